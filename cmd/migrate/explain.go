@@ -1,0 +1,70 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"slices"
+	"text/tabwriter"
+
+	"github.com/mitchellh/go-wordwrap"
+	"github.com/spf13/cobra"
+
+	"fluxmigrate/internal/rules"
+	"fluxmigrate/internal/suggest"
+	"fluxmigrate/report"
+)
+
+func newExplain() *cobra.Command {
+	all := rules.All()
+	ids := make([]string, len(all))
+	for i, rule := range all {
+		ids[i] = rule.ID
+	}
+	cmd := &cobra.Command{
+		Use:               "explain [RULE]",
+		Short:             "Show a rule in full, or list the rules",
+		Args:              cobra.MaximumNArgs(1),
+		ValidArgsFunction: cobra.FixedCompletions(ids, cobra.ShellCompDirectiveNoFileComp),
+	}
+	format := addChoice(cmd, "output", "o", "format", "text", "json")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		w := cmd.OutOrStdout()
+		enc := json.NewEncoder(w)
+		enc.SetIndent("", "  ")
+		if len(args) == 0 {
+			if format.value == "json" {
+				return enc.Encode(all)
+			}
+			return listRules(w, all)
+		}
+		i := slices.Index(ids, args[0])
+		if i < 0 {
+			return fmt.Errorf("there is no rule %q%s; `migrate explain` lists them", args[0], suggest.Hint(args[0], ids))
+		}
+		if format.value == "json" {
+			return enc.Encode(all[i])
+		}
+		return explainRule(w, all[i])
+	}
+	return cmd
+}
+
+func listRules(w io.Writer, all []report.Rule) error {
+	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	for _, severity := range []report.Severity{report.Blocker, report.Warning, report.Note} {
+		for _, rule := range all {
+			if rule.Severity == severity {
+				fmt.Fprintf(table, "%s\t%s\t%s\n", rule.ID, rule.Severity, rule.Title)
+			}
+		}
+	}
+	return table.Flush()
+}
+
+func explainRule(w io.Writer, rule report.Rule) error {
+	const width = 100
+	_, err := fmt.Fprintf(w, "%s (%s): %s\n\nWhy it matters\n%s\n\nWhat to do\n%s\n", rule.ID, rule.Severity, rule.Title,
+		wordwrap.WrapString(rule.Why, width), wordwrap.WrapString(rule.Remedy, width))
+	return err
+}

@@ -1,0 +1,28 @@
+// Package suggest finds the word that someone probably meant.
+package suggest
+
+import (
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+)
+
+// Nearest returns the candidate closest to word, or "" if none is close.
+func Nearest(word string, candidates []string) string {
+	word = strings.ToLower(word)
+	best, least := "", len(word)/3+2
+	for _, candidate := range candidates {
+		if d := levenshtein.ComputeDistance(word, strings.ToLower(candidate)); d < least && d < len(word) {
+			best, least = candidate, d
+		}
+	}
+	return best
+}
+
+// Hint returns ` (did you mean "x"?)` for the nearest candidate, or "".
+func Hint(word string, candidates []string) string {
+	if nearest := Nearest(word, candidates); nearest != "" {
+		return ` (did you mean "` + nearest + `"?)`
+	}
+	return ""
+}

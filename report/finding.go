@@ -1,0 +1,72 @@
+// Package report holds what the other packages found, and writes it for people and programs.
+package report
+
+import (
+	"cmp"
+	"slices"
+)
+
+// Severity says what a finding means for the release that it concerns.
+type Severity string
+
+// The severities, most serious first.
+const (
+	// Blocker means that the release is not converted; a person must act first.
+	Blocker Severity = "blocker"
+	// Warning means that it is converted, but behaviour differs or a step remains.
+	Warning Severity = "warning"
+	// Note means that it is converted, and something is worth knowing.
+	Note Severity = "note"
+)
+
+// AtLeast reports whether s is as serious as other, or more.
+func (s Severity) AtLeast(other Severity) bool { return s.rank() >= other.rank() }
+
+func (s Severity) rank() int { return slices.Index([]Severity{Note, Warning, Blocker}, s) }
+
+// Rule is one kind of finding. Its ID never changes.
+type Rule struct {
+	ID       string   `json:"id"`
+	Severity Severity `json:"severity"`
+	// Title says what happened, in a few words.
+	Title string `json:"title"`
+	// Why says what changes in the cluster.
+	Why string `json:"why"`
+	// Remedy says what to do.
+	Remedy string `json:"remedy"`
+}
+
+// Finding is one place where a rule applies.
+type Finding struct {
+	// Rule is the ID of the rule.
+	Rule     string   `json:"rule"`
+	Severity Severity `json:"severity"`
+	Message  string   `json:"message"`
+	// File counts from the repository's root, with forward slashes. It is empty where no file is concerned.
+	File string `json:"file"`
+	// Line counts from 1. It is 0 where no line is concerned.
+	Line int `json:"line"`
+	// Release is "namespace/name", or empty where no one release is concerned.
+	Release string `json:"release,omitempty"`
+	// Remedy says what to do: the rule's advice, or something more exact.
+	Remedy string `json:"remedy"`
+}
+
+func compareFindings(a, b Finding) int {
+	return cmp.Or(
+		cmp.Compare(b.Severity.rank(), a.Severity.rank()),
+		cmp.Compare(a.Rule, b.Rule),
+		cmp.Compare(a.File, b.File),
+		cmp.Compare(a.Line, b.Line),
+		cmp.Compare(a.Release, b.Release),
+		cmp.Compare(a.Message, b.Message),
+		cmp.Compare(a.Remedy, b.Remedy),
+	)
+}
+
+// ordered returns the findings most serious first, each once.
+func ordered(findings []Finding) []Finding {
+	out := append([]Finding{}, findings...)
+	slices.SortFunc(out, compareFindings)
+	return slices.Compact(out)
+}

@@ -1,0 +1,56 @@
+package report
+
+import "fmt"
+
+// ruleGroup is every finding of one rule, with equal messages put together.
+type ruleGroup struct {
+	rule     Rule
+	count    int
+	messages []*messageGroup
+}
+
+type messageGroup struct {
+	message, remedy string
+	findings        []Finding
+}
+
+// groups returns the findings by rule, most serious first.
+func (r *Report) groups() []*ruleGroup {
+	known := map[string]Rule{}
+	for _, rule := range r.Rules {
+		known[rule.ID] = rule
+	}
+	var out []*ruleGroup
+	var byText map[[2]string]*messageGroup
+	for _, f := range ordered(r.Findings) {
+		if len(out) == 0 || out[len(out)-1].rule.ID != f.Rule || out[len(out)-1].rule.Severity != f.Severity {
+			rule := known[f.Rule]
+			rule.ID, rule.Severity = f.Rule, f.Severity
+			out = append(out, &ruleGroup{rule: rule})
+			byText = map[[2]string]*messageGroup{}
+		}
+		group, key := out[len(out)-1], [2]string{f.Message, f.Remedy}
+		group.count++
+		if byText[key] == nil {
+			byText[key] = &messageGroup{message: f.Message, remedy: f.Remedy}
+			group.messages = append(group.messages, byText[key])
+		}
+		byText[key].findings = append(byText[key].findings, f)
+	}
+	return out
+}
+
+// position is "file:line", or as much of it as the finding has.
+func (f Finding) position() string {
+	if f.Line == 0 || f.File == "" {
+		return f.File
+	}
+	return fmt.Sprintf("%s:%d", f.File, f.Line)
+}
+
+func plural(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}

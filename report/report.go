@@ -1,0 +1,124 @@
+package report
+
+import (
+	"fmt"
+	"io"
+	"slices"
+)
+
+// Report is the result of one command.
+type Report struct {
+	// Command is the command that made the report, such as "convert".
+	Command string `json:"command"`
+	// Target is nil for a command that has no target Flux.
+	Target   *Target   `json:"target,omitempty"`
+	Clusters []Cluster `json:"clusters"`
+	Releases []Release `json:"releases"`
+	Findings []Finding `json:"findings"`
+	// Rules explains each rule that a finding names.
+	Rules   []Rule   `json:"rules"`
+	Changes []Change `json:"changes"`
+	// NextSteps is what to do once the changes are written, in order.
+	NextSteps []string `json:"nextSteps,omitempty"`
+}
+
+// Target is the Flux version that the output is for.
+type Target struct {
+	Flux string `json:"flux"`
+	// Kubernetes is the oldest version on which that Flux runs.
+	Kubernetes string `json:"kubernetes"`
+}
+
+// Cluster is a set of paths that one Flux applies.
+type Cluster struct {
+	Name  string   `json:"name"`
+	Paths []string `json:"paths"`
+	// Assumed is true where no setting names the paths.
+	Assumed bool `json:"assumed"`
+	// Reached is true if a changed file is among those that the cluster applies.
+	Reached bool `json:"reached"`
+}
+
+// Status says how far a release is.
+type Status string
+
+// The states of a release.
+const (
+	// Ready converts with no warning.
+	Ready Status = "ready"
+	// Check converts, with a warning.
+	Check Status = "check"
+	// Blocked does not convert.
+	Blocked Status = "blocked"
+	// Migrated is on Flux v2 already.
+	Migrated Status = "migrated"
+)
+
+// Release is one release as it is deployed. A base that three overlays use gives three.
+type Release struct {
+	Namespace  string `json:"namespace"`
+	Name       string `json:"name"`
+	APIVersion string `json:"apiVersion"`
+	// HelmName is the name under which Helm keeps the release.
+	HelmName string `json:"helmName"`
+	File     string `json:"file"`
+	Line     int    `json:"line"`
+	// Overlay is the folder whose kustomization builds the release, if one does.
+	Overlay  string   `json:"overlay,omitempty"`
+	Clusters []string `json:"clusters"`
+	Status   Status   `json:"status"`
+}
+
+// Change is a file that a conversion creates, edits or deletes.
+type Change struct {
+	File string `json:"file"`
+	// Action is "create", "edit" or "delete".
+	Action string `json:"action"`
+	// Clusters names the clusters that apply the file.
+	Clusters []string `json:"clusters"`
+}
+
+// Fails reports whether any finding is as serious as threshold, or more.
+func (r *Report) Fails(threshold Severity) bool {
+	return slices.ContainsFunc(r.Findings, func(f Finding) bool { return f.Severity.AtLeast(threshold) })
+}
+
+func (r *Report) count(status Status) int {
+	n := 0
+	for _, release := range r.Releases {
+		if release.Status == status {
+			n++
+		}
+	}
+	return n
+}
+
+// Format names a way to write a report.
+type Format string
+
+// The formats.
+const (
+	Text Format = "text"
+	JSON Format = "json"
+)
+
+// Options choose how a report is written. The zero value is plain text.
+type Options struct {
+	Format Format
+	// Color adds terminal colours to text.
+	Color bool
+	// Verbose lists every finding in text, where a long report would be shortened.
+	Verbose bool
+}
+
+// Write writes the report. The same report always gives the same bytes.
+func (r *Report) Write(w io.Writer, opts Options) error {
+	switch opts.Format {
+	case Text, "":
+		return writeText(w, r, opts)
+	case JSON:
+		return writeJSON(w, r)
+	default:
+		return fmt.Errorf("unknown report format %q", opts.Format)
+	}
+}
