@@ -1,0 +1,107 @@
+// Package manifest reads YAML, and prints it after an edit with every unchanged byte kept.
+package manifest
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"sigs.k8s.io/kustomize/kyaml/yaml"
+)
+
+// Node is a YAML node. Those of a File are shared and must not change; edit a Draft's.
+type Node = yaml.Node
+
+// File is a parsed YAML or JSON file.
+type File struct {
+	Path string
+	// Docs holds the root node of each document. It is empty if Err is set.
+	Docs []*Node
+	Err  *SyntaxError
+
+	text string
+	form form
+}
+
+// SyntaxError says why a file cannot be read.
+type SyntaxError struct {
+	Line    int
+	Problem string
+}
+
+func (e *SyntaxError) Error() string { return fmt.Sprintf("line %d: %s", e.Line, e.Problem) }
+
+// Parse reads a file's bytes. A failure is in the result's Err.
+func Parse(path string, raw []byte) *File {
+	f := &File{Path: path}
+	var err error
+	if f.text, f.form, err = decode(raw); err != nil {
+		f.Err = &SyntaxError{1, err.Error()}
+		return f
+	}
+	f.Docs, f.Err = parseText(f.text)
+	return f
+}
+
+// Text returns the content as UTF-8 with no byte order mark.
+func (f *File) Text() string { return f.text }
+
+// IsJSON reports whether the file is one JSON value, which no second document may follow.
+func (f *File) IsJSON() bool { return len(f.Docs) == 1 && isJSON(f.Docs[0]) }
+
+func isJSON(root *Node) bool {
+	if root.Style&yaml.FlowStyle == 0 || len(root.Content) == 0 {
+		return false
+	}
+	first := root.Content[0]
+	return first.Style&yaml.DoubleQuotedStyle != 0 || (root.Kind == yaml.SequenceNode && isJSON(first))
+}
+
+func parseText(text string) ([]*Node, *SyntaxError) {
+	var docs []*Node
+	dec := yaml.NewDecoder(strings.NewReader(text))
+	for {
+		var doc Node
+		if err := dec.Decode(&doc); errors.Is(err, io.EOF) {
+			return docs, nil
+		} else if err != nil {
+			return nil, syntaxError(text, err)
+		}
+		if len(doc.Content) == 0 {
+			continue
+		}
+		if err := checkLimits(doc.Content[0]); err != nil {
+			return nil, err
+		}
+		docs = append(docs, doc.Content[0])
+	}
+}
+
+var (
+	errorLine     = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
+	unknownAnchor = regexp.MustCompile(`unknown anchor '(.*)' referenced`)
+)
+
+func syntaxError(text string, err error) *SyntaxError {
+	e := &SyntaxError{Line: 1, Problem: errorLine.ReplaceAllString(err.Error(), "")}
+	if m := errorLine.FindStringSubmatch(err.Error()); m != nil && m[1] != "" {
+		e.Line, _ = strconv.Atoi(m[1])
+		return e
+	}
+	// The parser gives no line for a wrong character or alias.
+	at := strings.IndexFunc(text, func(r rune) bool {
+		return r == utf8.RuneError || r == 0x7F || (r < ' ' && !strings.ContainsRune("\t\r\n", r))
+	})
+	if m := unknownAnchor.FindStringSubmatch(e.Problem); m != nil {
+		// An unquoted password that starts with a star reads as an alias, so the name is left out.
+		at, e.Problem = strings.Index(text, "*"+m[1]), "an alias names no anchor"
+	}
+	if at > 0 {
+		e.Line += strings.Count(text[:at], "\n")
+	}
+	return e
+}

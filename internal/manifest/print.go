@@ -1,0 +1,269 @@
+package manifest
+
+import (
+	"bytes"
+	"strings"
+
+	"sigs.k8s.io/kustomize/kyaml/yaml"
+)
+
+// print returns the draft's text. Everything between the edited documents is copied.
+func (d *Draft) print() string {
+	text, eol := d.file.text, firstLineBreak(d.file.text)
+	open := !endsInBreak(text)
+	if open {
+		text += eol
+	}
+	src := newSource(text)
+	var out strings.Builder
+	at := 0
+	copyTo := func(end int) {
+		out.WriteString(text[at:max(at, end)])
+		at = max(at, end)
+	}
+	last := &layout{style: defaultStyle}
+	last.style.eol = eol
+	for i, doc := range d.docs {
+		if doc.root == nil && len(doc.before) == 0 && (len(d.appended) == 0 || isEmpty(d.file.Docs[i])) {
+			continue
+		}
+		last = src.layout(d.file.Docs[i])
+		p := d.printDocument(src, last, doc, d.file.Docs[i])
+		marker, marked := src.markerBefore(last.start)
+		if len(doc.before) > 0 || doc.removed {
+			copyTo(marker)
+		}
+		for _, n := range p.before {
+			if marked {
+				out.WriteString("---" + last.style.eol + n)
+			} else {
+				out.WriteString(n + "---" + last.style.eol)
+			}
+		}
+		if doc.removed && marked && isBlank(src.line(marker)[3:]) {
+			at = src.nextLine(marker)
+		}
+		copyTo(last.start)
+		out.WriteString(p.own)
+		at = last.end
+		if p.tail != "" || len(p.after) > 0 {
+			if !isBlockCollection(d.file.Docs[i]) {
+				copyTo(src.nextLine(at))
+			}
+			out.WriteString(p.tail)
+			copyTo(src.documentEnd(at))
+		}
+		for _, n := range p.after {
+			out.WriteString("---" + last.style.eol + n)
+		}
+	}
+	copyTo(len(text))
+	for _, n := range d.appended {
+		out.WriteString("---" + last.style.eol + (&printer{style: last.style}).fresh(n))
+	}
+	if open {
+		return strings.TrimSuffix(strings.TrimSuffix(out.String(), "\n"), "\r")
+	}
+	return out.String()
+}
+
+func firstLineBreak(text string) string {
+	if i := strings.IndexAny(text, "\r\n"); i >= 0 && !strings.HasPrefix(text[i:], "\r\n") {
+		return text[i : i+1]
+	} else if i >= 0 {
+		return "\r\n"
+	}
+	return "\n"
+}
+
+// markerBefore returns the line of the `---` that starts the document at an offset, or else its first line.
+func (s *source) markerBefore(at int) (int, bool) {
+	first := s.lineStart(at)
+	for line := first; ; {
+		if isMarker(s.line(line)) {
+			return line, true
+		}
+		if line == 0 {
+			return first, false
+		}
+		line = s.previousLine(line)
+	}
+}
+
+func (s *source) previousLine(line int) int {
+	if strings.HasSuffix(s.text[:line], "\r\n") {
+		line--
+	}
+	return s.lineStart(line - 1)
+}
+
+// documentEnd returns where a new document goes after the one whose content ends at the offset. A paragraph of
+// comments right above the next marker introduces the next document, so it stays there.
+func (s *source) documentEnd(at int) int {
+	paragraph := -1
+	for ; at < len(s.text); at = s.nextLine(at) {
+		line := s.line(at)
+		if isMarker(line) {
+			if paragraph >= 0 {
+				return paragraph
+			}
+			break
+		}
+		if isBlank(line) {
+			paragraph = s.nextLine(at)
+		}
+	}
+	return at
+}
+
+// printed is the text of one edited document and of the new ones beside it.
+type printed struct {
+	before, after []string
+	own           string
+	// tail holds the comments that found no entry to stand above.
+	tail string
+}
+
+// printDocument prints twice. The first pass shows which comments lost their entry; the second puts them nearby.
+func (d *Draft) printDocument(src *source, l *layout, doc draftDoc, original *Node) printed {
+	p := &printer{draft: d, src: src, layout: l, style: l.style, copied: map[int]bool{}, shown: map[*entry]bool{}}
+	pass := func() (out printed) {
+		for _, n := range doc.before {
+			out.before = append(out.before, p.fresh(n))
+		}
+		switch {
+		case doc.removed:
+		case doc.root == nil || isEmpty(original):
+			out.own = p.capture(func() { p.copy(l.start, l.end, shift{}, nil) })
+		case isBlockCollection(original):
+			out.own = p.capture(func() { p.block(doc.root, l.entries[original.Content[0]].indent, "") })
+		default:
+			out.own = p.capture(func() { p.flow(doc.root, 0, false) })
+		}
+		for _, n := range doc.after {
+			out.after = append(out.after, p.fresh(n))
+		}
+		return out
+	}
+	out := pass()
+	if p.adoptOrphans() {
+		out = pass()
+		out.tail = p.capture(func() { p.orphansOf(nil, 0) })
+	}
+	return out
+}
+
+// printer writes nodes. With no draft, every node is new.
+type printer struct {
+	draft  *Draft
+	src    *source
+	layout *layout
+	style  style
+	out    bytes.Buffer
+
+	// copied holds the offsets of the remarks that were written, and shown the entries.
+	copied map[int]bool
+	shown  map[*entry]bool
+	// orphans are lines to write above an entry, or for nil after the document.
+	orphans map[*entry][]string
+}
+
+func (p *printer) write(parts ...string) {
+	for _, part := range parts {
+		p.out.WriteString(part)
+	}
+}
+
+// capture returns what write prints, in place of printing it.
+func (p *printer) capture(write func()) string {
+	mark := p.out.Len()
+	write()
+	text := string(p.out.Bytes()[mark:])
+	p.out.Truncate(mark)
+	return text
+}
+
+func (p *printer) fresh(root *Node) string { return p.capture(func() { p.document(root) }) }
+
+func (p *printer) document(root *Node) {
+	if isBlockCollection(root) && !p.style.json {
+		p.block(root, 0, "")
+		return
+	}
+	p.flow(root, 0, true)
+	p.write(p.style.eol)
+}
+
+// original returns the node of the file that n is a copy of, if that is in the document being printed.
+func (p *printer) original(n *Node) *Node {
+	if p.draft == nil {
+		return nil
+	}
+	o := p.draft.origin[n]
+	if o == nil {
+		return nil
+	}
+	if line := min(o.Line, len(p.src.lines)); o.Line < p.layout.line || p.src.lines[line-1] > p.layout.end {
+		return nil
+	}
+	return o
+}
+
+// splice replaces a range of the source.
+type splice struct {
+	from, to int
+	text     string
+}
+
+// splices reports whether n is its original with at most some one-line scalars changed, and returns those changes.
+func (p *printer) splices(n, o *Node, inFlow bool, found []splice) ([]splice, bool) {
+	if o == nil || p.draft.origin[n] != o || n.Kind != o.Kind || n.Anchor != o.Anchor || len(n.Content) != len(o.Content) {
+		return nil, false
+	}
+	if n.Kind == yaml.ScalarNode && (n.Value != o.Value || n.Tag != o.Tag || n.Style != o.Style) {
+		if isEmpty(o) || isBlockScalar(o) || isBlockScalar(n) || o.Style&yaml.TaggedStyle != 0 {
+			return nil, false
+		}
+		return append(found, splice{p.src.content(o), p.src.end(o, 0), p.spell(n, inFlow)}), true
+	}
+	ok := n.Style == o.Style
+	for i := 0; ok && i < len(n.Content); i++ {
+		found, ok = p.splices(n.Content[i], o.Content[i], inFlow || n.Style&yaml.FlowStyle != 0, found)
+	}
+	return found, ok
+}
+
+// shift moves the lines that are indented by from or more, so that from becomes to.
+type shift struct {
+	from, to int
+	// midLine is set where the first line's indent has been written already.
+	midLine bool
+}
+
+// copy writes a range of the source.
+func (p *printer) copy(from, to int, by shift, changes []splice) {
+	for _, r := range p.layout.between(from, to) {
+		p.copied[r.at] = true
+	}
+	var b strings.Builder
+	at := from
+	for _, c := range changes {
+		b.WriteString(p.src.text[at:max(at, c.from)] + c.text)
+		at = max(at, c.to)
+	}
+	b.WriteString(p.src.text[min(at, to):to])
+	if by.from == by.to {
+		p.write(b.String())
+		return
+	}
+	text := &source{text: b.String()}
+	for at := 0; at < len(text.text); at = text.nextLine(at) {
+		line := text.text[at:text.nextLine(at)]
+		if (at > 0 || !by.midLine) && indentOf(line) >= by.from && text.line(at) != "" {
+			line = spaces(by.to) + line[by.from:]
+		}
+		p.write(line)
+	}
+}
+
+func spaces(n int) string { return strings.Repeat(" ", max(n, 0)) }
