@@ -1,0 +1,104 @@
+package tree
+
+import (
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+)
+
+// maxFileSize is far above the largest manifests in use, which are bundles of CRDs and dumps of whole clusters.
+const maxFileSize = 64 << 20
+
+// Load lists the files below a folder. It follows no link.
+func Load(dir string) (*Tree, error) {
+	t := InMemory(nil, nil)
+	t.dir = dir
+	err := filepath.WalkDir(dir, func(full string, entry fs.DirEntry, err error) error {
+		rel, relErr := filepath.Rel(dir, full)
+		name := filepath.ToSlash(rel)
+		switch {
+		case relErr != nil:
+			return relErr
+		case err != nil && name == ".":
+			return err
+		case err != nil:
+			t.Unreadable = append(t.Unreadable, &fs.PathError{Op: "list", Path: name, Err: cause(err)})
+		case entry.Name() == ".git" && name != ".":
+			if name != ".git" {
+				t.nested = append(t.nested, path.Dir(name))
+			}
+			if entry.IsDir() {
+				return filepath.SkipDir
+			}
+		case entry.IsDir():
+			t.dirs[name] = true
+		case entry.Type()&fs.ModeSymlink != 0:
+			t.link(name, linkTarget(full))
+		case entry.Type().IsRegular():
+			t.files[name] = newFile(name, func() ([]byte, error) { return readFile(full) })
+		}
+		return nil
+	})
+	return t, err
+}
+
+// linkTarget returns a link's target, relative to the link's folder where that is possible.
+func linkTarget(link string) string {
+	target, err := os.Readlink(link)
+	if err == nil && filepath.IsAbs(target) {
+		target, err = filepath.Rel(filepath.Dir(link), target)
+	}
+	if err != nil {
+		return "/"
+	}
+	return filepath.ToSlash(target)
+}
+
+func readFile(name string) ([]byte, error) {
+	if info, err := os.Stat(name); err == nil && info.Size() > maxFileSize {
+		return nil, errTooLarge
+	}
+	return os.ReadFile(name)
+}
+
+var errTooLarge = fmt.Errorf("it is larger than the limit of %d MiB", maxFileSize>>20)
+
+// ReadAll reads a stream, up to the limit on a file's size.
+func ReadAll(r io.Reader) ([]byte, error) {
+	raw, err := io.ReadAll(io.LimitReader(r, maxFileSize+1))
+	if len(raw) > maxFileSize {
+		return nil, errTooLarge
+	}
+	return raw, err
+}
+
+// FindUp returns the nearest folder, from dir upwards, that holds one of the names, or "".
+func FindUp(dir string, names ...string) string {
+	for {
+		for _, name := range names {
+			if _, err := os.Lstat(filepath.Join(dir, name)); err == nil {
+				return dir
+			}
+		}
+		parent := filepath.Dir(dir)
+		if parent == dir {
+			return ""
+		}
+		dir = parent
+	}
+}
+
+// GitPrefix returns the path from the Git root to the tree's root, which is "." if they are the same or there is no Git.
+func (t *Tree) GitPrefix() string {
+	if t.dir == "" {
+		return "."
+	}
+	rel, err := filepath.Rel(FindUp(t.dir, ".git"), t.dir)
+	if err != nil {
+		return "."
+	}
+	return filepath.ToSlash(rel)
+}

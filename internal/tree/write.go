@@ -1,0 +1,204 @@
+package tree
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"slices"
+	"strings"
+)
+
+// While a write is under way, each file's two versions stand beside it under these endings.
+const (
+	oldEnding = ".migrate-old"
+	newEnding = ".migrate-new"
+)
+
+// disk is the part of os.Root that a write uses.
+type disk interface {
+	Lstat(name string) (fs.FileInfo, error)
+	ReadFile(name string) ([]byte, error)
+	OpenFile(name string, flag int, perm fs.FileMode) (*os.File, error)
+	Mkdir(name string, perm fs.FileMode) error
+	Rename(from, to string) error
+	Remove(name string) error
+}
+
+// Write applies all the changes to the folder that the tree was read from, or none.
+func (t *Tree) Write(changes []Change) error {
+	if t.dir == "" {
+		return errors.New("these files were not read from a folder")
+	}
+	root, err := os.OpenRoot(t.dir)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	return t.write(root, changes)
+}
+
+func (t *Tree) write(d disk, changes []Change) error {
+	w := &writer{disk: d, tree: t}
+	for _, c := range changes {
+		if err := w.stage(c); err != nil {
+			w.discard()
+			return fmt.Errorf("cannot write %s: %w; no file was changed", c.Path, cause(err))
+		}
+	}
+	for i, c := range changes {
+		if err := w.commit(c); err != nil {
+			if undoErr := w.undo(changes[:i]); undoErr != nil {
+				return fmt.Errorf("cannot write %s: %w; nor put back %w; the earlier text of each file is beside it, in *%s",
+					c.Path, cause(err), undoErr, oldEnding)
+			}
+			w.discard()
+			return fmt.Errorf("cannot write %s: %w; every file was put back", c.Path, cause(err))
+		}
+	}
+	w.dirs = nil
+	w.discard()
+	return nil
+}
+
+type writer struct {
+	disk
+	tree *Tree
+	// staged and dirs are what has been created.
+	staged, dirs []string
+}
+
+var errChanged = errors.New("it changed while migrate ran; run it again")
+
+func (w *writer) stage(c Change) error {
+	if resolved, _ := w.tree.Resolve(c.Path); resolved != c.Path {
+		return errors.New("its path holds a symbolic link")
+	}
+	info, err := w.unchanged(c.Path)
+	if err != nil {
+		return err
+	}
+	if info == nil {
+		err = w.makeDir(path.Dir(c.Path))
+	} else {
+		before, _ := w.tree.Read(c.Path)
+		err = w.create(c.Path+oldEnding, before, info)
+	}
+	if err != nil || c.After == nil {
+		return err
+	}
+	return w.create(c.Path+newEnding, c.After.Bytes(), info)
+}
+
+// unchanged checks that a path holds what the tree does. The result is nil if that is nothing.
+func (w *writer) unchanged(name string) (fs.FileInfo, error) {
+	info, err := w.Lstat(name)
+	switch missing := errors.Is(err, fs.ErrNotExist); {
+	case missing && !w.tree.IsFile(name):
+		return nil, nil
+	case err != nil && !missing:
+		return nil, err
+	case missing || !w.tree.IsFile(name) || !info.Mode().IsRegular():
+		return nil, errChanged
+	}
+	now, err := w.ReadFile(name)
+	if before, _ := w.tree.Read(name); err == nil && !bytes.Equal(now, before) {
+		err = errChanged
+	}
+	return info, err
+}
+
+func (w *writer) makeDir(dir string) error {
+	if _, err := w.Lstat(dir); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if err := w.makeDir(path.Dir(dir)); err != nil {
+		return err
+	}
+	w.dirs = append(w.dirs, dir)
+	return w.Mkdir(dir, 0o777)
+}
+
+// create writes a new file with the mode and owner of like, or with the usual ones if that is nil.
+func (w *writer) create(name string, content []byte, like fs.FileInfo) error {
+	mode := fs.FileMode(0o666)
+	if like != nil {
+		mode = like.Mode().Perm()
+	}
+	f, err := w.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
+	if err != nil {
+		return err
+	}
+	w.staged = append(w.staged, name)
+	_, err = f.Write(content)
+	if err == nil && like != nil {
+		keepOwner(f, like)
+		err = f.Chmod(mode) // The umask may have cleared some bits.
+	}
+	if err == nil {
+		err = f.Sync()
+	}
+	return errors.Join(cause(err), cause(f.Close()))
+}
+
+func (w *writer) commit(c Change) error {
+	if _, err := w.unchanged(c.Path); err != nil {
+		return err
+	}
+	if c.After == nil {
+		return w.Remove(c.Path)
+	}
+	return w.Rename(c.Path+newEnding, c.Path)
+}
+
+func (w *writer) undo(done []Change) error {
+	var failed error
+	for _, c := range done {
+		var err error
+		if w.tree.IsFile(c.Path) {
+			err = w.Rename(c.Path+oldEnding, c.Path)
+		} else {
+			err = w.Remove(c.Path)
+		}
+		if err != nil && failed == nil {
+			failed = fmt.Errorf("%s: %w", c.Path, cause(err))
+		}
+	}
+	return failed
+}
+
+// discard removes what is left of the staged files. One that stays is named by the next run.
+func (w *writer) discard() {
+	for _, name := range w.staged {
+		_ = w.Remove(name)
+	}
+	for _, dir := range slices.Backward(w.dirs) {
+		_ = w.Remove(dir)
+	}
+}
+
+// CheckSettled fails if a write to the tree was killed partway.
+func (t *Tree) CheckSettled() error {
+	for _, name := range t.Files() {
+		if strings.HasSuffix(name, oldEnding) || strings.HasSuffix(name, newEnding) {
+			return fmt.Errorf("%s is left from a `migrate convert --write` that was killed, so some files may be converted "+
+				"and others not; rename each *%s over its file, delete each *%s, and run it again", name, oldEnding, newEnding)
+		}
+	}
+	return nil
+}
+
+// cause strips the path from an error of the file system, as messages name the path within the tree.
+func cause(err error) error {
+	var pathErr *fs.PathError
+	var linkErr *os.LinkError
+	switch {
+	case errors.As(err, &pathErr):
+		return pathErr.Err
+	case errors.As(err, &linkErr):
+		return linkErr.Err
+	}
+	return err
+}
