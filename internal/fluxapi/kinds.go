@@ -1,0 +1,87 @@
+// Package fluxapi knows the API groups and versions of both Fluxes, and nothing of their fields.
+package fluxapi
+
+import (
+	"strings"
+
+	"fluxmigrate/internal/manifest"
+)
+
+// The groups of Flux v2.
+const (
+	HelmGroup      = "helm.toolkit.fluxcd.io"
+	SourceGroup    = "source.toolkit.fluxcd.io"
+	KustomizeGroup = "kustomize.toolkit.fluxcd.io"
+)
+
+// The kinds of Flux v2.
+const (
+	HelmRelease    = "HelmRelease"
+	HelmChart      = "HelmChart"
+	HelmRepository = "HelmRepository"
+	GitRepository  = "GitRepository"
+)
+
+// LegacyAPI is one of the Helm Operator's resources.
+type LegacyAPI struct {
+	Group, Version, Kind string
+	Generation           int
+}
+
+// LegacyAPIs lists them all, oldest first.
+var LegacyAPIs = []LegacyAPI{
+	{"helm.integrations.flux.weave.works", "v1alpha", "FluxHelmRelease", 1},
+	{"helm.integrations.flux.weave.works", "v1alpha2", "FluxHelmRelease", 1},
+	{"flux.weave.works", "v1beta1", HelmRelease, 2},
+	{"helm.fluxcd.io", "v1", HelmRelease, 3},
+}
+
+// Generation returns 1, 2 or 3 for a legacy release, and 0 for anything else.
+func Generation(id manifest.ID) int {
+	for _, api := range LegacyAPIs {
+		if id.Kind == api.Kind && id.Group() == api.Group && id.Version() == api.Version {
+			return api.Generation
+		}
+	}
+	return 0
+}
+
+// IsLegacy reports whether an object is a legacy release.
+func IsLegacy(id manifest.ID) bool { return Generation(id) != 0 }
+
+// IsLegacyGroup reports whether an API group is one of the Helm Operator's.
+func IsLegacyGroup(group string) bool {
+	for _, api := range LegacyAPIs {
+		if group == api.Group {
+			return true
+		}
+	}
+	return false
+}
+
+// IsRelease reports whether an object is a Flux v2 HelmRelease.
+func IsRelease(id manifest.ID) bool { return id.Kind == HelmRelease && id.Group() == HelmGroup }
+
+// IsSource reports whether an object is a Flux v2 source. A HelmChart is one.
+func IsSource(id manifest.ID) bool { return id.Group() == SourceGroup }
+
+// MentionsLegacy returns the first line of a text that names a legacy API version, or 0.
+// It finds releases in what cannot be parsed, such as a template.
+func MentionsLegacy(text string) int {
+	if !strings.Contains(text, HelmRelease) {
+		return 0
+	}
+	number := 0
+	for line := range strings.Lines(text) {
+		number++
+		if trimmed := strings.TrimSpace(line); strings.HasPrefix(trimmed, "#") || strings.HasPrefix(trimmed, "//") {
+			continue
+		}
+		for _, api := range LegacyAPIs {
+			if strings.Contains(line, api.Group+"/"+api.Version) {
+				return number
+			}
+		}
+	}
+	return 0
+}

@@ -1,0 +1,312 @@
+// Package overlay is the Kustomize graph of a tree: each document's role, and what each overlay builds.
+package overlay
+
+import (
+	"fmt"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"sigs.k8s.io/kustomize/api/konfig"
+	"sigs.k8s.io/kustomize/api/types"
+
+	"fluxmigrate/internal/manifest"
+	"fluxmigrate/internal/tree"
+)
+
+// Graph holds every kustomization of a tree.
+type Graph struct {
+	// All is ordered by folder.
+	All []*Kustomization
+
+	tree   *tree.Tree
+	byDir  map[string]*Kustomization
+	listed map[string]bool
+	bodies map[*manifest.Node]*Body
+	texts  map[*manifest.Node]string
+}
+
+// Kustomization is one kustomization file, with everything that it names resolved.
+type Kustomization struct {
+	Dir  string
+	File *manifest.File
+	// Node is the file's root, or nil if Err is set.
+	Node *manifest.Node
+	Spec types.Kustomization
+	// Err says why Kustomize cannot read the file.
+	Err error
+
+	// Inputs are the resources, bases and components, in the order in which Kustomize reads them.
+	Inputs []Input
+	// Patches are in the order in which they apply.
+	Patches []*Patch
+	// Configs are the files of `configurations`, and Replacements the replacements, each wherever it is written.
+	Configs      []*manifest.File
+	Replacements []Place
+	// Transformers are the built-in ones under `transformers`, other than patches.
+	Transformers []Place
+	Gaps         []Gap
+	// Users are the kustomizations that include this one.
+	Users []*Kustomization
+
+	// custom holds the patches and transformers of `transformers` in their order.
+	custom []customStep
+}
+
+// Input is a file of resources, or another kustomization.
+type Input struct {
+	File          *manifest.File
+	Kustomization *Kustomization
+}
+
+// Place is a node in a file.
+type Place struct {
+	File *manifest.File
+	Node *manifest.Node
+}
+
+// GapKind says why a part of a kustomization is left out of builds.
+type GapKind int
+
+// The kinds of gap.
+const (
+	Remote GapKind = iota
+	Missing
+	// Generator and Transformer are plugins or Helm charts, which would run a program.
+	Generator
+	Transformer
+)
+
+// Gap is something that a kustomization names and a build goes without.
+type Gap struct {
+	Kind GapKind
+	Name string
+	Line int
+}
+
+// IsKustomization reports whether a path names a kustomization file.
+func IsKustomization(name string) bool {
+	return slices.Contains(konfig.RecognizedKustomizationFileNames(), path.Base(name))
+}
+
+// New reads the kustomizations among the given files, and any others that those include.
+func New(t *tree.Tree, files []string) *Graph {
+	g := &Graph{
+		tree: t, byDir: map[string]*Kustomization{}, listed: map[string]bool{},
+		bodies: map[*manifest.Node]*Body{}, texts: map[*manifest.Node]string{},
+	}
+	for _, name := range files {
+		if IsKustomization(name) {
+			g.load(path.Dir(name))
+		}
+	}
+	slices.SortFunc(g.All, func(a, b *Kustomization) int { return strings.Compare(a.Dir, b.Dir) })
+	return g
+}
+
+// At returns the kustomization in a folder, or nil.
+func (g *Graph) At(dir string) *Kustomization { return g.byDir[dir] }
+
+// Lists reports whether a file is a kustomization, or one that a kustomization reads.
+func (g *Graph) Lists(name string) bool { return g.listed[name] }
+
+// Reach returns k and every kustomization that it includes, each once.
+func (k *Kustomization) Reach() []*Kustomization {
+	all, seen := []*Kustomization{k}, map[*Kustomization]bool{k: true}
+	for i := 0; i < len(all); i++ {
+		for _, in := range all[i].Inputs {
+			if in.Kustomization != nil && !seen[in.Kustomization] {
+				seen[in.Kustomization] = true
+				all = append(all, in.Kustomization)
+			}
+		}
+	}
+	return all
+}
+
+// Files returns the paths of the manifests and patches that k itself reads, and its own.
+func (k *Kustomization) Files() []string {
+	names := []string{k.File.Path}
+	for _, in := range k.Inputs {
+		if in.File != nil {
+			names = append(names, in.File.Path)
+		}
+	}
+	for _, p := range k.Patches {
+		names = append(names, p.Entry.File.Path, p.Body.Path())
+	}
+	for _, f := range k.Configs {
+		names = append(names, f.Path)
+	}
+	for _, place := range slices.Concat(k.Replacements, k.Transformers) {
+		names = append(names, place.File.Path)
+	}
+	return names
+}
+
+// HasGap reports whether k, or one that it includes, has a gap of one of the kinds.
+func (k *Kustomization) HasGap(kinds ...GapKind) bool {
+	return slices.ContainsFunc(k.Reach(), func(k *Kustomization) bool {
+		return slices.ContainsFunc(k.Gaps, func(gap Gap) bool { return slices.Contains(kinds, gap.Kind) })
+	})
+}
+
+// IsComponent reports whether k works on its user's resources.
+func (k *Kustomization) IsComponent() bool { return k.Spec.Kind == types.ComponentKind }
+
+// Key returns a top-level key as the file spells it. Kustomize ignores their case.
+func (k *Kustomization) Key(name string) string {
+	for _, f := range manifest.Fields(k.Node) {
+		if strings.EqualFold(f.Key.Value, name) {
+			return f.Key.Value
+		}
+	}
+	return name
+}
+
+// List returns the items under a top-level key.
+func (k *Kustomization) List(name string) []*manifest.Node {
+	return manifest.Items(k.Node, k.Key(name))
+}
+
+func (g *Graph) load(dir string) *Kustomization {
+	if k, ok := g.byDir[dir]; ok {
+		return k
+	}
+	var file *manifest.File
+	for _, name := range konfig.RecognizedKustomizationFileNames() {
+		if resolved, ok := g.tree.Resolve(path.Join(dir, name)); ok && file == nil {
+			file = g.tree.Parse(resolved)
+		}
+	}
+	// Flux v2's own Kustomization is often saved under the same file name.
+	if file == nil || (len(file.Docs) > 0 && strings.Contains(manifest.Str(firstDoc(file), "apiVersion"), "toolkit.fluxcd.io")) {
+		return nil
+	}
+	k := &Kustomization{Dir: dir, File: file}
+	g.byDir[dir], g.listed[file.Path] = k, true
+	g.All = append(g.All, k)
+	if file.Err != nil {
+		k.Err = file.Err
+		return k
+	}
+	if k.Node = firstDoc(file); k.Node == nil {
+		k.Node = manifest.Map()
+	}
+	if err := k.Spec.Unmarshal([]byte(manifest.Encode(k.Node))); err != nil {
+		k.Err = err // Its files are still read, so that none is taken for a plain manifest.
+	}
+	g.readInputs(k)
+	g.readPatches(k)
+	g.readSettings(k)
+	return k
+}
+
+func firstDoc(f *manifest.File) *manifest.Node {
+	for _, doc := range f.Docs {
+		if !manifest.IsNull(doc) {
+			return doc
+		}
+	}
+	return nil
+}
+
+var remotePattern = regexp.MustCompile(`^([a-zA-Z][a-zA-Z0-9+.-]*://|git::|gh:|[^/@\s]+@[^/\s]+[:/]|[a-z0-9-]+(\.[a-z0-9-]+)*\.[a-z]{2,}[/:])`)
+
+// locate resolves a path that k names. If the tree does not hold it, k gets a gap and the result is "".
+func (g *Graph) locate(k *Kustomization, name string, line int) string {
+	if resolved, ok := g.tree.Resolve(path.Join(k.Dir, name)); ok && name != "" && !path.IsAbs(name) && g.tree.Exists(resolved) {
+		g.listed[path.Join(k.Dir, name)], g.listed[resolved] = true, true
+		return resolved
+	}
+	kind := Missing
+	if remotePattern.MatchString(name) {
+		kind = Remote
+	}
+	k.Gaps = append(k.Gaps, Gap{kind, name, line})
+	return ""
+}
+
+// file parses a file that k names, or returns nil.
+func (g *Graph) file(k *Kustomization, name *manifest.Node) *manifest.File {
+	resolved := g.locate(k, manifest.Str(name), name.Line)
+	f := g.tree.Parse(resolved)
+	switch {
+	case f == nil && resolved != "":
+		k.Gaps = append(k.Gaps, Gap{Missing, manifest.Str(name), name.Line})
+	case f != nil && f.Err != nil && k.Err == nil:
+		k.Err = fmt.Errorf("%s: %w", f.Path, f.Err)
+	}
+	return f
+}
+
+func (g *Graph) readInputs(k *Kustomization) {
+	for _, item := range slices.Concat(k.List("resources"), k.List("bases"), k.List("components")) {
+		resolved, _ := g.tree.Resolve(path.Join(k.Dir, manifest.Str(item)))
+		if !g.tree.IsDir(resolved) || path.IsAbs(manifest.Str(item)) {
+			if f := g.file(k, item); f != nil {
+				k.Inputs = append(k.Inputs, Input{File: f})
+			}
+		} else if base := g.load(resolved); base != nil {
+			base.Users = append(base.Users, k)
+			k.Inputs = append(k.Inputs, Input{Kustomization: base})
+		} else {
+			k.Gaps = append(k.Gaps, Gap{Missing, path.Join(manifest.Str(item), "kustomization.yaml"), item.Line})
+		}
+	}
+}
+
+func (g *Graph) readSettings(k *Kustomization) {
+	for _, item := range k.List("configurations") {
+		if f := g.file(k, item); f != nil {
+			k.Configs = append(k.Configs, f)
+		}
+	}
+	k.Replacements = append(k.Replacements, g.replacements(k, k.File, k.List("replacements"))...)
+	for _, item := range slices.Concat(k.List("generators"), k.List("helmCharts"), k.List("helmChartInflationGenerator")) {
+		name := manifest.Str(item) + manifest.Str(item, "name")
+		if strings.Contains(name, "\n") {
+			name = "inline"
+		}
+		g.listed[path.Join(k.Dir, name)] = true
+		k.Gaps = append(k.Gaps, Gap{Generator, name, item.Line})
+	}
+	for _, generator := range slices.Concat(k.List("configMapGenerator"), k.List("secretGenerator")) {
+		for _, item := range slices.Concat(manifest.Items(generator, "files"), manifest.Items(generator, "envs")) {
+			_, name := splitFileSource(manifest.Str(item))
+			g.locate(k, name, item.Line)
+		}
+	}
+}
+
+// splitFileSource reads a generator's "key=path" or "path".
+func splitFileSource(source string) (key, name string) {
+	if key, name, ok := strings.Cut(source, "="); ok {
+		return key, name
+	}
+	return path.Base(source), source
+}
+
+func (g *Graph) replacements(k *Kustomization, holder *manifest.File, items []*manifest.Node) []Place {
+	var found []Place
+	for _, item := range items {
+		name := manifest.Get(item, "path")
+		if name == nil {
+			found = append(found, Place{holder, item})
+			continue
+		}
+		f := g.file(k, name)
+		if f == nil || firstDoc(f) == nil {
+			continue
+		}
+		list := manifest.Items(firstDoc(f))
+		if manifest.IsMap(firstDoc(f)) {
+			list = []*manifest.Node{firstDoc(f)}
+		}
+		for _, n := range list {
+			found = append(found, Place{f, n})
+		}
+	}
+	return found
+}

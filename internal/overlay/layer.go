@@ -1,0 +1,154 @@
+package overlay
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"fluxmigrate/internal/manifest"
+)
+
+// Limits on one overlay, far above real use.
+const (
+	maxDepth  = 64
+	maxLayers = 50_000
+)
+
+// Layer is one inclusion of a kustomization in an overlay. A base that is included twice has two.
+type Layer struct {
+	*Kustomization
+	// Parent is nil for the overlay itself.
+	Parent *Layer
+	// Loaded orders the layer's own resources among the steps of a build, and Patched the end of its `patches`.
+	Loaded, Patched int
+
+	children []*Layer
+	// steps holds the layer's own; renames also those of its components.
+	steps, renames []Step
+}
+
+// Step is one thing that a build does to objects: a patch, or else a change of name.
+type Step struct {
+	Layer *Layer
+	// Order rises through a build.
+	Order int
+	Patch *Patch
+	Rename
+}
+
+// Rename is the effect of `namespace`, `namePrefix` and `nameSuffix`.
+type Rename struct{ Namespace, Prefix, Suffix string }
+
+// Apply returns the name of a namespaced object after the change.
+func (r Rename) Apply(id manifest.ID) manifest.ID {
+	if r.Namespace != "" {
+		id.Namespace = r.Namespace
+	}
+	id.Name = r.Prefix + id.Name + r.Suffix
+	return id
+}
+
+// Renames returns the changes of name that one of the layer's own resources goes through.
+func (l *Layer) Renames() []Step {
+	var steps []Step
+	for at := l; at != nil; at = at.Parent {
+		for _, step := range at.renames {
+			if step.Order > l.Loaded {
+				steps = append(steps, step)
+			}
+		}
+	}
+	return steps
+}
+
+// Within reports whether l is other, or is included by it.
+func (l *Layer) Within(other *Layer) bool {
+	for ; l != nil && l != other; l = l.Parent { //nolint:revive // The condition does the work.
+	}
+	return l != nil
+}
+
+// unfolder turns the graph below a root into a tree of layers.
+type unfolder struct {
+	layers []*Layer
+	steps  []Step
+	order  int
+}
+
+func (u *unfolder) next() int {
+	u.order++
+	return u.order
+}
+
+func (u *unfolder) unfold(k *Kustomization, parent *Layer, depth int) (*Layer, error) {
+	for at := parent; at != nil; at = at.Parent {
+		if at.Kustomization == k {
+			return nil, fmt.Errorf("%s includes itself", k.File.Path)
+		}
+	}
+	switch {
+	case k.Err != nil && parent != nil:
+		return nil, fmt.Errorf("%s: %w", k.File.Path, k.Err)
+	case k.Err != nil:
+		return nil, k.Err
+	case depth > maxDepth:
+		return nil, fmt.Errorf("its bases nest deeper than the limit of %d", maxDepth)
+	case len(u.layers) >= maxLayers:
+		return nil, errors.New("it includes bases more often than the limit of 50,000 times")
+	}
+	l := &Layer{Kustomization: k, Parent: parent, Loaded: u.next()}
+	u.layers = append(u.layers, l)
+	for _, in := range k.Inputs {
+		if in.Kustomization == nil {
+			continue
+		}
+		child, err := u.unfold(in.Kustomization, l, depth+1)
+		if err != nil {
+			return nil, err
+		}
+		l.children = append(l.children, child)
+	}
+	u.patches(l, k.Patches, FieldMerge, FieldPatches)
+	l.Patched = u.next()
+	u.rename(l, Rename{k.Spec.Namespace, k.Spec.NamePrefix, k.Spec.NameSuffix})
+	u.patches(l, k.Patches, FieldJSON)
+	for _, step := range k.custom {
+		u.patches(l, step.patches, FieldTransformers)
+		u.rename(l, renameOf(step.config))
+	}
+	return l, nil
+}
+
+func (u *unfolder) patches(l *Layer, patches []*Patch, fields ...string) {
+	for _, p := range patches {
+		if slices.Contains(fields, p.Field) {
+			step := Step{Layer: l, Order: u.next(), Patch: p}
+			l.steps, u.steps = append(l.steps, step), append(u.steps, step)
+		}
+	}
+}
+
+func (u *unfolder) rename(l *Layer, r Rename) {
+	if r == (Rename{}) {
+		return
+	}
+	scope := l
+	for scope.IsComponent() && scope.Parent != nil {
+		scope = scope.Parent
+	}
+	scope.renames = append(scope.renames, Step{Layer: l, Order: u.next(), Rename: r})
+}
+
+// renameOf reads a built-in transformer that renames every kind.
+func renameOf(config *manifest.Node) Rename {
+	if !slices.ContainsFunc(manifest.Items(config, "fieldSpecs"), func(spec *manifest.Node) bool {
+		return manifest.Str(spec, "kind") == ""
+	}) && manifest.Str(config, "kind") != "NamespaceTransformer" {
+		return Rename{}
+	}
+	r := Rename{Prefix: manifest.Str(config, "prefix"), Suffix: manifest.Str(config, "suffix")}
+	if manifest.Str(config, "kind") == "NamespaceTransformer" && manifest.Str(config, "unsetOnly") != "true" {
+		r.Namespace = manifest.Str(config, "metadata", "namespace")
+	}
+	return r
+}

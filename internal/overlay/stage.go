@@ -1,0 +1,278 @@
+package overlay
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"path"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"sigs.k8s.io/kustomize/api/types"
+	"sigs.k8s.io/kustomize/kyaml/filesys"
+	"sigs.k8s.io/kustomize/kyaml/resid"
+
+	"fluxmigrate/internal/fluxapi"
+	"fluxmigrate/internal/manifest"
+)
+
+// Top-level keys that a staged build adds to objects, to learn where each came from and which patches hit it.
+const (
+	originKey = "migrateOrigin"
+	patchKey  = "migratePatch"
+)
+
+// leniency is how much of a kustomization that does not build as it stands is let go.
+type leniency int
+
+const (
+	strict leniency = iota
+	// unmatchedPatches lets a patch match nothing.
+	unmatchedPatches
+	// unresolvedReferences also leaves out what reads other objects and cannot change a release.
+	unresolvedReferences
+)
+
+// stage writes an overlay into memory for Kustomize. Every path in it is one that stage made, so the library finds
+// nothing to download or to run.
+type stage struct {
+	graph    *Graph
+	fs       filesys.FileSystem
+	leniency leniency
+	origins  []origin
+	count    int
+	// ownSchema and deprecated are set if some kustomization has `openapi`, or a field that Kustomize remarks on.
+	ownSchema, deprecated bool
+	err                   error
+}
+
+type origin struct {
+	object manifest.Object
+	layer  *Layer
+}
+
+// put stores a file in a folder, and returns its name there.
+func (s *stage) put(dir, content string) string {
+	s.count++
+	name := "f" + strconv.Itoa(s.count) + ".yaml"
+	s.err = errors.Join(s.err, s.fs.WriteFile(path.Join(dir, name), []byte(content)))
+	return name
+}
+
+// copy stores a file of the tree. A missing one is empty, as those with secrets are often kept out of Git.
+func (s *stage) copy(l *Layer, dir, name string) string {
+	resolved, _ := s.graph.tree.Resolve(path.Join(l.Dir, name))
+	raw, _ := s.graph.tree.Read(resolved)
+	return s.put(dir, string(raw))
+}
+
+// layer stages a layer in a folder of its own, and returns that.
+func (s *stage) layer(l *Layer) string {
+	s.count++
+	dir := "/k" + strconv.Itoa(s.count)
+	spec := l.Spec
+	//nolint:staticcheck // Deprecated fields are the ones that Flux v1's users have.
+	spec.Resources, spec.Bases, spec.Components, spec.Patches, spec.PatchesJson6902, spec.PatchesStrategicMerge = nil, nil, nil, nil, nil, nil
+	spec.Generators, spec.Transformers, spec.Validators, spec.Configurations, spec.Crds, spec.Replacements = nil, nil, nil, nil, nil, nil
+	spec.HelmCharts, spec.HelmChartInflationGenerator, spec.HelmGlobals, spec.SortOptions, spec.BuildMetadata = nil, nil, nil, nil, nil
+	spec.OpenAPI = nil
+
+	children := l.children
+	for _, in := range l.Inputs {
+		switch {
+		case in.File != nil:
+			spec.Resources = append(spec.Resources, s.put(dir, s.resources(l, in.File)))
+			continue
+		case in.Kustomization.IsComponent():
+			spec.Components = append(spec.Components, ".."+s.layer(children[0]))
+		default:
+			spec.Resources = append(spec.Resources, ".."+s.layer(children[0]))
+		}
+		children = children[1:]
+	}
+	s.patches(l, dir, &spec)
+	s.references(l, dir, &spec)
+	if len(spec.Resources) == 0 { // Kustomize refuses a kustomization that is left with nothing.
+		spec.Resources = []string{s.put(dir, "")}
+	}
+	s.ownSchema = s.ownSchema || spec.OpenAPI != nil
+	s.deprecated = s.deprecated || len(*spec.CheckDeprecatedFields()) > 0
+	content, err := json.Marshal(spec)
+	s.err = errors.Join(s.err, err, s.fs.WriteFile(path.Join(dir, "kustomization.yaml"), content))
+	return dir
+}
+
+// text returns a node as its reader saw it: a legacy release and JSON patch operations as YAML 1.1, with the last of
+// any repeated key.
+func (g *Graph) text(n *manifest.Node) string {
+	if _, ok := g.texts[n]; !ok {
+		if manifest.IsSeq(n) || fluxapi.IsLegacy(manifest.IDOf(n)) {
+			g.texts[n] = manifest.Encode(manifest.AsFluxV1(n))
+		} else {
+			g.texts[n] = manifest.Encode(withStringKeys(n))
+		}
+	}
+	return g.texts[n]
+}
+
+// withStringKeys lets an object build that only an old Kustomize would take, such as a ConfigMap keyed by ports.
+func withStringKeys(n *manifest.Node) *manifest.Node {
+	c := manifest.Expand(n)
+	manifest.Walk(c, func(m *manifest.Node) {
+		for i := 0; manifest.IsMap(m) && i < len(m.Content); i += 2 {
+			m.Content[i].Tag = "!!str"
+		}
+	})
+	return c
+}
+
+func (s *stage) resources(l *Layer, f *manifest.File) string {
+	var b strings.Builder
+	for _, o := range f.Objects() {
+		fmt.Fprintf(&b, "---\n%s%s: \"%d\"\n", s.graph.text(o.Node), originKey, len(s.origins))
+		s.origins = append(s.origins, origin{o, l})
+	}
+	return b.String()
+}
+
+func (s *stage) patch(step Step) types.Patch {
+	p := step.Patch
+	staged := types.Patch{Patch: s.graph.text(p.Body.Node)}
+	if p.Body.IsJSON() {
+		staged.Patch += fmt.Sprintf("- {op: add, path: /%s%d, value: x}\n", patchKey, step.Order)
+	} else {
+		staged.Patch += fmt.Sprintf("%s%d: x\n", patchKey, step.Order)
+	}
+	s.decode(p.Target, &staged.Target)
+	s.decode(manifest.Get(p.Entry.Node, "options"), &staged.Options)
+	if staged.Target == nil && s.leniency >= unmatchedPatches && !p.Body.IsJSON() {
+		id := manifest.IDOf(p.Body.Node)
+		if id.Namespace == "" && strings.HasSuffix(id.Kind, fluxapi.HelmRelease) {
+			id.Namespace = "default"
+		}
+		quote := regexp.QuoteMeta
+		staged.Target = &types.Selector{ResId: resid.ResId{
+			Gvk:  resid.Gvk{Group: quote(id.Group()), Version: quote(id.Version()), Kind: quote(id.Kind)},
+			Name: quote(id.Name), Namespace: quote(id.Namespace),
+		}}
+	}
+	return staged
+}
+
+// decode fills one of Kustomize's types from a node, as Kustomize would.
+func (s *stage) decode(n *manifest.Node, into any) {
+	if n == nil {
+		return
+	}
+	raw, err := json.Marshal(manifest.Data(manifest.AsFluxV1(n)))
+	if err == nil {
+		err = json.Unmarshal(raw, into)
+	}
+	s.err = errors.Join(s.err, err)
+}
+
+// builtin is the configuration of a built-in transformer.
+type builtin struct {
+	APIVersion   string                   `json:"apiVersion"`
+	Kind         string                   `json:"kind"`
+	Metadata     types.ObjectMeta         `json:"metadata"`
+	Replacements []types.ReplacementField `json:"replacements,omitempty"`
+	types.Patch
+}
+
+func (s *stage) transformer(dir string, config builtin) string {
+	config.APIVersion, config.Metadata.Name = "builtin", "t"+strconv.Itoa(s.count)
+	content, err := json.Marshal(config)
+	s.err = errors.Join(s.err, err)
+	return s.put(dir, string(content))
+}
+
+func (s *stage) patches(l *Layer, dir string, spec *types.Kustomization) {
+	custom := map[*Patch]Step{}
+	for _, step := range l.steps {
+		switch step.Patch.Field {
+		case FieldTransformers:
+			custom[step.Patch] = step
+		case FieldJSON:
+			spec.PatchesJson6902 = append(spec.PatchesJson6902, s.patch(step)) //nolint:staticcheck // It applies after renames.
+		default:
+			spec.Patches = append(spec.Patches, s.patch(step))
+		}
+	}
+	own := l.Replacements
+	for _, step := range l.custom {
+		for _, p := range step.patches {
+			spec.Transformers = append(spec.Transformers, s.transformer(dir, builtin{Kind: "PatchTransformer", Patch: s.patch(custom[p])}))
+		}
+		if step.config != nil {
+			spec.Transformers = append(spec.Transformers, s.put(dir, manifest.Encode(step.config)))
+		}
+		if list := s.replacements(step.replacements); len(list) > 0 {
+			spec.Transformers = append(spec.Transformers, s.transformer(dir, builtin{Kind: "ReplacementTransformer", Replacements: list}))
+		}
+		own = own[len(step.replacements):]
+	}
+	spec.Replacements = s.replacements(own)
+}
+
+func (s *stage) replacements(places []Place) []types.ReplacementField {
+	var list []types.ReplacementField
+	for _, place := range places {
+		var r types.Replacement
+		s.decode(place.Node, &r)
+		if s.leniency < unresolvedReferences || slices.ContainsFunc(r.Targets, func(t *types.TargetSelector) bool {
+			return t != nil && t.Select != nil && (t.Select.Kind == "" || strings.HasSuffix(t.Select.Kind, fluxapi.HelmRelease))
+		}) {
+			list = append(list, types.ReplacementField{Replacement: r})
+		}
+	}
+	return list
+}
+
+// references stages the other files that a kustomization reads.
+func (s *stage) references(l *Layer, dir string, spec *types.Kustomization) {
+	for _, f := range l.Configs {
+		spec.Configurations = append(spec.Configurations, s.put(dir, f.Text()))
+	}
+	for _, name := range l.Spec.Crds {
+		if resolved, _ := s.graph.tree.Resolve(path.Join(l.Dir, name)); s.graph.tree.IsFile(resolved) {
+			spec.Crds = append(spec.Crds, s.copy(l, dir, name))
+		}
+	}
+	if name := l.Spec.OpenAPI["path"]; name != "" {
+		spec.OpenAPI = map[string]string{"path": s.copy(l, dir, name)}
+	}
+	spec.ConfigMapGenerator, spec.SecretGenerator = slices.Clone(spec.ConfigMapGenerator), slices.Clone(spec.SecretGenerator)
+	for i := range spec.ConfigMapGenerator {
+		s.generator(l, dir, &spec.ConfigMapGenerator[i].GeneratorArgs)
+	}
+	for i := range spec.SecretGenerator {
+		s.generator(l, dir, &spec.SecretGenerator[i].GeneratorArgs)
+	}
+	if s.leniency >= unresolvedReferences {
+		spec.Vars = nil //nolint:staticcheck // Flux v1's users have them.
+		spec.Replicas = nil
+		spec.ConfigMapGenerator = slices.DeleteFunc(spec.ConfigMapGenerator, func(a types.ConfigMapArgs) bool { return amends(a.GeneratorArgs) })
+		spec.SecretGenerator = slices.DeleteFunc(spec.SecretGenerator, func(a types.SecretArgs) bool { return amends(a.GeneratorArgs) })
+	}
+}
+
+func amends(args types.GeneratorArgs) bool {
+	return args.Behavior == "merge" || args.Behavior == "replace"
+}
+
+func (s *stage) generator(l *Layer, dir string, args *types.GeneratorArgs) {
+	var files, envs []string
+	for _, source := range args.FileSources {
+		key, name := splitFileSource(source)
+		files = append(files, key+"="+s.copy(l, dir, name))
+	}
+	for _, name := range append(slices.Clone(args.EnvSources), args.EnvSource) {
+		if name != "" {
+			envs = append(envs, s.copy(l, dir, name))
+		}
+	}
+	args.FileSources, args.EnvSources, args.EnvSource = files, envs, ""
+}
