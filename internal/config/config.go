@@ -1,0 +1,162 @@
+// Package config holds the options that flags and .migrate.yaml share.
+package config
+
+import (
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/bmatcuk/doublestar/v4"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"fluxmigrate/internal/fluxapi"
+)
+
+// FileName is the configuration file, which also marks the root of a repository.
+const FileName = ".migrate.yaml"
+
+// Config is every option. An empty field is unset.
+type Config struct {
+	FluxVersion, Defaults, ChartStyle string
+	SourceNamespace, SourcesDir       string
+	Select, Exclude                   []string
+
+	// These stand in for the settings of fluxd and the operator.
+	GitURL, GitBranch, GitChartsPath, GitDefaultRef, GitSecret string
+	HelmVersion, DefaultNamespace                              string
+	Interval, GitPollInterval, GitTimeout                      time.Duration
+	Clusters                                                   []Cluster
+}
+
+// Cluster is a set of sync paths.
+type Cluster struct {
+	Name  string
+	Paths []string
+}
+
+// The values of Defaults and ChartStyle.
+const (
+	Preserve     = "preserve"
+	FluxDefaults = "flux"
+	ChartRef     = "chartref"
+	Inline       = "inline"
+)
+
+// option is one key of the file, by its flag's name.
+type option struct {
+	flag string
+	// value points to a string, a list of strings, a duration or a bool.
+	value any
+	check func(string) error
+}
+
+func (c *Config) options() []option {
+	return []option{
+		{"flux-version", &c.FluxVersion, func(s string) error { _, err := fluxapi.ParseTarget(s); return err }},
+		{"defaults", &c.Defaults, oneOf(Preserve, FluxDefaults)},
+		{"chart-style", &c.ChartStyle, oneOf(ChartRef, Inline)},
+		{"source-namespace", &c.SourceNamespace, conforms(validation.IsDNS1123Label, "a namespace")},
+		{"sources-dir", &c.SourcesDir, insideRepository},
+		{"select", &c.Select, glob},
+		{"exclude", &c.Exclude, glob},
+		{"git-url", &c.GitURL, nil},
+		{"git-branch", &c.GitBranch, nil},
+		{"git-charts-path", &c.GitChartsPath, insideRepository},
+		{"git-default-ref", &c.GitDefaultRef, nil},
+		{"git-secret", &c.GitSecret, conforms(validation.IsDNS1123Subdomain, "the name of a Secret")},
+		{"helm-version", &c.HelmVersion, oneOf("v2", "v3")},
+		{"default-namespace", &c.DefaultNamespace, conforms(validation.IsDNS1123Label, "a namespace")},
+		{"interval", &c.Interval, nil},
+		{"git-poll-interval", &c.GitPollInterval, nil},
+		{"git-timeout", &c.GitTimeout, nil},
+	}
+}
+
+// Over returns c with each unset option taken from base. It fails if one of c's own is not valid.
+func (c Config) Over(base Config) (Config, error) {
+	fallbacks := base.options()
+	for i, o := range c.options() {
+		if err := o.validate(); err != nil {
+			return c, fmt.Errorf("--%s: %w", o.flag, err)
+		}
+		switch value := o.value.(type) {
+		case *string:
+			fill(value, fallbacks[i].value)
+		case *time.Duration:
+			fill(value, fallbacks[i].value)
+		case *bool:
+			fill(value, fallbacks[i].value)
+		case *[]string:
+			if len(*value) == 0 {
+				*value = *fallbacks[i].value.(*[]string)
+			}
+		}
+	}
+	if len(c.Clusters) == 0 {
+		c.Clusters = base.Clusters
+	}
+	return c, nil
+}
+
+func fill[T comparable](value *T, fallback any) {
+	var zero T
+	if *value == zero {
+		*value = *fallback.(*T)
+	}
+}
+
+func (o option) validate() error {
+	var texts []string
+	switch value := o.value.(type) {
+	case *string:
+		texts = []string{*value}
+	case *[]string:
+		texts = *value
+	case *time.Duration:
+		if *value < 0 {
+			return fmt.Errorf("%s is negative", *value)
+		}
+	}
+	for _, text := range texts {
+		if text != "" && o.check != nil {
+			if err := o.check(text); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func oneOf(words ...string) func(string) error {
+	return func(s string) error {
+		if !slices.Contains(words, strings.ToLower(s)) {
+			return fmt.Errorf("%q is not one of %s", s, strings.Join(words, ", "))
+		}
+		return nil
+	}
+}
+
+func conforms(problems func(string) []string, what string) func(string) error {
+	return func(s string) error {
+		if len(problems(s)) > 0 {
+			return fmt.Errorf("%q cannot be %s; use lower-case letters, digits and dashes", s, what)
+		}
+		return nil
+	}
+}
+
+func insideRepository(s string) error {
+	if clean := path.Clean(s); path.IsAbs(s) || clean == ".." || strings.HasPrefix(clean, "../") {
+		return fmt.Errorf("%q is outside the repository; give a path that counts from its root", s)
+	}
+	return nil
+}
+
+func glob(s string) error {
+	if !doublestar.ValidatePattern(s) {
+		return fmt.Errorf("%q is not a valid pattern; check its brackets", s)
+	}
+	return nil
+}

@@ -1,0 +1,334 @@
+package inventory
+
+import (
+	"cmp"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"fluxmigrate/internal/config"
+	"fluxmigrate/internal/fluxapi"
+	"fluxmigrate/internal/manifest"
+	"fluxmigrate/internal/overlay"
+	"fluxmigrate/internal/rules"
+	"fluxmigrate/internal/tree"
+	"fluxmigrate/report"
+)
+
+var unusedSettings = rules.Declare(rules.Rule{
+	ID: "fluxd-settings-unused", Severity: report.Note,
+	Title:  "A fluxd's sync paths were not used",
+	Why:    "They decide where sources go. This fluxd seems to sync another repository, or keeps its settings elsewhere.",
+	Remedy: "If it does sync this repository, list its paths under `clusters:` in .migrate.yaml.",
+})
+
+// Cluster is a set of paths that one Flux applies. Names need be unique only within a cluster.
+type Cluster struct {
+	Name  string
+	Paths []string
+	// Assumed is true for what no known cluster applies: each such overlay counts as a cluster, and so do all such plain
+	// manifests together.
+	Assumed bool
+	// Fluxd is nil if the tree does not hold it.
+	Fluxd *Daemon
+	// DefaultNamespace is "" if no setting names it.
+	DefaultNamespace string
+	// Scanned are the paths that are read as plain manifests.
+	Scanned  []string
+	Overlays []*Overlay
+
+	operators []*Daemon
+}
+
+// Scans reports whether a known cluster applies a plain manifest at a path.
+func (c *Cluster) Scans(name string) bool { return tree.WithinAny(name, c.Scanned) }
+
+func (r *Repository) findClusters() error {
+	var fluxds []*Daemon
+	fluxds, r.operators = r.daemons()
+	for _, declared := range r.Config.Clusters {
+		c := &Cluster{Name: declared.Name}
+		for _, name := range declared.Paths {
+			resolved := r.syncPath(name)
+			if resolved == "" {
+				return fmt.Errorf("cluster %q syncs %s, which is not in the repository; paths in %s and --sync-path count from its root",
+					c.Name, name, config.FileName)
+			}
+			c.Paths = append(c.Paths, resolved)
+		}
+		r.addCluster(c)
+		c.Fluxd = r.fluxdOf(c, fluxds)
+	}
+	if len(r.Config.Clusters) == 0 {
+		r.clustersOf(r.ownFluxds(fluxds))
+	}
+	for _, c := range r.Clusters {
+		c.DefaultNamespace = cmp.Or(r.Config.DefaultNamespace, c.Fluxd.Flag("k8s-default-namespace"))
+		c.operators = r.operatorsOf(c)
+	}
+	return nil
+}
+
+// syncPath resolves a path that counts from the Git root or the tree's, or returns "".
+func (r *Repository) syncPath(name string) string {
+	name = path.Clean(strings.TrimLeft(strings.TrimSpace(name), "/"))
+	if prefix := r.Tree.GitPrefix(); prefix != "." && tree.Within(name, prefix) {
+		name = tree.Rel(prefix, name)
+	} else if prefix != "." && tree.Within(prefix, name) {
+		name = "."
+	}
+	if path.Base(name) == fluxConfigName {
+		name = path.Dir(name)
+	}
+	if resolved, ok := r.Tree.Resolve(name); ok && r.Tree.Exists(resolved) {
+		return resolved
+	}
+	return ""
+}
+
+// pathsOf returns those of a fluxd's sync paths that the tree holds.
+func (r *Repository) pathsOf(d *Daemon) []string {
+	names := d.List("git-path")
+	if len(names) == 0 && !d.Incomplete {
+		names = []string{"."}
+	}
+	var paths []string
+	for _, name := range names {
+		if resolved := r.syncPath(name); resolved != "" && !slices.Contains(paths, resolved) {
+			paths = append(paths, resolved)
+		}
+	}
+	return paths
+}
+
+// ownFluxds leaves out those that sync other repositories, as each team's does in a multi-tenant cluster.
+func (r *Repository) ownFluxds(fluxds []*Daemon) []*Daemon {
+	repository := func(d *Daemon) string { return RepositoryKey(d.Flag("git-url")) }
+	own := fluxds
+	for _, foreign := range []func(*Daemon) bool{
+		func(d *Daemon) bool { return repository(d) != RepositoryKey(r.Config.GitURL) },
+		func(d *Daemon) bool { return d.has("k8s-allow-namespace") || d.has("k8s-namespace-whitelist") },
+	} {
+		several := slices.ContainsFunc(own, func(d *Daemon) bool { return repository(d) != repository(own[0]) })
+		if rest := slices.DeleteFunc(slices.Clone(own), foreign); several && len(rest) > 0 {
+			own = rest
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(fluxds), func(d *Daemon) bool {
+		file, line := d.Object.Position()
+		switch {
+		case !slices.Contains(own, d):
+			r.Findings = append(r.Findings, unusedSettings.At(file, line, "it syncs %s", rules.RedactURL(d.Flag("git-url"))))
+		case len(r.pathsOf(d)) > 0:
+			return false
+		case d.Incomplete:
+			r.Findings = append(r.Findings, unusedSettings.At(file, line, "some of its settings are not in this repository"))
+		default:
+			r.Findings = append(r.Findings, unusedSettings.At(file, line, "none of its paths is here: %s", strings.Join(d.List("git-path"), ", ")))
+		}
+		return true
+	})
+}
+
+// RepositoryKey is equal for the different URLs of one Git repository.
+func RepositoryKey(address string) string {
+	if _, rest, ok := strings.Cut(address, "://"); ok {
+		address = rest
+	}
+	address = address[strings.LastIndex(address, "@")+1:]
+	address = strings.ReplaceAll(strings.Replace(address, ":", "/", 1), "//", "/")
+	return strings.ToLower(strings.TrimSuffix(strings.TrimRight(address, "/"), ".git"))
+}
+
+func (r *Repository) clustersOf(fluxds []*Daemon) {
+	names := clusterNames(fluxds)
+	for i, d := range fluxds {
+		r.addCluster(&Cluster{Name: names[i], Paths: r.pathsOf(d), Fluxd: d})
+	}
+}
+
+// clusterNames names each cluster after the part of its fluxd's path that tells it from the others.
+func clusterNames(fluxds []*Daemon) []string {
+	if len(fluxds) == 1 {
+		return []string{cmp.Or(strings.Trim(path.Base(RepositoryKey(fluxds[0].Flag("git-url"))), "."), "default")}
+	}
+	parts := make([][]string, len(fluxds))
+	for i, d := range fluxds {
+		file, _ := d.Object.Position()
+		if d.Object.Overlay != nil {
+			file = d.Object.Overlay.Root.File.Path
+		}
+		parts[i] = strings.Split(strings.TrimSuffix(file, path.Ext(file)), "/")
+	}
+	trim := func(shared func([]string) string, cut func([]string) []string) {
+		for len(parts) > 0 && !slices.ContainsFunc(parts, func(p []string) bool { return len(p) < 2 || shared(p) != shared(parts[0]) }) {
+			for i := range parts {
+				parts[i] = cut(parts[i])
+			}
+		}
+	}
+	trim(func(p []string) string { return p[len(p)-1] }, func(p []string) []string { return p[:len(p)-1] })
+	trim(func(p []string) string { return p[0] }, func(p []string) []string { return p[1:] })
+	names := make([]string, len(fluxds))
+	for i, p := range parts {
+		names[i] = strings.Join(p, "/")
+		for n := 2; slices.Contains(names[:i], names[i]); n++ {
+			names[i] = fmt.Sprintf("%s-%d", strings.Join(p, "/"), n)
+		}
+	}
+	return names
+}
+
+// addCluster works out what a cluster's paths apply.
+func (r *Repository) addCluster(c *Cluster) {
+	r.Clusters = append(r.Clusters, c)
+	for _, dir := range c.Paths {
+		var roots []*overlay.Kustomization
+		if r.Tree.IsDir(dir) {
+			roots = r.generated(dir)
+		}
+		for _, k := range roots {
+			o := r.overlay(k)
+			o.setFluxPatch(r.patchFileAt(dir))
+			c.add(o)
+		}
+		if len(roots) == 0 {
+			c.Scanned = append(c.Scanned, dir)
+		}
+	}
+	for _, o := range r.overlaysBelow(c) {
+		c.add(o)
+		o.Unbuilt = o.Unbuilt || (c.Fluxd != nil && !c.Fluxd.Incomplete && r.fluxConfigFor(o.Root.Dir) == nil && !r.isGeneratorRoot(o.Root))
+	}
+}
+
+func (c *Cluster) add(o *Overlay) {
+	if !slices.Contains(c.Overlays, o) {
+		c.Overlays, o.Clusters = append(c.Overlays, o), append(o.Clusters, c)
+	}
+}
+
+// overlaysBelow returns the kustomizations that Flux v2 would come upon in a cluster's scanned paths. Those that define
+// the same release cannot be meant for one cluster, so they are left out.
+func (r *Repository) overlaysBelow(c *Cluster) []*Overlay {
+	var found []*Overlay
+	definers := map[manifest.ID][]*Overlay{}
+	for _, k := range r.Graph.All {
+		if !c.Scans(k.Dir) || k.IsComponent() || slices.ContainsFunc(k.Users, func(user *overlay.Kustomization) bool { return c.Scans(user.Dir) }) {
+			continue
+		}
+		o := r.overlay(k)
+		found = append(found, o)
+		for _, object := range o.Objects {
+			if id := object.ID; fluxapi.IsLegacy(id) || fluxapi.IsRelease(id) {
+				id.APIVersion, id.Kind = "", ""
+				definers[id] = append(definers[id], o)
+			}
+		}
+	}
+	for _, overlays := range definers {
+		if len(slices.Compact(slices.Clone(overlays))) > 1 {
+			found = slices.DeleteFunc(found, func(o *Overlay) bool { return slices.Contains(overlays, o) })
+		}
+	}
+	return found
+}
+
+// applies reports whether a known cluster applies an object.
+func (r *Repository) applies(c *Cluster, o *Object) bool {
+	if o.Overlay != nil {
+		return slices.Contains(c.Overlays, o.Overlay)
+	}
+	return c.Scans(o.Origin.File.Path) || slices.ContainsFunc(r.links[o.Origin.File.Path], c.Scans)
+}
+
+// fluxdOf returns the one fluxd that belongs to a declared cluster, or nil.
+func (r *Repository) fluxdOf(c *Cluster, fluxds []*Daemon) *Daemon {
+	for _, belongs := range []func(*Daemon) bool{
+		func(d *Daemon) bool {
+			return slices.Equal(slices.Sorted(slices.Values(r.pathsOf(d))), slices.Sorted(slices.Values(c.Paths)))
+		},
+		func(d *Daemon) bool { return r.applies(c, d.Object) },
+		func(*Daemon) bool { return true },
+	} {
+		if found := slices.DeleteFunc(slices.Clone(fluxds), func(d *Daemon) bool { return !belongs(d) }); len(found) == 1 {
+			return found[0]
+		}
+	}
+	return nil
+}
+
+// assignClusters gives every object its clusters, and assumes one where none is known.
+func (r *Repository) assignClusters() {
+	known := slices.Clone(r.Clusters)
+	assume := func(dir string) *Cluster {
+		c := &Cluster{Name: dir, Paths: []string{dir}, Assumed: true, DefaultNamespace: r.Config.DefaultNamespace}
+		r.Clusters = append(r.Clusters, c)
+		return c
+	}
+	r.addScannedResources(known)
+	var rest []*Object
+	var releaseFiles []string
+	for _, o := range r.Objects {
+		if o.Clusters == nil {
+			o.Clusters = slices.DeleteFunc(slices.Clone(known), func(c *Cluster) bool { return !r.applies(c, o) })
+		}
+		if len(o.Clusters) > 0 {
+			continue
+		}
+		if rest = append(rest, o); fluxapi.IsLegacy(o.ID) || fluxapi.IsRelease(o.ID) {
+			releaseFiles = append(releaseFiles, o.Origin.File.Path)
+		}
+	}
+	if len(rest) > 0 {
+		plain := []*Cluster{assume(tree.CommonDir(releaseFiles))}
+		if r.Graph.At(plain[0].Name) != nil {
+			plain[0].Name = path.Join(plain[0].Name, "*")
+		}
+		for _, o := range rest {
+			o.Clusters = plain
+		}
+		plain[0].operators = r.operatorsOf(plain[0])
+	}
+	for _, o := range r.Overlays {
+		if len(o.Clusters) == 0 {
+			c := assume(o.Root.Dir)
+			c.add(o)
+			c.operators = r.operatorsOf(c)
+		}
+		for _, object := range o.Objects {
+			object.Clusters = o.Clusters
+		}
+	}
+}
+
+// addScannedResources adds the files that a kustomization lists and that another cluster applies as they stand.
+func (r *Repository) addScannedResources(known []*Cluster) {
+	scanners := map[*manifest.File][]*Cluster{}
+	for _, k := range r.Graph.All {
+		for _, in := range k.Inputs {
+			for _, c := range known {
+				if in.File != nil && c.Scans(in.File.Path) && !slices.Contains(scanners[in.File], c) && !r.listedWithin(c, in.File) {
+					scanners[in.File] = append(scanners[in.File], c)
+				}
+			}
+		}
+	}
+	for _, f := range r.Files {
+		if clusters := scanners[f]; clusters != nil {
+			first := len(r.Objects)
+			r.addPlain(f)
+			for _, o := range r.Objects[first:] {
+				o.Clusters = clusters
+			}
+		}
+	}
+}
+
+// listedWithin reports whether a kustomization that a cluster scans or builds lists a file.
+func (r *Repository) listedWithin(c *Cluster, f *manifest.File) bool {
+	lists := func(k *overlay.Kustomization) bool { return slices.Contains(k.Inputs, overlay.Input{File: f}) }
+	return slices.ContainsFunc(r.Graph.All, func(k *overlay.Kustomization) bool { return c.Scans(k.Dir) && lists(k) }) ||
+		slices.ContainsFunc(c.Overlays, func(o *Overlay) bool { return slices.ContainsFunc(o.Root.Reach(), lists) })
+}

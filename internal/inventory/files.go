@@ -1,0 +1,217 @@
+package inventory
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"fluxmigrate/internal/config"
+	"fluxmigrate/internal/fluxapi"
+	"fluxmigrate/internal/manifest"
+	"fluxmigrate/internal/overlay"
+	"fluxmigrate/internal/parallel"
+	"fluxmigrate/internal/rules"
+	"fluxmigrate/internal/tree"
+	"fluxmigrate/report"
+)
+
+var (
+	unreadableRelease = rules.Declare(rules.Rule{
+		ID: "unreadable-release", Severity: report.Blocker,
+		Title:  "A file that may hold a legacy release cannot be read",
+		Why:    "The file is left as it is, so its releases stay with the Helm Operator.",
+		Remedy: "Correct the file, and convert again.",
+	})
+	unreadableFile = rules.Declare(rules.Rule{
+		ID: "unreadable-file", Severity: report.Warning,
+		Title:  "A file cannot be read",
+		Why:    "Flux v2 applies nothing from a Kustomization that holds such a file.",
+		Remedy: "Correct the file. If it is no manifest, keep it out of the sync paths and pass it to --exclude.",
+	})
+	templatedRelease = rules.Declare(rules.Rule{
+		ID: "templated-release", Severity: report.Warning,
+		Title:  "A template writes a legacy release",
+		Why:    "Templates are not run, so this release is not converted and stays with the Helm Operator.",
+		Remedy: "Render the template, pipe the result to `migrate convert -`, and make the same change in the template.",
+	})
+	linkedManifest = rules.Declare(rules.Rule{
+		ID: "linked-manifest", Severity: report.Warning,
+		Title:  "A manifest is a symbolic link",
+		Why:    "Flux v1 follows such a link. Flux v2 leaves links out of what it fetches, so the objects are no longer applied from here.",
+		Remedy: "Replace the link by a copy of the file, or list the file in a kustomization.",
+	})
+	repeatedKeyElsewhere = rules.Declare(rules.Rule{
+		ID: "repeated-key-in-manifest", Severity: report.Warning,
+		Title:  "A manifest that is no release repeats a key",
+		Why:    "Flux v1 takes the last of two equal keys. Flux v2 rejects the file, and applies nothing else in its Kustomization.",
+		Remedy: "Delete the earlier key.",
+	})
+)
+
+// templateEndings are those of files that are rendered into manifests.
+var templateEndings = []string{
+	".cue", ".dhall", ".envsubst", ".erb", ".gotmpl", ".hcl", ".in", ".j2", ".jinja", ".jinja2", ".jsonnet", ".libsonnet",
+	".mustache", ".nix", ".sh", ".template", ".templ", ".tf", ".tftpl", ".tmpl", ".tpl", ".ytt",
+}
+
+func isYAML(name string) bool {
+	ending := strings.ToLower(path.Ext(name))
+	return ending == ".yaml" || ending == ".yml"
+}
+
+func (r *Repository) excluded(name string) bool {
+	return slices.ContainsFunc(r.Config.Exclude, func(pattern string) bool {
+		pattern = path.Clean(pattern)
+		return doublestar.MatchUnvalidated(pattern, name) || doublestar.MatchUnvalidated(pattern+"/**", name)
+	})
+}
+
+// chartOf returns the folder of the Helm chart that holds a file, or "".
+func (r *Repository) chartOf(name string) string {
+	for dir := path.Dir(name); ; dir = path.Dir(dir) {
+		if r.Tree.IsFile(path.Join(dir, "Chart.yaml")) {
+			return dir
+		}
+		if dir == "." {
+			return ""
+		}
+	}
+}
+
+// scanned is what one file turned out to be.
+type scanned struct {
+	file     *manifest.File
+	findings []report.Finding
+}
+
+func (r *Repository) readFiles() {
+	names := slices.DeleteFunc(r.Tree.Files(), func(name string) bool {
+		return r.excluded(name) || (r.Tree.IsNested(name) && !slices.Contains(r.Paths, name))
+	})
+	for _, s := range parallel.Map(names, r.scan) {
+		if s.file != nil {
+			r.Files = append(r.Files, s.file)
+		}
+		r.Findings = append(r.Findings, s.findings...)
+	}
+	for _, err := range r.Tree.Unreadable {
+		if !r.excluded(err.Path) {
+			r.Findings = append(r.Findings, unreadableRelease.At(err.Path, 0, "the folder cannot be listed: %v", err.Err))
+		}
+	}
+	r.Graph = overlay.New(r.Tree, slices.DeleteFunc(names, func(name string) bool {
+		return !overlay.IsKustomization(name) || r.inChart(name)
+	}))
+	r.readLinks()
+}
+
+// inChart reports whether Helm reads a file as part of a chart.
+func (r *Repository) inChart(name string) bool {
+	chart := r.chartOf(name)
+	if chart == "" {
+		return false
+	}
+	first, _, _ := strings.Cut(tree.Rel(chart, name), "/")
+	return slices.Contains([]string{"templates", "crds", "ci", "files", "Chart.yaml", "requirements.yaml"}, first) ||
+		strings.HasPrefix(first, "values")
+}
+
+func (r *Repository) scan(name string) scanned {
+	ending := strings.ToLower(path.Ext(name))
+	template := slices.Contains(templateEndings, ending) || (isYAML(name) && r.inChart(name))
+	// A file that the user names is read whatever it is called.
+	named := slices.Contains(r.Paths, name)
+	if base := path.Base(name); base == config.FileName || base == fluxConfigName || overlay.IsKustomization(name) ||
+		(!template && !named && !isYAML(name) && ending != ".json") {
+		return scanned{}
+	}
+	raw, err := r.Tree.Read(name)
+	if err != nil && (template || !isYAML(name)) && !named {
+		return scanned{}
+	}
+	if template || (ending == ".json" && !named) {
+		line := fluxapi.MentionsLegacy(manifest.Text(raw))
+		switch {
+		case line > 0 && template && (!named || r.Tree.Parse(name).Err != nil):
+			return scanned{findings: []report.Finding{templatedRelease.At(name, line, "this template holds a legacy release")}}
+		case line == 0 && !strings.Contains(manifest.Text(raw), fluxapi.SourceGroup):
+			return scanned{}
+		}
+	}
+	f := r.Tree.Parse(name)
+	if f.Err != nil || isTemplate(f) {
+		return scanned{findings: r.unparsed(f, err != nil)}
+	}
+	s := scanned{file: f}
+	for _, o := range f.Objects() {
+		if id := manifest.IDOf(o.Node); id.APIVersion == "" || fluxapi.IsLegacy(id) {
+			continue
+		}
+		if key := manifest.RepeatedKey(o.Node); key != nil {
+			s.findings = append(s.findings, repeatedKeyElsewhere.At(name, key.Line, "%q is repeated", key.Value))
+		}
+	}
+	return s
+}
+
+// isTemplate reports whether a file holds `{{ x }}` as a value, which YAML reads as a mapping with a mapping for its key.
+func isTemplate(f *manifest.File) (found bool) {
+	if !strings.Contains(f.Text(), "{{") {
+		return false
+	}
+	for _, doc := range f.Docs {
+		manifest.Walk(doc, func(n *manifest.Node) {
+			found = found || (manifest.IsMap(n) && len(n.Content) > 0 && manifest.IsMap(n.Content[0]))
+		})
+	}
+	return found
+}
+
+func (r *Repository) unparsed(f *manifest.File, unread bool) []report.Finding {
+	line := fluxapi.MentionsLegacy(f.Text())
+	template := f.Err == nil || looksTemplated(f)
+	switch {
+	case line > 0 && template:
+		return []report.Finding{templatedRelease.At(f.Path, line, "this template holds a legacy release")}
+	case line > 0 || unread:
+		return []report.Finding{unreadableRelease.At(f.Path, f.Err.Line, "%s", f.Err.Problem)}
+	case template || r.chartOf(f.Path) != "":
+		return nil
+	}
+	return []report.Finding{unreadableFile.At(f.Path, f.Err.Line, "%s", f.Err.Problem)}
+}
+
+// looksTemplated reports whether a template's tag is near the line that does not parse. Tags elsewhere prove nothing:
+// values often hold them in strings, for Helm or Prometheus.
+func looksTemplated(f *manifest.File) bool {
+	number := 0
+	for line := range strings.Lines(f.Text()) {
+		number++
+		text := strings.TrimSpace(line)
+		opens := strings.HasPrefix(text, "{{") || strings.HasPrefix(text, "{%") || strings.HasPrefix(text, "<%") || strings.HasPrefix(text, "%{")
+		if (opens && (number <= f.Err.Line+1 && (number >= f.Err.Line-1 || text[0] == line[0]))) || strings.Contains(text, ": {{") {
+			return true
+		}
+	}
+	return false
+}
+
+func (r *Repository) readLinks() {
+	r.links = map[string][]string{}
+	for _, link := range r.Tree.Links() {
+		if !isYAML(link) || r.excluded(link) || r.inChart(link) {
+			continue
+		}
+		target, inside := r.Tree.Resolve(link)
+		switch f := r.Tree.Parse(target); {
+		case !inside:
+			finding := linkedManifest.At(link, 0, "it leads out of the repository, so it is neither read nor changed")
+			r.Findings = append(r.Findings, finding)
+		case f != nil && len(f.Objects()) > 0:
+			r.links[target] = append(r.links[target], link)
+			r.Findings = append(r.Findings, linkedManifest.At(link, 0, "it leads to %s", target))
+		}
+	}
+}

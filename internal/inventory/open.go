@@ -1,0 +1,131 @@
+package inventory
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"fluxmigrate/internal/config"
+	"fluxmigrate/internal/manifest"
+	"fluxmigrate/internal/tree"
+)
+
+// StreamName is the path under which standard input appears.
+const StreamName = "stdin"
+
+// Open reads the repository around some paths on disk. If root is "", it is the nearest folder with a .migrate.yaml,
+// else the Git root, else the paths' own folder. Options that flags leaves unset come from that file.
+func Open(root string, paths []string, flags config.Config) (*Repository, error) {
+	if len(paths) == 0 {
+		paths = []string{cmp.Or(root, ".")}
+	}
+	full := make([]string, len(paths))
+	for i, name := range paths {
+		var err error
+		if full[i], err = realPath(name); err != nil {
+			return nil, err
+		}
+	}
+	root, err := findRoot(root, full)
+	if err != nil {
+		return nil, err
+	}
+	selected := make([]string, len(paths))
+	for i := range full {
+		rel, err := filepath.Rel(root, full[i])
+		if err != nil || !filepath.IsLocal(rel) {
+			return nil, fmt.Errorf("%s is outside the repository at %s; give paths of one repository, or another --root", paths[i], root)
+		}
+		selected[i] = filepath.ToSlash(rel)
+	}
+	t, err := tree.Load(root)
+	if err == nil {
+		err = t.CheckSettled()
+	}
+	if err != nil {
+		return nil, err
+	}
+	c, err := configure(root, flags)
+	if err != nil {
+		return nil, err
+	}
+	return New(t, c, selected)
+}
+
+// OpenStream reads manifests that belong to no repository. Only a .migrate.yaml is looked for, from root or the
+// working folder upwards.
+func OpenStream(in io.Reader, root string, flags config.Config) (*Repository, error) {
+	raw, err := tree.ReadAll(in)
+	if err != nil {
+		return nil, fmt.Errorf("cannot read standard input: %w", err)
+	}
+	dir, err := realPath(cmp.Or(root, "."))
+	if err != nil {
+		return nil, err
+	}
+	c, err := configure(cmp.Or(tree.FindUp(dir, config.FileName, ".git"), dir), flags)
+	if err != nil {
+		return nil, err
+	}
+	return FromStream(raw, c), nil
+}
+
+// FromStream reads one file's manifests.
+func FromStream(raw []byte, c config.Config) *Repository {
+	c.Clusters, c.SourcesDir, c.Exclude = nil, "", nil
+	r := &Repository{Tree: tree.InMemory(map[string][]byte{StreamName: raw}, nil), Config: c, Paths: []string{StreamName}, Stream: true}
+	r.read()
+	_, r.operators = r.daemons()
+	r.finish()
+	return r
+}
+
+func realPath(name string) (string, error) {
+	full, err := filepath.Abs(name)
+	if err == nil {
+		full, err = filepath.EvalSymlinks(full)
+	}
+	if errors.Is(err, fs.ErrNotExist) {
+		return "", fmt.Errorf("%s does not exist; give a file or folder of manifests", name)
+	}
+	return full, err
+}
+
+func findRoot(given string, paths []string) (string, error) {
+	if given != "" {
+		root, err := realPath(given)
+		if info, statErr := os.Stat(root); err == nil && (statErr != nil || !info.IsDir()) {
+			err = fmt.Errorf("--root %s is not a folder", given)
+		}
+		return root, err
+	}
+	dir := paths[0]
+	if info, err := os.Stat(dir); err == nil && !info.IsDir() {
+		dir = filepath.Dir(dir)
+	}
+	if root := tree.FindUp(dir, config.FileName, ".git"); root != "" {
+		return root, nil
+	}
+	for _, name := range paths {
+		for rel, _ := filepath.Rel(dir, name); !filepath.IsLocal(rel) && filepath.Dir(dir) != dir; rel, _ = filepath.Rel(dir, name) {
+			dir = filepath.Dir(dir)
+		}
+	}
+	return dir, nil
+}
+
+func configure(root string, flags config.Config) (config.Config, error) {
+	var saved config.Config
+	raw, err := os.ReadFile(filepath.Join(root, config.FileName))
+	if err == nil {
+		saved, err = config.Parse(manifest.Parse(config.FileName, raw))
+	}
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return saved, err
+	}
+	return flags.Over(saved)
+}

@@ -1,0 +1,96 @@
+package inventory
+
+import (
+	"cmp"
+	"slices"
+
+	"fluxmigrate/internal/fluxapi"
+	"fluxmigrate/internal/manifest"
+	"fluxmigrate/internal/overlay"
+	"fluxmigrate/internal/rules"
+	"fluxmigrate/report"
+)
+
+var (
+	remoteBase = rules.Declare(rules.Rule{
+		ID: "remote-base", Severity: report.Warning,
+		Title:  "A kustomization uses a remote resource",
+		Why:    "It was not downloaded. Any legacy release in it stays with the Helm Operator, and so do the patches to it.",
+		Remedy: "If it holds legacy releases, convert its repository, or copy it into this one and convert again.",
+	})
+	missingFile = rules.Declare(rules.Rule{
+		ID: "missing-file", Severity: report.Warning,
+		Title:  "A kustomization names a file that is not in the repository",
+		Why:    "The overlay was built without it. Flux v2 fails on it, and applies nothing from that overlay.",
+		Remedy: "Add the file or remove the line. If it lies above the folder that was read, pass --root.",
+	})
+	generatorPlugin = rules.Declare(rules.Rule{
+		ID: "kustomize-generator", Severity: report.Warning,
+		Title:  "A kustomization uses a generator plugin or a Helm chart",
+		Why:    "It was not run, so any release that it makes is not converted. Flux v2 runs neither.",
+		Remedy: "Commit what it generates. For SOPS, use the decryption of Flux v2's Kustomization.",
+	})
+	overlayFails = rules.Declare(rules.Rule{
+		ID: "overlay-does-not-build", Severity: report.Warning,
+		Title:  "An overlay does not build with today's Kustomize",
+		Why:    "Flux v2 embeds a far newer Kustomize than Flux v1, and applies nothing from an overlay that fails.",
+		Remedy: "Run `kustomize build` on the folder with Kustomize 5, and correct what it reports.",
+	})
+)
+
+// overlay returns the overlay of a kustomization, and builds it if it is new.
+func (r *Repository) overlay(k *overlay.Kustomization) *Overlay {
+	if i := slices.IndexFunc(r.Overlays, func(o *Overlay) bool { return o.Root == k }); i >= 0 {
+		return r.Overlays[i]
+	}
+	o := &Overlay{Build: r.Graph.Build(k)}
+	for _, built := range o.Build.Objects {
+		o.Objects = append(o.Objects, &Object{ID: manifest.IDOf(built.Node), Origin: built.Origin, Overlay: o, Built: built})
+	}
+	o.setFluxPatch(r.patchFileFor(k))
+	r.Overlays = append(r.Overlays, o)
+	return o
+}
+
+// setFluxPatch matches entries as fluxd does: by namespace, kind and name, with no regard to the API group.
+func (o *Overlay) setFluxPatch(f *manifest.File) {
+	if f == nil {
+		return
+	}
+	o.FluxPatch = f
+	key := func(id manifest.ID) manifest.ID {
+		return manifest.ID{Kind: id.Kind, Namespace: cmp.Or(id.Namespace, "default"), Name: id.Name}
+	}
+	entries := map[manifest.ID][]manifest.Object{}
+	for _, entry := range f.Objects() {
+		id := key(manifest.IDOf(entry.Node))
+		entries[id] = append(entries[id], entry)
+	}
+	for _, object := range o.Objects {
+		object.FluxPatch = entries[key(object.ID)]
+	}
+}
+
+// HasReleases reports whether the overlay builds a release of either Flux.
+func (o *Overlay) HasReleases() bool {
+	return slices.ContainsFunc(o.Objects, func(o *Object) bool { return fluxapi.IsLegacy(o.ID) || fluxapi.IsRelease(o.ID) })
+}
+
+func (r *Repository) checkOverlay(o *Overlay) {
+	if o.Err != nil {
+		r.Findings = append(r.Findings, overlayFails.At(o.Root.File.Path, 1, "%v", o.Err))
+	}
+	for _, k := range o.Root.Reach() {
+		for _, gap := range k.Gaps {
+			switch name := rules.RedactURL(gap.Name); gap.Kind {
+			case overlay.Remote:
+				r.Findings = append(r.Findings, remoteBase.At(k.File.Path, gap.Line, "%s was not read", name))
+			case overlay.Missing:
+				r.Findings = append(r.Findings, missingFile.At(k.File.Path, gap.Line, "%s is missing", name))
+			case overlay.Generator:
+				r.Findings = append(r.Findings, generatorPlugin.At(k.File.Path, gap.Line, "%s was not run", name))
+			case overlay.Transformer: // It blocks the releases that it reaches.
+			}
+		}
+	}
+}

@@ -1,0 +1,186 @@
+// Package inventory finds what a tree holds: its objects as they are applied, and the clusters that apply them.
+package inventory
+
+import (
+	"cmp"
+	"slices"
+
+	"fluxmigrate/internal/config"
+	"fluxmigrate/internal/fluxapi"
+	"fluxmigrate/internal/manifest"
+	"fluxmigrate/internal/overlay"
+	"fluxmigrate/internal/tree"
+	"fluxmigrate/report"
+)
+
+// Repository is a snapshot of a tree. Nothing changes it once it is read.
+type Repository struct {
+	Tree   *tree.Tree
+	Config config.Config
+	// Paths are the files and folders that the user asked about.
+	Paths []string
+	// Stream is true if the tree is one file from standard input.
+	Stream bool
+
+	// Files are those that were read as manifests, in order.
+	Files    []*manifest.File
+	Graph    *overlay.Graph
+	Overlays []*Overlay
+	Clusters []*Cluster
+	// Objects holds the plain manifests in the order of their files, then what each overlay builds.
+	Objects []*Object
+	// Findings concern the tree, and no one release.
+	Findings []report.Finding
+
+	// links holds, for a file, the symbolic links to it.
+	links       map[string][]string
+	fluxConfigs map[string]*fluxConfig
+	operators   []*Daemon
+}
+
+// Overlay is a kustomization that is built and applied, not only included by others.
+type Overlay struct {
+	*overlay.Build
+	// FluxPatch is the patch file that fluxd applied on top, or nil.
+	FluxPatch *manifest.File
+	Objects   []*Object
+	Clusters  []*Cluster
+	// Unbuilt is true if a fluxd is known to read the folder as plain manifests.
+	Unbuilt bool
+}
+
+// Object is an object as it is applied. A base that three overlays use gives three.
+type Object struct {
+	// ID is as built. Its namespace may be empty.
+	ID manifest.ID
+	// Origin is where it is defined. It is zero for a generated object.
+	Origin manifest.Object
+	// Overlay and Built are nil for a plain manifest.
+	Overlay *Overlay
+	Built   *overlay.Object
+	// FluxPatch holds the entries of Overlay.FluxPatch that name it.
+	FluxPatch []manifest.Object
+	// Clusters is never empty.
+	Clusters []*Cluster
+}
+
+// Read returns the object as its controller gets it. For a legacy release that is with YAML 1.1's meaning and with
+// fluxd's patch file applied. The result must not be changed.
+func (o *Object) Read() *manifest.Node {
+	legacy := fluxapi.IsLegacy(o.ID)
+	n := o.Origin.Node
+	if o.Built != nil {
+		n = o.Built.Node
+	} else if legacy {
+		n = manifest.AsFluxV1(n)
+	}
+	if legacy {
+		for _, entry := range o.FluxPatch {
+			n = manifest.MergePatch(n, manifest.AsFluxV1(entry.Node))
+		}
+	}
+	return n
+}
+
+// Position returns the file and line that define the object. For a generated one that is its overlay's kustomization.
+func (o *Object) Position() (string, int) {
+	if o.Origin.File == nil {
+		return o.Overlay.Root.File.Path, 1
+	}
+	return o.Origin.File.Path, o.Origin.Node.Line
+}
+
+// Namespace is the object's own, or else the one that fluxd filled in.
+func (o *Object) Namespace() string {
+	return cmp.Or(o.ID.Namespace, o.Clusters[0].DefaultNamespace, "default")
+}
+
+// Key is "namespace/name".
+func (o *Object) Key() string { return o.Namespace() + "/" + o.ID.Name }
+
+// SharesCluster reports whether one cluster applies both objects.
+func (o *Object) SharesCluster(other *Object) bool {
+	return slices.ContainsFunc(o.Clusters, func(c *Cluster) bool { return slices.Contains(other.Clusters, c) })
+}
+
+// New reads a tree. It fails only if the configuration names a sync path that does not exist.
+func New(t *tree.Tree, c config.Config, paths []string) (*Repository, error) {
+	r := &Repository{Tree: t, Config: c, Paths: paths}
+	r.read()
+	if err := r.findClusters(); err != nil {
+		return nil, err
+	}
+	r.finish()
+	return r, nil
+}
+
+// Later reads a later state of the same repository. Its clusters are r's, with the same names, paths and settings,
+// because Flux v1's own manifests may be gone by then.
+func (r *Repository) Later(t *tree.Tree) *Repository {
+	next := &Repository{Tree: t, Config: r.Config, Paths: r.Paths, Stream: r.Stream, operators: r.operators}
+	next.read()
+	for _, c := range r.Clusters {
+		if !c.Assumed {
+			next.addCluster(&Cluster{Name: c.Name, Paths: c.Paths, Fluxd: c.Fluxd, DefaultNamespace: c.DefaultNamespace, operators: c.operators})
+		}
+	}
+	next.finish()
+	return next
+}
+
+func (r *Repository) read() {
+	r.readFiles()
+	r.readFluxConfigs()
+	for _, k := range r.Graph.All {
+		if len(k.Users) == 0 || r.isGeneratorRoot(k) || inCycle(k) {
+			r.overlay(k)
+		}
+	}
+	for _, f := range r.Files {
+		if !r.Graph.Lists(f.Path) && !r.isFluxPatch(f) {
+			r.addPlain(f)
+		}
+	}
+}
+
+// inCycle reports whether k includes itself. No overlay may reach such a kustomization, and it must still be reported.
+func inCycle(k *overlay.Kustomization) bool {
+	reach := k.Reach()
+	return slices.ContainsFunc(k.Users, func(user *overlay.Kustomization) bool { return slices.Contains(reach, user) })
+}
+
+func (r *Repository) addPlain(f *manifest.File) {
+	for _, o := range f.Objects() {
+		r.Objects = append(r.Objects, &Object{ID: manifest.IDOf(o.Node), Origin: o})
+	}
+}
+
+// all returns the plain objects and the built ones, while the tree is still being read.
+func (r *Repository) all() []*Object {
+	all := slices.Clone(r.Objects)
+	for _, o := range r.Overlays {
+		all = append(all, o.Objects...)
+	}
+	return all
+}
+
+func (r *Repository) finish() {
+	slices.SortFunc(r.Overlays, func(a, b *Overlay) int { return cmp.Compare(a.Root.Dir, b.Root.Dir) })
+	r.assignClusters()
+	r.Objects = r.all()
+	for _, o := range r.Overlays {
+		r.checkOverlay(o)
+	}
+}
+
+// Selects reports whether a file is within the paths that the user asked about.
+func (r *Repository) Selects(file string) bool { return tree.WithinAny(file, r.Paths) }
+
+// Handle is a Repository with no exported part, so that a public type can be defined by it.
+type Handle struct{ repository *Repository }
+
+// Wrap returns a handle for a repository.
+func Wrap(r *Repository) *Handle { return &Handle{r} }
+
+// Unwrap returns a handle's repository.
+func Unwrap(h *Handle) *Repository { return h.repository }
