@@ -1,0 +1,194 @@
+package verify
+
+import (
+	"cmp"
+	"path"
+	"slices"
+	"strings"
+
+	"fluxmigrate/internal/fluxapi"
+	"fluxmigrate/internal/inventory"
+	"fluxmigrate/internal/manifest"
+	"fluxmigrate/internal/tree"
+)
+
+// stock holds sources and HelmCharts by name.
+type stock map[reference][]*inventory.Object
+
+func (s stock) add(o *inventory.Object) { s[referenceTo(o)] = append(s[referenceTo(o)], o) }
+
+// supply knows which sources each cluster of the later tree applies.
+type supply struct {
+	*comparison
+	clusters map[*inventory.Cluster]stock
+	// implied holds the releases with an inline chart, by the name of the HelmChart that helm-controller makes for them.
+	implied map[*inventory.Cluster]stock
+	// shared are the plain manifests and the overlays without releases, which an assumed cluster may well apply.
+	shared stock
+	syncs  []*sync
+}
+
+func newSupply(c *comparison) *supply {
+	s := &supply{comparison: c, clusters: map[*inventory.Cluster]stock{}, implied: map[*inventory.Cluster]stock{}, shared: stock{}}
+	for _, cluster := range c.after.Clusters {
+		s.clusters[cluster], s.implied[cluster] = stock{}, stock{}
+	}
+	hasReleases := map[*inventory.Overlay]bool{}
+	for _, o := range c.after.Overlays {
+		hasReleases[o] = o.HasReleases()
+	}
+	for _, o := range c.after.Objects {
+		for _, cluster := range o.Clusters {
+			if fluxapi.IsSource(o.ID) {
+				s.clusters[cluster].add(o)
+			} else if ref, ok := impliedChart(o); ok {
+				s.implied[cluster][ref] = append(s.implied[cluster][ref], o)
+			}
+		}
+		if fluxapi.IsSource(o.ID) && !hasReleases[o.Overlay] {
+			s.shared.add(o)
+		}
+	}
+	s.syncs = findSyncs(c.after)
+	return s
+}
+
+func impliedChart(o *inventory.Object) (reference, bool) {
+	if !fluxapi.IsRelease(o.ID) {
+		return reference{}, false
+	}
+	source := manifest.Get(o.Read(), "spec", "chart", "spec", "sourceRef")
+	return reference{fluxapi.HelmChart, cmp.Or(manifest.Str(source, "namespace"), o.Namespace()), o.Namespace() + "-" + o.ID.Name}, source != nil
+}
+
+// view is one cluster's sight of the sources: a cluster of the inventory, or else what Flux v2's Kustomizations apply.
+type view struct {
+	*supply
+	cluster *inventory.Cluster
+	sync    *sync
+}
+
+func (v view) String() string {
+	switch {
+	case v.sync != nil:
+		return "the cluster of " + v.sync.dir
+	case !v.cluster.Assumed:
+		return "cluster " + v.cluster.Name
+	case len(v.cluster.Overlays) > 0:
+		return "overlay " + v.cluster.Name
+	}
+	return "the repository"
+}
+
+func (s *supply) synced(o *inventory.Object) bool {
+	return slices.ContainsFunc(s.syncs, func(y *sync) bool { return y.applies[o] })
+}
+
+// views returns one for each cluster that applies a release.
+func (s *supply) views(release *inventory.Object) []view {
+	var views []view
+	for _, y := range s.syncs {
+		if s.byHand && y.applies[release] {
+			views = append(views, view{s, release.Clusters[0], y})
+		}
+	}
+	if len(views) > 0 {
+		return views
+	}
+	for _, c := range release.Clusters {
+		views = append(views, view{s, c, nil})
+	}
+	return views
+}
+
+// find returns the objects that answer to a reference. More than one is a fault.
+func (v view) find(ref reference, from *inventory.Object) []*inventory.Object {
+	if v.sync != nil && (len(v.sync.sources[ref]) > 0 || v.sync.whole) {
+		return v.sync.sources[ref]
+	}
+	found := v.clusters[v.cluster][ref]
+	if len(found) == 0 && v.cluster.Assumed {
+		found = v.shared[ref]
+	}
+	for _, y := range v.syncs {
+		if len(found) == 0 && (y.applies[from] || slices.Contains(y.roots[0].Clusters, v.cluster)) {
+			found = y.sources[ref]
+		}
+	}
+	if len(found) < 2 || !v.cluster.Assumed {
+		return found
+	}
+	// Nothing says that one cluster applies them all, so the nearest is meant.
+	nearest := slices.MaxFunc(found, func(a, b *inventory.Object) int { return cmp.Compare(nearness(from, a), nearness(from, b)) })
+	rivals := slices.DeleteFunc(slices.Clone(found), func(o *inventory.Object) bool { return o == nearest || !v.collide(o, nearest) })
+	return append([]*inventory.Object{nearest}, rivals...)
+}
+
+// collide reports whether two objects of one name are a fault although their cluster is not known.
+func (s *supply) collide(a, b *inventory.Object) bool {
+	if a.Overlay != nil || b.Overlay != nil || !a.SharesCluster(b) {
+		return false
+	}
+	_, newA := s.faults[a]
+	_, newB := s.faults[b]
+	return sameFolder(a, b) || (a.ID.Kind != fluxapi.HelmChart && !s.byHand && (newA || newB))
+}
+
+func sameFolder(a, b *inventory.Object) bool { return path.Dir(fileOf(a)) == path.Dir(fileOf(b)) }
+
+func nearness(from, to *inventory.Object) int {
+	a, b := slotOf(from).place, slotOf(to).place
+	if a == b {
+		return len(a) + 1
+	}
+	return len(strings.TrimPrefix(tree.CommonDir([]string{a, b}), "."))
+}
+
+// chartClash returns another object that claims the name of a release's implied HelmChart, or nil.
+func (v view) chartClash(release *inventory.Object) *inventory.Object {
+	ref, _ := impliedChart(release)
+	for _, o := range slices.Concat(v.implied[v.cluster][ref], v.clusters[v.cluster][ref]) {
+		if referenceTo(o) != referenceTo(release) && (!v.cluster.Assumed || o.Overlay != nil || sameFolder(o, release)) {
+			return o
+		}
+	}
+	return nil
+}
+
+// unusedSources checks the new sources where no converted release led to them: a duplicate or a refused object still
+// stops a cluster's whole sync.
+func (c *comparison) unusedSources(uses []use) []Difference {
+	used := map[*inventory.Object][]*inventory.Object{}
+	for _, u := range uses {
+		used[u.source] = append(used[u.source], u.before.Object)
+	}
+	var all []Difference
+	for _, o := range c.added {
+		faults, isSource := c.faults[o]
+		if !isSource {
+			continue
+		}
+		var n notes
+		for _, f := range faults {
+			if used[o] == nil {
+				n.add(Validity, o, f.field, "%s: %s", describe(o), f.message)
+			}
+		}
+		for _, cluster := range o.Clusters {
+			twins := c.supply.clusters[cluster][referenceTo(o)]
+			if cluster.Assumed || len(twins) < 2 || (c.byHand && c.supply.synced(o)) ||
+				slices.ContainsFunc(used[o], func(user *inventory.Object) bool { return appliedBy(user, cluster) }) {
+				continue
+			}
+			if len(used[o]) > 0 {
+				n.subject = used[o][0]
+			}
+			n.add(Sources, o, nil, "cluster %s applies %s from both %s and %s", cluster.Name, referenceTo(o), fileOf(twins[0]), fileOf(twins[1]))
+		}
+		for _, d := range n.list {
+			d.Overlay = cmp.Or(d.Overlay, c.earlier(o.Overlay))
+			all = append(all, d)
+		}
+	}
+	return all
+}

@@ -1,0 +1,87 @@
+package verify
+
+import (
+	"maps"
+	"path"
+	"slices"
+
+	"fluxmigrate/internal/fluxapi"
+	"fluxmigrate/internal/inventory"
+	"fluxmigrate/internal/manifest"
+	"fluxmigrate/internal/tree"
+)
+
+// sync is what the Flux v2 Kustomizations of one folder apply, with those that they apply in turn. It stands for a
+// cluster.
+type sync struct {
+	dir     string
+	roots   []*inventory.Object
+	applies map[*inventory.Object]bool
+	sources stock
+	// whole is true if it applies its own Kustomizations, as after `flux bootstrap`, so that nothing is left to guess.
+	whole bool
+}
+
+func isKustomization(o *inventory.Object) bool {
+	return o.ID.Kind == "Kustomization" && o.ID.Group() == fluxapi.KustomizeGroup
+}
+
+func findSyncs(r *inventory.Repository) []*sync {
+	all := slices.DeleteFunc(slices.Clone(r.Objects), func(o *inventory.Object) bool { return !isKustomization(o) })
+	folders := groupBy(all, func(o *inventory.Object) string { return path.Dir(slotOf(o).place) })
+	var syncs []*sync
+	for _, dir := range slices.Sorted(maps.Keys(folders)) {
+		y := &sync{dir: dir, roots: folders[dir], applies: map[*inventory.Object]bool{}, sources: stock{}}
+		y.follow(r)
+		syncs = append(syncs, y)
+	}
+	// One that another applies is only a part of a cluster.
+	return slices.DeleteFunc(slices.Clone(syncs), func(y *sync) bool {
+		return slices.ContainsFunc(syncs, func(other *sync) bool { return other.applies[y.roots[0]] && !y.applies[other.roots[0]] })
+	})
+}
+
+func (y *sync) follow(r *inventory.Repository) {
+	seen := map[string]bool{}
+	for queue := slices.Clone(y.roots); len(queue) > 0; queue = queue[1:] {
+		dir := rooted(manifest.Str(queue[0].Read(), "spec", "path"))
+		if prefix := r.Tree.GitPrefix(); tree.Within(dir, prefix) {
+			dir = tree.Rel(prefix, dir)
+		}
+		// A Kustomization of another repository's root would seem to apply all of this one.
+		if seen[dir] || (dir == "." && manifest.Str(queue[0].Read(), "spec", "sourceRef", "name") != "flux-system") {
+			continue
+		}
+		seen[dir] = true
+		for _, o := range objectsAt(r, dir) {
+			if y.applies[o] {
+				continue
+			}
+			y.applies[o] = true
+			if fluxapi.IsSource(o.ID) {
+				y.sources.add(o)
+			} else if isKustomization(o) {
+				queue = append(queue, o)
+			}
+		}
+	}
+	y.whole = y.applies[y.roots[0]]
+}
+
+// objectsAt returns what kustomize-controller applies from a folder: its kustomization, or else all that is below it.
+func objectsAt(r *inventory.Repository, dir string) []*inventory.Object {
+	k := r.Graph.At(dir)
+	if k == nil {
+		return slices.DeleteFunc(slices.Clone(r.Objects), func(o *inventory.Object) bool { return !tree.Within(path.Dir(slotOf(o).place), dir) })
+	}
+	if i := slices.IndexFunc(r.Overlays, func(o *inventory.Overlay) bool { return o.Root == k }); i >= 0 {
+		return r.Overlays[i].Objects
+	}
+	// The folder is also a base of some overlay, so the inventory has not built it by itself.
+	o := &inventory.Overlay{Build: r.Graph.Build(k)}
+	clusters := []*inventory.Cluster{{Name: dir, Assumed: true, DefaultNamespace: r.Config.DefaultNamespace}}
+	for _, built := range o.Build.Objects {
+		o.Objects = append(o.Objects, &inventory.Object{ID: manifest.IDOf(built.Node), Origin: built.Origin, Overlay: o, Built: built, Clusters: clusters})
+	}
+	return o.Objects
+}

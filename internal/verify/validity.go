@@ -1,0 +1,184 @@
+package verify
+
+import (
+	"encoding/json"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	helmv2 "github.com/fluxcd/helm-controller/api/v2"
+	helmv2beta1 "github.com/fluxcd/helm-controller/api/v2beta1"
+	helmv2beta2 "github.com/fluxcd/helm-controller/api/v2beta2"
+	sourcev1 "github.com/fluxcd/source-controller/api/v1"
+	sourcev1beta1 "github.com/fluxcd/source-controller/api/v1beta1"
+	sourcev1beta2 "github.com/fluxcd/source-controller/api/v1beta2"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation"
+	strictjson "sigs.k8s.io/json"
+
+	"fluxmigrate/internal/fluxapi"
+	"fluxmigrate/internal/inventory"
+	"fluxmigrate/internal/manifest"
+	"fluxmigrate/internal/parallel"
+)
+
+// fault is a reason for which Flux or Kubernetes refuses an object.
+type fault struct {
+	field   []string
+	message string
+}
+
+var fluxTypes = func() *runtime.Scheme {
+	s := runtime.NewScheme()
+	builder := runtime.NewSchemeBuilder(helmv2.AddToScheme, helmv2beta1.AddToScheme, helmv2beta2.AddToScheme,
+		sourcev1.AddToScheme, sourcev1beta1.AddToScheme, sourcev1beta2.AddToScheme)
+	if err := builder.AddToScheme(s); err != nil {
+		panic(err)
+	}
+	return s
+}()
+
+// introduced lists, by kind and by the Flux that brought them, the fields of the spec that 0.41 lacks. Today's Go types
+// have them even in the older API versions.
+var introduced = map[string][]struct{ flux, fields string }{
+	fluxapi.HelmRelease: {
+		{"2.0", "chart.metadata persistentClient uninstall.deletionPropagation"},
+		{"2.2", "driftDetection test.filters"},
+		{"2.3", "chartRef chart.spec.ignoreMissingValuesFiles"},
+		{"2.4", "install.disableSchemaValidation upgrade.disableSchemaValidation"},
+		{"2.5", "install.disableTakeOwnership upgrade.disableTakeOwnership"},
+		{"2.7", "commonMetadata install.strategy upgrade.strategy kubeConfig.configMapRef"},
+		{"2.8", "waitStrategy healthCheckExprs install.serverSideApply upgrade.serverSideApply rollback.serverSideApply"},
+		{"2.9", "postRenderStrategy upgrade.chartNameChangeStrategy"},
+	},
+	fluxapi.HelmChart:      {{"2.3", "ignoreMissingValuesFiles"}},
+	fluxapi.HelmRepository: {{"2.1", "certSecretRef"}, {"2.2", "insecure"}},
+	fluxapi.GitRepository:  {{"2.1", "proxySecretRef"}, {"2.4", "provider"}, {"2.6", "sparseCheckout"}, {"2.7", "serviceAccountName"}},
+}
+
+// constraint is a rule of the schema that Go's types do not express.
+type constraint struct {
+	field    string
+	required bool
+	pattern  *regexp.Regexp
+}
+
+var (
+	duration   = regexp.MustCompile(`^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$`)
+	crdsPolicy = regexp.MustCompile(`^(Skip|Create|CreateReplace)$`)
+	strategy   = regexp.MustCompile(`^(ChartVersion|Revision)$`)
+
+	constraints = map[string][]constraint{
+		fluxapi.HelmRelease: {
+			{"interval", true, duration}, {"timeout", false, duration}, {"rollback.timeout", false, duration}, {"test.timeout", false, duration},
+			{"releaseName", false, regexp.MustCompile(`^.{1,53}$`)},
+			{"targetNamespace", false, regexp.MustCompile(`^.{1,63}$`)}, {"storageNamespace", false, regexp.MustCompile(`^.{1,63}$`)},
+			{"install.crds", false, crdsPolicy}, {"upgrade.crds", false, crdsPolicy}, {"chart.spec.reconcileStrategy", false, strategy},
+		},
+		fluxapi.HelmChart:      {{"interval", true, duration}, {"reconcileStrategy", false, strategy}},
+		fluxapi.HelmRepository: {{"interval", false, duration}, {"url", true, regexp.MustCompile(`^(https?|oci)://`)}},
+		fluxapi.GitRepository: {
+			{"interval", true, duration}, {"url", true, regexp.MustCompile(`^(https?|ssh)://`)},
+			{"timeout", false, regexp.MustCompile(`^([0-9]+(\.[0-9]+)?(ms|s|m))+$`)},
+		},
+	}
+)
+
+func (c *comparison) checkNewSources() {
+	sources := slices.DeleteFunc(slices.Clone(c.added), func(o *inventory.Object) bool { return !fluxapi.IsSource(o.ID) })
+	c.faults = make(map[*inventory.Object][]fault, len(sources))
+	for i, faults := range parallel.Map(sources, func(o *inventory.Object) []fault { return validate(o, c.target) }) {
+		c.faults[sources[i]] = faults
+	}
+}
+
+func unserved(o *inventory.Object, target fluxapi.Target) []fault {
+	if constraints[o.ID.Kind] == nil || target.Serves(o.ID) {
+		return nil
+	}
+	return []fault{{[]string{"apiVersion"}, fmt.Sprintf("Flux %s does not serve %s", target.Name, o.ID.APIVersion)}}
+}
+
+// validate returns what the target Flux would refuse in a new object.
+func validate(o *inventory.Object, target fluxapi.Target) []fault {
+	n, faults := o.Read(), unserved(o, target)
+	spec := manifest.Get(n, "spec")
+	add := func(field []string, format string, args ...any) {
+		faults = append(faults, fault{field, fmt.Sprintf(format, args...)})
+	}
+	if key := refusedKey(n); key != nil {
+		add(nil, "Kustomize refuses the key %q, which is repeated or no string", key.Value)
+	}
+	for _, err := range decodeStrictly(o.ID, n) {
+		add(nil, "it is no valid %s: %s", o.ID.Kind, strings.TrimPrefix(err.Error(), "json: "))
+	}
+	if len(validation.IsDNS1123Subdomain(o.ID.Name)) > 0 {
+		add([]string{"metadata", "name"}, "%q is no valid name", o.ID.Name)
+	}
+	for _, group := range introduced[o.ID.Kind] {
+		for field := range strings.FieldsSeq(group.fields) {
+			if !target.AtLeast(group.flux) && !manifest.IsNull(manifest.Get(n, specField(field)...)) {
+				add(specField(field), "Flux %s has no spec.%s, which came with %s", target.Name, field, group.flux)
+			}
+		}
+	}
+	for _, c := range constraints[o.ID.Kind] {
+		required := c.required || (c.field == "interval" && !target.AtLeast("2.2"))
+		switch value := manifest.Get(n, specField(c.field)...); {
+		case manifest.IsNull(value) && required:
+			add(specField(c.field), "spec.%s is missing", c.field)
+		case manifest.IsScalar(value) && !c.pattern.MatchString(value.Value):
+			add(specField(c.field), "spec.%s does not match %s", c.field, c.pattern)
+		}
+	}
+	if !fluxapi.IsRelease(o.ID) {
+		return faults
+	}
+	if manifest.IsMap(manifest.Get(spec, "chart", "spec")) == manifest.IsMap(manifest.Get(spec, "chartRef")) {
+		add([]string{"spec"}, "it must have exactly one of spec.chart.spec and spec.chartRef")
+	}
+	if values := manifest.Get(spec, "values"); !manifest.IsNull(values) && !manifest.IsMap(values) {
+		add(specField("values"), "spec.values is no map")
+	}
+	if len(o.ID.Name) > validation.LabelValueMaxLength {
+		add([]string{"metadata", "name"}, "its name becomes a label on every object, and is longer than 63 characters")
+	}
+	return faults
+}
+
+// refusedKey returns a key at which kustomize-controller's build would stop, or nil.
+func refusedKey(root *manifest.Node) *manifest.Node {
+	key := manifest.RepeatedKey(root)
+	manifest.Walk(root, func(m *manifest.Node) {
+		for i := 0; key == nil && m.Alias == nil && manifest.IsMap(m) && i < len(m.Content); i += 2 {
+			if tag := m.Content[i].Tag; tag == "!!int" || tag == "!!float" || tag == "!!bool" {
+				key = m.Content[i]
+			}
+		}
+	})
+	return key
+}
+
+func decodeStrictly(id manifest.ID, n *manifest.Node) []error {
+	typed, err := fluxTypes.New(schema.FromAPIVersionAndKind(id.APIVersion, id.Kind))
+	if err != nil {
+		return []error{fmt.Errorf("%s has no such kind", id.APIVersion)}
+	}
+	// Values have no schema, and are most of a release.
+	withoutValues := manifest.Map(manifest.Fields(n)...)
+	if spec := manifest.Get(n, "spec"); fluxapi.IsRelease(id) && manifest.IsMap(spec) {
+		fields := slices.DeleteFunc(manifest.Fields(spec), func(f manifest.Field) bool { return f.Key.Value == "values" })
+		withoutValues.Content[manifest.Index(withoutValues, "spec")*2+1] = manifest.Map(fields...)
+	}
+	raw, err := json.Marshal(manifest.Data(withoutValues))
+	if err != nil {
+		return []error{err}
+	}
+	strict, err := strictjson.UnmarshalStrict(raw, typed)
+	if err != nil {
+		return []error{err}
+	}
+	return strict
+}

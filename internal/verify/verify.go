@@ -1,0 +1,171 @@
+// Package verify compares a repository before and after a migration. It reads each side by its own controller's rules
+// and shares no mapping with the converter, so that it can catch the converter's mistakes.
+package verify
+
+import (
+	"fmt"
+	"slices"
+
+	"fluxmigrate/internal/fluxapi"
+	"fluxmigrate/internal/inventory"
+	"fluxmigrate/internal/manifest"
+	"fluxmigrate/internal/parallel"
+)
+
+// Aspect is one thing about a release, or its surroundings, that can differ.
+type Aspect string
+
+// The aspects in which Flux v2's defaults differ from the operator's.
+const (
+	Waiting         Aspect = "waiting"
+	History         Aspect = "history"
+	RollbackTimeout Aspect = "rollback timeout"
+	TestTimeout     Aspect = "test timeout"
+	CRDUpgrades     Aspect = "CRD upgrades"
+	FollowsCommits  Aspect = "following commits"
+	Ownership       Aspect = "ownership"
+)
+
+// The other aspects.
+const (
+	Identity     Aspect = "identity"
+	ChartSource  Aspect = "chart"
+	Credentials  Aspect = "credentials"
+	ValueSources Aspect = "value sources"
+	Values       Aspect = "values"
+	Rollback     Aspect = "rollback"
+	Tests        Aspect = "tests"
+	Behaviour    Aspect = "behaviour"
+	Ignoring     Aspect = "ignoring"
+	Metadata     Aspect = "metadata"
+	// Presence is a release that is gone, new, or applied by other clusters.
+	Presence Aspect = "presence"
+	// Sources is a source or HelmChart that a cluster does not apply exactly once.
+	Sources Aspect = "sources"
+	// Validity is a new object that the target Flux would refuse.
+	Validity Aspect = "validity"
+	Build    Aspect = "build"
+	// OtherObjects is a change to anything that was not converted.
+	OtherObjects Aspect = "other objects"
+)
+
+// IsDefault reports whether Flux v2's defaults differ from the operator's in this aspect.
+func (a Aspect) IsDefault() bool {
+	return slices.Contains([]Aspect{Waiting, History, RollbackTimeout, TestTimeout, CRDUpgrades, FollowsCommits, Ownership}, a)
+}
+
+// Difference is one way in which the later tree does something else.
+type Difference struct {
+	// Release is the legacy release of the earlier tree that is concerned, or nil.
+	Release *inventory.Object
+	// Overlay is the earlier tree's overlay that is concerned, or nil.
+	Overlay *inventory.Overlay
+	Aspect  Aspect
+	// File and Line are in the later tree. For what is gone, they are in the earlier one.
+	File string
+	Line int
+	// Message shows no secret value. It does not name Release.
+	Message string
+}
+
+// Pair is a legacy release and what it became.
+type Pair struct{ Before, After Release }
+
+// Result is the outcome of a comparison.
+type Result struct {
+	Differences []Difference
+	Pairs       []Pair
+	// Stayed are the earlier tree's releases that are still legacy ones.
+	Stayed []*inventory.Object
+	// Others counts the other objects that both trees have.
+	Others int
+}
+
+// Compare returns the differences, in a fixed order. after comes from before.Later.
+func Compare(before, after *inventory.Repository) []Difference {
+	return Converted(before, after).Differences
+}
+
+// Converted judges the converter's work, which may add sources and nothing else.
+func Converted(before, after *inventory.Repository) Result { return run(before, after, false) }
+
+// ByHand judges a migration that people made. They may also add objects, remove Flux v1, and have Flux v2 apply other
+// folders.
+func ByHand(before, after *inventory.Repository) Result { return run(before, after, true) }
+
+// comparison does not change once its objects are matched, so they are compared in parallel.
+type comparison struct {
+	before, after *inventory.Repository
+	byHand        bool
+	target        fluxapi.Target
+	// broken are the earlier overlays that no longer build at all.
+	broken map[*inventory.Overlay]bool
+	matching
+	supply *supply
+	// faults holds an entry for each new source: what the target would refuse in it.
+	faults map[*inventory.Object][]fault
+}
+
+func run(before, after *inventory.Repository, byHand bool) Result {
+	c := &comparison{before: before, after: after, byHand: byHand}
+	c.target, _ = fluxapi.ParseTarget(before.Config.FluxVersion) // The configuration was checked when it was read.
+	r := Result{Differences: c.builds()}
+	c.match()
+	c.checkNewSources()
+	c.supply = newSupply(c)
+
+	outcomes := parallel.Map(c.converted, c.release)
+	var uses []use
+	for _, o := range outcomes {
+		r.Pairs = append(r.Pairs, o.pair)
+		r.Differences = append(r.Differences, o.differences...)
+		uses = append(uses, o.uses...)
+	}
+	r.Differences = append(r.Differences, sharedCredentials(uses)...)
+	r.Differences = append(r.Differences, c.stalePatches(r.Differences)...)
+	r.Differences = append(r.Differences, slices.Concat(parallel.Map(c.kept, c.unchanged)...)...)
+	r.Differences = append(r.Differences, c.goneAndNew()...)
+	r.Differences = append(r.Differences, c.unusedSources(uses)...)
+	for _, m := range c.kept {
+		if fluxapi.IsLegacy(m.before.ID) {
+			r.Stayed = append(r.Stayed, m.before)
+		} else {
+			r.Others++
+		}
+	}
+	seen := map[Difference]bool{}
+	r.Differences = slices.DeleteFunc(r.Differences, func(d Difference) bool {
+		repeated := seen[d]
+		seen[d] = true
+		return repeated
+	})
+	return r
+}
+
+// notes collects the differences that concern one object of the earlier tree, or none.
+type notes struct {
+	subject *inventory.Object
+	list    []Difference
+}
+
+// add records a difference at a field of an object. A built object has no lines, so those of its definition stand in.
+func (n *notes) add(aspect Aspect, at *inventory.Object, field []string, format string, args ...any) {
+	d := Difference{Aspect: aspect, Message: fmt.Sprintf(format, args...)}
+	if d.File, d.Line = at.Position(); at.Origin.Node != nil {
+		d.Line = manifest.Line(at.Origin.Node, field...)
+	}
+	if n.subject != nil {
+		d.Overlay = n.subject.Overlay
+		if fluxapi.IsLegacy(n.subject.ID) {
+			d.Release = n.subject
+		}
+	}
+	n.list = append(n.list, d)
+}
+
+func describe(o *inventory.Object) string { return o.ID.Kind + " " + o.ID.String() }
+
+func fileOf(o *inventory.Object) string {
+	file, _ := o.Position()
+	return file
+}
