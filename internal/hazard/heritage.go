@@ -10,7 +10,8 @@ import (
 	"fluxmigrate/report"
 )
 
-var ruleHeritage = rules.Declare(rules.Rule{
+// Heritage is the rule that a post-renderer can mend.
+var Heritage = rules.Declare(rules.Rule{
 	ID: "immutable-heritage", Severity: report.Warning,
 	Title: "The word Tiller is in a field that cannot change",
 	Why: "Helm v3 renders .Release.Service as Helm. Kubernetes refuses that change to a selector, a volume claim " +
@@ -19,12 +20,13 @@ var ruleHeritage = rules.Declare(rules.Rule{
 		"Otherwise delete the object with --cascade=orphan just before the first upgrade.",
 })
 
-func immutableFields(o object) [][]string {
+// ImmutableFields returns the paths in an object of a kind at which Kubernetes refuses a change.
+func ImmutableFields(kind string, hasSelector bool) [][]string {
 	selector := []string{"spec", "selector"}
-	switch o.Kind {
+	switch kind {
 	case "Deployment", "DaemonSet", "ReplicaSet", "StatefulSet":
 		// The beta APIs copied a missing selector from the pods' labels.
-		if field(o.node, selector...) == nil {
+		if !hasSelector {
 			selector = []string{"spec", "template", "metadata", "labels"}
 		}
 		return [][]string{selector, {"spec", "volumeClaimTemplates"}}
@@ -42,9 +44,9 @@ func heritage(o object) []Hazard {
 		return nil
 	}
 	var found []Hazard
-	for _, path := range immutableFields(o) {
+	for _, path := range ImmutableFields(o.Kind, field(o.node, "spec", "selector") != nil) {
 		for _, at := range tillerIn(field(o.node, path...), strings.Join(path, "."), map[*yaml.Node]bool{}) {
-			found = append(found, o.hazard(ruleHeritage, "has Tiller in %s", at))
+			found = append(found, o.hazard(Heritage, "has Tiller in %s", at))
 		}
 	}
 	return found

@@ -1,0 +1,144 @@
+package render
+
+import (
+	"archive/tar"
+	"bytes"
+	"compress/gzip"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"testing"
+)
+
+// packed returns a chart archive whose one template uses a removed API.
+func packed(t *testing.T, version string, more files) string {
+	t.Helper()
+	var out bytes.Buffer
+	zipped, _ := gzip.NewWriterLevel(&out, gzip.BestSpeed)
+	archive := tar.NewWriter(zipped)
+	for _, group := range []files{{"Chart.yaml": "name: app\nversion: " + version, "templates/v" + version + ".yaml": ingress}, more} {
+		for name, text := range group {
+			err := archive.WriteHeader(&tar.Header{Name: "app/" + name, Mode: 0o644, Size: int64(len(text))})
+			if _, writeErr := archive.Write([]byte(text)); errors.Join(err, writeErr) != nil {
+				t.Fatal(err, writeErr)
+			}
+		}
+	}
+	if err := errors.Join(archive.Close(), zipped.Close()); err != nil {
+		t.Fatal(err)
+	}
+	return out.String()
+}
+
+// serve runs a Helm repository on loopback that wants a login. digests overrides what its index says.
+func serve(t *testing.T, archives, digests files) (url string, requests *atomic.Int64) {
+	t.Helper()
+	requests = &atomic.Int64{}
+	listing := "entries:\n  app:\n"
+	for version, raw := range archives {
+		digest, ok := digests[version]
+		if !ok {
+			digest = digestOf([]byte(raw))
+		}
+		listing += fmt.Sprintf("  - {version: %s, digest: %q, urls: [files/%[1]s]}\n", version, digest)
+	}
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		requests.Add(1)
+		version, isArchive := strings.CutPrefix(r.URL.Path, "/charts/files/")
+		switch user, _, _ := r.BasicAuth(); {
+		case user != "hunter2":
+			w.WriteHeader(http.StatusUnauthorized)
+		case isArchive:
+			fmt.Fprint(w, archives[version])
+		case r.URL.Path == "/charts/index.yaml":
+			fmt.Fprint(w, listing)
+		default:
+			http.NotFound(w, r)
+		}
+	}))
+	t.Cleanup(server.Close)
+	return strings.Replace(server.URL, "//", "//hunter2:x@", 1) + "/charts", requests
+}
+
+func fetched(t *testing.T, cache, url, version string) string {
+	t.Helper()
+	fetcher, err := NewFetcher(cache)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return printed(migration{repository: url, version: version, options: Options{Fetcher: fetcher}}.outcome(t))
+}
+
+func TestFetchCachesByDigest(t *testing.T) {
+	archives := files{"1.0.0": packed(t, "1.0.0", nil), "1.2.0": packed(t, "1.2.0", nil), "2.0.0": packed(t, "2.0.0", nil)}
+	url, requests := serve(t, archives, nil)
+	cache := t.TempDir()
+	step := func(version, want string, wantRequests int64) {
+		t.Helper()
+		if got := fetched(t, cache, url, version); !strings.Contains(got, "templates/v"+want) || requests.Swap(0) != wantRequests {
+			t.Errorf("%s: want %s in %d requests, got %s", version, want, wantRequests, got)
+		}
+	}
+	step("^1.0", "1.2.0", 2)
+	step("^1.0", "1.2.0", 1)
+	step("1.2.0", "1.2.0", 0)
+	if err := os.WriteFile(filepath.Join(cache, digestOf([]byte(archives["1.2.0"]))+".tgz"), []byte(archives["2.0.0"]), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	step("1.2.0", "1.2.0", 2)
+}
+
+func TestFetchRefuses(t *testing.T) {
+	large, nested := files{}, files{}
+	for i := range 8 {
+		large[fmt.Sprint("file", i)] = strings.Repeat("0", 5<<20)
+	}
+	inner := packed(t, "1.0.0", large)
+	for i := range 3 {
+		nested[fmt.Sprintf("charts/%d.tgz", i)] = inner
+	}
+	url, _ := serve(t, files{
+		"1.0.0": packed(t, "1.0.0", nil), "2.0.0": packed(t, "2.0.0", nil), "3.0.0": strings.Repeat("x", maxArchive+1),
+		"4.0.0": packed(t, "4.0.0", nested), "5.0.0": "<html>", "6.0.0": packed(t, "6.0.0", files{"../../outside": ""}),
+	}, files{"1.0.0": strings.Repeat("0", 64), "2.0.0": ""})
+	for _, c := range [][3]string{
+		{url, "1.0.0", "does not have the digest"}, {url, "2.0.0", "no digest"}, {url, "3.0.0", "limit of 20 MiB"},
+		{url, "4.0.0", "limit of 100 MiB"}, {url, "5.0.0", "cannot be unpacked"}, {url, "6.0.0", "parent directory"},
+		{url, "9.0.0", "does not list it"}, {url + "/other", "1.0.0", "404"}, {strings.Replace(url, "http", "oci", 1), "1.0.0", "only HTTP"},
+	} {
+		if got := fetched(t, t.TempDir(), c[0], c[1]); !strings.HasPrefix(got, "rendered false") || !strings.Contains(got, c[2]) || strings.Contains(got, "hunter2") {
+			t.Errorf("%s: want %q, got %s", c[1], c[2], got)
+		}
+	}
+}
+
+func TestShelf(t *testing.T) {
+	dir := t.TempDir()
+	for name, text := range (files{
+		"app-1.0.0.tgz": packed(t, "1.0.0", nil), "app-1.1.0-rc.1.tgz": packed(t, "1.1.0-rc.1", nil),
+		"checkout/charts/app/Chart.yaml": "{name: app, version: 2.0.0}", "checkout/charts/app/templates/v2.0.0.yaml": ingress,
+	}) {
+		name = filepath.Join(dir, name)
+		if err := errors.Join(os.MkdirAll(filepath.Dir(name), 0o700), os.WriteFile(name, []byte(text), 0o600)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	shelf, err := OpenShelf(dir)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for version, want := range (files{"^1": "v1.0.0.yaml", "1.1.0-rc.1": "v1.1.0-rc.1.yaml", "*": "v2.0.0.yaml", "3.0.0": "--charts holds no app 3.0.0"}) {
+		m := migration{repository: "https://charts.example.org", version: version, options: Options{Shelf: shelf}}
+		if got := printed(m.outcome(t)); !strings.Contains(got, want) {
+			t.Errorf("%s: want %q, got %s", version, want, got)
+		}
+	}
+	if got := shelf.checkout("charts/app"); got != "checkout/charts/app" {
+		t.Errorf("the Git chart is at %q", got)
+	}
+}

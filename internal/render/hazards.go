@@ -1,0 +1,127 @@
+package render
+
+import (
+	"slices"
+	"strings"
+
+	"helm.sh/helm/v3/pkg/chartutil"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"fluxmigrate/internal/hazard"
+	"fluxmigrate/internal/rules"
+	"fluxmigrate/report"
+)
+
+var (
+	ruleVersionInvalid = rules.Declare(rules.Rule{
+		ID: "chart-version-invalid", Severity: report.Warning,
+		Title: "The chart puts its version where Kubernetes rejects a +",
+		Why: "Flux v2 appends + and the commit to the version of a Git chart that follows commits, and + and a number " +
+			"to that of a chart with valuesFiles. Kubernetes then refuses the object, and the upgrade fails.",
+		Remedy: "In the template, pass the version through `replace \"+\" \"_\" | trunc 63`. For a Git chart you can instead " +
+			"set reconcileStrategy: ChartVersion, and raise the version with each change.",
+	})
+	ruleVersionImmutable = rules.Declare(rules.Rule{
+		ID: "chart-version-immutable", Severity: report.Warning,
+		Title:  "The chart puts its version in a field that cannot change",
+		Why:    "Flux v2 appends the commit, or a number, to this chart's version. Kubernetes refuses that change, and the upgrade fails.",
+		Remedy: "Write today's value into the template at that place. For a Git chart you can instead set reconcileStrategy: ChartVersion.",
+	})
+	ruleFailsOnFlux = rules.Declare(rules.Rule{
+		ID: "chart-depends-on-old-helm", Severity: report.Warning,
+		Title: "The chart does not render the same way under Flux v2",
+		Why: "Flux v2's Helm has no .Release.Time or .Capabilities.TillerVersion, renders .Release.Service as Helm, and may " +
+			"append to .Chart.Version. The first upgrade fails, or adds or deletes objects.",
+		Remedy: "Change the template so that it does not depend on these, and release that with the Helm Operator first.",
+	})
+	ruleKubeVersion = rules.Declare(rules.Rule{
+		ID: "chart-kube-version", Severity: report.Warning,
+		Title:  "The chart refuses this version of Kubernetes",
+		Why:    "Helm upgrades no release whose chart has a kubeVersion that excludes the cluster.",
+		Remedy: "Move to a chart version that allows it, or pass the cluster's own version as --kube-version.",
+	})
+)
+
+func (c *check) hazards(old, now *rendering, is job) {
+	if allowed := is.chart.chart.Metadata.KubeVersion; allowed != "" && !chartutil.IsCompatibleRange(allowed, c.capabilities().KubeVersion.Version) {
+		c.add(ruleKubeVersion, "its kubeVersion is %s, which excludes 1.%d", allowed, c.Kubernetes)
+	}
+	if !rules.Blocks(c.Findings) {
+		for _, text := range goneAndNew(old, now) {
+			c.add(ruleFailsOnFlux, "%s", text)
+		}
+	}
+	for _, h := range hazard.Check(now.text, c.Kubernetes) {
+		// A Tiller that is still rendered does not change, and a release on Helm 3 has no change of chart ahead.
+		if h.Rule != hazard.Heritage && (h.Rule != hazard.TemplatedCRD || c.helm2) {
+			c.add(h.Rule, "%s%s", h.Message, inTemplate(h.Object.Template))
+		}
+	}
+	for _, f := range heritageChanges(old, now) {
+		if f.immutable() {
+			c.add(hazard.Heritage, "%s: %s changes from Tiller to Helm, and the field is immutable", f.object, f.dotted())
+			c.Findings[len(c.Findings)-1].Remedy = "Convert with --keep-heritage, which writes a post-renderer that keeps the word. " +
+				"Or write Tiller into the template at that place."
+		}
+	}
+	if is.buildMetadata != "" {
+		c.version(old, now, is.buildMetadata)
+	}
+}
+
+func inTemplate(name string) string {
+	if name == "" {
+		return ""
+	}
+	return " (" + name + ")"
+}
+
+// version finds the fields that a chart's longer version breaks.
+func (c *check) version(old, now *rendering, suffix string) {
+	earlier := old.data()
+	for _, o := range now.objects {
+		var invalid, fixed []string
+		walk(o.data, nil, func(path []string, text string) {
+			was, f := textAt(earlier[o.place], path...), field{o, path}
+			// A template may have replaced the + or cut the end off.
+			grew := was != "" && len(text) > len(was) && (strings.Contains(text, commit[:6]) || strings.Contains(text, "+"+suffix[:1]) || text == was+"_"+suffix)
+			switch {
+			case !grew:
+			case f.isLabel() && len(validation.IsValidLabelValue(text)) > 0,
+				(f.dotted() == "metadata.name" || path[len(path)-1] == "image") && strings.Contains(text, "+"):
+				invalid = append(invalid, f.dotted())
+			case f.immutable():
+				fixed = append(fixed, f.dotted())
+			}
+		})
+		if len(invalid) > 0 {
+			c.add(ruleVersionInvalid, "%s: the chart's version gains a + and more, which Kubernetes rejects in %s", o, rules.List(invalid))
+		}
+		if len(fixed) > 0 {
+			c.add(ruleVersionImmutable, "%s: the chart's version changes in %s, and the field is immutable", o, rules.List(fixed))
+		}
+	}
+}
+
+// field is a string in a rendered object.
+type field struct {
+	object object
+	path   []string
+}
+
+func (f field) dotted() string { return strings.Join(f.path, ".") }
+
+func (f field) isLabel() bool {
+	return len(f.path) > 1 && slices.Contains([]string{"labels", "matchLabels", "selector"}, f.path[len(f.path)-2]) &&
+		(f.path[len(f.path)-2] != "labels" || (len(f.path) > 2 && f.path[len(f.path)-3] == "metadata"))
+}
+
+func (f field) within(path ...string) bool {
+	return len(f.path) >= len(path) && slices.Equal(f.path[:len(path)], path)
+}
+
+// immutable reports whether Kubernetes refuses a change. A hook is created anew each time, never patched.
+func (f field) immutable() bool {
+	return !f.object.isHook() &&
+		slices.ContainsFunc(hazard.ImmutableFields(f.object.kind, at(f.object.data, "spec", "selector") != nil), func(path []string) bool { return f.within(path...) })
+}

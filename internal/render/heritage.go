@@ -1,0 +1,84 @@
+package render
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"fluxmigrate/internal/inventory"
+	"fluxmigrate/internal/verify"
+)
+
+const tiller = "Tiller"
+
+// heritageChanges returns the fields in which Tiller gives way to Helm.
+func heritageChanges(old, now *rendering) []field {
+	var fields []field
+	later := now.data()
+	for _, o := range old.objects {
+		walk(o.data, nil, func(path []string, text string) {
+			if strings.EqualFold(text, tiller) && strings.EqualFold(textAt(later[o.place], path...), "Helm") && !o.isHook() {
+				fields = append(fields, field{o, path})
+			}
+		})
+	}
+	return fields
+}
+
+// Patch is one entry of a Kustomize post-renderer.
+type Patch struct {
+	Kind, Name string
+	// Operations is a JSON patch, written as YAML.
+	Operations string
+}
+
+// KeepHeritage returns the patches that keep the word Tiller where a legacy release's first upgrade could not change
+// it. There are none if the release needs none. The error says why its chart was not rendered.
+func (r *Renderer) KeepHeritage(o *inventory.Object) ([]Patch, error) {
+	release := verify.ReadLegacy(r.before.Repository, o)
+	if release.Helm == "v3" {
+		return nil, nil
+	}
+	defer muteHelm()()
+	j, err := r.prepare(r.before, release)
+	if err != nil {
+		return nil, err
+	}
+	now, err := r.render(j)
+	if err != nil {
+		return nil, err
+	}
+	j.helm2 = true
+	old, err := r.render(j)
+	if err != nil {
+		return nil, err
+	}
+	changes := heritageChanges(old, now)
+	// Pods whose selector keeps the word must keep it as a label, and so must all that selects them.
+	podsKeepIt := slices.ContainsFunc(changes, func(f field) bool {
+		return f.immutable() && !f.within("spec", "volumeClaimTemplates") && f.object.kind != "PersistentVolumeClaim"
+	})
+	var patches []Patch
+	for _, f := range changes {
+		// A ServiceMonitor selects Services, whose own labels do change.
+		aboutPods := f.within("spec") && (f.isLabel() || slices.Contains(f.path, "matchExpressions")) && f.object.kind != "ServiceMonitor"
+		if !f.immutable() && (!podsKeepIt || !aboutPods) {
+			continue
+		}
+		if last := len(patches) - 1; last < 0 || patches[last].Kind != f.object.kind || patches[last].Name != f.object.name() {
+			patches = append(patches, Patch{Kind: f.object.kind, Name: f.object.name()})
+		}
+		patches[len(patches)-1].Operations += fmt.Sprintf("- op: replace\n  path: %s\n  value: %s\n", pointer(f.path), textAt(f.object.data, f.path...))
+	}
+	return patches, nil
+}
+
+var pointerEscapes = strings.NewReplacer("~", "~0", "/", "~1")
+
+func pointer(path []string) string {
+	var text strings.Builder
+	for _, key := range path {
+		text.WriteString("/" + pointerEscapes.Replace(key))
+	}
+	return text.String()
+}

@@ -1,0 +1,80 @@
+package render
+
+import (
+	"fmt"
+	"reflect"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"helm.sh/helm/v3/pkg/chartutil"
+	"k8s.io/client-go/kubernetes/scheme"
+
+	"fluxmigrate/internal/fluxapi"
+	"fluxmigrate/internal/hazard"
+)
+
+var kubernetesVersion = regexp.MustCompile(`^v?1\.([1-9]\d{0,2})(\.\d+)?([-+].*)?$`)
+
+// ParseKubernetes returns the minor version of a text such as "1.25" or "v1.25.3".
+func ParseKubernetes(version string) (int, error) {
+	m := kubernetesVersion.FindStringSubmatch(version)
+	if m == nil {
+		return 0, fmt.Errorf("%q is not a version of Kubernetes; give one such as 1.25", version)
+	}
+	return strconv.Atoi(m[1])
+}
+
+func oldestKubernetes(flux string) int {
+	target, _ := fluxapi.ParseTarget(flux) // The configuration was checked when it was read.
+	minor, _ := ParseKubernetes(target.Kubernetes)
+	return minor
+}
+
+// unlisted are the APIs that charts ask for and that client-go does not hold, with the version that brought them.
+var unlisted = []struct {
+	apiVersion, kind string
+	since            int
+}{
+	{"policy/v1beta1", "PodSecurityPolicy", 10},
+	{"autoscaling/v2beta1", "HorizontalPodAutoscaler", 8},
+	{"autoscaling/v2beta2", "HorizontalPodAutoscaler", 12},
+	{"apiregistration.k8s.io/v1beta1", "APIService", 7},
+	{"apiregistration.k8s.io/v1", "APIService", 10},
+}
+
+// capabilities lists only what Kubernetes 1.minor serves. Helm's own list holds every API there ever was, with which a
+// chart that asks before it chooses would pick a removed one.
+func capabilities(minor int) *chartutil.Capabilities {
+	c := chartutil.DefaultCapabilities.Copy()
+	c.KubeVersion = chartutil.KubeVersion{Version: fmt.Sprintf("v1.%d.0", minor), Major: "1", Minor: strconv.Itoa(minor)}
+	c.APIVersions = nil
+	add := func(apiVersion, kind string, since int) {
+		if _, removedIn := hazard.Successor(apiVersion, kind, minor); removedIn == 0 && since <= minor {
+			c.APIVersions = append(c.APIVersions, apiVersion, apiVersion+"/"+kind)
+		}
+	}
+	for gvk, t := range scheme.Scheme.AllKnownTypes() {
+		object := reflect.New(t).Interface()
+		introduced, ok := object.(interface{ APILifecycleIntroduced() (int, int) })
+		if _, named := object.(interface{ GetName() string }); !ok || !named || strings.Contains(gvk.Version, "alpha") {
+			continue
+		}
+		if removed, ok := object.(interface{ APILifecycleRemoved() (int, int) }); ok {
+			if _, in := removed.APILifecycleRemoved(); in <= minor {
+				continue
+			}
+		}
+		// A beta API that came with 1.24 or later is off by default.
+		if _, since := introduced.APILifecycleIntroduced(); since < 24 || !strings.Contains(gvk.Version, "beta") {
+			add(gvk.GroupVersion().String(), gvk.Kind, since)
+		}
+	}
+	for _, api := range unlisted {
+		add(api.apiVersion, api.kind, api.since)
+	}
+	slices.Sort(c.APIVersions)
+	c.APIVersions = slices.Compact(c.APIVersions)
+	return c
+}
