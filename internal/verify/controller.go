@@ -95,7 +95,7 @@ func controllerConduct(spec *manifest.Node, target fluxapi.Target) conduct {
 		}
 	}
 	c := conduct{
-		timeout: duration(defaultTimeout, "timeout"), history: intOr(5, spec, "maxHistory"),
+		timeout: duration(defaultTimeout, "timeout"), history: max(intOr(5, spec, "maxHistory"), 0),
 		install: read("install"), upgrade: read("upgrade"), undo: read("rollback"),
 		installCRDs: "Create", updateCRDs: "Create",
 		reusesValues: boolAt(spec, "upgrade", "preserveValues"),
@@ -121,4 +121,13 @@ func controllerConduct(spec *manifest.Node, target fluxapi.Target) conduct {
 		c.rollsBack = false
 	}
 	return c
+}
+
+// HelmName returns the name under which Helm keeps a release of either Flux.
+func HelmName(r *inventory.Repository, o *inventory.Object) string {
+	if fluxapi.IsLegacy(o.ID) {
+		return ReadLegacy(r, o).Name
+	}
+	target, _ := fluxapi.ParseTarget(r.Config.FluxVersion) // The configuration was checked when it was read.
+	return readIdentity(o, target).Name
 }

@@ -17,8 +17,10 @@ type match struct{ before, after *inventory.Object }
 type matching struct {
 	// converted are the legacy releases that became Flux v2 ones, and kept all other matches.
 	converted, kept []match
-	successors      map[*inventory.Object][]*inventory.Object
-	gone, added     []*inventory.Object
+	// doubled are the converted releases whose legacy form is there too.
+	doubled     []match
+	successors  map[*inventory.Object][]*inventory.Object
+	gone, added []*inventory.Object
 }
 
 // slot is an object's name within its overlay, or else its file.
@@ -74,6 +76,7 @@ func (c *comparison) match() {
 	if lost := free(c.before.Objects); len(lost) > 0 {
 		c.matchMoved(lost, free(c.after.Objects), taken, pair)
 	}
+	c.matchCopies(free(c.after.Objects), pair)
 	c.gone, c.added = free(c.before.Objects), free(c.after.Objects)
 }
 
@@ -108,6 +111,30 @@ func (c *comparison) matchMoved(lost, found []*inventory.Object, taken map[*inve
 				c.pairNearest(groups[k], candidates[k], taken, pair)
 				delete(groups, k)
 			}
+		}
+	}
+}
+
+// matchCopies pairs a new Flux v2 release with a legacy one that was left in place.
+func (c *comparison) matchCopies(found []*inventory.Object, pair func(before, after *inventory.Object)) {
+	if found = slices.DeleteFunc(found, func(o *inventory.Object) bool { return !fluxapi.IsRelease(o.ID) }); len(found) == 0 {
+		return
+	}
+	var staying []*inventory.Object
+	for _, m := range c.kept {
+		if fluxapi.IsLegacy(m.before.ID) {
+			staying = append(staying, m.before)
+		}
+	}
+	byIdentity, byName := groupBy(staying, c.helmIdentity), groupBy(staying, (*inventory.Object).Key)
+	for _, o := range found {
+		candidates := slices.DeleteFunc(slices.Concat(byIdentity[c.helmIdentity(o)], byName[o.Key()]), func(legacy *inventory.Object) bool {
+			return leftItsCluster(match{legacy, o})
+		})
+		if len(candidates) > 0 {
+			legacy := slices.MaxFunc(candidates, func(a, b *inventory.Object) int { return cmp.Compare(closeness(a, o), closeness(b, o)) })
+			pair(legacy, o)
+			c.doubled = append(c.doubled, match{legacy, o})
 		}
 	}
 }

@@ -130,7 +130,7 @@ func legacyConduct(generation int, spec *manifest.Node) conduct {
 	c.testTimeout = seconds("test", "timeout")
 	c.upgrade.waits = boolOr(c.rollsBack || c.tests, spec, "wait")
 	c.install = action{waits: c.upgrade.waits, skipsValidation: boolAt(spec, "disableOpenAPIValidation")}
-	c.history = intOr(10, spec, "maxHistory")
+	c.history = max(intOr(10, spec, "maxHistory"), 0) // Helm prunes only above 0.
 	c.reusesValues = !boolOr(true, spec, "resetValues")
 	if boolAt(spec, "skipCRDs") {
 		c.installCRDs = "Skip"

@@ -101,38 +101,20 @@ func (c *comparison) goneAndNew() []Difference {
 		}
 		all = append(all, n.list...)
 	}
-	var staying map[reference][]match
-	for _, o := range c.added {
-		n := notes{}
-		if fluxapi.IsRelease(o.ID) {
-			if staying == nil {
-				staying = c.stayingReleases()
-			}
-			for _, m := range staying[c.helmIdentity(o)] {
-				if m.after.SharesCluster(o) {
-					n.subject = m.before
-					n.add(Presence, o, nil, "it is still a legacy release in %s, so two controllers manage it", fileOf(m.after))
-				}
-			}
-		}
-		if !c.byHand && len(n.list) == 0 && (isAnyRelease(o) || !strings.HasSuffix(o.ID.Group(), ".toolkit.fluxcd.io")) {
-			n.add(OtherObjects, o, nil, "%s is new", describe(o))
-			n.list[0].Overlay = c.earlier(o.Overlay)
-		}
+	for _, m := range c.doubled {
+		n := notes{subject: m.before}
+		n.add(Presence, m.after, nil, "it is still a legacy release in %s, so two controllers manage it", fileOf(m.before))
 		all = append(all, n.list...)
 	}
-	return all
-}
-
-func (c *comparison) stayingReleases() map[reference][]match {
-	staying := map[reference][]match{}
-	for _, m := range c.kept {
-		if fluxapi.IsLegacy(m.before.ID) {
-			id := c.helmIdentity(m.before)
-			staying[id] = append(staying[id], m)
+	for _, o := range c.added {
+		if !c.byHand && (isAnyRelease(o) || !strings.HasSuffix(o.ID.Group(), ".toolkit.fluxcd.io")) {
+			var n notes
+			n.add(OtherObjects, o, nil, "%s is new", describe(o))
+			n.list[0].Overlay = c.earlier(o.Overlay)
+			all = append(all, n.list...)
 		}
 	}
-	return staying
+	return all
 }
 
 var (

@@ -26,13 +26,15 @@ type use struct {
 type judge struct {
 	*comparison
 	notes
-	was, is Release
-	uses    []use
+	was, is    Release
+	legacySpec *manifest.Node
+	uses       []use
 }
 
 func (c *comparison) release(m match) outcome {
 	was, is := m.before.Read(), m.after.Read()
 	j := &judge{comparison: c, notes: notes{subject: m.before}, was: readLegacy(c.before, m.before, was), is: readIdentity(m.after, c.target)}
+	j.legacySpec = manifest.Get(was, "spec")
 	j.identity()
 	j.clusters()
 	for _, f := range validate(m.after, c.target) {
@@ -46,7 +48,7 @@ func (c *comparison) release(m match) outcome {
 			j.add(Values, m.after, change.field, "%s", change.text)
 		}
 	}
-	j.conduct(legacyConduct(fluxapi.Generation(m.before.ID), manifest.Get(was, "spec")), controllerConduct(manifest.Get(is, "spec"), c.target))
+	j.conduct(legacyConduct(fluxapi.Generation(m.before.ID), j.legacySpec), controllerConduct(manifest.Get(is, "spec"), c.target))
 	j.additions(manifest.Get(is, "spec"))
 	j.metadata(was, is)
 	return outcome{Pair{j.was, j.is}, j.list, j.uses}
@@ -65,6 +67,11 @@ func (j *judge) identity() {
 	same(j, Identity, "release name", "releaseName", j.was.Name, j.is.Name)
 	same(j, Identity, "target namespace", "targetNamespace", j.was.Namespace, j.is.Namespace)
 	same(j, Identity, "storage namespace", "storageNamespace", j.was.Storage, j.is.Storage)
+	if j.byHand && j.is.Object.ID.Namespace == "" {
+		j.minor(func() {
+			j.add(Identity, j.is.Object, []string{"metadata"}, "it has no namespace, and Flux v2 fills in none unless its Kustomization has a targetNamespace")
+		})
+	}
 }
 
 // clusters checks that the known clusters still apply the release.
@@ -100,19 +107,21 @@ func (j *judge) conduct(was, is conduct) {
 		}
 	}
 	same(j, Behaviour, "timeout", "timeout", was.timeout, is.timeout)
-	same(j, History, "revisions kept", "maxHistory", was.history, is.history)
+	same(j, j.unlessStated(History, "maxHistory"), "revisions kept", "maxHistory", was.history, is.history)
 	j.action("install", was.install, is.install)
 	j.action("upgrade", was.upgrade, is.upgrade)
 	same(j, Behaviour, "CRDs on install", "install.crds", was.installCRDs, is.installCRDs)
 	same(j, CRDUpgrades, "CRDs on upgrade", "upgrade.crds", was.updateCRDs, is.updateCRDs)
 	same(j, Behaviour, "reuses the last release's values", "upgrade.preserveValues", was.reusesValues, is.reusesValues)
-	same(j, Ownership, "takes over foreign objects on install", "install.disableTakeOwnership", was.takesOwnership, is.takesOwnership)
+	j.minor(func() {
+		same(j, Ownership, "takes over foreign objects on install", "install.disableTakeOwnership", was.takesOwnership, is.takesOwnership)
+	})
 
 	same(j, Rollback, "rolls back a failed upgrade", "upgrade.remediation.remediateLastFailure", was.rollsBack, is.rollsBack)
 	same(j, Rollback, "retries of a failed upgrade", "upgrade.remediation.retries", was.retries, is.retries)
 	if was.rollsBack && is.rollsBack {
 		j.action("rollback", was.undo, is.undo)
-		same(j, RollbackTimeout, "rollback timeout", "rollback.timeout", was.rollbackTimeout, is.rollbackTimeout)
+		same(j, j.unlessStated(RollbackTimeout, "rollback", "timeout"), "rollback timeout", "rollback.timeout", was.rollbackTimeout, is.rollbackTimeout)
 		if !j.target.AtLeast("2.8") { // From then on the field does nothing.
 			same(j, Rollback, "rollback restarts pods", "rollback.recreate", was.recreates, is.recreates)
 		}
@@ -120,14 +129,42 @@ func (j *judge) conduct(was, is conduct) {
 	same(j, Tests, "runs tests", "test.enable", was.tests, is.tests)
 	if was.tests && is.tests {
 		same(j, Tests, "ignores failed tests", "test.ignoreFailures", was.ignoresTestFailures, is.ignoresTestFailures)
-		same(j, TestTimeout, "test timeout", "test.timeout", was.testTimeout, is.testTimeout)
+		same(j, j.unlessStated(TestTimeout, "test", "timeout"), "test timeout", "test.timeout", was.testTimeout, is.testTimeout)
+	}
+}
+
+// unlessStated returns the aspect of a default, but not where the legacy release set the field: that is a lost setting.
+func (j *judge) unlessStated(aspect Aspect, field ...string) Aspect {
+	generation := fluxapi.Generation(j.was.Object.ID)
+	known := generation == 3 || (generation == 2 && field[0] == "rollback")
+	if known && !manifest.IsNull(manifest.Get(j.legacySpec, field...)) {
+		return Behaviour
+	}
+	return aspect
+}
+
+// minor marks the differences that a check records.
+func (j *judge) minor(check func()) {
+	first := len(j.list)
+	check()
+	for i := range j.list[first:] {
+		j.list[first+i].Minor = true
 	}
 }
 
 func (j *judge) action(name string, was, is action) {
-	same(j, Waiting, name+" waits", name+".disableWait", was.waits, is.waits)
+	aspect := j.unlessStated(Waiting, "wait")
+	if name == "rollback" {
+		aspect = j.unlessStated(Waiting, "rollback", "wait")
+	}
+	if was.waits { // Flux v2 waits by default, so no default explains that it does not.
+		aspect = Behaviour
+	}
+	same(j, aspect, name+" waits", name+".disableWait", was.waits, is.waits)
 	if was.waits && is.waits {
-		same(j, Waiting, name+" waits for Jobs", name+".disableWaitForJobs", was.waitsForJobs, is.waitsForJobs)
+		j.minor(func() {
+			same(j, Waiting, name+" waits for Jobs", name+".disableWaitForJobs", was.waitsForJobs, is.waitsForJobs)
+		})
 	}
 	same(j, Behaviour, name+" replaces objects", name+".force", was.forces, is.forces)
 	same(j, Behaviour, name+" skips hooks", name+".disableHooks", was.skipsHooks, is.skipsHooks)

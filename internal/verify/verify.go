@@ -66,6 +66,8 @@ type Difference struct {
 	Line int
 	// Message shows no secret value. It does not name Release.
 	Message string
+	// Minor is true for a safeguard or a detail that Flux's own migration guide leaves out too.
+	Minor bool
 }
 
 // Pair is a legacy release and what it became.
@@ -77,8 +79,6 @@ type Result struct {
 	Pairs       []Pair
 	// Stayed are the earlier tree's releases that are still legacy ones.
 	Stayed []*inventory.Object
-	// Others counts the other objects that both trees have.
-	Others int
 }
 
 // Compare returns the differences, in a fixed order. after comes from before.Later.
@@ -127,10 +127,8 @@ func run(before, after *inventory.Repository, byHand bool) Result {
 	r.Differences = append(r.Differences, c.goneAndNew()...)
 	r.Differences = append(r.Differences, c.unusedSources(uses)...)
 	for _, m := range c.kept {
-		if fluxapi.IsLegacy(m.before.ID) {
+		if fluxapi.IsLegacy(m.before.ID) && c.successors[m.before] == nil {
 			r.Stayed = append(r.Stayed, m.before)
-		} else {
-			r.Others++
 		}
 	}
 	seen := map[Difference]bool{}
