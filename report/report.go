@@ -67,6 +67,17 @@ type Release struct {
 	Overlay  string   `json:"overlay,omitempty"`
 	Clusters []string `json:"clusters"`
 	Status   Status   `json:"status"`
+	// Verification is set by the command verify, for a release that it compared.
+	Verification *Verification `json:"verification,omitempty"`
+}
+
+// Verification is what comparing a release before and after its migration showed.
+type Verification struct {
+	// Same is true if no difference was found.
+	Same     bool `json:"same"`
+	Rendered bool `json:"rendered"`
+	// Detail says where the rendered chart is from, or why it was not rendered.
+	Detail string `json:"detail"`
 }
 
 // Change is a file that a conversion creates, edits or deletes.

@@ -51,6 +51,8 @@ func writeText(w io.Writer, r *Report, opts Options) error {
 func (s *screen) summary(r *Report, verbose bool) {
 	if len(r.Releases) == 0 {
 		s.add(s.paint(bold, "No Helm releases found."))
+	} else if r.Command == "verify" {
+		s.verified(r.Releases)
 	} else {
 		s.add(fmt.Sprintf("%s %d ready, %d to check, %d blocked, %d already on Flux v2",
 			s.paint(bold, plural(len(r.Releases), "release")+":"),
@@ -83,7 +85,7 @@ func (s *screen) releases(releases []Release) {
 		s.add("")
 	}
 	for _, r := range releases {
-		line := fmt.Sprintf("%-8s  %s/%s  %s", r.Status, r.Namespace, r.Name, Finding{File: r.File, Line: r.Line}.position())
+		line := fmt.Sprintf("%-8s  %s/%s  %s", r.word(), r.Namespace, r.Name, Finding{File: r.File, Line: r.Line}.position())
 		if r.Overlay != "" {
 			line += "  in " + r.Overlay
 		}

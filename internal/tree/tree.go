@@ -57,6 +57,16 @@ func InMemory(contents map[string][]byte, links map[string]string) *Tree {
 	return t
 }
 
+// Lazy makes a tree for another state of a folder, whose files are read on demand.
+func Lazy(dir string, readers map[string]func() ([]byte, error), links map[string]string) *Tree {
+	t := InMemory(nil, links)
+	t.dir = dir
+	for name, read := range readers {
+		t.add(name, newFile(name, read))
+	}
+	return t
+}
+
 func (t *Tree) add(name string, f *file) {
 	t.files[name] = f
 	t.addParents(name)
