@@ -62,6 +62,8 @@ Exit codes:
 		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
 	})
 	root.AddCommand(
+		newInspect(),
+		newConvert(),
 		newExplain(),
 	)
 	return root

@@ -160,3 +160,10 @@ func glob(s string) error {
 	}
 	return nil
 }
+
+// SetSyncPaths declares one cluster with these paths, if there are any.
+func (c *Config) SetSyncPaths(paths []string) {
+	if len(paths) > 0 {
+		c.Clusters = []Cluster{{Name: "default", Paths: paths}}
+	}
+}

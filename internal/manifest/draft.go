@@ -1,8 +1,6 @@
 package manifest
 
 import (
-	"errors"
-	"fmt"
 	"slices"
 	"sort"
 	"strings"
@@ -30,14 +28,11 @@ type draftDoc struct {
 
 // EditError says that an edit cannot be printed faithfully.
 type EditError struct {
-	// Line is in the original file, within the document concerned.
+	// Line is in the original file, within the document concerned. It is 0 if that is not known.
 	Line int
 	// Anchor is set if the edit would take an anchor from its users.
 	Anchor string
-	Err    error
 }
-
-func (e *EditError) Error() string { return e.Err.Error() }
 
 // Edit starts a draft of the file.
 func (f *File) Edit() *Draft {
@@ -47,15 +42,12 @@ func (f *File) Edit() *Draft {
 	}
 }
 
-// docOf returns the index of the document that holds a node of the file.
-func (d *Draft) docOf(original *Node) int {
-	next := sort.Search(len(d.file.Docs), func(i int) bool { return d.file.Docs[i].Line > original.Line })
-	return max(next-1, 0)
-}
-
-// Node returns the draft's own copy of a node of the file.
+// Node returns the draft's own copy of a node of the file, or nil if the file has no such node.
 func (d *Draft) Node(original *Node) *Node {
-	if i := d.docOf(original); d.docs[i].root == nil {
+	if len(d.docs) == 0 {
+		return nil
+	}
+	if i := d.file.DocumentAt(original.Line); d.docs[i].root == nil {
 		d.docs[i].root = copyTree(d.file.Docs[i], func(o, c *Node) { d.origin[c], d.copies[o] = o, c })
 	}
 	return d.copies[original]
@@ -91,8 +83,14 @@ func (d *Draft) AddAfter(o Object, n *Node) {
 // AddBefore puts a new document before the one at an index.
 func (d *Draft) AddBefore(doc int, n *Node) { d.docs[doc].before = append(d.docs[doc].before, n) }
 
-// Append puts a new document at the end.
-func (d *Draft) Append(n *Node) { d.appended = append(d.appended, n) }
+// Append puts a new document at the end, or before the last one if nothing may follow that.
+func (d *Draft) Append(n *Node) {
+	if last := len(d.docs) - 1; last >= 0 && d.endsOpen(d.file.Docs[last]) {
+		d.AddBefore(last, n)
+	} else {
+		d.appended = append(d.appended, n)
+	}
+}
 
 // Remove takes an object out of the file. Its comments stay.
 func (d *Draft) Remove(o Object) {
@@ -125,27 +123,37 @@ func endsInBreak(text string) bool {
 }
 
 // Result prints the draft, parses that again, and compares it with the draft's nodes.
-func (d *Draft) Result() (*File, error) {
+func (d *Draft) Result() (*File, []*EditError) {
 	want := d.documents()
+	var problems []*EditError
 	for _, doc := range want {
-		if alias := lostAlias(doc.root); alias != nil && doc.edited {
-			return nil, &EditError{alias.Line, alias.Value, fmt.Errorf("the anchor of *%s moves or goes", alias.Value)}
+		if alias := lostAlias(doc.root); doc.edited && alias != nil {
+			problems = append(problems, &EditError{Line: alias.Alias.Line, Anchor: alias.Value})
 		}
+	}
+	if problems != nil {
+		return nil, problems
 	}
 	f := &File{Path: d.file.Path, text: d.print(), form: d.file.form}
-	if f.Docs, f.Err = parseText(f.text); f.Err != nil {
-		return nil, &EditError{Err: fmt.Errorf("the edited text would not parse: %s", f.Err.Problem)}
-	}
+	f.Docs, f.Err = parseText(f.text)
 	got := slices.DeleteFunc(slices.Clone(f.Docs), isEmpty)
+	if f.Err != nil || len(got) != len(want) {
+		return nil, []*EditError{{}}
+	}
 	for i, doc := range want {
-		if i >= len(got) || !sameTree(doc.root, got[i]) {
-			return nil, &EditError{Line: doc.line, Err: errors.New("the edited text would not mean what it should")}
+		if !sameTree(doc.root, got[i]) {
+			problems = append(problems, &EditError{Line: doc.line})
 		}
 	}
-	if len(got) != len(want) {
-		return nil, &EditError{Err: errors.New("the edited text would hold a document too many")}
+	if problems != nil {
+		return nil, problems
 	}
 	return f, nil
+}
+
+// DocumentAt returns the index of the document that holds a line.
+func (f *File) DocumentAt(line int) int {
+	return max(sort.Search(len(f.Docs), func(i int) bool { return f.Docs[i].Line > line })-1, 0)
 }
 
 // Bytes returns the file as it is stored.
@@ -204,3 +212,9 @@ func sameTree(a, b *Node) bool {
 	}
 	return a.Value == b.Value && slices.EqualFunc(a.Content, b.Content, sameTree)
 }
+
+// Close frees the draft's copies. It cannot be used afterwards.
+func (d *Draft) Close() { *d = Draft{} }
+
+// Blank returns an empty file whose documents will have the line endings of f.
+func (f *File) Blank(path string) *File { return &File{Path: path, lineBreak: firstLineBreak(f.text)} }

@@ -25,6 +25,8 @@ type File struct {
 
 	text string
 	form form
+	// lineBreak is set for a file that has no text yet.
+	lineBreak string
 }
 
 // SyntaxError says why a file cannot be read.

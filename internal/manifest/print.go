@@ -2,6 +2,7 @@ package manifest
 
 import (
 	"bytes"
+	"cmp"
 	"strings"
 
 	"sigs.k8s.io/kustomize/kyaml/yaml"
@@ -9,7 +10,7 @@ import (
 
 // print returns the draft's text. Everything between the edited documents is copied.
 func (d *Draft) print() string {
-	text, eol := d.file.text, firstLineBreak(d.file.text)
+	text, eol := d.file.text, cmp.Or(d.file.lineBreak, firstLineBreak(d.file.text))
 	open := !endsInBreak(text)
 	if open {
 		text += eol

@@ -1,7 +1,6 @@
 package manifest
 
 import (
-	"errors"
 	"regexp"
 	"strings"
 	"testing"
@@ -153,8 +152,7 @@ func TestRemovingAnAnchorInUseFails(t *testing.T) {
 	d := f.Edit()
 	Take(d.Node(f.Docs[0]), "a")
 	_, err := d.Result()
-	var edit *EditError
-	if !errors.As(err, &edit) || edit.Anchor != "v" || edit.Line != 2 {
+	if len(err) != 1 || *err[0] != (EditError{Line: 1, Anchor: "v"}) {
 		t.Fatalf("got %#v", err)
 	}
 }

@@ -1,0 +1,130 @@
+package main
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"slices"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"fluxmigrate/convert"
+	"fluxmigrate/internal/inventory"
+	"fluxmigrate/internal/tree"
+	"fluxmigrate/report"
+)
+
+func newConvert() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "convert [PATH...]",
+		Short: "Rewrite legacy releases as Flux v2 resources",
+		Long: `Rewrite legacy releases as Flux v2 resources, with every comment kept.
+
+Prints a patch for "git apply" on stdout and the findings on stderr. --write edits the files instead.
+PATH selects files or folders, and defaults to the working folder; the repository around it is read too.
+With -, it converts standard input to standard output.
+
+Options can also stand in a .migrate.yaml at the repository's root.`,
+		Example: `  migrate convert
+  migrate convert --write --select 'shop/*' --flux-version 2.3
+  migrate convert - < release.yaml`,
+	}
+	write := cmd.Flags().BoolP("write", "w", false, "edit the files in place")
+	out := addOutput(cmd)
+	flags := addRepositoryFlags(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if *write && isStream(args) {
+			return errors.New("--write needs files; redirect the output to save what - converts")
+		}
+		repo, err := flags.open(args)
+		if err != nil {
+			return err
+		}
+		plan, err := newPlan(repo)
+		if err != nil {
+			return err
+		}
+		r := plan.Report()
+		r.NextSteps = nextSteps(repo, r, *write)
+		switch {
+		case *write:
+			err = apply(plan)
+		case out.isText():
+			err = printResult(cmd.OutOrStdout(), plan, repo.Stream)
+		}
+		if err != nil {
+			return err
+		}
+		if out.isText() {
+			return out.finish(cmd.ErrOrStderr(), r)
+		}
+		return out.finish(cmd.OutOrStdout(), r)
+	}
+	return cmd
+}
+
+// apply holds back Ctrl-C for the moment that writing takes, so that the tree is never left half converted.
+func apply(plan *convert.Plan) error {
+	held := make(chan os.Signal, 1)
+	signal.Notify(held, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	defer signal.Stop(held)
+	return plan.Apply()
+}
+
+func printResult(w io.Writer, plan *convert.Plan, stream bool) error {
+	buffered, write := bufio.NewWriter(w), plan.WriteDiff
+	if stream {
+		write = plan.WriteYAML
+	}
+	if err := errors.Join(write(buffered), buffered.Flush()); err != nil {
+		return fmt.Errorf("cannot write the output: %w", err)
+	}
+	return nil
+}
+
+const doNotMerge = "Do not merge this while Flux v1 and the Helm Operator run: releases get uninstalled, or have two controllers."
+
+func nextSteps(repo *inventory.Repository, r *report.Report, written bool) []string {
+	if len(r.Changes) == 0 {
+		return nil
+	}
+	steps := []string{doNotMerge}
+	if !written {
+		if !repo.Stream {
+			steps = append(steps, howToApply(repo, r))
+		}
+		return steps
+	}
+	steps = append(steps, "Review `git diff`, deal with the warnings, and commit to a branch that fluxd does not sync.")
+	if slices.ContainsFunc(r.Findings, func(f report.Finding) bool { return f.Rule == "helm-2-storage" }) {
+		steps = append(steps, "Install Flux "+r.Target.Flux+", stop fluxd and then the Helm Operator, and run `migrate storage convert --write`.")
+	} else {
+		steps = append(steps, "Install Flux "+r.Target.Flux+", and stop fluxd and then the Helm Operator.")
+	}
+	return append(steps,
+		"Apply the new objects. Each HelmRelease must turn Ready with the reason UpgradeSucceeded; InstallSucceeded means that no release was found.",
+		"Delete their legacy objects while the operator is still stopped, and then merge.")
+}
+
+// howToApply warns where `git apply` would skip files, as it does in a subfolder for every path outside it.
+func howToApply(repo *inventory.Repository, r *report.Report) string {
+	here, _ := os.Getwd()
+	here, _ = filepath.EvalSymlinks(here)
+	top := tree.FindUp(repo.Tree.Dir(), ".git")
+	outside := slices.ContainsFunc(r.Changes, func(c report.Change) bool {
+		rel, err := filepath.Rel(here, filepath.Join(repo.Tree.Dir(), c.File))
+		return err != nil || !filepath.IsLocal(rel)
+	})
+	if top == "" {
+		top, outside = repo.Tree.Dir(), here != repo.Tree.Dir()
+	}
+	if rel, err := filepath.Rel(here, top); outside && err == nil {
+		return fmt.Sprintf("Run this again with --write, or apply the patch with `git apply` in %s. From here, Git would skip or miss files.", rel)
+	}
+	return "Run this again with --write, or apply the patch with `git apply`."
+}

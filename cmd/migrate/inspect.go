@@ -1,0 +1,32 @@
+package main
+
+import "github.com/spf13/cobra"
+
+func newInspect() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "inspect [PATH...]",
+		Short: "Report which releases are ready for Flux v2, and what stands in the way",
+		Long: `Report which releases are ready for Flux v2, and what stands in the way. Nothing is changed.
+
+PATH selects files or folders, and defaults to the working folder. - reads standard input.`,
+		Example: `  migrate inspect
+  migrate inspect releases/shop -o json
+  kubectl get helmreleases.helm.fluxcd.io -A -o yaml | migrate inspect -`,
+	}
+	out := addOutput(cmd)
+	flags := addRepositoryFlags(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		repo, err := flags.open(args)
+		if err != nil {
+			return err
+		}
+		plan, err := newPlan(repo)
+		if err != nil {
+			return err
+		}
+		r := plan.Report()
+		r.Command = "inspect"
+		return out.finish(cmd.OutOrStdout(), r)
+	}
+	return cmd
+}

@@ -1,0 +1,65 @@
+package main
+
+import (
+	"errors"
+	"os"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"fluxmigrate/convert"
+	"fluxmigrate/inspect"
+	"fluxmigrate/internal/config"
+	"fluxmigrate/internal/inventory"
+)
+
+// repositoryFlags are those of every command that reads a repository.
+type repositoryFlags struct {
+	config    config.Config
+	root      string
+	syncPaths []string
+}
+
+func addRepositoryFlags(cmd *cobra.Command) *repositoryFlags {
+	r := &repositoryFlags{}
+	c, flags := &r.config, cmd.Flags()
+	flags.SortFlags = false
+	flags.StringSliceVar(&c.Select, "select", nil, "only releases that match this `namespace/name`, with globs; repeat for more")
+	flags.StringVar(&c.FluxVersion, "flux-version", "", "target Flux `version`, from 0.41 to 2.9 (default the newest)")
+	flags.StringVar(&c.Defaults, "defaults", "", "`preserve` writes out what Flux v2 would do differently; flux only reports it (default preserve)")
+	flags.StringVar(&c.ChartStyle, "chart-style", "", "`chartref` for a HelmChart beside each release, or inline (default chartref)")
+	flags.StringVar(&c.SourceNamespace, "source-namespace", "", "`namespace` of the sources and HelmCharts (default flux-system)")
+	flags.StringVar(&c.SourcesDir, "sources-dir", "", "`folder` for the sources, from the root (default: where each cluster applies them once)")
+	flags.StringVar(&r.root, "root", "", "`folder` of the repository (default: the nearest with "+config.FileName+", else the Git root)")
+	flags.StringArrayVar(&c.Exclude, "exclude", nil, "do not read paths that match this `glob`, from the root; repeat for more")
+	flags.StringSliceVar(&r.syncPaths, "sync-path", nil, "a `path` that the cluster syncs, from the root (default: fluxd's --git-path)")
+	flags.DurationVar(&c.Interval, "interval", 0, "how often releases reconcile (default: the operator's, else 3m)")
+	flags.StringVar(&c.HelmVersion, "helm-version", "", "`v2` or v3, for releases that name none (default: the operator's, else v2)")
+	flags.StringVar(&c.DefaultNamespace, "default-namespace", "", "`namespace` of releases that name none (default: fluxd's, else default)")
+	flags.StringVar(&c.GitURL, "git-url", "", "`URL` of the repository from which FluxHelmReleases took their charts")
+	flags.StringVar(&c.GitBranch, "git-branch", "", "its `branch` (default: the operator's, else master)")
+	flags.StringVar(&c.GitChartsPath, "git-charts-path", "", "its `folder` of charts (default: the operator's, else charts)")
+	flags.StringVar(&c.GitDefaultRef, "git-default-ref", "", "`ref` of Git charts that name none (default: the operator's, else master)")
+	flags.StringVar(&c.GitSecret, "git-secret", "", "`name` of the Secret for SSH sources (default: the operator's, else flux-git-deploy)")
+	flags.DurationVar(&c.GitPollInterval, "git-poll-interval", 0, "how often Git sources are fetched (default: the operator's, else 5m)")
+	flags.DurationVar(&c.GitTimeout, "git-timeout", 0, "how long that may take (default: the operator's, else Flux's)")
+	return r
+}
+
+func isStream(args []string) bool { return slices.Contains(args, "-") }
+
+// open reads the repository around the paths, or standard input for "-".
+func (r *repositoryFlags) open(args []string) (*inventory.Repository, error) {
+	r.config.SetSyncPaths(r.syncPaths)
+	if !isStream(args) {
+		return inventory.Open(r.root, args, r.config)
+	}
+	if len(args) > 1 {
+		return nil, errors.New("give either - for standard input or paths, not both")
+	}
+	return inventory.OpenStream(os.Stdin, r.root, r.config)
+}
+
+func newPlan(repo *inventory.Repository) (*convert.Plan, error) {
+	return convert.NewPlan((*inspect.Inventory)(inventory.Wrap(repo)), convert.Options{})
+}

@@ -1,0 +1,146 @@
+package convert
+
+import (
+	"fmt"
+	"path"
+	"slices"
+
+	"fluxmigrate/internal/fluxapi"
+	"fluxmigrate/internal/inventory"
+	"fluxmigrate/internal/manifest"
+	"fluxmigrate/internal/overlay"
+	"fluxmigrate/internal/rules"
+	"fluxmigrate/internal/tree"
+	"fluxmigrate/report"
+)
+
+var (
+	fluxPatchKept = rules.Declare(rules.Rule{
+		ID: "flux-patch-kept", Severity: report.Note,
+		Title:  "A release's entry in fluxd's patch file is now part of the overlay",
+		Why:    "It holds the tags that are really deployed, and Flux v2 does not read .flux.yaml.",
+		Remedy: "Nothing. Keep the patch, or move its values into the base.",
+	})
+	fluxPatchLeft = rules.Declare(rules.Rule{
+		ID: "flux-patch-not-applied", Severity: report.Warning,
+		Title:  "fluxd's patch file also changes objects that are no releases",
+		Why:    "Flux v2 does not read .flux.yaml, so these objects would go back to the images and annotations of their bases.",
+		Remedy: "Before Flux v2 syncs the overlay, list these entries under its `patches`, without their $setElementOrder keys.",
+	})
+)
+
+// fluxPatchEntry is a release's entry in fluxd's patch file, and how to convert it.
+type fluxPatchEntry struct {
+	*site
+	rewrite func(*manifest.Draft)
+}
+
+// checkFluxPatches reports the entries that will not be in force.
+func (p *planner) checkFluxPatches() {
+	matched := map[*manifest.Node]bool{}
+	var files []*manifest.File
+	for _, o := range p.repo.Overlays {
+		if o.FluxPatch == nil || o.Failed {
+			continue
+		}
+		if !slices.Contains(files, o.FluxPatch) {
+			files = append(files, o.FluxPatch)
+		}
+		for _, object := range o.Objects {
+			for _, entry := range object.FluxPatch {
+				matched[entry.Node] = true
+			}
+			if r := p.byObject[object]; r != nil && o.FluxPatch.Err != nil {
+				r.addAt(o.FluxPatch.Path, o.FluxPatch.Err.Line, overlayUnknown, "fluxd's patch file does not parse: %s", o.FluxPatch.Err.Problem)
+			}
+		}
+	}
+	for _, f := range files {
+		for _, entry := range f.Objects() {
+			switch id := manifest.IDOf(entry.Node); {
+			case fluxapi.IsLegacy(id) && !matched[entry.Node]:
+				p.findings = append(p.findings, unmatchedPatch.At(f.Path, entry.Node.Line, "no overlay builds %s", id))
+			case !fluxapi.IsLegacy(id) && !fluxapi.IsRelease(id) && !p.repo.Graph.Lists(f.Path):
+				p.findings = append(p.findings, fluxPatchLeft.At(f.Path, entry.Node.Line, "it patches %s %s", id.Kind, id))
+			}
+		}
+	}
+}
+
+// keepFluxPatches has each overlay apply its releases' entries of fluxd's patch file. A file that holds nothing else is
+// listed as it is. Otherwise those entries move to a file of their own, and fluxd keeps the rest.
+func (a *attempt) keepFluxPatches() {
+	byOverlay := map[*inventory.Overlay][]fluxPatchEntry{}
+	for _, entry := range a.fluxPatchEntries {
+		for _, r := range entry.releases() {
+			byOverlay[r.Overlay] = append(byOverlay[r.Overlay], entry)
+			a.note(r, r.findingAt(entry.file.Path, entry.node.Line, fluxPatchKept, "its entry stays in force"))
+		}
+	}
+	for _, o := range a.repo.Overlays {
+		entries := byOverlay[o]
+		if len(entries) == 0 {
+			continue
+		}
+		var releases []*release
+		for _, entry := range entries {
+			releases = append(releases, entry.releases()...)
+		}
+		from := o.FluxPatch
+		moved := path.Join(o.Root.Dir, "flux-patch-releases.yaml")
+		to := a.repo.Tree.Parse(moved)
+		if to == nil && len(entries) == len(from.Objects()) && len(entries) == len(releases) && tree.Within(from.Path, o.Root.Dir) {
+			for _, entry := range entries {
+				entry.rewrite(a.draft(from, releases...))
+			}
+			a.listFluxPatch(o.Root, from, releases)
+			continue
+		}
+		if to == nil || !slices.Contains(o.Root.Files(), moved) {
+			to = a.create(a.freeName(moved), from)
+			a.listFluxPatch(o.Root, to, releases)
+		}
+		a.moveEntries(from, to, entries, releases)
+	}
+}
+
+func (a *attempt) moveEntries(from, to *manifest.File, entries []fluxPatchEntry, releases []*release) {
+	scratch := from.Edit()
+	for _, entry := range entries {
+		entry.rewrite(scratch)
+		a.draft(to, releases...).Append(manifest.Expand(scratch.Node(entry.node)))
+		for _, object := range from.Objects() {
+			if object.Node == entry.node {
+				a.draft(from, releases...).Remove(object)
+			}
+		}
+	}
+}
+
+// freeName returns a path that nothing has, like the given one.
+func (a *attempt) freeName(name string) string {
+	ending := path.Ext(name)
+	for n, stem := 2, name[:len(name)-len(ending)]; a.repo.Tree.Exists(name) || a.created[name] != nil; n++ {
+		name = fmt.Sprintf("%s-%d%s", stem, n, ending)
+	}
+	return name
+}
+
+// listFluxPatch applies a patch file last, as fluxd did, and by the built names that its entries have.
+func (a *attempt) listFluxPatch(k *overlay.Kustomization, f *manifest.File, releases []*release) {
+	name := manifest.String(tree.Rel(k.Dir, f.Path))
+	later := slices.ContainsFunc([]string{"namespace", "namePrefix", "nameSuffix", "patchesJson6902", "replacements", "transformers", "images"},
+		func(key string) bool { return manifest.Get(k.Node, k.Key(key)) != nil })
+	if !later && a.target.AtLeast("2.2") { // Before that, an entry of `patches` takes one document.
+		a.list(k, overlay.FieldPatches, manifest.Map(manifest.Pair("path", name)), releases...)
+		return
+	}
+	transformer := a.create(a.freeName(path.Join(k.Dir, "flux-patch-transformer.yaml")), f)
+	a.draft(transformer, releases...).Append(manifest.Map(
+		manifest.StringPair("apiVersion", "builtin"),
+		manifest.StringPair("kind", "PatchStrategicMergeTransformer"),
+		manifest.Pair("metadata", manifest.Map(manifest.StringPair("name", "flux-patch"))),
+		manifest.Pair("paths", manifest.Seq(name)),
+	))
+	a.list(k, overlay.FieldTransformers, manifest.String(path.Base(transformer.Path)), releases...)
+}

@@ -1,0 +1,279 @@
+package convert
+
+import (
+	"cmp"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"fluxmigrate/internal/inventory"
+	"fluxmigrate/internal/manifest"
+	"fluxmigrate/internal/overlay"
+	"fluxmigrate/internal/tree"
+)
+
+// place is a folder that can hold sources.
+type place struct {
+	dir string
+	// kustomization lists them there. It is nil where they are plain manifests.
+	kustomization *overlay.Kustomization
+	arrivals      []arrival
+}
+
+// arrival is one way in which a cluster gets what a place holds.
+type arrival struct {
+	cluster *inventory.Cluster
+	// overlay and layer are nil for a plain manifest.
+	overlay *inventory.Overlay
+	layer   *overlay.Layer
+	renames []overlay.Step
+}
+
+func (a arrival) rename(id manifest.ID) manifest.ID {
+	for _, step := range a.renames {
+		id = step.Apply(id)
+	}
+	return id
+}
+
+// places holds every place of a tree.
+type places struct {
+	plain  map[*inventory.Cluster][]*place
+	listed map[*overlay.Kustomization]*place
+	// given is the place of --sources-dir, or nil.
+	given *place
+}
+
+func (p *planner) findPlaces() *places {
+	all := &places{plain: map[*inventory.Cluster][]*place{}, listed: map[*overlay.Kustomization]*place{}}
+	for _, o := range p.repo.Overlays {
+		for _, l := range o.Layers {
+			at := cmp.Or(all.listed[l.Kustomization], &place{dir: l.Dir, kustomization: l.Kustomization})
+			all.listed[l.Kustomization] = at
+			for _, c := range o.Clusters {
+				at.arrivals = append(at.arrivals, arrival{c, o, l, l.Renames()})
+			}
+		}
+	}
+	byDir := map[string]*place{}
+	for _, c := range p.repo.Clusters {
+		for _, dir := range c.Scanned {
+			if p.repo.Tree.IsDir(dir) && !p.belowKustomization(dir, dir) {
+				byDir[dir] = cmp.Or(byDir[dir], p.plainPlace(p.narrow(dir)))
+			}
+		}
+		if c.Assumed && len(c.Overlays) == 0 {
+			all.plain[c] = []*place{{dir: p.commonDir(c), arrivals: []arrival{{cluster: c}}}}
+		}
+	}
+	for _, dir := range slices.Sorted(maps.Keys(byDir)) {
+		for _, a := range byDir[dir].arrivals {
+			all.plain[a.cluster] = append(all.plain[a.cluster], byDir[dir])
+		}
+	}
+	if dir := p.repo.Config.SourcesDir; dir != "" {
+		dir, _ = p.repo.Tree.Resolve(dir)
+		all.given = cmp.Or(all.listed[p.repo.Graph.At(dir)], p.plainPlace(dir))
+	}
+	return all
+}
+
+func (p *planner) plainPlace(dir string) *place {
+	at := &place{dir: dir}
+	for _, c := range p.repo.Clusters {
+		if c.Scans(dir) {
+			at.arrivals = append(at.arrivals, arrival{cluster: c})
+		}
+	}
+	return at
+}
+
+// belowKustomization reports whether a folder, or one above it up to top, has a kustomization, which Flux v2 would
+// build in place of reading the folder.
+func (p *planner) belowKustomization(dir, top string) bool {
+	for ; p.repo.Graph.At(dir) == nil; dir = path.Dir(dir) {
+		if dir == top || dir == "." {
+			return false
+		}
+	}
+	return true
+}
+
+// narrow moves from a sync path down to the folder that the user asked about, if the same clusters apply both. The
+// diff then stays within that folder.
+func (p *planner) narrow(dir string) string {
+	var files []string
+	for _, name := range p.repo.Paths {
+		if p.repo.Tree.IsDir(name) {
+			name = path.Join(name, sourcesFile)
+		}
+		files = append(files, name)
+	}
+	inner := tree.CommonDir(files)
+	if !tree.Within(inner, dir) || p.belowKustomization(inner, dir) || len(p.plainPlace(inner).arrivals) != len(p.plainPlace(dir).arrivals) {
+		return dir
+	}
+	return inner
+}
+
+// commonDir is the deepest folder with all of a cluster's releases that the user asked about, converted earlier or not.
+func (p *planner) commonDir(c *inventory.Cluster) string {
+	var files []string
+	for _, o := range p.repo.Objects {
+		if o.Clusters[0] == c && (p.byObject[o] != nil || convertedEarlier(o)) && p.repo.Selects(o.Origin.File.Path) {
+			files = append(files, o.Origin.File.Path)
+		}
+	}
+	return tree.CommonDir(files)
+}
+
+// demand is the releases of one overlay, or the plain ones, that need a source in one cluster.
+type demand struct {
+	cluster  *inventory.Cluster
+	overlay  *inventory.Overlay
+	releases []*release
+}
+
+// option is a place, as it would serve one source.
+type option struct {
+	*place
+	// serves holds the name under which each demand would find the source.
+	serves map[*demand]manifest.ID
+	// slots are what two options for one source must not share.
+	slots []slot
+	// cost is compared in order; lower is better.
+	cost [6]int
+}
+
+// slot is an overlay that would build the source, or a cluster that would apply it under a name.
+type slot struct {
+	overlay *inventory.Overlay
+	cluster *inventory.Cluster
+	id      manifest.ID
+}
+
+func (p *planner) option(at *place, id manifest.ID, demands []*demand) *option {
+	o := &option{place: at, serves: map[*demand]manifest.ID{}}
+	var renamed, unneeded, apart, holds int
+	for _, a := range at.arrivals {
+		built := a.rename(id)
+		if slices.Contains(o.slots, slot{cluster: a.cluster, id: built}) {
+			return nil
+		}
+		o.slots = append(o.slots, slot{cluster: a.cluster, id: built})
+		if a.overlay != nil {
+			o.slots = append(o.slots, slot{overlay: a.overlay})
+		}
+		needed := false
+		for _, d := range demands {
+			if d.cluster != a.cluster || (built != id && d.overlay != a.overlay) {
+				continue
+			}
+			needed = true
+			if _, served := o.serves[d]; !served {
+				o.serves[d] = built
+			}
+			if a.overlay != nil && d.overlay != a.overlay {
+				apart = 1
+			}
+			holds += count(d.releases, func(r *release) bool { return holdsRelease(at, a, r) })
+		}
+		if built != id {
+			renamed = 1
+		}
+		if !needed {
+			unneeded = 1
+		}
+	}
+	o.cost = [6]int{renamed, apart, unneeded, -len(o.serves), -holds, -strings.Count(path.Join("/", at.dir, "x"), "/")}
+	return o
+}
+
+func holdsRelease(at *place, a arrival, r *release) bool {
+	if a.layer == nil {
+		return tree.Within(r.Origin.File.Path, at.dir)
+	}
+	return r.Built != nil && r.Built.Layer.Within(a.layer)
+}
+
+func count[T any](items []T, matches func(T) bool) int {
+	n := 0
+	for _, item := range items {
+		if matches(item) {
+			n++
+		}
+	}
+	return n
+}
+
+// candidates returns the places near the demands, best first.
+func (p *planner) candidates(id manifest.ID, demands []*demand) []*option {
+	var options []*option
+	seen := map[*place]bool{nil: true}
+	consider := func(at *place) {
+		if seen[at] {
+			return
+		}
+		seen[at] = true
+		if o := p.option(at, id, demands); o != nil && !p.repo.Tree.IsNested(at.dir) {
+			options = append(options, o)
+		}
+	}
+	for _, d := range demands {
+		for _, at := range p.places.plain[d.cluster] {
+			consider(at)
+		}
+		for _, o := range d.cluster.Overlays {
+			if !o.Failed {
+				consider(p.places.listed[o.Root])
+			}
+		}
+		for _, r := range d.releases {
+			if r.Built != nil {
+				for l := r.Built.Layer; l != nil; l = l.Parent {
+					consider(p.places.listed[l.Kustomization])
+				}
+			}
+		}
+	}
+	slices.SortStableFunc(options, func(a, b *option) int { return cmp.Or(slices.Compare(a.cost[:], b.cost[:]), cmp.Compare(a.dir, b.dir)) })
+	return options
+}
+
+// cover picks options that serve every demand and share no slot with each other or with the taken ones.
+type cover struct {
+	options []*option
+	taken   map[slot]bool
+	chosen  []*option
+	// tries bounds the search, which in theory is exponential and in practice never turns back.
+	tries int
+}
+
+func (c *cover) serve(demands []*demand) bool {
+	if len(demands) == 0 {
+		return true
+	}
+	for _, o := range c.options {
+		if _, ok := o.serves[demands[0]]; !ok || slices.ContainsFunc(o.slots, func(s slot) bool { return c.taken[s] }) {
+			continue
+		}
+		if c.tries++; c.tries > 100_000 {
+			return false
+		}
+		c.take(o, true)
+		c.chosen = append(c.chosen, o)
+		if c.serve(slices.DeleteFunc(slices.Clone(demands), func(d *demand) bool { _, ok := o.serves[d]; return ok })) {
+			return true
+		}
+		c.take(o, false)
+		c.chosen = c.chosen[:len(c.chosen)-1]
+	}
+	return false
+}
+
+func (c *cover) take(o *option, taken bool) {
+	for _, s := range o.slots {
+		c.taken[s] = taken
+	}
+}

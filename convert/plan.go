@@ -1,0 +1,132 @@
+// Package convert decides what a repository's legacy releases become in Flux v2. Making a plan changes no file.
+package convert
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"fluxmigrate/inspect"
+	"fluxmigrate/internal/config"
+	"fluxmigrate/internal/fluxapi"
+	"fluxmigrate/internal/inventory"
+	"fluxmigrate/internal/manifest"
+	"fluxmigrate/internal/parallel"
+	"fluxmigrate/internal/tree"
+	"fluxmigrate/report"
+)
+
+// Options shape the output. One that is unset is taken from the repository's .migrate.yaml, else it has its default.
+type Options struct {
+	// FluxVersion is the target, from "0.41" to the newest, which is the default.
+	FluxVersion string
+	// Defaults is "preserve", to write out what Flux v2 would otherwise do differently, or "flux".
+	Defaults string
+	// ChartStyle is "chartref", for a HelmChart beside each release, or "inline".
+	ChartStyle string
+	// SourceNamespace holds the sources. The default is "flux-system".
+	SourceNamespace string
+	// SourcesDir is the folder for the sources, from the repository's root.
+	SourcesDir string
+	// Select holds patterns of "namespace/name", or of a name alone. Unset, every release converts.
+	Select []string
+}
+
+// Plan is the changes that convert a repository, and what a person must know about them. It has been checked: each
+// release that it converts does the same as before, apart from what its findings say.
+type Plan struct {
+	repo    *inventory.Repository
+	changes []tree.Change
+	report  *report.Report
+}
+
+// NewPlan plans a conversion. It fails only if an option is not valid.
+func NewPlan(inv *inspect.Inventory, opts Options) (*Plan, error) {
+	repo := *inventory.Unwrap((*inventory.Handle)(inv))
+	var err error
+	repo.Config, err = config.Config{
+		FluxVersion: opts.FluxVersion, Defaults: opts.Defaults, ChartStyle: opts.ChartStyle,
+		SourceNamespace: opts.SourceNamespace, SourcesDir: opts.SourcesDir, Select: opts.Select,
+	}.Over(repo.Config)
+	if err != nil {
+		return nil, err
+	}
+	target, err := fluxapi.ParseTarget(repo.Config.FluxVersion)
+	if err != nil {
+		return nil, err
+	}
+	p := newPlanner(&repo, target)
+	changes := p.run()
+	return &Plan{repo: &repo, changes: changes, report: p.summary(changes)}, nil
+}
+
+// Report returns the state of each release, and the findings.
+func (p *Plan) Report() *report.Report {
+	r := *p.report
+	return &r
+}
+
+// WriteDiff writes the changes as a patch for `git apply`. Its paths count from the Git root if there is one.
+func (p *Plan) WriteDiff(w io.Writer) error {
+	prefix := p.repo.Tree.GitPrefix()
+	for _, patch := range parallel.Map(p.changes, func(c tree.Change) string { return p.repo.Tree.Patch(c, prefix) }) {
+		if _, err := io.WriteString(w, patch); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// WriteYAML writes the converted manifests of an inventory from inspect.Read.
+func (p *Plan) WriteYAML(w io.Writer) error {
+	if !p.repo.Stream {
+		return fmt.Errorf("the manifests were not read from a stream")
+	}
+	after := p.repo.Tree.With(p.changes)
+	raw, err := after.Read(inventory.StreamName)
+	if err != nil {
+		return err
+	}
+	if p.repo.Tree.Parse(inventory.StreamName).IsJSON() { // No reader takes JSON with more documents after it.
+		raw = []byte(asYAML(after.Parse(inventory.StreamName)))
+	}
+	_, err = w.Write(raw)
+	return err
+}
+
+func asYAML(f *manifest.File) string {
+	docs := make([]string, len(f.Docs))
+	for i, doc := range f.Docs {
+		plain := manifest.Expand(doc)
+		manifest.Walk(plain, func(n *manifest.Node) {
+			if n.Style = 0; manifest.IsScalar(n) && strings.Contains(n.Value, "\n") {
+				*n = *manifest.Literal(n.Value)
+			}
+		})
+		docs[i] = manifest.Encode(plain)
+	}
+	return strings.Join(docs, "---\n")
+}
+
+// Apply writes all the changes to the repository, or none if any write fails.
+func (p *Plan) Apply() error {
+	// New files come first, so that nothing ever names a file that is not there.
+	ordered := slices.Clone(p.changes)
+	slices.SortStableFunc(ordered, func(a, b tree.Change) int { return p.rank(a) - p.rank(b) })
+	return p.repo.Tree.Write(ordered)
+}
+
+func (p *Plan) rank(c tree.Change) int {
+	return slices.Index([]string{"create", "edit", "delete"}, action(p.repo.Tree, c))
+}
+
+func action(t *tree.Tree, c tree.Change) string {
+	switch {
+	case c.After == nil:
+		return "delete"
+	case t.IsFile(c.Path):
+		return "edit"
+	}
+	return "create"
+}

@@ -1,0 +1,364 @@
+package convert
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"fluxmigrate/internal/fluxapi"
+	"fluxmigrate/internal/inventory"
+	"fluxmigrate/internal/legacy"
+	"fluxmigrate/internal/manifest"
+	"fluxmigrate/internal/rules"
+	"fluxmigrate/internal/verify"
+	"fluxmigrate/report"
+)
+
+var (
+	noPlace = rules.Declare(rules.Rule{
+		ID: "no-place-for-source", Severity: report.Blocker,
+		Title:  "No folder gives each cluster a source exactly once",
+		Why:    "A source outside a cluster's paths is never applied, and one that it gets twice fails the whole sync.",
+		Remedy: "Add a folder that each of these clusters syncs once, and pass it to --sources-dir.",
+	})
+	pathsUnknown = rules.Declare(rules.Rule{
+		ID: "sync-paths-unknown", Severity: report.Warning,
+		Title: "It is not known which cluster applies the new sources",
+		Why:   "Each cluster must apply every source that it needs exactly once. Without it a release gets no chart; twice fails the sync.",
+		Remedy: "Check that each cluster syncs the file once. If not, list the clusters' paths under `clusters:` in .migrate.yaml, " +
+			"or pass --sync-path or --sources-dir.",
+	})
+	sshSecret = rules.Declare(rules.Rule{
+		ID: "ssh-secret-needed", Severity: report.Warning,
+		Title:  "An SSH source needs a Secret with a key and known_hosts",
+		Why:    "The operator had one key and its image's host keys. Flux v2 needs both beside each source, even for a public repository.",
+		Remedy: "Create the Secret before the hand-over, with the keys identity and known_hosts.",
+	})
+	loginSecret = rules.Declare(rules.Rule{
+		ID: "source-secret-needed", Severity: report.Warning,
+		Title:  "A source needs its Secret beside it",
+		Why:    "Flux v2 reads a source's credentials only from the source's own namespace, and gets no chart without them.",
+		Remedy: "Create the Secret there before the hand-over, with the keys username and password.",
+	})
+	repositoryLogin = rules.Declare(rules.Rule{
+		ID: "repository-credentials", Severity: report.Note,
+		Title:  "Credentials for chart repositories do not show in releases",
+		Why:    "The operator took them from its repositories.yaml, by URL. Flux v2 needs them on each HelmRepository.",
+		Remedy: "Give each private HelmRepository a secretRef, and a certSecretRef if it needs certificates.",
+	})
+	sourceRenamed = rules.Declare(rules.Rule{
+		ID: "source-transformed", Severity: report.Note,
+		Title:  "Kustomize renames or moves a source",
+		Why:    "The overlay has no place that its namespace or name prefix does not reach, so sourceRef names the built object.",
+		Remedy: "If you change the overlay's namespace or prefix, change sourceRef with it.",
+	})
+	sourceReused = rules.Declare(rules.Rule{
+		ID: "source-reused", Severity: report.Note,
+		Title:  "A release uses a source that is there already",
+		Why:    "It has the same URL and ref, and the same cluster applies it.",
+		Remedy: "Nothing.",
+	})
+)
+
+// sourcesFile holds the new sources of a folder.
+const sourcesFile = "flux-sources.yaml"
+
+var sourcesFilePattern = regexp.MustCompile(`^flux-sources(-\d+)?\.yaml$`)
+
+// isSourcesFile reports whether an earlier conversion wrote an object.
+func isSourcesFile(o *inventory.Object) bool {
+	return sourcesFilePattern.MatchString(path.Base(o.Origin.File.Path))
+}
+
+// supply decides which source each release names, and writes those that are new. It plans for unselected releases too,
+// so that converting in steps puts each source where converting at once would.
+func (a *attempt) supply() {
+	byName := func(x, y *source) int { return cmp.Or(cmp.Compare(x.name, y.name), cmp.Compare(x.kind, y.kind)) }
+	toWrite := map[*place][]*source{}
+	var order []*place
+	for _, s := range slices.SortedFunc(maps.Values(a.sources.wanted), byName) {
+		users := slices.DeleteFunc(slices.Clone(s.users), func(r *release) bool { return r.family.blocked || a.reuse(s, r) })
+		if !slices.ContainsFunc(users, func(r *release) bool { return r.family.selected }) {
+			continue
+		}
+		for _, at := range a.place(s, users) {
+			if toWrite[at] == nil {
+				order = append(order, at)
+			}
+			toWrite[at] = append(toWrite[at], s)
+		}
+	}
+	if !a.failed() {
+		for _, at := range order {
+			a.writeSources(at, toWrite[at])
+		}
+	}
+}
+
+// sourceFor returns the source that a release names if its spec is the given one.
+func (a *attempt) sourceFor(r *release, spec *legacy.Spec) (manifest.ID, bool) {
+	key, _ := r.sourceOf(spec)
+	if key == r.source {
+		return a.source[r], true
+	}
+	// A later patch replaces this one, so it may not exist.
+	id := manifest.ID{Kind: key.kind, Namespace: a.sourceNamespace}
+	if s := a.sources.wanted[key]; s != nil {
+		id.Name = s.name
+	} else if key.kind != "" {
+		id.Name = key.candidates()[0]
+	}
+	return id, key.kind != ""
+}
+
+// reuse points a release at an existing source that all its clusters apply, if there is one.
+func (a *attempt) reuse(s *source, r *release) bool {
+	fitting := slices.DeleteFunc(slices.Clone(a.sources.existing[s.location()]), func(o *inventory.Object) bool {
+		ownTenant := o.ID.Namespace == a.sourceNamespace || o.Overlay == r.Overlay || !isSourcesFile(o)
+		return !ownTenant || !a.fits(s, o)
+	})
+	rank := func(o *inventory.Object) int {
+		return count([]bool{o.Overlay != r.Overlay, o.ID.Namespace != a.sourceNamespace}, func(b bool) bool { return b })
+	}
+	slices.SortStableFunc(fitting, func(x, y *inventory.Object) int { return rank(x) - rank(y) })
+	for _, o := range fitting {
+		if slices.ContainsFunc(r.Clusters, func(c *inventory.Cluster) bool {
+			return !slices.ContainsFunc(fitting, func(other *inventory.Object) bool { return other.ID == o.ID && appliedBy(other, c) })
+		}) {
+			continue
+		}
+		a.source[r] = manifest.ID{Kind: o.ID.Kind, Namespace: o.ID.Namespace, Name: o.ID.Name}
+		if r.family.selected && !isSourcesFile(o) {
+			a.note(r, r.finding(sourceReused, inSpec("chart"), "it uses %s %s of %s", o.ID.Kind, o.ID, o.Origin.File.Path))
+		} else if r.family.selected {
+			a.noteSecret(s, r)
+		}
+		if r.family.selected && r.Clusters[0].Assumed && r.Overlay == nil {
+			a.findings = append(a.findings, pathsUnknown.At(o.Origin.File.Path, 1, "the cluster of these releases is taken to apply this file"))
+		}
+		return true
+	}
+	return false
+}
+
+// appliedBy reports whether a cluster applies an object. Where paths are unknown, an overlay with no releases is taken
+// to belong with the plain manifests.
+func appliedBy(o *inventory.Object, c *inventory.Cluster) bool {
+	if slices.Contains(o.Clusters, c) {
+		return true
+	}
+	return c.Assumed && len(c.Overlays) == 0 && o.Overlay != nil && o.Clusters[0].Assumed && !o.Overlay.HasReleases()
+}
+
+// place chooses where a source goes, and returns the places that a selected release needs.
+func (a *attempt) place(s *source, users []*release) []*place {
+	id := manifest.ID{Kind: s.kind, Namespace: a.sourceNamespace, Name: s.name}
+	c := &cover{taken: map[slot]bool{}}
+	for _, o := range a.sources.existing[s.location()] {
+		if manifest.IDOf(o.Origin.Node).Name != s.name {
+			continue
+		}
+		c.taken[slot{overlay: o.Overlay}] = true
+		for _, cluster := range o.Clusters {
+			c.taken[slot{cluster: cluster, id: manifest.ID{Kind: s.kind, Namespace: o.ID.Namespace, Name: o.ID.Name}}] = true
+		}
+	}
+	var demands []*demand
+	bySlot := map[slot]*demand{}
+	for _, r := range users {
+		a.source[r] = id
+		for _, cluster := range r.Clusters {
+			key := slot{overlay: r.Overlay, cluster: cluster}
+			if c.taken[slot{cluster: cluster, id: id}] {
+				continue
+			}
+			if bySlot[key] == nil {
+				bySlot[key] = &demand{cluster: cluster, overlay: r.Overlay}
+				demands = append(demands, bySlot[key])
+			}
+			bySlot[key].releases = append(bySlot[key].releases, r)
+		}
+	}
+	if given := a.places.given; given != nil {
+		c.chosen = []*option{a.override(given, id, demands)}
+	} else if c.options = a.candidates(id, demands); !c.serve(demands) {
+		for _, r := range users {
+			r.add(noPlace, inSpec("chart"), "it needs %s %s", s.kind, s.name)
+		}
+		return nil
+	}
+	return a.assign(s, id, c.chosen, demands)
+}
+
+// override serves every demand from --sources-dir, on the user's word.
+func (a *attempt) override(at *place, id manifest.ID, demands []*demand) *option {
+	o := cmp.Or(a.option(at, id, demands), &option{place: at, serves: map[*demand]manifest.ID{}})
+	for _, d := range demands {
+		if _, served := o.serves[d]; served {
+			continue
+		}
+		o.serves[d] = id
+		for _, r := range d.releases {
+			a.declared[r] = append(a.declared[r], verify.Sources)
+			if !d.cluster.Assumed && r.family.selected {
+				a.findings = append(a.findings, pathsUnknown.At(path.Join(at.dir, sourcesFile), 1, "--sources-dir is outside the paths of the cluster %s", d.cluster.Name))
+			}
+		}
+	}
+	return o
+}
+
+func (a *attempt) assign(s *source, id manifest.ID, chosen []*option, demands []*demand) []*place {
+	var needed []*place
+	for _, d := range demands {
+		o := chosen[slices.IndexFunc(chosen, func(o *option) bool { _, ok := o.serves[d]; return ok })]
+		for _, r := range d.releases {
+			if built := nearest(o, d, r, id); built != id {
+				a.source[r] = built
+			}
+			if !r.family.selected {
+				continue
+			}
+			if !slices.Contains(needed, o.place) {
+				needed = append(needed, o.place)
+			}
+			a.suppliers[o.place] = append(a.suppliers[o.place], r)
+			if a.source[r] != id {
+				a.note(r, r.finding(sourceRenamed, inSpec("chart"), "its source is built as %s %s", s.kind, a.source[r]))
+			}
+			a.noteSecret(s, r)
+		}
+	}
+	return needed
+}
+
+// nearest returns the name of the copy that is built along with a release, as a base included twice gives two.
+func nearest(o *option, d *demand, r *release, id manifest.ID) manifest.ID {
+	for _, a := range o.arrivals {
+		if a.layer != nil && a.overlay == d.overlay && r.Built.Layer.Within(a.layer) {
+			return a.rename(id)
+		}
+	}
+	return o.serves[d]
+}
+
+func (a *attempt) noteSecret(s *source, r *release) {
+	namespace, where := a.source[r].Namespace, inSpec("chart")
+	if r.spec.Generation == 1 {
+		where = inSpec("chartGitPath")
+	}
+	switch {
+	case s.isSSH():
+		f := r.finding(sshSecret, where, "%s needs the Secret %s/%s, with identity and known_hosts", s, namespace, s.secretName)
+		f.Remedy = fmt.Sprintf("flux create secret git %s --namespace=%s --url=%s --private-key-file=KEY", s.secretName, namespace, shellQuote(rules.RedactURL(s.address)))
+		a.note(r, f)
+	case s.secretNamespace != "" && (s.secretNamespace != namespace || s.secret != s.secretName):
+		f := r.finding(loginSecret, inSpec("chart", "secretRef"), "copy the Secret %s/%s to %s/%s", s.secretNamespace, s.secret, namespace, s.secretName)
+		a.note(r, f)
+	case s.kind == fluxapi.HelmRepository && s.secretName != "":
+		a.note(r, r.finding(loginSecret, where, "the operator has a login for %s; put it in the Secret %s/%s", s, namespace, s.secretName))
+	}
+}
+
+var shellSafe = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
+
+func shellQuote(text string) string {
+	if shellSafe.MatchString(text) {
+		return text
+	}
+	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+}
+
+func (a *attempt) sourceObject(s *source) *manifest.Node {
+	var interval, timeout time.Duration
+	for _, r := range s.users {
+		own := r.operator.Interval
+		if s.kind == fluxapi.GitRepository {
+			own, timeout = r.operator.GitInterval, max(timeout, r.operator.GitTimeout)
+		}
+		interval = min(cmp.Or(interval, own), own)
+	}
+	spec := manifest.Map(manifest.StringPair("interval", duration(interval)))
+	if strings.HasPrefix(s.url, "oci://") {
+		manifest.Set(spec, "type", manifest.String("oci"))
+	}
+	manifest.Set(spec, "url", manifest.String(s.address))
+	if s.refKind != "" {
+		manifest.Set(spec, "ref", manifest.Map(manifest.StringPair(s.refKind, s.ref)))
+	}
+	if s.secretName != "" {
+		manifest.Set(spec, "secretRef", manifest.Map(manifest.StringPair("name", s.secretName)))
+	}
+	if timeout > 0 { // This field takes no hours.
+		manifest.Set(spec, "timeout", manifest.String(fmt.Sprintf("%gs", timeout.Seconds())))
+	}
+	return a.object(s.kind, a.sourceNamespace, s.name, spec)
+}
+
+// writeSources adds sources to a place's file, in the order of their names.
+func (a *attempt) writeSources(at *place, list []*source) {
+	users := a.suppliers[at]
+	var f *manifest.File
+	if a.repo.Stream {
+		f = a.repo.Tree.Parse(inventory.StreamName)
+	} else {
+		f = a.sourcesFileAt(at, users)
+	}
+	d, present := a.draft(f, users...), f.Objects()
+	for _, s := range list {
+		next := slices.IndexFunc(present, func(o manifest.Object) bool { return o.List == nil && manifest.IDOf(o.Node).Name > s.name })
+		if next >= 0 && !a.repo.Stream {
+			d.AddBefore(present[next].Doc, a.sourceObject(s))
+		} else {
+			d.Append(a.sourceObject(s))
+		}
+	}
+	if a.repo.Stream {
+		return
+	}
+	assumed := slices.ContainsFunc(at.arrivals, func(a arrival) bool { return a.cluster.Assumed })
+	switch {
+	case assumed && at.kustomization == nil && at != a.places.given:
+		a.findings = append(a.findings, pathsUnknown.At(f.Path, 1, "no sync paths are known for these releases, so their sources go in their deepest common folder"))
+	case assumed && count(a.repo.Clusters, func(c *inventory.Cluster) bool { return c.Assumed && a.hasReleases[c] }) > 1:
+		a.findings = append(a.findings, pathsUnknown.At(f.Path, 1, "each overlay is taken to be a cluster of its own"))
+	}
+	if slices.ContainsFunc(list, func(s *source) bool { return s.kind == fluxapi.HelmRepository && s.secretName == "" }) &&
+		slices.ContainsFunc(users, func(r *release) bool { return r.operator.Daemon == nil || r.operator.Daemon.ImportsRepositories }) {
+		a.findings = append(a.findings, repositoryLogin.At(f.Path, 1, "the new HelmRepositories have no credentials"))
+	}
+}
+
+// sourcesFileAt returns the file that an earlier step wrote for a place, or else a new one.
+func (a *attempt) sourcesFileAt(at *place, users []*release) *manifest.File {
+	for n := 1; ; n++ {
+		name := path.Join(at.dir, sourcesFile)
+		if n > 1 {
+			name = path.Join(at.dir, fmt.Sprintf("flux-sources-%d.yaml", n))
+		}
+		if !a.repo.Tree.Exists(name) && a.created[name] == nil {
+			if at.kustomization != nil {
+				a.list(at.kustomization, "resources", manifest.String(path.Base(name)), users...)
+			}
+			return a.create(name, users[0].Origin.File)
+		}
+		if f := a.repo.Tree.Parse(name); f != nil && f.Err == nil && len(f.Docs) > 0 && !isEncrypted(f) && a.servesOnly(f, at) {
+			return f
+		}
+	}
+}
+
+// servesOnly reports whether a file is applied the way that a place is, and no other.
+func (a *attempt) servesOnly(f *manifest.File, at *place) bool {
+	for _, k := range a.repo.Graph.All {
+		if slices.Contains(k.Files(), f.Path) != (k == at.kustomization) {
+			return false
+		}
+	}
+	return true
+}
