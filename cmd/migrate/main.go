@@ -13,6 +13,7 @@ import (
 const (
 	exitFindings  = 1
 	exitCannotRun = 2
+	exitPartial   = 3
 )
 
 // exitError ends the program with another code than exitCannotRun. Without err, nothing more is printed.
@@ -54,7 +55,8 @@ func newRoot() *cobra.Command {
 Exit codes:
   0  done, with no finding at or above --fail-on
   1  done, with such findings
-  2  could not run; nothing changed`,
+  2  could not run; nothing changed
+  3  a change to a cluster stopped partway; the message says how to go on or go back`,
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}

@@ -1,0 +1,221 @@
+package storage
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"fluxmigrate/internal/cluster"
+	"fluxmigrate/internal/rules"
+	"fluxmigrate/internal/suggest"
+	"fluxmigrate/report"
+)
+
+var (
+	ruleUnsupported = rules.Declare(rules.Rule{
+		ID: "tiller-storage-unsupported", Severity: report.Blocker,
+		Title: "A Tiller keeps its records in SQL or in memory",
+		Why:   "Its releases cannot be read from the cluster, so they are neither listed nor converted.",
+		Remedy: "For SQL, copy each row of the table releases into a ConfigMap that is named after the column key, has " +
+			"the label OWNER=TILLER, and holds the column body under the key release. Records in memory cannot be had; " +
+			"let Helm v3 install over the objects. --tiller-ns converts another Tiller's releases by themselves.",
+	})
+	ruleUnchecked = rules.Declare(rules.Rule{
+		ID: "storage-check-skipped", Severity: report.Warning,
+		Title:  "A check could not be made",
+		Why:    "What it would have found is missing from this report.",
+		Remedy: "Grant the permission that the message names, and run the command again.",
+	})
+	ruleCollision = rules.Declare(rules.Rule{
+		ID: "tiller-release-collision", Severity: report.Blocker,
+		Title:  "Two Tillers have a release of one name in one namespace",
+		Why:    "Helm v3 keeps releases in their own namespace, so it can hold only one of the two.",
+		Remedy: "Find out which history is the live one, and convert it alone with --tiller-ns and --release-storage.",
+	})
+	ruleMoved = rules.Declare(rules.Rule{
+		ID: "tiller-wrote-meanwhile", Severity: report.Blocker,
+		Title:  "Tiller changed the release during the run",
+		Why:    "Helm v3's copy may be behind what runs, and an upgrade from it would start from the wrong manifest.",
+		Remedy: "Stop the Helm Operator and whatever else calls Tiller, then run `migrate storage convert --write` again.",
+	})
+)
+
+// catalog is the index of Tiller's records. It holds no payload, so it stays small.
+type catalog struct {
+	src      cluster.Source
+	settings Settings
+	// all has every release in the searched stores, and jobs the selected ones.
+	all  []*cluster.History
+	jobs []*job
+	// namesakes sums up each selected release whose name is in more than one store, and those others.
+	namesakes   []cluster.Release
+	controllers cluster.Controllers
+	// unseen is why the controllers are unknown, or nil.
+	unseen   error
+	findings []report.Finding
+}
+
+func openCatalog(ctx context.Context, src cluster.Source, settings Settings) (*catalog, error) {
+	c := &catalog{src: src, settings: settings}
+	selector, err := labels.Parse(settings.Label)
+	if err != nil {
+		return nil, fmt.Errorf("--label is not a label selector: %w", err)
+	}
+	matches := map[*cluster.History]bool{}
+	c.all, err = c.index(ctx, func(h *cluster.History, r cluster.Record) {
+		matches[h] = matches[h] || selector.Matches(labels.Set(r.Labels))
+	})
+	if apierrors.IsForbidden(err) {
+		return nil, fmt.Errorf("%w; grant it, or narrow the search with --tiller-ns and --release-storage", err)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if err := c.findTillers(ctx); err != nil {
+		return nil, err
+	}
+	for _, h := range c.all {
+		if matches[h] && (len(settings.Names) == 0 || slices.Contains(settings.Names, h.Name)) {
+			deployed, _ := h.Deployed()
+			c.jobs = append(c.jobs, &job{index: h, Outcome: Outcome{
+				Name: h.Name, Tiller: h.Store, State: Interrupted,
+				Status: h.Latest().Status, Deployed: deployed.Version, Stored: len(h.Entries),
+			}})
+		}
+	}
+	if err := c.checkNames(); err != nil {
+		return nil, err
+	}
+	return c, c.findNamesakes(ctx)
+}
+
+func (c *catalog) index(ctx context.Context, see func(*cluster.History, cluster.Record)) ([]*cluster.History, error) {
+	var all []*cluster.History
+	for _, driver := range []cluster.Driver{cluster.ConfigMaps, cluster.Secrets} {
+		if store := (cluster.Store{Namespace: c.settings.Tiller.Namespace, Driver: driver}); c.searches(store) {
+			found, err := cluster.Index(ctx, c.src, store, cluster.OwnedByTiller, see)
+			if err != nil {
+				return nil, err
+			}
+			all = append(all, found...)
+		}
+	}
+	return all, nil
+}
+
+func (c *catalog) searches(store cluster.Store) bool {
+	want := c.settings.Tiller
+	return (want.Namespace == "" || want.Namespace == store.Namespace) && (want.Driver == "" || want.Driver == store.Driver)
+}
+
+func (c *catalog) findTillers(ctx context.Context) error {
+	c.controllers, c.unseen = cluster.FindControllers(ctx, c.src, "")
+	if namespace := c.settings.Tiller.Namespace; apierrors.IsForbidden(c.unseen) && namespace != "" {
+		c.controllers, c.unseen = cluster.FindControllers(ctx, c.src, namespace)
+		// Only some of the operators would mislead.
+		c.controllers.Operators = nil
+	}
+	if c.unseen != nil {
+		if !cluster.Refused(c.unseen) {
+			return c.unseen
+		}
+		c.findings = append(c.findings, ruleUnchecked.At("", 0, "a Tiller with records in SQL or memory would go unnoticed: %v", c.unseen))
+	}
+	for _, t := range c.controllers.Tillers {
+		if !t.Store.Driver.Readable() && c.searches(t.Store) {
+			c.findings = append(c.findings, ruleUnsupported.At("", 0, "%s", t.Unsupported()))
+		}
+	}
+	return nil
+}
+
+// checkNames fails on a name that selected nothing.
+func (c *catalog) checkNames() error {
+	for _, name := range c.settings.Names {
+		if slices.ContainsFunc(c.jobs, func(j *job) bool { return j.Name == name && !j.excluded }) {
+			continue
+		}
+		var known []string
+		for _, h := range c.all {
+			known = append(known, h.Name)
+		}
+		if slices.Contains(known, name) {
+			return fmt.Errorf("--namespace or --label leaves out the release %q", name)
+		}
+		var message strings.Builder
+		fmt.Fprintf(&message, "there are no Helm v2 records of a release %q%s", name, suggest.Hint(name, known))
+		for _, f := range c.findings {
+			message.WriteString("; " + f.Message)
+		}
+		return fmt.Errorf("%s; `migrate storage convert` lists the releases", message.String())
+	}
+	if len(c.settings.Names) > 0 {
+		// Whoever names releases has all that they asked for.
+		c.findings = slices.DeleteFunc(c.findings, func(f report.Finding) bool { return f.Rule == ruleUnsupported.ID })
+	}
+	return nil
+}
+
+func (c *catalog) findNamesakes(ctx context.Context) error {
+	count, selected := map[string]int{}, map[string]bool{}
+	for _, h := range c.all {
+		count[h.Name]++
+	}
+	for _, j := range c.jobs {
+		selected[j.Name] = true
+	}
+	for _, h := range c.all {
+		if count[h.Name] > 1 && selected[h.Name] {
+			rel, err := cluster.Summarize(ctx, c.src, h)
+			if err != nil {
+				return err
+			}
+			c.namesakes = append(c.namesakes, cluster.Release{Name: rel.Name, Namespace: rel.Namespace, Store: rel.Store})
+		}
+	}
+	return nil
+}
+
+func (c *catalog) checkCollision(j *job) {
+	for _, other := range c.namesakes {
+		if other.Name == j.Name && other.Namespace == j.Namespace && other.Store != j.Tiller {
+			j.raise(ruleCollision, "its records are in %s, and those of a namesake in %s", j.Tiller, other.Store)
+		}
+	}
+}
+
+func (c *catalog) tillerRuns(store cluster.Store) bool {
+	return c.unseen != nil || slices.ContainsFunc(c.controllers.Tillers, func(t cluster.Tiller) bool { return t.Store == store && t.Running })
+}
+
+type releaseKey struct {
+	store cluster.Store
+	name  string
+}
+
+// recheck blocks each job whose records have changed since the catalog was opened, and returns the new index.
+func (c *catalog) recheck(ctx context.Context) ([]*cluster.History, error) {
+	index, err := c.index(ctx, nil)
+	if err != nil {
+		return nil, err
+	}
+	now := map[releaseKey][]cluster.Entry{}
+	for _, h := range index {
+		now[releaseKey{h.Store, h.Name}] = h.Entries
+	}
+	for _, j := range c.jobs {
+		entries := now[releaseKey{j.Tiller, j.Name}]
+		switch {
+		case j.blocked() || slices.Equal(entries, j.index.Entries):
+		case len(entries) > 0 && entries[len(entries)-1].Version > j.index.Latest().Version:
+			j.raise(ruleMoved, "Tiller has written revision %d", entries[len(entries)-1].Version)
+		default:
+			j.raise(ruleMoved, "its records in %s have changed", j.Tiller)
+		}
+	}
+	return index, nil
+}
