@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/labels"
 
@@ -87,6 +88,9 @@ func openCatalog(ctx context.Context, src cluster.Source, settings Settings) (*c
 			}})
 		}
 	}
+	if err := c.dropOtherNamespaces(ctx); err != nil {
+		return nil, err
+	}
 	if err := c.checkNames(); err != nil {
 		return nil, err
 	}
@@ -133,10 +137,30 @@ func (c *catalog) findTillers(ctx context.Context) error {
 	return nil
 }
 
+// dropOtherNamespaces applies Selection.Namespace, which only a payload can answer. A corrupt release stays, to be
+// reported.
+func (c *catalog) dropOtherNamespaces(ctx context.Context) error {
+	if c.settings.Namespace == "" {
+		return nil
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(c.settings.concurrency())
+	for _, j := range c.jobs {
+		group.Go(func() error {
+			rel, err := cluster.Summarize(ctx, c.src, j.index)
+			j.Namespace = rel.Namespace
+			return err
+		})
+	}
+	err := group.Wait()
+	c.jobs = slices.DeleteFunc(c.jobs, func(j *job) bool { return j.Namespace != "" && j.Namespace != c.settings.Namespace })
+	return err
+}
+
 // checkNames fails on a name that selected nothing.
 func (c *catalog) checkNames() error {
 	for _, name := range c.settings.Names {
-		if slices.ContainsFunc(c.jobs, func(j *job) bool { return j.Name == name && !j.excluded }) {
+		if slices.ContainsFunc(c.jobs, func(j *job) bool { return j.Name == name }) {
 			continue
 		}
 		var known []string

@@ -106,9 +106,6 @@ func (c *cleaner) prepare(ctx context.Context) ([]removal, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := c.checkNames(); err != nil {
-		return nil, err
-	}
 	index, err := c.recheck(ctx)
 	if err != nil {
 		return nil, err

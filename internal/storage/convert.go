@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"io"
-	"slices"
 	"sync"
 
 	"sigs.k8s.io/yaml"
@@ -53,9 +52,6 @@ func (c *converter) run(ctx context.Context, act func(context.Context, *job, pla
 }
 
 func (c *converter) result(write bool, err error) (*Result, error) {
-	if err == nil && !slices.ContainsFunc(c.jobs, func(j *job) bool { return j.touched }) {
-		err = c.checkNames()
-	}
 	r := &Result{Command: "storage convert", Write: write, Findings: c.findings}
 	r.collect(c.jobs, err)
 	return r, err

@@ -8,8 +8,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
-	"slices"
 	"strings"
 
 	"helm.sh/helm/v3/pkg/helmpath"
@@ -25,19 +23,6 @@ var (
 		Title:  "Helm v3 has a different repository or starter of that name",
 		Why:    "Helm v3's is kept, and Helm v2's is not carried over.",
 		Remedy: "If you need both, add Helm v2's under another name.",
-	})
-	ruleHomeRepository = rules.Declare(rules.Rule{
-		ID: "helm-home-repository", Severity: report.Note,
-		Title: "A repository is not carried over as it was",
-		Why: "Helm v3 has no `helm serve`, and it refuses the addresses that the stable and incubator repositories " +
-			"left in 2020.",
-		Remedy: "Check the result with `helm repo list`.",
-	})
-	ruleHomeFile = rules.Declare(rules.Rule{
-		ID: "helm-home-still-needed", Severity: report.Warning,
-		Title:  "A repository uses a certificate from Helm v2's home",
-		Why:    "The repository stops working when that folder is deleted.",
-		Remedy: "Move the file, and correct its path in Helm v3's repositories.yaml.",
 	})
 	ruleHomePlugin = rules.Declare(rules.Rule{
 		ID: "helm2-plugin", Severity: report.Note,
@@ -127,91 +112,6 @@ func replaceWith(path string, create func(temporary string) error) error {
 		return fmt.Errorf("cannot write %s: %w; remove the cause, and run the command again", path, err)
 	}
 	return nil
-}
-
-// repositoryFile keeps entries as maps, so that the fields of any Helm version survive.
-type repositoryFile struct {
-	APIVersion   string           `json:"apiVersion"`
-	Generated    string           `json:"generated,omitempty"`
-	Repositories []map[string]any `json:"repositories"`
-}
-
-var errorLine = regexp.MustCompile(`line (\d+)`)
-
-func readRepositories(path string) (repositoryFile, error) {
-	var file repositoryFile
-	data, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return file, nil
-	}
-	if err != nil {
-		return file, err
-	}
-	if err := yaml.UnmarshalStrict(data, &file); err != nil {
-		// The parser's own words can quote a password.
-		if m := errorLine.FindStringSubmatch(err.Error()); m != nil {
-			path += ":" + m[1]
-		}
-		return file, fmt.Errorf("%s: not a list of Helm repositories; correct it until `helm repo list` reads it", path)
-	}
-	return file, nil
-}
-
-var movedRepositories = map[string]string{
-	"kubernetes-charts.storage.googleapis.com":           "https://charts.helm.sh/stable",
-	"kubernetes-charts-incubator.storage.googleapis.com": "https://charts.helm.sh/incubator",
-	"storage.googleapis.com/kubernetes-charts":           "https://charts.helm.sh/stable",
-	"storage.googleapis.com/kubernetes-charts-incubator": "https://charts.helm.sh/incubator",
-}
-
-// mergeRepositories returns Helm v3's new file, or nil if it gains nothing. No message has a URL of the user's, which
-// can hold a password.
-func (r *Result) mergeRepositories(homes Homes) ([]byte, error) {
-	source := filepath.Join(homes.V2, "repository", "repositories.yaml")
-	old, oldErr := readRepositories(source)
-	merged, err := readRepositories(homes.Repositories)
-	if err := errors.Join(oldErr, err); err != nil {
-		return nil, err
-	}
-	before := len(merged.Repositories)
-	text := func(entry map[string]any, key string) string { value, _ := entry[key].(string); return value }
-	address := func(entry map[string]any) string { return strings.TrimSuffix(text(entry, "url"), "/") }
-	for _, entry := range old.Repositories {
-		name := text(entry, "name")
-		if name == "" || address(entry) == "" {
-			return nil, fmt.Errorf("%s: a repository has no name or no url; complete it, or remove it", source)
-		}
-		_, place, _ := strings.Cut(address(entry), "://")
-		if strings.HasPrefix(place, "127.0.0.1:8879") || strings.HasPrefix(place, "localhost:8879") {
-			r.Findings = append(r.Findings, ruleHomeRepository.At(source, 0, "%s is the repository of `helm serve`, and is left out", name))
-			continue
-		}
-		if moved := movedRepositories[place]; moved != "" {
-			entry["url"] = moved
-			r.Findings = append(r.Findings, ruleHomeRepository.At(source, 0, "%s has moved to %s", name, moved))
-		}
-		if i := slices.IndexFunc(merged.Repositories, func(e map[string]any) bool { return text(e, "name") == name }); i >= 0 {
-			differs := func(key string) bool {
-				return text(entry, key) != "" && text(entry, key) != text(merged.Repositories[i], key)
-			}
-			if address(merged.Repositories[i]) != address(entry) || slices.ContainsFunc([]string{"username", "password", "certFile", "keyFile", "caFile"}, differs) {
-				r.Findings = append(r.Findings, ruleHomeConflict.At(source, 0, "repository %s has another URL or other credentials in Helm v3", name))
-			}
-			continue
-		}
-		for _, key := range []string{"certFile", "keyFile", "caFile"} {
-			if home, err := filepath.Abs(homes.V2); err == nil && strings.HasPrefix(text(entry, key), home+string(filepath.Separator)) {
-				r.Findings = append(r.Findings, ruleHomeFile.At(source, 0, "%s of repository %s is %s", key, name, text(entry, key)))
-			}
-		}
-		delete(entry, "cache")
-		merged.Repositories = append(merged.Repositories, entry)
-		r.Actions = append(r.Actions, fmt.Sprintf("add repository %s to %s", name, homes.Repositories))
-	}
-	if len(merged.Repositories) == before {
-		return nil, nil
-	}
-	return yaml.Marshal(merged)
 }
 
 // folders lists the folders in dir, and the links to folders.

@@ -51,7 +51,7 @@ func (c *cleaner) planRemovals(ctx context.Context, index []*cluster.History) ([
 	var removals []removal
 	for _, t := range c.controllers.Tillers {
 		narrowed := len(c.opts.Names) > 0 || c.opts.Namespace != ""
-		holds := slices.ContainsFunc(c.jobs, func(j *job) bool { return j.Tiller == t.Store && !j.excluded })
+		holds := slices.ContainsFunc(c.jobs, func(j *job) bool { return j.Tiller == t.Store })
 		if !c.searches(t.Store) || (narrowed && !holds) || c.keeps(t, index) {
 			continue
 		}

@@ -93,8 +93,6 @@ type job struct {
 	// file and line place the release in a dump.
 	file string
 	line int
-	// excluded is true if the release turned out to be in another namespace than the selected one.
-	excluded bool
 	// touched is true once a write may have reached the server, and unfinished if another was then refused.
 	touched, unfinished bool
 	// written is what the read-back must find, by record name.
@@ -110,9 +108,6 @@ func (j *job) blocked() bool { return rules.Blocks(j.findings) }
 // collect adds the jobs to the result. err is what ended the run early, or nil.
 func (r *Result) collect(jobs []*job, err error) {
 	for _, j := range jobs {
-		if j.excluded {
-			continue
-		}
 		if j.blocked() {
 			j.State = Blocked
 		}

@@ -93,7 +93,7 @@ func (c *catalog) feed(ctx context.Context, store cluster.Store, start func(*job
 	return nil
 }
 
-// load fetches what is missing and decodes. It returns no history for a release that is excluded or has changed.
+// load fetches what is missing and decodes. It returns no history for a release that has changed.
 func (c *catalog) load(ctx context.Context, j *job, records map[string]cluster.Record) (*history, error) {
 	var ordered []cluster.Record
 	for _, e := range j.index.Entries {
@@ -111,10 +111,5 @@ func (c *catalog) load(ctx context.Context, j *job, records map[string]cluster.R
 		}
 		ordered = append(ordered, record)
 	}
-	h := decodeHistory(j, ordered)
-	if want := c.settings.Namespace; want != "" && j.Namespace != "" && j.Namespace != want {
-		j.excluded = true
-		return nil, nil
-	}
-	return h, nil
+	return decodeHistory(j, ordered), nil
 }

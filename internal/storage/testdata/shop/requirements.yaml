@@ -1,0 +1,4 @@
+dependencies:
+  - name: cache
+    version: 0.1.0
+    repository: file://charts/cache

@@ -1,0 +1,3 @@
+build: 0
+port: 80
+extra: ""
