@@ -18,3 +18,5 @@ bin/golangci-lint: tools/lint/go.mod
 
 bin/kustomize: tools/kustomize/go.mod
 	$(GO) -C tools/kustomize build -o ../../$@ sigs.k8s.io/kustomize/kustomize/v5
+
+include mk/storage.mk
