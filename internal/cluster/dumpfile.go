@@ -226,6 +226,12 @@ func (d *Dump) addObject(e *dumped) error {
 		}
 	case "CustomResourceDefinition.apiextensions.k8s.io":
 		d.server.APIs = append(d.server.APIs, servedVersions(o)...)
+	default:
+		owner, _, _ := unstructured.NestedString(o.Object, "metadata", "labels", "OWNER")
+		if _, found, _ := unstructured.NestedString(o.Object, "data", "release"); found && owner == "TILLER" {
+			return fmt.Errorf("%s:%d: Tiller's record %s is a %q of %q; it must be a ConfigMap or Secret of v1",
+				e.file, e.line, e.name, o.GetKind(), o.GetAPIVersion())
+		}
 	}
 	return nil
 }

@@ -62,7 +62,8 @@ func TestBadDumps(t *testing.T) {
 		"a: 1\nb: hunter2: x\n":          "stdin:2: not valid YAML",
 		"a: *hunter2\n":                  "stdin: not valid YAML",
 		"apiVersion: v1\nitems:\n- {}\n": "stdin:1: the list has no kind",
-		object + object:                  `stdin:4: the key "apiVersion" is there twice`,
+		"{apiVersion: v1, kind: SECRET, metadata: {name: a, labels: {OWNER: TILLER}}, data: {release: x}}": "stdin:1: Tiller's record a is a",
+		object + object: `stdin:4: the key "apiVersion" is there twice`,
 		object + "---\n" + object + "data: {release: hunter2}\n": "stdin:5: Secret /a differs from the one at stdin:1",
 	} {
 		_, err := cluster.OpenDumps([]string{"-"}, strings.NewReader(text))

@@ -181,3 +181,19 @@ func (l *Live) Metadata(ctx context.Context, kind schema.GroupKind, namespace, n
 	})
 	return object, err
 }
+
+// ListMetadata lists the metadata of a kind's objects. The namespace is ignored for a kind that has none.
+func (l *Live) ListMetadata(ctx context.Context, kind schema.GroupKind, namespace string, each func(*metav1.PartialObjectMetadata) error) error {
+	r, err := l.Resource(ctx, kind)
+	if err != nil {
+		return err
+	}
+	what := r.Request("list", namespace, "")
+	return l.pages(ctx, what, metav1.ListOptions{Limit: metadataPage}, func(opts metav1.ListOptions) (metav1.ListInterface, func() error, error) {
+		list, err := l.metadata.Resource(r.GroupVersionResource).Namespace(what.Namespace).List(ctx, opts)
+		if err != nil {
+			return nil, nil, err
+		}
+		return list, deliver(list.Items, func(m *metav1.PartialObjectMetadata) *metav1.PartialObjectMetadata { return m }, each), nil
+	})
+}

@@ -15,7 +15,7 @@ import (
 const (
 	defaultVersion = "1.34.3"
 	etcdVersion    = "3.4.16"
-	setupEnvtest   = "sigs.k8s.io/controller-runtime/tools/setup-envtest@release-0.22"
+	setupEnvtest   = "sigs.k8s.io/controller-runtime/tools/setup-envtest@v0.25.3"
 )
 
 // Assets returns a folder with kube-apiserver and etcd: KUBEBUILDER_ASSETS, else one installed by micromamba, else by
@@ -61,13 +61,13 @@ func install(version string) (string, error) {
 
 	prefix := filepath.Join(cache, "kubernetes-"+version)
 	bin, done := filepath.Join(prefix, "bin"), filepath.Join(prefix, "installed")
-	if _, err := os.Stat(done); err == nil && complete(bin) {
+	if _, err := os.Stat(done); err == nil && complete(bin) { //nolint:gosec // Whoever runs the tests names the version.
 		return bin, nil
 	}
 	_, conda := output("micromamba", "create", "--quiet", "--yes", "--prefix", prefix, "--override-channels",
 		"--channel", "conda-forge", "kubernetes-server="+version, "etcd="+etcdVersion)
 	if conda == nil {
-		return bin, os.WriteFile(done, nil, 0o600)
+		return bin, os.WriteFile(done, nil, 0o600) //nolint:gosec // As above.
 	}
 	// setup-envtest does not have every patch release.
 	minor := version[:max(strings.LastIndex(version, "."), 0)] + ".x"
