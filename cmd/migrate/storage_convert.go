@@ -3,8 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
-	"os"
-	"runtime/debug"
+	"runtime"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -53,11 +52,9 @@ run changes nothing, and a run that stopped goes on where it was.`,
 				return errors.New("--kube-version takes a version such as 1.25, and only with --from")
 			}
 		}
-		// Helm's encoder makes a megabyte of garbage for each record, and the live heap is tiny.
-		if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" && len(*from) == 0 {
-			debug.SetGCPercent(400)
-			debug.SetMemoryLimit(200 << 20)
-		}
+		// Helm's encoder makes a megabyte of garbage for each record while the live heap is tiny, so the collector
+		// would run all the time. These pages are never touched, and unlike a higher GOGC they cost a fixed amount.
+		defer runtime.KeepAlive(make([]byte, 32<<20))
 		if len(*from) > 0 {
 			return convertDump(cmd, s, releases.connection, *from, opts)
 		}

@@ -92,6 +92,12 @@ func (s bench) seed(releases int) (tillerNamespace string, apps []string) {
 		_, err := s.client.CoreV1().ConfigMaps(tillerNamespace).Create(s.b.Context(), record, metav1.CreateOptions{})
 		return err
 	})
+	s.parallel(releases*3, func(i int) error {
+		number := i / 3
+		object := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprintf("app-%d%s", number, list("", "-0", "-1")[i%3])}}
+		_, err := s.client.CoreV1().ConfigMaps(apps[number%len(apps)]).Create(s.b.Context(), object, metav1.CreateOptions{})
+		return err
+	})
 	return tillerNamespace, apps
 }
 

@@ -221,12 +221,8 @@ type releaseKey struct {
 	name  string
 }
 
-// recheck blocks each job whose records have changed since the catalog was opened, and returns the new index.
-func (c *catalog) recheck(ctx context.Context) ([]*cluster.History, error) {
-	index, err := c.index(ctx, nil)
-	if err != nil {
-		return nil, err
-	}
+// recheck blocks each job whose records have changed since the catalog was opened.
+func (c *catalog) recheck(index []*cluster.History) {
 	now := map[releaseKey][]cluster.Entry{}
 	for _, h := range index {
 		now[releaseKey{h.Store, h.Name}] = h.Entries
@@ -241,5 +237,4 @@ func (c *catalog) recheck(ctx context.Context) ([]*cluster.History, error) {
 			j.raise(ruleMoved, "its records in %s have changed", j.Tiller)
 		}
 	}
-	return index, nil
 }

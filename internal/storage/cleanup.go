@@ -106,10 +106,11 @@ func (c *cleaner) prepare(ctx context.Context) ([]removal, error) {
 	if err != nil {
 		return nil, err
 	}
-	index, err := c.recheck(ctx)
+	index, err := c.index(ctx, nil)
 	if err != nil {
 		return nil, err
 	}
+	c.recheck(index)
 	tillers, err := c.planRemovals(ctx, index)
 	if err != nil || !c.opts.Write {
 		return tillers, err

@@ -75,7 +75,7 @@ func TestCleanupDeletesOnlyWhatIsVerified(t *testing.T) {
 
 func TestCleanupAfterHelmV3HasPrunedEveryCopy(t *testing.T) {
 	f := newFixture(t)
-	f.installShop("web", unedited)
+	f.installShop(unedited)
 	f.convert()
 	for build := range 2 {
 		_, err := f.upgrade("web", build, 2)

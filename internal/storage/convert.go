@@ -6,6 +6,7 @@ import (
 	"io"
 	"sync"
 
+	"golang.org/x/sync/errgroup"
 	"sigs.k8s.io/yaml"
 
 	"fluxmigrate/internal/cluster"
@@ -16,6 +17,7 @@ type converter struct {
 	*catalog
 	opts        Options
 	destination *destination
+	marks       *markReader
 	// writer is nil for a dump.
 	writer *writer
 	// minor is the Kubernetes for which APIs are checked, and serverMinor the one that serves the objects.
@@ -27,7 +29,7 @@ func newConverter(ctx context.Context, src cluster.Source, opts Options) (*conve
 	if err != nil {
 		return nil, err
 	}
-	c := &converter{opts: opts, destination: &destination{src: src, driver: opts.driver()}}
+	c := &converter{opts: opts, destination: &destination{src: src, driver: opts.driver()}, marks: &markReader{src: src}}
 	minor, _ := server.Minor()
 	c.minor = cmp.Or(opts.Minor, minor, hazard.Newest)
 	c.serverMinor = cmp.Or(minor, c.minor)
@@ -109,9 +111,7 @@ func Convert(ctx context.Context, live *cluster.Live, opts Options) (*Result, er
 		return nil, err
 	}
 	if err = c.run(ctx, c.apply); err == nil {
-		if err = c.readBack(ctx); err == nil {
-			err = c.recheckAll(ctx)
-		}
+		err = c.confirm(ctx)
 	}
 	for _, j := range c.jobs {
 		if j.State == Interrupted && err == nil {
@@ -144,11 +144,21 @@ func (c *converter) apply(ctx context.Context, j *job, p plan) error {
 	return nil
 }
 
-// recheckAll also notices a release that Tiller has installed during a run that was meant to convert all.
-func (c *converter) recheckAll(ctx context.Context) error {
-	index, err := c.recheck(ctx)
-	if len(c.opts.Names) > 0 || c.opts.Namespace != "" || c.opts.Label != "" {
+// confirm reads both Helms' records again. If the run was meant to convert all, it also notices a new release.
+func (c *converter) confirm(ctx context.Context) error {
+	var index []*cluster.History
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return c.readBack(ctx) })
+	group.Go(func() (err error) {
+		index, err = c.index(ctx, nil)
 		return err
+	})
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	c.recheck(index)
+	if len(c.opts.Names) > 0 || c.opts.Namespace != "" || c.opts.Label != "" {
+		return nil
 	}
 	known := map[releaseKey]bool{}
 	for _, h := range c.all {
@@ -159,5 +169,5 @@ func (c *converter) recheckAll(ctx context.Context) error {
 			c.findings = append(c.findings, ruleMoved.At("", 0, "Tiller has installed %s in %s", h.Name, h.Store))
 		}
 	}
-	return err
+	return nil
 }

@@ -261,3 +261,27 @@ func TestLeastPermissions(t *testing.T) {
 	expect(t, f.cleanup(opts), list("web deleted"), "storage-check-skipped")
 	expect(t, f.restore(opts.Backup), list("web restored"))
 }
+
+func TestAdoptFindsManyObjectsWithOrWithoutAList(t *testing.T) {
+	f := newFixture(t)
+	f.opts.Adopt, f.opts.Tiller.Driver = true, cluster.ConfigMaps
+	for i := range 30 {
+		f.release(fmt.Sprintf("app-%d", i), deployed)
+		if i%2 == 0 {
+			f.CreateYAML(t, f.apps, fmt.Sprintf("{apiVersion: v1, kind: ConfigMap, metadata: {name: app-%d}}", i))
+		}
+	}
+	unlisted := f.connect(f.User(t, map[string][]rbacv1.PolicyRule{
+		f.tiller: {kubetest.Allow("list get", "", "configmaps")},
+		f.apps:   {kubetest.Allow("list get create", "", "secrets"), kubetest.Allow("get patch", "", "configmaps")},
+	}))
+	for _, live := range []*cluster.Live{f.live, unlisted} {
+		r, err := storage.Plan(t.Context(), live, f.opts)
+		f.must(err)
+		adopted := 0
+		for _, o := range r.Releases {
+			adopted += o.Adopted
+		}
+		equal(t, 15, adopted)
+	}
+}

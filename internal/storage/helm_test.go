@@ -44,7 +44,8 @@ func (f *fixture) upgrade(name string, build, maxHistory int) (*release.Release,
 }
 
 // installShop stands in for Tiller: it stores two revisions of the test chart, and creates the objects of the second.
-func (f *fixture) installShop(name string, edit func(manifest string) string) {
+func (f *fixture) installShop(edit func(manifest string) string) {
+	const name = "web"
 	history := tillertest.History(f.apps, name, superseded, deployed)
 	for _, rel := range history {
 		shop, err := loader.Load("testdata/shop")
@@ -105,7 +106,7 @@ func unedited(manifest string) string { return manifest }
 
 func TestHelmV3WorksWithAConvertedRelease(t *testing.T) {
 	f := newFixture(t)
-	f.installShop("web", unedited)
+	f.installShop(unedited)
 	expect(t, f.convert(), list("web converted"), "ownership-missing")
 	f.useHelmV3("web", 2, 2)
 
@@ -120,7 +121,7 @@ func TestHelmV3WorksWithAConvertedRelease(t *testing.T) {
 
 func TestMapAPIsMendsAnEarlierConversion(t *testing.T) {
 	f := newFixture(t)
-	f.installShop("web", func(manifest string) string { return strings.ReplaceAll(manifest, "apps/v1", "extensions/v1beta1") })
+	f.installShop(func(manifest string) string { return strings.ReplaceAll(manifest, "apps/v1", "extensions/v1beta1") })
 	expect(t, f.convert(), list("web converted"), "ownership-missing", "removed-api")
 	if _, err := f.upgrade("web", 3, 0); err == nil || !strings.Contains(err.Error(), "current release manifest") {
 		t.Fatalf("the upgrade should fail on the stored manifest: %v", err)
@@ -141,7 +142,7 @@ kind: HorizontalPodAutoscaler
 metadata: {name: web}
 spec: {maxReplicas: 2, scaleTargetRef: {kind: Deployment, name: web, apiVersion: apps/v1}}
 `
-	f.installShop("web", func(manifest string) string { return manifest + scaler })
+	f.installShop(func(manifest string) string { return manifest + scaler })
 	f.CreateYAML(t, f.apps, scaler)
 	upgrade := func() error {
 		shop, err := loader.Load("testdata/shop")

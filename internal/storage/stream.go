@@ -105,7 +105,7 @@ func (c *catalog) load(ctx context.Context, j *job, records map[string]cluster.R
 		if err != nil && !apierrors.IsNotFound(err) {
 			return nil, err
 		}
-		if err != nil || record.ResourceVersion != e.ResourceVersion {
+		if apierrors.IsNotFound(err) || record.ResourceVersion != e.ResourceVersion {
 			j.raise(ruleMoved, "%s/%s has changed", j.Tiller, e.Key)
 			return nil, nil
 		}

@@ -89,9 +89,9 @@ func (c *converter) inspect(ctx context.Context, j *job, rel *release.Release) (
 	for _, o := range hazard.Objects(rel.Manifest) {
 		served, _ := hazard.Successor(o.APIVersion, o.Kind, max(c.serverMinor, 16))
 		object := liveObject{schema.FromAPIVersionAndKind(served, o.Kind).GroupKind(), cmp.Or(o.Namespace, j.Namespace), o.Name}
-		meta, err := c.src.Metadata(ctx, object.kind, object.namespace, object.name)
+		live, err := c.marks.read(ctx, object)
 		switch {
-		case apierrors.IsNotFound(err):
+		case err == nil && !live.exists:
 			continue
 		case cluster.Refused(err) && !c.opts.Adopt, apierrors.IsServiceUnavailable(err):
 			unchecked = append(unchecked, err.Error())
@@ -99,11 +99,11 @@ func (c *converter) inspect(ctx context.Context, j *job, rel *release.Release) (
 		case err != nil:
 			return nil, err
 		}
-		protected[o] = meta.Annotations["helm.sh/resource-policy"] == "keep"
-		name, namespace := meta.Annotations[releaseName], meta.Annotations[releaseNamespace]
+		protected[o] = live.keep
+		name, namespace := live.release, live.namespace
 		if cmp.Or(name, j.Name) != j.Name || cmp.Or(namespace, j.Namespace) != j.Namespace {
 			j.raise(ruleForeign, "%s belongs to %s/%s", o, namespace, name)
-		} else if name == "" || namespace == "" || meta.Labels[managedBy] != "Helm" {
+		} else if name == "" || namespace == "" || !live.managed {
 			orphans, names = append(orphans, object), append(names, o.String())
 		}
 	}
