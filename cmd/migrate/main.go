@@ -66,6 +66,7 @@ Exit codes:
 	root.AddCommand(
 		newInspect(),
 		newConvert(),
+		newStorage(),
 		newExplain(),
 	)
 	return root
