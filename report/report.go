@@ -18,6 +18,8 @@ type Report struct {
 	// Rules explains each rule that a finding names.
 	Rules   []Rule   `json:"rules"`
 	Changes []Change `json:"changes"`
+	// Live is set if a cluster or a dump was read.
+	Live *Live `json:"live,omitempty"`
 	// NextSteps is what to do once the changes are written, in order.
 	NextSteps []string `json:"nextSteps,omitempty"`
 }
@@ -67,6 +69,8 @@ type Release struct {
 	Overlay  string   `json:"overlay,omitempty"`
 	Clusters []string `json:"clusters"`
 	Status   Status   `json:"status"`
+	// Live is set if a cluster or a dump was read, and the release belongs to that cluster.
+	Live *LiveRelease `json:"live,omitempty"`
 	// Verification is set by the command verify, for a release that it compared.
 	Verification *Verification `json:"verification,omitempty"`
 }
