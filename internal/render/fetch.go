@@ -151,7 +151,7 @@ func (f *Fetcher) cached(digest string) []byte {
 	if !sha256Hex.MatchString(digest) {
 		return nil
 	}
-	if raw, err := os.ReadFile(filepath.Join(f.cache, digest+".tgz")); err == nil && digestOf(raw) == digest {
+	if raw, err := os.ReadFile(filepath.Join(f.cache, digest+".tgz")); err == nil && digestOf(raw) == digest { //nolint:gosec // It is 64 hex digits.
 		return raw
 	}
 	return nil

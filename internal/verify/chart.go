@@ -73,36 +73,36 @@ func (j *judge) resolve(v view, from *inventory.Object, field []string) *invento
 
 func (j *judge) origin(holder *inventory.Object, field []string, source *inventory.Object) {
 	was, is := j.was.Chart, j.is.Chart
-	differs := func(aspect Aspect, at *inventory.Object, field []string, what, was, is string) {
-		j.add(aspect, at, field, "%s: was %s, is %s", what, cmp.Or(rules.RedactURL(was), "unset"), cmp.Or(rules.RedactURL(is), "unset"))
+	differs := func(at *inventory.Object, field []string, what, was, is string) {
+		j.add(ChartSource, at, field, "%s: was %s, is %s", what, cmp.Or(rules.RedactURL(was), "unset"), cmp.Or(rules.RedactURL(is), "unset"))
 	}
 	inChart := func(key string) []string { return append(slices.Clone(field), key) }
 	if was.Kind != is.Kind {
-		differs(ChartSource, holder, inChart("sourceRef"), "chart source", strings.TrimSpace(was.Kind+" "+was.URL), is.Kind+" "+is.URL)
+		differs(holder, inChart("sourceRef"), "chart source", strings.TrimSpace(was.Kind+" "+was.URL), is.Kind+" "+is.URL)
 		return
 	}
 	if was.Name != is.Name {
-		differs(ChartSource, holder, inChart("chart"), "chart", was.Name, is.Name)
+		differs(holder, inChart("chart"), "chart", was.Name, is.Name)
 	}
 	if was.Kind == fluxapi.HelmRepository {
 		if helmAddress(was.URL) != helmAddress(is.URL) {
-			differs(ChartSource, source, []string{"spec", "url"}, "chart repository", was.URL, is.URL)
+			differs(source, []string{"spec", "url"}, "chart repository", was.URL, is.URL)
 		}
 		if oci := strings.HasPrefix(is.URL, "oci://"); oci != (manifest.Str(source.Read(), "spec", "type") == "oci") {
 			j.add(ChartSource, source, []string{"spec", "type"}, "the type of %s does not fit its URL", describe(source))
 		}
 		if !j.sameVersion() {
-			differs(ChartSource, holder, inChart("version"), "chart version", was.Version, is.Version)
+			differs(holder, inChart("version"), "chart version", was.Version, is.Version)
 		}
 		return
 	}
 	// A FluxHelmRelease names no repository, so without the operator's settings any may be right.
 	if was.URL != "" {
 		if gitAddress(was.URL) != gitAddress(is.URL) && (!j.byHand || inventory.RepositoryKey(was.URL) != inventory.RepositoryKey(is.URL)) {
-			differs(ChartSource, source, []string{"spec", "url"}, "Git repository", was.URL, is.URL)
+			differs(source, []string{"spec", "url"}, "Git repository", was.URL, is.URL)
 		}
 		if !sameRef(was.Ref, is.Ref) {
-			differs(ChartSource, source, []string{"spec", "ref"}, "Git ref", was.Ref, is.Ref)
+			differs(source, []string{"spec", "ref"}, "Git ref", was.Ref, is.Ref)
 		}
 	}
 	if !is.FollowsCommits && !fullHash.MatchString(is.Ref) {

@@ -10,7 +10,7 @@ import (
 // restructured returns the shop's migration in the layout that `flux bootstrap` suggests, with no file in its old place.
 func restructured(t *testing.T) (before, after files) {
 	t.Helper()
-	before, flat := fixture(t, "shop")
+	before, flat := shop(t)
 	before["common/flux.yaml"] = "{apiVersion: v1, kind: ServiceAccount, metadata: {name: helm-operator, namespace: flux}}"
 	after = files{}
 	for name, text := range flat {
@@ -54,7 +54,7 @@ func TestMistakesByHand(t *testing.T) {
 }
 
 func TestLostSettingIsNoDefault(t *testing.T) {
-	before, after := fixture(t, "shop")
+	before, after := shop(t)
 	before = before.edited(t, "common/orders.yaml", "  timeout: 600\n", "  timeout: 600\n  maxHistory: 30\n")
 	r := judged(t, Converted, shopClusters, before, after.edited(t, "common/orders.yaml", "  maxHistory: 10\n", ""))
 	if len(r.Differences) != 1 || r.Differences[0].Aspect.IsDefault() {

@@ -15,12 +15,12 @@ import (
 
 type files map[string]string
 
-// fixture reads a repository and its migration, which was written without the converter.
-func fixture(t *testing.T, name string) (before, after files) {
-	t.Helper()
-	archive, err := txtar.ParseFile("testdata/" + name + ".txtar")
+// shop reads a repository and its migration, which was written without the converter.
+func shop(tb testing.TB) (before, after files) {
+	tb.Helper()
+	archive, err := txtar.ParseFile("testdata/shop.txtar")
 	if err != nil {
-		t.Fatal(err)
+		tb.Fatal(err)
 	}
 	before, after = files{}, files{}
 	for _, f := range archive.Files {
@@ -78,7 +78,7 @@ var shopClusters = config.Config{GitURL: "git@git.example.org:shop/config", Clus
 }}
 
 func TestFaithfulMigrationHasNoDifference(t *testing.T) {
-	before, after := fixture(t, "shop")
+	before, after := shop(t)
 	for _, c := range []config.Config{shopClusters, {GitURL: shopClusters.GitURL}} {
 		for _, judge := range []func(before, after *inventory.Repository) Result{Converted, ByHand} {
 			r := judged(t, judge, c, before, after)
@@ -95,7 +95,7 @@ func TestPlantedMistakes(t *testing.T) {
 		sources, other         = "common/sources.yaml", "common/other.yaml"
 		east                   = "east/kustomization.yaml"
 	)
-	before, after := fixture(t, "shop")
+	before, after := shop(t)
 	for _, m := range []struct {
 		name, file, old, replacement string
 		aspect                       Aspect
@@ -168,7 +168,7 @@ func TestPlantedMistakes(t *testing.T) {
 }
 
 func TestOlderFluxLacksFields(t *testing.T) {
-	before, after := fixture(t, "shop")
+	before, after := shop(t)
 	c := shopClusters
 	c.FluxVersion = "2.4"
 	r := judged(t, Converted, c, before, after)
@@ -178,7 +178,7 @@ func TestOlderFluxLacksFields(t *testing.T) {
 }
 
 func TestSecretsAreMasked(t *testing.T) {
-	before, after := fixture(t, "shop")
+	before, after := shop(t)
 	after = after.edited(t, "common/orders.yaml", "hunter2", "swordfish").edited(t, "common/orders.yaml", "opensesame", "letmein").
 		edited(t, "common/other.yaml", "c2VjcmV0", "b3RoZXI=").edited(t, "common/sources.yaml", "https://git.example.org/shop/search", "https://me:t0ken@git.example.org/x")
 	r := judged(t, Converted, shopClusters, before, after)
