@@ -2,9 +2,6 @@ package convert
 
 import (
 	"slices"
-	"strings"
-
-	"github.com/bmatcuk/doublestar/v4"
 
 	"fluxmigrate/internal/inventory"
 	"fluxmigrate/internal/manifest"
@@ -59,7 +56,7 @@ func (p *planner) selectFamilies() {
 		r.family.selected = r.family.selected || (p.withinPaths(r) && p.matches(r.Object))
 	}
 	for _, pattern := range p.repo.Config.Select {
-		if !slices.ContainsFunc(p.repo.Objects, func(o *inventory.Object) bool { return matchesPattern(pattern, o) }) {
+		if !slices.ContainsFunc(p.repo.Objects, func(o *inventory.Object) bool { return o.Matches(pattern) }) {
 			p.findings = append(p.findings, selectsNothing.At("", 0, "nothing matches %q", pattern))
 		}
 	}
@@ -79,32 +76,9 @@ func (p *planner) withinPaths(r *release) bool {
 	return slices.ContainsFunc(r.stages, func(s stage) bool { return p.repo.Selects(s.file.Path) }) || p.objectWithinPaths(r.Object)
 }
 
-func (p *planner) objectWithinPaths(o *inventory.Object) bool {
-	if o.Built != nil {
-		for l := o.Built.Layer; l != nil; l = l.Parent {
-			if p.repo.Selects(l.File.Path) {
-				return true
-			}
-		}
-	}
-	file, _ := o.Position()
-	return p.repo.Selects(file)
-}
+func (p *planner) objectWithinPaths(o *inventory.Object) bool { return p.repo.WithinPaths(o) }
 
-// matches reports whether --select, if given, names an object.
-func (p *planner) matches(o *inventory.Object) bool {
-	patterns := p.repo.Config.Select
-	return len(patterns) == 0 || slices.ContainsFunc(patterns, func(pattern string) bool { return matchesPattern(pattern, o) })
-}
-
-func matchesPattern(pattern string, o *inventory.Object) bool {
-	if !strings.Contains(pattern, "/") {
-		pattern = "*/" + pattern
-	} else if strings.HasSuffix(pattern, "/") {
-		pattern += "*"
-	}
-	return doublestar.MatchUnvalidated(pattern, o.Key())
-}
+func (p *planner) matches(o *inventory.Object) bool { return p.repo.MatchesSelect(o) }
 
 // settleFamilies blocks every relative of a blocked release.
 func (p *planner) settleFamilies() {

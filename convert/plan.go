@@ -13,6 +13,7 @@ import (
 	"fluxmigrate/internal/inventory"
 	"fluxmigrate/internal/manifest"
 	"fluxmigrate/internal/parallel"
+	"fluxmigrate/internal/render"
 	"fluxmigrate/internal/tree"
 	"fluxmigrate/report"
 )
@@ -31,6 +32,8 @@ type Options struct {
 	SourcesDir string
 	// Select holds patterns of "namespace/name", or of a name alone. Unset, every release converts.
 	Select []string
+	// KeepHeritage adds a post-renderer where a chart in the repository has Helm 2's word Tiller in an immutable field.
+	KeepHeritage bool
 }
 
 // Plan is the changes that convert a repository, and what a person must know about them. It has been checked: each
@@ -47,7 +50,7 @@ func NewPlan(inv *inspect.Inventory, opts Options) (*Plan, error) {
 	var err error
 	repo.Config, err = config.Config{
 		FluxVersion: opts.FluxVersion, Defaults: opts.Defaults, ChartStyle: opts.ChartStyle,
-		SourceNamespace: opts.SourceNamespace, SourcesDir: opts.SourcesDir, Select: opts.Select,
+		SourceNamespace: opts.SourceNamespace, SourcesDir: opts.SourcesDir, Select: opts.Select, KeepHeritage: opts.KeepHeritage,
 	}.Over(repo.Config)
 	if err != nil {
 		return nil, err
@@ -57,6 +60,9 @@ func NewPlan(inv *inspect.Inventory, opts Options) (*Plan, error) {
 		return nil, err
 	}
 	p := newPlanner(&repo, target)
+	if p.renderer, err = render.New(&repo); err != nil {
+		return nil, err
+	}
 	changes := p.run()
 	return &Plan{repo: &repo, changes: changes, report: p.summary(changes)}, nil
 }
@@ -65,6 +71,11 @@ func NewPlan(inv *inspect.Inventory, opts Options) (*Plan, error) {
 func (p *Plan) Report() *report.Report {
 	r := *p.report
 	return &r
+}
+
+// Result returns the repository as it is once the plan is applied.
+func (p *Plan) Result() *inspect.Inventory {
+	return (*inspect.Inventory)(inventory.Wrap(p.repo.Later(p.repo.Tree.With(p.changes))))
 }
 
 // WriteDiff writes the changes as a patch for `git apply`. Its paths count from the Git root if there is one.

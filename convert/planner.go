@@ -10,6 +10,7 @@ import (
 	"fluxmigrate/internal/inventory"
 	"fluxmigrate/internal/overlay"
 	"fluxmigrate/internal/parallel"
+	"fluxmigrate/internal/render"
 	"fluxmigrate/internal/rules"
 	"fluxmigrate/internal/tree"
 	"fluxmigrate/internal/verify"
@@ -49,6 +50,8 @@ type planner struct {
 	findings []report.Finding
 	// untouchable holds the files in which an edit of something else than a release has failed.
 	untouchable map[string]bool
+	// renderer renders the releases whose charts are at hand.
+	renderer *render.Renderer
 	// last is the attempt that became the plan.
 	last *attempt
 }
@@ -75,6 +78,7 @@ func (p *planner) run() []tree.Change {
 	p.shareChartStyle()
 	p.checkCollisions()
 	p.selectFamilies()
+	p.findHeritage()
 	p.sources, p.places = p.nameSources(), p.findPlaces()
 	for {
 		p.settleFamilies()
@@ -103,7 +107,8 @@ func (p *planner) examine(r *release) *release {
 // check compares the changed tree with the original, and blocks what differs undeclared.
 func (p *planner) check(changes []tree.Change) bool {
 	after := p.repo.Later(p.repo.Tree.With(changes))
-	differences := slices.DeleteFunc(verify.Compare(p.repo, after), func(d verify.Difference) bool {
+	result := verify.Converted(p.repo, after)
+	differences := slices.DeleteFunc(result.Differences, func(d verify.Difference) bool {
 		r := p.byObject[d.Release]
 		return r != nil && (slices.Contains(r.declared, d.Aspect) || slices.Contains(p.last.declared[r], d.Aspect))
 	})
@@ -120,7 +125,7 @@ func (p *planner) check(changes []tree.Change) bool {
 		}
 	}
 	if len(differences) == 0 {
-		return true
+		return p.checkRendering(after, result.Pairs)
 	}
 	if !p.blame(differences[:1], func(verify.Difference, *release) bool { return true }) {
 		for _, c := range changes {

@@ -33,6 +33,8 @@ type release struct {
 	// inline is true if it gets spec.chart, and false for a HelmChart called chartName.
 	inline    bool
 	chartName string
+	// postRenderers is nil unless --keep-heritage needs one.
+	postRenderers *manifest.Node
 
 	findings []report.Finding
 	// declared are the differences that its findings explain.

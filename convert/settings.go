@@ -64,6 +64,7 @@ var fields = []field{
 	{"test.enable", []string{"test.enable"}, true},
 	{"test.timeout", []string{"test.timeout"}, false},
 	{"test.ignoreFailures", []string{"test.ignoreFailures"}, true},
+	{path: "postRenderers"},
 	{"valuesFrom", []string{"valuesFrom", "valueFileSecrets"}, true},
 }
 
@@ -138,6 +139,7 @@ func (a *attempt) settingsFor(r *release, spec *legacy.Spec) settings {
 	a.chart(r, spec, s)
 	a.behaviour(r, spec, s)
 	a.valueSources(spec, s)
+	r.heritage(s)
 	return s
 }
 

@@ -67,6 +67,7 @@ Exit codes:
 		newInspect(),
 		newConvert(),
 		newStorage(),
+		newVerify(),
 		newExplain(),
 	)
 	return root

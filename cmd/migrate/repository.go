@@ -2,7 +2,9 @@ package main
 
 import (
 	"errors"
+	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -15,9 +17,10 @@ import (
 
 // repositoryFlags are those of every command that reads a repository.
 type repositoryFlags struct {
-	config    config.Config
-	root      string
-	syncPaths []string
+	config      config.Config
+	root        string
+	syncPaths   []string
+	fetchCharts bool
 }
 
 func addRepositoryFlags(cmd *cobra.Command) *repositoryFlags {
@@ -30,6 +33,10 @@ func addRepositoryFlags(cmd *cobra.Command) *repositoryFlags {
 	flags.StringVar(&c.ChartStyle, "chart-style", "", "`chartref` for a HelmChart beside each release, or inline (default chartref)")
 	flags.StringVar(&c.SourceNamespace, "source-namespace", "", "`namespace` of the sources and HelmCharts (default flux-system)")
 	flags.StringVar(&c.SourcesDir, "sources-dir", "", "`folder` for the sources, from the root (default: where each cluster applies them once)")
+	flags.BoolVar(&c.KeepHeritage, "keep-heritage", false, "add a post-renderer where a chart has Helm 2's word Tiller in an immutable field")
+	flags.StringVar(&c.KubeVersion, "kube-version", "", "Kubernetes `version` for which charts are rendered (default: the oldest that the target Flux runs on)")
+	flags.StringVar(&c.ChartsDir, "charts", "", "also render the charts in this `folder`: archives, unpacked charts or Git checkouts")
+	flags.BoolVar(&r.fetchCharts, "fetch-charts", false, "also download charts from their Helm repositories, and render them")
 	flags.StringVar(&r.root, "root", "", "`folder` of the repository (default: the nearest with "+config.FileName+", else the Git root)")
 	flags.StringArrayVar(&c.Exclude, "exclude", nil, "do not read paths that match this `glob`, from the root; repeat for more")
 	flags.StringSliceVar(&r.syncPaths, "sync-path", nil, "a `path` that the cluster syncs, from the root (default: fluxd's --git-path)")
@@ -48,9 +55,25 @@ func addRepositoryFlags(cmd *cobra.Command) *repositoryFlags {
 
 func isStream(args []string) bool { return slices.Contains(args, "-") }
 
+// settle completes the configuration once the flags are parsed.
+func (r *repositoryFlags) settle() error {
+	r.config.SetSyncPaths(r.syncPaths)
+	if !r.fetchCharts {
+		return nil
+	}
+	cache, err := os.UserCacheDir()
+	if err != nil {
+		return fmt.Errorf("--fetch-charts needs a folder for its cache: %w", err)
+	}
+	r.config.ChartCache = filepath.Join(cache, "migrate", "charts")
+	return nil
+}
+
 // open reads the repository around the paths, or standard input for "-".
 func (r *repositoryFlags) open(args []string) (*inventory.Repository, error) {
-	r.config.SetSyncPaths(r.syncPaths)
+	if err := r.settle(); err != nil {
+		return nil, err
+	}
 	if !isStream(args) {
 		return inventory.Open(r.root, args, r.config)
 	}

@@ -23,6 +23,13 @@ type Config struct {
 	SourceNamespace, SourcesDir       string
 	Select, Exclude                   []string
 
+	// KubeVersion is the Kubernetes for which charts are rendered.
+	KubeVersion  string
+	KeepHeritage bool
+	// ChartsDir and ChartCache are folders on disk. With ChartCache set, charts are downloaded. Only flags set them, so
+	// that no repository can send a run to the network or outside itself.
+	ChartsDir, ChartCache string
+
 	// These stand in for the settings of fluxd and the operator.
 	GitURL, GitBranch, GitChartsPath, GitDefaultRef, GitSecret string
 	HelmVersion, DefaultNamespace                              string
@@ -61,6 +68,8 @@ func (c *Config) options() []option {
 		{"sources-dir", &c.SourcesDir, insideRepository},
 		{"select", &c.Select, glob},
 		{"exclude", &c.Exclude, glob},
+		{"kube-version", &c.KubeVersion, func(s string) error { _, err := fluxapi.ParseKubernetes(s); return err }},
+		{"keep-heritage", &c.KeepHeritage, nil},
 		{"git-url", &c.GitURL, nil},
 		{"git-branch", &c.GitBranch, nil},
 		{"git-charts-path", &c.GitChartsPath, insideRepository},
@@ -94,6 +103,8 @@ func (c Config) Over(base Config) (Config, error) {
 			}
 		}
 	}
+	fill(&c.ChartsDir, &base.ChartsDir)
+	fill(&c.ChartCache, &base.ChartCache)
 	if len(c.Clusters) == 0 {
 		c.Clusters = base.Clusters
 	}

@@ -20,6 +20,19 @@ const StreamName = "stdin"
 // Open reads the repository around some paths on disk. If root is "", it is the nearest folder with a .migrate.yaml,
 // else the Git root, else the paths' own folder. Options that flags leaves unset come from that file.
 func Open(root string, paths []string, flags config.Config) (*Repository, error) {
+	t, selected, err := load(root, paths)
+	if err != nil {
+		return nil, err
+	}
+	c, err := configure(t.Dir(), flags)
+	if err != nil {
+		return nil, err
+	}
+	return New(t, c, selected)
+}
+
+// load returns the tree around some paths, and the paths from its root.
+func load(root string, paths []string) (*tree.Tree, []string, error) {
 	if len(paths) == 0 {
 		paths = []string{cmp.Or(root, ".")}
 	}
@@ -27,18 +40,18 @@ func Open(root string, paths []string, flags config.Config) (*Repository, error)
 	for i, name := range paths {
 		var err error
 		if full[i], err = realPath(name); err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 	}
 	root, err := findRoot(root, full)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	selected := make([]string, len(paths))
 	for i := range full {
 		rel, err := filepath.Rel(root, full[i])
 		if err != nil || !filepath.IsLocal(rel) {
-			return nil, fmt.Errorf("%s is outside the repository at %s; give paths of one repository, or another --root", paths[i], root)
+			return nil, nil, fmt.Errorf("%s is outside the repository at %s; give paths of one repository, or another --root", paths[i], root)
 		}
 		selected[i] = filepath.ToSlash(rel)
 	}
@@ -46,14 +59,7 @@ func Open(root string, paths []string, flags config.Config) (*Repository, error)
 	if err == nil {
 		err = t.CheckSettled()
 	}
-	if err != nil {
-		return nil, err
-	}
-	c, err := configure(root, flags)
-	if err != nil {
-		return nil, err
-	}
-	return New(t, c, selected)
+	return t, selected, err
 }
 
 // OpenStream reads manifests that belong to no repository. Only a .migrate.yaml is looked for, from root or the

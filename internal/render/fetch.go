@@ -23,20 +23,20 @@ import (
 // maxIndex is above the limit of source-controller, which is 50 MiB.
 const maxIndex = 64 << 20
 
-// Fetcher downloads charts from Helm repositories over HTTP, and keeps them in a folder.
-type Fetcher struct {
+// fetcher downloads charts from Helm repositories over HTTP, and keeps them in a folder.
+type fetcher struct {
 	cache   string
 	client  *http.Client
 	indexes once[string, index]
 	charts  once[[3]string, *chart.Chart]
 }
 
-// NewFetcher returns a fetcher with its cache in a folder, which it creates.
-func NewFetcher(cache string) (*Fetcher, error) {
+// newFetcher returns a fetcher with its cache in a folder, which it creates.
+func newFetcher(cache string) (*fetcher, error) {
 	if err := os.MkdirAll(cache, 0o700); err != nil {
 		return nil, fmt.Errorf("cannot create the cache for charts: %w", err)
 	}
-	return &Fetcher{cache: cache, client: &http.Client{Timeout: 2 * time.Minute}}, nil
+	return &fetcher{cache: cache, client: &http.Client{Timeout: 2 * time.Minute}}, nil
 }
 
 // index holds a repository's archives by chart and version.
@@ -51,7 +51,7 @@ var sha256Hex = regexp.MustCompile(`^[0-9a-f]{64}$`)
 
 func digestOf(raw []byte) string { return fmt.Sprintf("%x", sha256.Sum256(raw)) }
 
-func (f *Fetcher) fetch(repository, name, version string) (*chart.Chart, error) {
+func (f *fetcher) fetch(repository, name, version string) (*chart.Chart, error) {
 	repository, _, _ = strings.Cut(repository, "?")
 	repository = strings.TrimRight(repository, "/") + "/"
 	return f.charts.get([3]string{repository, name, version}, func() (*chart.Chart, error) {
@@ -63,7 +63,7 @@ func (f *Fetcher) fetch(repository, name, version string) (*chart.Chart, error) 
 	})
 }
 
-func (f *Fetcher) archive(repository, name, version string) ([]byte, error) {
+func (f *fetcher) archive(repository, name, version string) ([]byte, error) {
 	base, err := url.Parse(repository)
 	if err != nil || (base.Scheme != "http" && base.Scheme != "https") {
 		return nil, errors.New("only HTTP and HTTPS are read; pass the chart in --charts")
@@ -100,7 +100,7 @@ func (f *Fetcher) archive(repository, name, version string) ([]byte, error) {
 	return raw, nil
 }
 
-func (f *Fetcher) entry(base *url.URL, name, version string) (indexEntry, error) {
+func (f *fetcher) entry(base *url.URL, name, version string) (indexEntry, error) {
 	all, err := f.indexes.get(base.String(), func() (index, error) {
 		raw, err := f.get(base.JoinPath("index.yaml"), maxIndex)
 		var file struct{ Entries index }
@@ -127,7 +127,7 @@ func (f *Fetcher) entry(base *url.URL, name, version string) (indexEntry, error)
 	return e, nil
 }
 
-func (f *Fetcher) get(address *url.URL, limit int64) ([]byte, error) {
+func (f *fetcher) get(address *url.URL, limit int64) ([]byte, error) {
 	response, err := f.client.Get(address.String())
 	if failure := (*url.Error)(nil); errors.As(err, &failure) {
 		return nil, failure.Err // The rest repeats the URL, with its user.
@@ -147,7 +147,7 @@ func (f *Fetcher) get(address *url.URL, limit int64) ([]byte, error) {
 }
 
 // cached returns an archive that still has its digest, or nil.
-func (f *Fetcher) cached(digest string) []byte {
+func (f *fetcher) cached(digest string) []byte {
 	if !sha256Hex.MatchString(digest) {
 		return nil
 	}
@@ -158,6 +158,6 @@ func (f *Fetcher) cached(digest string) []byte {
 }
 
 // store may fail or be cut short. What is read back is checked, so that costs one more download and nothing else.
-func (f *Fetcher) store(name string, raw []byte) {
+func (f *fetcher) store(name string, raw []byte) {
 	_ = os.WriteFile(filepath.Join(f.cache, name), raw, 0o600)
 }

@@ -13,6 +13,8 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+
+	"fluxmigrate/internal/config"
 )
 
 // packed returns a chart archive whose one template uses a removed API.
@@ -67,11 +69,7 @@ func serve(t *testing.T, archives, digests files) (url string, requests *atomic.
 
 func fetched(t *testing.T, cache, url, version string) string {
 	t.Helper()
-	fetcher, err := NewFetcher(cache)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return printed(migration{repository: url, version: version, options: Options{Fetcher: fetcher}}.outcome(t))
+	return printed(migration{repository: url, version: version, options: config.Config{ChartCache: cache}}.outcome(t))
 }
 
 func TestFetchCachesByDigest(t *testing.T) {
@@ -128,12 +126,12 @@ func TestShelf(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	shelf, err := OpenShelf(dir)
+	shelf, err := openShelf(dir)
 	if err != nil {
 		t.Fatal(err)
 	}
 	for version, want := range (files{"^1": "v1.0.0.yaml", "1.1.0-rc.1": "v1.1.0-rc.1.yaml", "*": "v2.0.0.yaml", "3.0.0": "--charts holds no app 3.0.0"}) {
-		m := migration{repository: "https://charts.example.org", version: version, options: Options{Shelf: shelf}}
+		m := migration{repository: "https://charts.example.org", version: version, options: config.Config{ChartsDir: dir}}
 		if got := printed(m.outcome(t)); !strings.Contains(got, want) {
 			t.Errorf("%s: want %q, got %s", version, want, got)
 		}

@@ -44,14 +44,14 @@ var (
 
 func (c *check) hazards(old, now *rendering, is job) {
 	if allowed := is.chart.chart.Metadata.KubeVersion; allowed != "" && !chartutil.IsCompatibleRange(allowed, c.capabilities().KubeVersion.Version) {
-		c.add(ruleKubeVersion, "its kubeVersion is %s, which excludes 1.%d", allowed, c.Kubernetes)
+		c.add(ruleKubeVersion, "its kubeVersion is %s, which excludes 1.%d", allowed, c.minor)
 	}
 	if !rules.Blocks(c.Findings) {
 		for _, text := range goneAndNew(old, now) {
 			c.add(ruleFailsOnFlux, "%s", text)
 		}
 	}
-	for _, h := range hazard.Check(now.text, c.Kubernetes) {
+	for _, h := range hazard.Check(now.text, c.minor) {
 		// A Tiller that is still rendered does not change, and a release on Helm 3 has no change of chart ahead.
 		if h.Rule != hazard.Heritage && (h.Rule != hazard.TemplatedCRD || c.helm2) {
 			c.add(h.Rule, "%s%s", h.Message, inTemplate(h.Object.Template))

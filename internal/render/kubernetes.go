@@ -1,9 +1,9 @@
 package render
 
 import (
+	"cmp"
 	"fmt"
 	"reflect"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -11,24 +11,15 @@ import (
 	"helm.sh/helm/v3/pkg/chartutil"
 	"k8s.io/client-go/kubernetes/scheme"
 
+	"fluxmigrate/internal/config"
 	"fluxmigrate/internal/fluxapi"
 	"fluxmigrate/internal/hazard"
 )
 
-var kubernetesVersion = regexp.MustCompile(`^v?1\.([1-9]\d{0,2})(\.\d+)?([-+].*)?$`)
-
-// ParseKubernetes returns the minor version of a text such as "1.25" or "v1.25.3".
-func ParseKubernetes(version string) (int, error) {
-	m := kubernetesVersion.FindStringSubmatch(version)
-	if m == nil {
-		return 0, fmt.Errorf("%q is not a version of Kubernetes; give one such as 1.25", version)
-	}
-	return strconv.Atoi(m[1])
-}
-
-func oldestKubernetes(flux string) int {
-	target, _ := fluxapi.ParseTarget(flux) // The configuration was checked when it was read.
-	minor, _ := ParseKubernetes(target.Kubernetes)
+// minorVersion is the Kubernetes that the options name, or else the oldest on which the target Flux runs.
+func minorVersion(c config.Config) int {
+	target, _ := fluxapi.ParseTarget(c.FluxVersion) // The configuration was checked when it was read.
+	minor, _ := fluxapi.ParseKubernetes(cmp.Or(c.KubeVersion, target.Kubernetes))
 	return minor
 }
 

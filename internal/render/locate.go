@@ -113,9 +113,9 @@ func (r *Renderer) locate(s *side, c verify.Chart) (*source, error) {
 				found := &source{origin: "from " + dir, local: true}
 				return found, r.loadFolder(found, s.folders, dir)
 			}
-			if dir := r.Shelf.checkout(c.Name); dir != "" {
+			if dir := r.shelf.checkout(c.Name); dir != "" {
 				found := &source{origin: "from " + dir + " in --charts"}
-				return found, r.loadFolder(found, r.Shelf.folders, dir)
+				return found, r.loadFolder(found, r.shelf.folders, dir)
 			}
 			return nil, errOtherGit
 		case "":
@@ -128,20 +128,20 @@ func (r *Renderer) locate(s *side, c verify.Chart) (*source, error) {
 // packaged finds a chart of a Helm repository.
 func (r *Renderer) packaged(url, name, version string) (*source, error) {
 	found, err := &source{}, errPackaged
-	if r.Shelf != nil {
-		file := r.Shelf.find(name, version)
+	if r.shelf != nil {
+		file := r.shelf.find(name, version)
 		found.origin, err = "from "+file+" in --charts", fmt.Errorf("--charts holds no %s %s", name, version)
-		if r.Shelf.folders.holdsChart(file) {
-			return found, r.loadFolder(found, r.Shelf.folders, file)
+		if r.shelf.folders.holdsChart(file) {
+			return found, r.loadFolder(found, r.shelf.folders, file)
 		}
 		if file != "" {
-			found.chart, err = r.Shelf.archive(file)
+			found.chart, err = r.shelf.archive(file)
 			return found, err
 		}
 	}
-	if r.Fetcher != nil {
+	if r.fetcher != nil {
 		found.origin = "from its Helm repository"
-		found.chart, err = r.Fetcher.fetch(verify.ArchiveOf(url), name, version)
+		found.chart, err = r.fetcher.fetch(verify.ArchiveOf(url), name, version)
 	}
 	return found, err
 }
@@ -191,8 +191,8 @@ func (r *Renderer) dependency(c *chart.Chart, d *chart.Dependency, from *folders
 		}
 	}
 	// A folder of the shelf that needs another is loaded bare, as two may need each other.
-	if r.Shelf != nil && from == r.Shelf.folders {
-		if dir := r.Shelf.find(d.Name, version); from.holdsChart(dir) {
+	if r.shelf != nil && from == r.shelf.folders {
+		if dir := r.shelf.find(d.Name, version); from.holdsChart(dir) {
 			return from.load(dir)
 		}
 	}

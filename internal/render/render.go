@@ -19,15 +19,6 @@ import (
 	"fluxmigrate/report"
 )
 
-// Options say where else than in the repository charts are found, and what they are rendered for.
-type Options struct {
-	// Kubernetes is a minor version of Kubernetes 1. At 0 it is the oldest on which the target Flux runs.
-	Kubernetes int
-	// Shelf and Fetcher may be nil.
-	Shelf   *Shelf
-	Fetcher *Fetcher
-}
-
 // Outcome is what rendering one release showed.
 type Outcome struct {
 	// Release is the legacy one.
@@ -41,20 +32,56 @@ type Outcome struct {
 
 // Renderer renders the releases of one repository. Its methods may be called concurrently.
 type Renderer struct {
-	Options
-	before       *side
+	before *side
+	// minor is the version of Kubernetes 1.
+	minor        int
 	capabilities func() *chartutil.Capabilities
+	// shelf and fetcher may be nil.
+	shelf   *shelf
+	fetcher *fetcher
 }
 
-// New returns a renderer for the repository as it is before the migration.
-func New(before *inventory.Repository, o Options) *Renderer {
-	if o.Kubernetes == 0 {
-		o.Kubernetes = oldestKubernetes(before.Config.FluxVersion)
+// New returns a renderer for the repository as it is before the migration. It fails if a folder that the options name
+// cannot be used.
+func New(before *inventory.Repository) (*Renderer, error) {
+	r := &Renderer{before: newSide(before, before), minor: minorVersion(before.Config)}
+	r.capabilities = sync.OnceValue(func() *chartutil.Capabilities { return capabilities(r.minor) })
+	var err error
+	if dir := before.Config.ChartsDir; dir != "" {
+		r.shelf, err = openShelf(dir)
 	}
-	return &Renderer{
-		Options: o, before: newSide(before, before),
-		capabilities: sync.OnceValue(func() *chartutil.Capabilities { return capabilities(o.Kubernetes) }),
+	if dir := before.Config.ChartCache; dir != "" && err == nil {
+		r.fetcher, err = newFetcher(dir)
 	}
+	return r, err
+}
+
+var (
+	ruleRendered = rules.Declare(rules.Rule{
+		ID: "rendered", Severity: report.Note,
+		Title: "A release was rendered before and after",
+		Why: "Its objects were compared, and checked for what breaks a first upgrade. A chart in a folder is read as it is " +
+			"there, whatever ref the release names.",
+		Remedy: "Nothing.",
+	})
+	ruleNotRendered = rules.Declare(rules.Rule{
+		ID: "not-rendered", Severity: report.Note,
+		Title:  "A release was not rendered",
+		Why:    "Its settings and values were compared, but nothing is known of its templates.",
+		Remedy: "Make the chart available with --charts or --fetch-charts.",
+	})
+)
+
+// Note says whether the release was rendered.
+func (o Outcome) Note() report.Finding {
+	rule := ruleNotRendered
+	if o.Rendered {
+		rule = ruleRendered
+	}
+	file, line := o.Release.Position()
+	f := rule.At(file, line, "%s", o.Detail)
+	f.Release = o.Release.Key()
+	return f
 }
 
 // Compare renders both sides of each pair, and returns the outcomes in the same order.

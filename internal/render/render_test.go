@@ -27,7 +27,7 @@ type migration struct {
 	was, is, chart string
 	// repository makes it a packaged chart.
 	repository, version string
-	options             Options
+	options             config.Config
 }
 
 func (m migration) trees(t *testing.T) (before, after *inventory.Repository) {
@@ -48,7 +48,7 @@ func (m migration) trees(t *testing.T) (before, after *inventory.Repository) {
 		return tree.InMemory(contents, nil)
 	}
 	const head = "kind: HelmRelease\nmetadata: {name: app, namespace: web}\nspec:\n  releaseName: app\n"
-	before, err := inventory.New(build("apiVersion: helm.fluxcd.io/v1\n"+head+"  chart: "+legacy+"\n  "+m.was), config.Config{}, []string{"."})
+	before, err := inventory.New(build("apiVersion: helm.fluxcd.io/v1\n"+head+"  chart: "+legacy+"\n  "+m.was), m.options, []string{"."})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -61,11 +61,20 @@ func (m migration) trees(t *testing.T) (before, after *inventory.Repository) {
 func (m migration) outcome(t *testing.T) Outcome {
 	t.Helper()
 	before, after := m.trees(t)
-	outcomes := New(before, m.options).Compare(after, verify.Converted(before, after).Pairs)
+	outcomes := renderer(t, before).Compare(after, verify.Converted(before, after).Pairs)
 	if len(outcomes) != 1 {
 		t.Fatalf("%d outcomes, want 1", len(outcomes))
 	}
 	return outcomes[0]
+}
+
+func renderer(t *testing.T, before *inventory.Repository) *Renderer {
+	t.Helper()
+	r, err := New(before)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return r
 }
 
 func printed(o Outcome) string {
@@ -144,7 +153,7 @@ func TestFindings(t *testing.T) {
 		"crd-install hook":           {migration{template: configMap + "  annotations: {helm.sh/hook: crd-install}"}, "crd-install-hook", "app/templates/main.yaml"},
 		"repeated key":               {migration{template: configMap + "  name: app"}, "manifest-repeated-key", "metadata.name"},
 		"removed API":                {migration{template: ingress}, "removed-api", "1.22"},
-		"API that is still served":   {migration{template: ingress, options: Options{Kubernetes: 21}}, "", ""},
+		"API that is still served":   {migration{template: ingress, options: config.Config{KubeVersion: "1.21"}}, "", ""},
 		"chart that asks for an API": {migration{template: asks}, "", ""},
 		"kubeVersion":                {migration{files: files{"charts/app/Chart.yaml": "{name: app, version: 1.0.0, kubeVersion: <1.22.0}"}}, "chart-kube-version", "1.33"},
 		"ignored template":           {migration{template: ingress, files: files{"charts/app/.helmignore": "main.*"}}, "", ""},
@@ -214,7 +223,7 @@ spec:
 	} {
 		m := migration{template: template}
 		before, _ := m.trees(t)
-		patches, err := New(before, Options{}).KeepHeritage(before.Objects[0])
+		patches, err := renderer(t, before).KeepHeritage(before.Objects[0])
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -16,8 +16,8 @@ import (
 	"fluxmigrate/internal/tree"
 )
 
-// Shelf is a folder of charts: archives as `helm pull` names them, unpacked charts, or checkouts of Git repositories.
-type Shelf struct {
+// shelf is a folder of charts: archives as `helm pull` names them, unpacked charts, or checkouts of Git repositories.
+type shelf struct {
 	folders *folders
 	// charts holds the path of each archive or folder, by name and version.
 	charts map[string]map[string]string
@@ -27,17 +27,17 @@ type Shelf struct {
 
 var archiveName = regexp.MustCompile(`^(.+?)-(v?\d+\.\d+.*)\.(?:tgz|tar\.gz)$`)
 
-// OpenShelf lists the charts below a folder.
-func OpenShelf(dir string) (*Shelf, error) {
+// openShelf lists the charts below a folder.
+func openShelf(dir string) (*shelf, error) {
 	resolved, err := filepath.EvalSymlinks(dir)
 	if info, statErr := os.Stat(resolved); err != nil || statErr != nil || !info.IsDir() {
-		return nil, fmt.Errorf("%s is not a folder; give one that holds charts", dir)
+		return nil, fmt.Errorf("--charts %s is not a folder; give one that holds charts", dir)
 	}
 	t, err := tree.Load(resolved)
 	if err != nil {
 		return nil, err
 	}
-	s := &Shelf{folders: newFolders(t), charts: map[string]map[string]string{}}
+	s := &shelf{folders: newFolders(t), charts: map[string]map[string]string{}}
 	add := func(name, version, file string) {
 		if s.charts[name] == nil {
 			s.charts[name] = map[string]string{}
@@ -59,7 +59,7 @@ func OpenShelf(dir string) (*Shelf, error) {
 }
 
 // find returns the archive or folder of a chart, or "".
-func (s *Shelf) find(name, version string) string {
+func (s *shelf) find(name, version string) string {
 	if best, ok := pick(slices.Collect(maps.Keys(s.charts[name])), version); ok {
 		return s.charts[name][best]
 	}
@@ -67,7 +67,7 @@ func (s *Shelf) find(name, version string) string {
 }
 
 // checkout returns the folder that has a Git chart's path, or else the only one that ends in it or has its name.
-func (s *Shelf) checkout(name string) string {
+func (s *shelf) checkout(name string) string {
 	if s == nil {
 		return ""
 	}
@@ -83,7 +83,7 @@ func (s *Shelf) checkout(name string) string {
 	return ""
 }
 
-func (s *Shelf) archive(file string) (*chart.Chart, error) {
+func (s *shelf) archive(file string) (*chart.Chart, error) {
 	return s.loaded.get(file, func() (*chart.Chart, error) {
 		raw, err := s.folders.read(file)
 		if err != nil {

@@ -1,0 +1,205 @@
+// Package audit turns the comparison and the rendering of a migration into the report of `migrate verify`.
+package audit
+
+import (
+	"slices"
+	"strings"
+
+	"fluxmigrate/internal/config"
+	"fluxmigrate/internal/fluxapi"
+	"fluxmigrate/internal/inventory"
+	"fluxmigrate/internal/manifest"
+	"fluxmigrate/internal/overlay"
+	"fluxmigrate/internal/render"
+	"fluxmigrate/internal/rules"
+	"fluxmigrate/internal/verify"
+	"fluxmigrate/report"
+)
+
+// audit gathers the findings of one run by release.
+type audit struct {
+	// plan is the converter's report if it made the later tree, and nil if people did.
+	plan          *report.Report
+	before, after *inventory.Repository
+	findings      []report.Finding
+	verdicts      map[*inventory.Object]*verdict
+}
+
+type verdict struct {
+	report.Verification
+	status report.Status
+}
+
+// Run compares two states of a repository. after comes from before.Later. plan is the converter's report, or nil for a
+// migration that people made.
+func Run(before, after *inventory.Repository, plan *report.Report) (*report.Report, error) {
+	renderer, err := render.New(before)
+	if err != nil {
+		return nil, err
+	}
+	a := &audit{plan: plan, before: before, after: after, verdicts: map[*inventory.Object]*verdict{}}
+	judge := verify.ByHand
+	if plan != nil {
+		judge = verify.Converted
+	}
+	result := judge(before, after)
+	pairs := slices.DeleteFunc(result.Pairs, func(p verify.Pair) bool { return !a.selects(p.Before.Object) && !a.selects(p.After.Object) })
+	for _, outcome := range renderer.Compare(after, pairs) {
+		a.rendered(outcome)
+	}
+	for _, d := range result.Differences {
+		a.difference(d)
+	}
+	stayed := slices.DeleteFunc(result.Stayed, func(o *inventory.Object) bool { return !a.selects(o) })
+	a.unconverted(stayed)
+	a.unread()
+	return a.report(stayed), nil
+}
+
+// selects reports whether the user's paths and patterns include an object of either tree.
+func (a *audit) selects(o *inventory.Object) bool {
+	patched := o.Built != nil && slices.ContainsFunc(o.Built.Steps, func(s overlay.Step) bool { return s.Patch != nil && a.before.Selects(s.Patch.Body.Path()) })
+	return (patched || a.before.WithinPaths(o)) && a.before.MatchesSelect(o)
+}
+
+func (a *audit) verdict(release *inventory.Object) *verdict {
+	if a.verdicts[release] == nil {
+		a.verdicts[release] = &verdict{report.Verification{Same: true, Detail: "it has no Flux v2 release"}, report.Ready}
+	}
+	return a.verdicts[release]
+}
+
+// add records a finding. release may be nil.
+func (a *audit) add(release *inventory.Object, f report.Finding) {
+	if release != nil {
+		f.Release = release.Key()
+		if release.Overlay != nil && f.Severity != report.Note {
+			f.Message = "in " + release.Overlay.Root.Dir + ": " + f.Message
+		}
+		switch v := a.verdicts[release]; {
+		case v == nil:
+		case f.Severity == report.Blocker:
+			v.status, v.Same = report.Blocked, false
+		case f.Severity == report.Warning && v.status == report.Ready:
+			v.status = report.Check
+		}
+	}
+	a.findings = append(a.findings, f)
+}
+
+func (a *audit) rendered(o render.Outcome) {
+	v := a.verdict(o.Release)
+	v.Rendered, v.Detail = o.Rendered, o.Detail
+	a.add(o.Release, o.Note())
+	for _, f := range o.Findings {
+		a.add(o.Release, f)
+	}
+}
+
+func (a *audit) difference(d verify.Difference) {
+	switch {
+	case d.Release != nil && (a.verdicts[d.Release] != nil || a.selects(d.Release)):
+		a.verdict(d.Release).Same = false
+	case d.Release != nil:
+		return
+	case !a.before.Selects(d.File) && (d.Overlay == nil || !slices.ContainsFunc(d.Overlay.Objects, a.before.WithinPaths)):
+		return
+	}
+	rule := ruleFor(d.Aspect)
+	if d.Minor || (d.Aspect.IsDefault() && strings.EqualFold(a.before.Config.Defaults, config.FluxDefaults)) {
+		rule = ruleAccepted
+	}
+	f := rule.At(d.File, d.Line, "%s", d.Message)
+	if d.Release == nil && d.Overlay != nil && d.Aspect != verify.Build {
+		f.Message = "in " + d.Overlay.Root.Dir + ": " + f.Message
+	}
+	a.add(d.Release, f)
+}
+
+// unconverted says why each release stays. The converter leaves a release alone if its own comparison fails, and that
+// difference is this command's result too.
+func (a *audit) unconverted(stayed []*inventory.Object) {
+	reasons := map[string][]string{}
+	if a.plan != nil {
+		for _, f := range a.plan.Findings {
+			if f.Rule == "not-equivalent" || f.Rule == "rendered-difference" {
+				a.findings = append(a.findings, f)
+			}
+			if f.Severity == report.Blocker && !slices.Contains(reasons[f.Release], f.Rule) {
+				reasons[f.Release] = append(reasons[f.Release], f.Rule)
+			}
+		}
+	}
+	for _, o := range stayed {
+		file, line := o.Position()
+		f := ruleUnconverted.At(file, line, "it is still a legacy release")
+		if blockers := reasons[o.Key()]; len(blockers) > 0 {
+			f.Message = "it is blocked by " + rules.List(blockers)
+		}
+		f.Release = o.Key()
+		a.findings = append(a.findings, f)
+	}
+}
+
+// unread names what the comparison could not see, so that silence is not taken for proof.
+func (a *audit) unread() {
+	type place struct{ rule, file string }
+	seen := map[place]bool{}
+	for _, r := range []*inventory.Repository{a.after, a.before} {
+		found := slices.DeleteFunc(slices.Clone(r.Findings), func(f report.Finding) bool {
+			return !slices.Contains(blindSpots, f.Rule) || !r.Selects(f.File) || seen[place{f.Rule, f.File}]
+		})
+		for _, f := range found {
+			seen[place{f.Rule, f.File}] = true
+		}
+		a.findings = append(a.findings, found...)
+	}
+	for _, o := range a.after.Objects {
+		if a.plan != nil || o.ID.Group() != fluxapi.KustomizeGroup {
+			continue
+		}
+		fields := slices.DeleteFunc([]string{"targetNamespace", "namePrefix", "nameSuffix", "patches", "images", "components", "postBuild"},
+			func(key string) bool { return manifest.IsNull(manifest.Get(o.Read(), "spec", key)) })
+		if file, line := o.Position(); len(fields) > 0 {
+			a.add(nil, ruleSyncChanges.At(file, line, "Kustomization %s has %s", o.ID, rules.List(fields)))
+		}
+	}
+}
+
+// blindSpots are the inventory's rules for what it could not read.
+var blindSpots = []string{"unreadable-release", "unreadable-file", "templated-release", "overlay-does-not-build", "remote-base", "kustomize-generator", "generator-command"}
+
+func (a *audit) report(stayed []*inventory.Object) *report.Report {
+	target, _ := fluxapi.ParseTarget(a.before.Config.FluxVersion) // The configuration was checked when it was read.
+	r := &report.Report{
+		Command: "verify", Target: &report.Target{Flux: target.Name, Kubernetes: target.Kubernetes},
+		Findings: a.findings, Rules: rules.Named(a.findings),
+	}
+	for _, c := range a.before.Clusters {
+		r.Clusters = append(r.Clusters, report.Cluster{Name: c.Name, Paths: c.Paths, Assumed: c.Assumed})
+	}
+	stays := map[*inventory.Object]bool{}
+	for _, o := range stayed {
+		stays[o] = true
+	}
+	for _, o := range a.before.Objects {
+		release := report.Release{Namespace: o.Namespace(), Name: o.ID.Name, APIVersion: o.ID.APIVersion, Status: report.Blocked}
+		switch v := a.verdicts[o]; {
+		case v != nil:
+			release.Status, release.Verification = v.status, &v.Verification
+		case fluxapi.IsRelease(o.ID) && a.selects(o):
+			release.Status = report.Migrated
+		case !stays[o]:
+			continue
+		}
+		release.HelmName = verify.HelmName(a.before, o)
+		if release.File, release.Line = o.Position(); o.Overlay != nil {
+			release.Overlay = o.Overlay.Root.Dir
+		}
+		for _, c := range o.Clusters {
+			release.Clusters = append(release.Clusters, c.Name)
+		}
+		r.Releases = append(r.Releases, release)
+	}
+	return r
+}

@@ -1,0 +1,115 @@
+package audit
+
+import (
+	"fluxmigrate/internal/rules"
+	"fluxmigrate/internal/verify"
+	"fluxmigrate/report"
+)
+
+var (
+	ruleIdentity = rules.Declare(rules.Rule{
+		ID: "identity-differs", Severity: report.Blocker,
+		Title: "Flux v2 would not find a release",
+		Why: "helm-controller installs a second copy, or installs over the live objects. Correcting the field later " +
+			"uninstalls what it took over.",
+		Remedy: "Write the earlier value into the field before Flux v2 first applies the release.",
+	})
+	ruleChart = rules.Declare(rules.Rule{
+		ID: "chart-differs", Severity: report.Blocker,
+		Title:  "A release gets another chart, or cannot fetch it",
+		Why:    "The first upgrade by Flux v2 deploys something else, or never starts.",
+		Remedy: "Give the release the chart, version, ref and credentials that it had, and upgrade in a change of its own.",
+	})
+	ruleValues = rules.Declare(rules.Rule{
+		ID: "values-differ", Severity: report.Blocker,
+		Title:  "A release gets other values",
+		Why:    "The first upgrade by Flux v2 deploys them.",
+		Remedy: "Restore the values and the order of their sources. In an overlay, check that each patch still matches.",
+	})
+	ruleBehaviour = rules.Declare(rules.Rule{
+		ID: "behaviour-differs", Severity: report.Blocker,
+		Title:  "A release lost a setting, or gained one",
+		Why:    "It installs, upgrades, rolls back or is applied in another way than before.",
+		Remedy: "Set the field that the message names.",
+	})
+	ruleDefault = rules.Declare(rules.Rule{
+		ID: "default-differs", Severity: report.Blocker,
+		Title:  "A release relied on a default that Flux v2 does not share",
+		Why:    "Flux v2 waits, keeps 5 revisions, creates missing CRDs, shares one timeout, and ignores commits that keep the chart's version.",
+		Remedy: "Set the field that the message names, or accept Flux v2's defaults with --defaults=flux.",
+	})
+	ruleAccepted = rules.Declare(rules.Rule{
+		ID: "default-accepted", Severity: report.Warning,
+		Title:  "A release is left to a default of Flux v2",
+		Why:    "It differs from what Flux v1 did, in a detail or as --defaults=flux allows.",
+		Remedy: "Nothing, if that is wanted. Otherwise set the field that the message names.",
+	})
+	rulePresence = rules.Declare(rules.Rule{
+		ID: "release-lost", Severity: report.Blocker,
+		Title:  "A release is not applied as it was",
+		Why:    "Each release needs exactly one controller, in the clusters that had it. One with none is no longer upgraded.",
+		Remedy: "Put one Flux v2 release in the legacy one's place, within the paths that its clusters apply.",
+	})
+	ruleSources = rules.Declare(rules.Rule{
+		ID: "source-not-applied-once", Severity: report.Blocker,
+		Title:  "A cluster does not apply a source exactly once",
+		Why:    "Without it, the release never gets its chart. With a duplicate, the cluster's whole sync fails.",
+		Remedy: "Keep one definition within the cluster's paths, under the name and namespace that the release refers to.",
+	})
+	ruleInvalid = rules.Declare(rules.Rule{
+		ID: "invalid-for-flux", Severity: report.Blocker,
+		Title:  "The target Flux refuses an object",
+		Why:    "Flux v2 applies nothing from a Kustomization that holds such an object.",
+		Remedy: "Correct the object, or name the Flux that the cluster runs with --flux-version.",
+	})
+	ruleBuild = rules.Declare(rules.Rule{
+		ID: "overlay-broken", Severity: report.Blocker,
+		Title:  "An overlay no longer builds as it did",
+		Why:    "Flux v2 applies nothing from an overlay that fails, and Kustomize skips in silence a patch whose target matches nothing.",
+		Remedy: "Give each patch the Flux v2 apiVersion and field paths, and each target the group helm.toolkit.fluxcd.io.",
+	})
+	ruleOther = rules.Declare(rules.Rule{
+		ID: "object-differs", Severity: report.Blocker,
+		Title:  "Something changed that was not converted",
+		Why:    "The change reaches the cluster together with the migration.",
+		Remedy: "Undo it, or compare with a revision that has it already.",
+	})
+
+	ruleUnconverted = rules.Declare(rules.Rule{
+		ID: "not-converted", Severity: report.Warning,
+		Title:  "A release stays with the Helm Operator",
+		Why:    "It has no Flux v2 form to compare, so it was only checked to be unchanged.",
+		Remedy: "`migrate inspect` says whether it can convert, and what is in the way.",
+	})
+	ruleSyncChanges = rules.Declare(rules.Rule{
+		ID: "sync-changes-not-compared", Severity: report.Warning,
+		Title:  "A Flux v2 Kustomization changes what it applies",
+		Why:    "The comparison reads objects as their files and kustomizations build them, without these fields.",
+		Remedy: "Check their effect with `flux build kustomization`, or move it into a kustomization.yaml.",
+	})
+)
+
+func ruleFor(aspect verify.Aspect) *rules.Rule {
+	switch aspect {
+	case verify.Identity:
+		return ruleIdentity
+	case verify.ChartSource, verify.Credentials:
+		return ruleChart
+	case verify.Values, verify.ValueSources:
+		return ruleValues
+	case verify.Presence:
+		return rulePresence
+	case verify.Sources:
+		return ruleSources
+	case verify.Validity:
+		return ruleInvalid
+	case verify.Build:
+		return ruleBuild
+	case verify.OtherObjects:
+		return ruleOther
+	}
+	if aspect.IsDefault() {
+		return ruleDefault
+	}
+	return ruleBehaviour
+}
