@@ -49,11 +49,12 @@ func writeText(w io.Writer, r *Report, opts Options) error {
 }
 
 func (s *screen) summary(r *Report, verbose bool) {
-	if len(r.Releases) == 0 {
+	switch {
+	case len(r.Releases) == 0:
 		s.add(s.paint(bold, "No Helm releases found."))
-	} else if r.Command == "verify" {
+	case r.Command == "verify":
 		s.verified(r.Releases)
-	} else {
+	default:
 		s.add(fmt.Sprintf("%s %d ready, %d to check, %d blocked, %d already on Flux v2",
 			s.paint(bold, plural(len(r.Releases), "release")+":"),
 			r.count(Ready), r.count(Check), r.count(Blocked), r.count(Migrated)))

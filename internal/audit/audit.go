@@ -52,6 +52,7 @@ func Run(before, after *inventory.Repository, plan *report.Report) (*report.Repo
 	}
 	stayed := slices.DeleteFunc(result.Stayed, func(o *inventory.Object) bool { return !a.selects(o) })
 	a.unconverted(stayed)
+	a.unmatched(result.New)
 	a.unread()
 	return a.report(stayed), nil
 }
@@ -138,6 +139,18 @@ func (a *audit) unconverted(stayed []*inventory.Object) {
 		}
 		f.Release = o.Key()
 		a.findings = append(a.findings, f)
+	}
+}
+
+// unmatched keeps a wrong earlier state from passing for a clean result.
+func (a *audit) unmatched(added []*inventory.Object) {
+	if a.plan == nil && !slices.ContainsFunc(a.before.Objects, func(o *inventory.Object) bool { return fluxapi.IsLegacy(o.ID) && a.selects(o) }) && len(a.verdicts) == 0 {
+		a.add(nil, ruleNothingBefore.At("", 0, "no legacy release was compared"))
+	}
+	for _, o := range added {
+		if file, line := o.Position(); a.selects(o) {
+			a.add(o, ruleNew.At(file, line, "it stands for no earlier release"))
+		}
 	}
 }
 

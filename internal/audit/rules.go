@@ -81,6 +81,18 @@ var (
 		Why:    "It has no Flux v2 form to compare, so it was only checked to be unchanged.",
 		Remedy: "`migrate inspect` says whether it can convert, and what is in the way.",
 	})
+	ruleNothingBefore = rules.Declare(rules.Rule{
+		ID: "nothing-to-compare", Severity: report.Warning,
+		Title:  "The earlier state has no legacy release",
+		Why:    "It may be from after the migration, or of another folder. Then this run proves nothing about the migration.",
+		Remedy: "Name a revision or folder that still has the legacy releases, and check PATH and --select.",
+	})
+	ruleNew = rules.Declare(rules.Rule{
+		ID: "release-new", Severity: report.Warning,
+		Title:  "A Flux v2 release is new",
+		Why:    "There is nothing to compare it with, and Flux v2 will install it.",
+		Remedy: "If it replaces a legacy release, give it that release's Helm name and namespace.",
+	})
 	ruleSyncChanges = rules.Declare(rules.Rule{
 		ID: "sync-changes-not-compared", Severity: report.Warning,
 		Title:  "A Flux v2 Kustomization changes what it applies",

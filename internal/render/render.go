@@ -127,6 +127,9 @@ func (c *check) run(later *side, p verify.Pair) error {
 		return errors.New(err.Error() + was.lacking())
 	}
 	c.Rendered, c.Detail = true, was.chart.origin+was.lacking()
+	if len(old.objects) == 0 {
+		c.Detail += ", which gives no objects"
+	}
 	c.compare(was, is, old)
 
 	is.buildMetadata = buildMetadata(p.After.Chart)

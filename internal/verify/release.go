@@ -107,11 +107,11 @@ func (j *judge) conduct(was, is conduct) {
 		}
 	}
 	same(j, Behaviour, "timeout", "timeout", was.timeout, is.timeout)
-	same(j, j.unlessStated(History, "maxHistory"), "revisions kept", "maxHistory", was.history, is.history)
+	same(j, j.unlessStated(History, is.history != 5, "maxHistory"), "revisions kept", "maxHistory", was.history, is.history)
 	j.action("install", was.install, is.install)
 	j.action("upgrade", was.upgrade, is.upgrade)
 	same(j, Behaviour, "CRDs on install", "install.crds", was.installCRDs, is.installCRDs)
-	same(j, CRDUpgrades, "CRDs on upgrade", "upgrade.crds", was.updateCRDs, is.updateCRDs)
+	same(j, j.unlessStated(CRDUpgrades, is.updateCRDs != "Create"), "CRDs on upgrade", "upgrade.crds", was.updateCRDs, is.updateCRDs)
 	same(j, Behaviour, "reuses the last release's values", "upgrade.preserveValues", was.reusesValues, is.reusesValues)
 	j.minor(func() {
 		same(j, Ownership, "takes over foreign objects on install", "install.disableTakeOwnership", was.takesOwnership, is.takesOwnership)
@@ -121,7 +121,7 @@ func (j *judge) conduct(was, is conduct) {
 	same(j, Rollback, "retries of a failed upgrade", "upgrade.remediation.retries", was.retries, is.retries)
 	if was.rollsBack && is.rollsBack {
 		j.action("rollback", was.undo, is.undo)
-		same(j, j.unlessStated(RollbackTimeout, "rollback", "timeout"), "rollback timeout", "rollback.timeout", was.rollbackTimeout, is.rollbackTimeout)
+		same(j, j.unlessStated(RollbackTimeout, is.rollbackTimeout != is.timeout, "rollback", "timeout"), "rollback timeout", "rollback.timeout", was.rollbackTimeout, is.rollbackTimeout)
 		if !j.target.AtLeast("2.8") { // From then on the field does nothing.
 			same(j, Rollback, "rollback restarts pods", "rollback.recreate", was.recreates, is.recreates)
 		}
@@ -129,15 +129,16 @@ func (j *judge) conduct(was, is conduct) {
 	same(j, Tests, "runs tests", "test.enable", was.tests, is.tests)
 	if was.tests && is.tests {
 		same(j, Tests, "ignores failed tests", "test.ignoreFailures", was.ignoresTestFailures, is.ignoresTestFailures)
-		same(j, j.unlessStated(TestTimeout, "test", "timeout"), "test timeout", "test.timeout", was.testTimeout, is.testTimeout)
+		same(j, j.unlessStated(TestTimeout, is.testTimeout != is.timeout, "test", "timeout"), "test timeout", "test.timeout", was.testTimeout, is.testTimeout)
 	}
 }
 
-// unlessStated returns the aspect of a default, but not where the legacy release set the field: that is a lost setting.
-func (j *judge) unlessStated(aspect Aspect, field ...string) Aspect {
+// unlessStated returns the aspect of a default, unless someone chose the value: in the later release, or in a field of
+// the legacy one. That is a changed or lost setting.
+func (j *judge) unlessStated(aspect Aspect, chosenNow bool, field ...string) Aspect {
 	generation := fluxapi.Generation(j.was.Object.ID)
-	known := generation == 3 || (generation == 2 && field[0] == "rollback")
-	if known && !manifest.IsNull(manifest.Get(j.legacySpec, field...)) {
+	known := len(field) > 0 && (generation == 3 || (generation == 2 && field[0] == "rollback"))
+	if chosenNow || (known && !manifest.IsNull(manifest.Get(j.legacySpec, field...))) {
 		return Behaviour
 	}
 	return aspect
@@ -153,12 +154,9 @@ func (j *judge) minor(check func()) {
 }
 
 func (j *judge) action(name string, was, is action) {
-	aspect := j.unlessStated(Waiting, "wait")
+	aspect := j.unlessStated(Waiting, !is.waits, "wait")
 	if name == "rollback" {
-		aspect = j.unlessStated(Waiting, "rollback", "wait")
-	}
-	if was.waits { // Flux v2 waits by default, so no default explains that it does not.
-		aspect = Behaviour
+		aspect = j.unlessStated(Waiting, !is.waits, "rollback", "wait")
 	}
 	same(j, aspect, name+" waits", name+".disableWait", was.waits, is.waits)
 	if was.waits && is.waits {

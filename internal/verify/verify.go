@@ -79,6 +79,8 @@ type Result struct {
 	Pairs       []Pair
 	// Stayed are the earlier tree's releases that are still legacy ones.
 	Stayed []*inventory.Object
+	// New are the later tree's Flux v2 releases that stand for no earlier one.
+	New []*inventory.Object
 }
 
 // Compare returns the differences, in a fixed order. after comes from before.Later.
@@ -131,6 +133,7 @@ func run(before, after *inventory.Repository, byHand bool) Result {
 			r.Stayed = append(r.Stayed, m.before)
 		}
 	}
+	r.New = slices.DeleteFunc(slices.Clone(c.added), func(o *inventory.Object) bool { return !fluxapi.IsRelease(o.ID) })
 	seen := map[Difference]bool{}
 	r.Differences = slices.DeleteFunc(r.Differences, func(d Difference) bool {
 		repeated := seen[d]

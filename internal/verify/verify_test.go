@@ -132,6 +132,7 @@ func TestPlantedMistakes(t *testing.T) {
 		{"waits", portal, "install: {disableWait: true, ", "install: {", Waiting, "install waits: was false, is true"},
 		{"shorter history", orders, "  maxHistory: 10\n", "", History, "was 10, is 5"},
 		{"stops waiting", orders, "    force: true\n", "    force: true\n    disableWait: true\n", Behaviour, "upgrade waits: was true"},
+		{"replaces CRDs", orders, "    crds: Skip\n", "    crds: CreateReplace\n", Behaviour, "is CreateReplace"},
 		{"upgrades CRDs", orders, "    crds: Skip\n", "", CRDUpgrades, "was Skip, is Create"},
 		{"takes ownership", orders, ", disableTakeOwnership: true", "", Ownership, "takes over"},
 		{"suspended", orders, "  maxHistory:", "  suspend: true\n  maxHistory:", Behaviour, "spec.suspend"},
