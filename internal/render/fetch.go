@@ -1,6 +1,7 @@
 package render
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -52,8 +53,9 @@ var sha256Hex = regexp.MustCompile(`^[0-9a-f]{64}$`)
 func digestOf(raw []byte) string { return fmt.Sprintf("%x", sha256.Sum256(raw)) }
 
 func (f *fetcher) fetch(repository, name, version string) (*chart.Chart, error) {
-	repository, _, _ = strings.Cut(repository, "?")
-	repository = strings.TrimRight(repository, "/") + "/"
+	// A query often holds a token, so Helm sends it with every request.
+	repository, query, _ := strings.Cut(repository, "?")
+	repository = strings.TrimSuffix(strings.TrimRight(repository, "/")+"/?"+query, "?")
 	return f.charts.get([3]string{repository, name, version}, func() (*chart.Chart, error) {
 		raw, err := f.archive(repository, name, version)
 		if err != nil {
@@ -85,8 +87,8 @@ func (f *fetcher) archive(repository, name, version string) ([]byte, error) {
 		if err != nil {
 			return nil, errors.New("the index gives no valid URL for it")
 		}
-		if address.User == nil && address.Scheme == base.Scheme && address.Host == base.Host {
-			address.User = base.User
+		if address.Scheme == base.Scheme && address.Host == base.Host {
+			address.User, address.RawQuery = cmp.Or(address.User, base.User), cmp.Or(address.RawQuery, base.RawQuery)
 		}
 		if raw, err = f.get(address, maxArchive); err != nil {
 			return nil, err

@@ -53,7 +53,7 @@ func serve(t *testing.T, archives, digests files) (url string, requests *atomic.
 		requests.Add(1)
 		version, isArchive := strings.CutPrefix(r.URL.Path, "/charts/files/")
 		switch user, _, _ := r.BasicAuth(); {
-		case user != "hunter2":
+		case user != "hunter2" && r.URL.RawQuery != "sig=hunter2":
 			w.WriteHeader(http.StatusUnauthorized)
 		case isArchive:
 			fmt.Fprint(w, archives[version])
@@ -89,6 +89,9 @@ func TestFetchCachesByDigest(t *testing.T) {
 		t.Fatal(err)
 	}
 	step("1.2.0", "1.2.0", 2)
+
+	url = strings.Replace(url, "hunter2:x@", "", 1) + "?sig=hunter2"
+	step("1.0.0", "1.0.0", 2)
 }
 
 func TestFetchRefuses(t *testing.T) {

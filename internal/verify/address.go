@@ -37,13 +37,13 @@ func gitAddress(url string) string {
 	return strings.TrimSuffix(address(url), ".git")
 }
 
-// helmAddress leaves out the query, as the operator did, and follows the two retired repositories to their archive.
+// helmAddress follows the two retired repositories to their archive. It keeps the query, which may hold a token.
 func helmAddress(url string) string {
-	url, _, _ = strings.Cut(url, "?")
+	url, query, _ := strings.Cut(url, "?")
 	url = address(url)
 	switch m := retired.FindStringSubmatch(url); {
 	case m == nil:
-		return url
+		return strings.TrimSuffix(url+"?"+query, "?")
 	case m[1]+m[2] != "":
 		return "https://charts.helm.sh/incubator"
 	}

@@ -139,6 +139,7 @@ func TestPlantedMistakes(t *testing.T) {
 		{"other chart version", orders, `version: "1.10"`, `version: "1.1"`, ChartSource, "was 1.10, is 1.1"},
 		{"other chart", orders, "chart: orders", "chart: order", ChartSource, "was orders, is order"},
 		{"other repository", sources, "charts.helm.sh/stable", "charts.helm.sh/incubator", ChartSource, "chart repository"},
+		{"other query", sources, "charts.helm.sh/stable", "charts.helm.sh/stable?sig=x", ChartSource, "chart repository"},
 		{"other branch", sources, "tag: v2.0.0", "branch: main", ChartSource, "was v2.0.0, is refs/heads/main"},
 		{"scp URL", sources, "ssh://git@git.example.org/shop", "git@git.example.org:shop", Validity, "spec.url"},
 		{"commits not followed", search, "      reconcileStrategy: Revision\n", "", FollowsCommits, "reconcileStrategy"},
