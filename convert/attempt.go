@@ -51,6 +51,8 @@ type attempt struct {
 	touched map[*family][]string
 	// annotations holds the edit that translates fluxcd.io/ignore in a document.
 	annotations map[*manifest.Node]func(*manifest.Draft)
+	// annotated holds the files with such an edit in something else than a release.
+	annotated []string
 	// fluxPatchEntries are converted once it is known in which file they end up.
 	fluxPatchEntries []fluxPatchEntry
 
@@ -190,7 +192,7 @@ func (a *attempt) refuse(f *manifest.File, line int, problem *manifest.EditError
 			return s.file == f && problem.Line > 0 && f.DocumentAt(s.node.Line) == f.DocumentAt(problem.Line)
 		})
 	})
-	if len(culprits) == 0 && slices.ContainsFunc(f.Objects(), func(o manifest.Object) bool { return a.annotations[o.Node] != nil }) && !a.untouchable[f.Path] {
+	if len(culprits) == 0 && slices.Contains(a.annotated, f.Path) {
 		a.untouchable[f.Path] = true
 		return
 	}

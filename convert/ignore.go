@@ -124,11 +124,13 @@ func (a *attempt) translateIgnore() {
 	for _, s := range order {
 		switch a.annotations[s.node] = s.edit; {
 		case converted[s.node]: // rewriteDocuments does it, as the document may get a copy.
+			continue
 		case s.body != nil:
 			s.edit(a.bodyDraft(s.body))
 		default:
 			s.edit(a.draft(s.file))
 		}
+		a.annotated = append(a.annotated, s.file.Path)
 	}
 	a.translateCommonIgnore()
 }
@@ -235,6 +237,7 @@ func (a *attempt) translateCommonIgnore() {
 			(!needed && (!a.repo.Selects(k.File.Path) || len(a.repo.Config.Select) > 0)) {
 			continue
 		}
+		a.annotated = append(a.annotated, k.File.Path)
 		own := manifest.Open(a.draft(k.File).Node(k.Node), key)
 		for _, old := range ignoreKeys {
 			annotate(own, old, []manifest.Field{manifest.StringPair(ignoreForm[mode], "disabled")})

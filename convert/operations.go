@@ -50,12 +50,27 @@ func (a *attempt) operations(releases []*release, writes settings) []operation {
 		if len(ops) == 0 {
 			continue
 		}
-		all = append(all, ops...)
+		all = appendOperations(all, ops)
 		for _, r := range releases {
 			apply(a.state[r], settings{f.path: value})
 		}
 	}
 	return all
+}
+
+// appendOperations folds a field into the mapping that an earlier operation adds.
+func appendOperations(all, ops []operation) []operation {
+	for i, earlier := range all {
+		if rest, ok := strings.CutPrefix(ops[0].path, earlier.path); ok && strings.HasPrefix(rest, "/") && manifest.IsMap(earlier.value) {
+			value := ops[0].value
+			for _, key := range slices.Backward(pointerKeys(rest)) {
+				value = manifest.Map(manifest.Pair(key, value))
+			}
+			all[i].value = manifest.MergePatch(earlier.value, value)
+			return all
+		}
+	}
+	return append(all, ops...)
 }
 
 func operationsFor(state *manifest.Node, f field, value *manifest.Node) []operation {
@@ -115,19 +130,18 @@ func rewriteOperations(list *manifest.Node, ops []operation) {
 			continue
 		}
 		n = manifest.OpenAt(list, i)
-		path := strings.Join(pointerKeys(manifest.Str(n, "path")), ".")
 		if manifest.Str(n, "op") == "test" {
-			if to, ok := translatePath(path, nil); ok && !strings.HasPrefix(to, "spec.valuesFrom") && strings.HasPrefix(to, "spec.") {
+			if to, ok := translatePath(dottedPath(n), nil); ok && !strings.HasPrefix(to, "spec.valuesFrom") && strings.HasPrefix(to, "spec.") {
 				manifest.Set(n, "path", manifest.String(pointer(strings.Split(to, ".")...)))
 				kept = append(kept, n)
 			}
 			continue
 		}
-		// Operations on one list depend on their order, so only the first that is left may be taken.
-		next := slices.IndexFunc(ops, func(o operation) bool {
-			return slices.ContainsFunc(o.field.statedBy(), func(from string) bool { return path == "spec."+from || strings.HasPrefix(path, "spec."+from+".") })
-		})
-		if next >= 0 && !slices.ContainsFunc(ops[:next], func(o operation) bool { return strings.HasPrefix(ops[next].path, o.path+"/") }) {
+		next := slices.IndexFunc(ops, func(o operation) bool { return o.replaces(n) })
+		if next < 0 { // Any that no later one stands for, so that this one's comments keep a place.
+			next = slices.IndexFunc(ops, func(o operation) bool { return !slices.ContainsFunc(list.Content[i+1:], o.replaces) })
+		}
+		if next >= 0 {
 			reuseOperation(n, ops[next])
 			kept, ops = append(kept, n), slices.Delete(slices.Clone(ops), next, next+1)
 		}
@@ -145,8 +159,17 @@ func rewriteOperations(list *manifest.Node, ops []operation) {
 	list.Content = kept
 }
 
+func dottedPath(op *manifest.Node) string { return strings.Join(pointerKeys(manifest.Str(op, "path")), ".") }
+
+// replaces reports whether an operation on a legacy field is the one that o comes from.
+func (o operation) replaces(old *manifest.Node) bool {
+	return manifest.Str(old, "op") != "test" && slices.ContainsFunc(o.field.statedBy(), func(from string) bool {
+		return strings.HasPrefix(dottedPath(old)+".", "spec."+from+".")
+	})
+}
+
 func reuseOperation(n *manifest.Node, o operation) {
-	if manifest.Str(n, "op") != "add" || o.op != "replace" || o.field.path == "valuesFrom" {
+	if manifest.Str(n, "op") != "add" || o.op != "replace" || o.field.path == "valuesFrom" || !o.replaces(n) {
 		manifest.Set(n, "op", manifest.String(o.op))
 	}
 	manifest.Set(n, "path", manifest.String(o.path))

@@ -59,6 +59,13 @@ func NewPlan(inv *inspect.Inventory, opts Options) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
+	if dir := repo.Config.SourcesDir; dir != "" {
+		if resolved, inside := repo.Tree.Resolve(dir); !inside {
+			return nil, fmt.Errorf("--sources-dir %s leads out of the repository; give a folder within it", dir)
+		} else if repo.Tree.IsFile(resolved) {
+			return nil, fmt.Errorf("--sources-dir %s is a file; give a folder", dir)
+		}
+	}
 	p := newPlanner(&repo, target)
 	if p.renderer, err = render.New(&repo); err != nil {
 		return nil, err

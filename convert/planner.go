@@ -112,6 +112,9 @@ func (p *planner) check(changes []tree.Change) bool {
 		r := p.byObject[d.Release]
 		return r != nil && (slices.Contains(r.declared, d.Aspect) || slices.Contains(p.last.declared[r], d.Aspect))
 	})
+	if p.withdrawAnnotations(differences) {
+		return false
+	}
 	// Blame as few as may be at fault: the release itself, else those in its file or overlay, else all.
 	for _, suspect := range []func(verify.Difference, *release) bool{
 		func(d verify.Difference, r *release) bool { return d.Release == r.Object },
@@ -133,6 +136,19 @@ func (p *planner) check(changes []tree.Change) bool {
 		}
 	}
 	return false
+}
+
+// withdrawAnnotations gives up the edits of other objects than releases, where those may have caused a difference.
+func (p *planner) withdrawAnnotations(differences []verify.Difference) (found bool) {
+	for _, d := range differences {
+		for _, file := range p.last.annotated {
+			reads := func(l *overlay.Layer) bool { return slices.Contains(l.Files(), file) }
+			if d.Release == nil && (d.File == file || (d.Overlay != nil && slices.ContainsFunc(d.Overlay.Layers, reads))) {
+				p.untouchable[file], found = true, true
+			}
+		}
+	}
+	return found
 }
 
 func (p *planner) blame(differences []verify.Difference, suspect func(verify.Difference, *release) bool) (found bool) {

@@ -232,6 +232,16 @@ func (a *attempt) rewriteReference(ref *reference, converting []*release) {
 			d.Node(manifest.Resolve(path)).Value = to
 		}
 	}
+	if ref.list != nil {
+		dropIfRepeated(d.Node(ref.list), holder)
+	}
+}
+
+// dropIfRepeated takes an item out of a list that has its like, as from an earlier step.
+func dropIfRepeated(list, item *manifest.Node) {
+	if count(list.Content, func(n *manifest.Node) bool { return manifest.Equal(n, item) }) > 1 {
+		list.Content = slices.DeleteFunc(list.Content, func(n *manifest.Node) bool { return n == item })
+	}
 }
 
 // rewriteFieldSpecs converts the entries of a file of transformer configurations that name a release's fields.
@@ -279,15 +289,11 @@ func (a *attempt) rewriteFieldSpec(f *manifest.File, list, spec *manifest.Node, 
 	}
 	d := a.draft(f, converting...)
 	own, converted := d.Node(list), d.Node(spec)
-	at := slices.Index(own.Content, converted)
-	if keepOld || !named {
+	if at := slices.Index(own.Content, converted); keepOld || !named {
 		converted = manifest.Expand(converted)
-		at++
-		own.Content = slices.Insert(own.Content, at, converted)
+		own.Content = slices.Insert(own.Content, at+1, converted)
 	}
 	a.aim(converted, !named)
 	manifest.Set(converted, "path", manifest.String(to))
-	if count(own.Content, func(n *manifest.Node) bool { return manifest.Equal(n, converted) }) > 1 {
-		own.Content = slices.Delete(own.Content, at, at+1)
-	}
+	dropIfRepeated(own, converted)
 }

@@ -82,10 +82,45 @@ func (a *attempt) rewritePatch(s *site, patches []*overlay.Patch, setsNothing bo
 		copied = manifest.Literal(strings.TrimPrefix(strings.TrimSpace(strings.ReplaceAll(result.Text(), "\r\n", "\n")), "---\n") + "\n")
 	}
 	for i, patch := range patches {
-		if patch.Target != nil && len(reaches[i].converting) > 0 {
+		if patch.Target != nil && len(reaches[i].converting) > 0 && !a.rejoin(patch, reaches[i], copied != nil, rewrite) {
 			a.retarget(patch, reaches[i], copied)
 		}
 	}
+}
+
+// rejoin looks for the entry that an earlier step split from this one, and reports whether that serves these releases
+// too. Once nothing else needs the original, only one of the two is kept.
+func (a *attempt) rejoin(patch *overlay.Patch, found reach, shared bool, rewrite func(*manifest.Draft)) bool {
+	aimed := manifest.Expand(patch.Target)
+	a.aim(aimed, true)
+	later := patch.Owner.Patches[slices.Index(patch.Owner.Patches, patch)+1:]
+	if len(later) == 0 || later[0].Field != patch.Field || patch.Field == overlay.FieldTransformers || !manifest.Equal(later[0].Target, aimed) {
+		return false
+	}
+	twin, scratch := later[0], patch.Body.File.Edit()
+	rewrite(scratch)
+	d := a.draft(patch.Entry.File, found.converting...)
+	if twin.Body != patch.Body && !manifest.Equal(twin.Body.Node, scratch.Node(patch.Body.Node)) {
+		var names []string
+		for _, o := range a.hits[twin] {
+			names = append(names, regexp.QuoteMeta(manifest.IDOf(o.Origin.Node).Name))
+		}
+		if slices.Sort(names); len(names) > 0 && manifest.Str(twin.Target, "name") == "" {
+			manifest.Set(d.Node(twin.Target), "name", manifest.String(strings.Join(slices.Compact(names), "|")))
+		}
+		return false
+	}
+	if found.keepsOld() {
+		return true
+	}
+	spare := patch.Entry.Node
+	if !shared {
+		spare = twin.Entry.Node
+		a.aim(d.Node(patch.Target), true)
+	}
+	list := d.Node(manifest.Get(patch.Owner.Node, patch.Owner.Key(patch.Field)))
+	list.Content = slices.DeleteFunc(list.Content, func(n *manifest.Node) bool { return n == d.Node(spare) })
+	return true
 }
 
 // isNeutral reports whether a patch means the same to a release of either Flux.
@@ -181,7 +216,7 @@ func (a *attempt) aim(selector *manifest.Node, alone bool) {
 }
 
 // narrowed returns a pattern for the names of the converted releases, if the new target would otherwise select a
-// Flux v2 release that it should not. An earlier step's releases are such: they have an entry already.
+// release that the old one did not, now or once that converts.
 func (a *attempt) narrowed(patch *overlay.Patch, found reach, split bool) string {
 	hit, overlays := map[*inventory.Object]bool{}, map[*inventory.Overlay]bool{}
 	for _, r := range found.converting {
@@ -193,12 +228,12 @@ func (a *attempt) narrowed(patch *overlay.Patch, found reach, split bool) string
 	pattern, needed := manifest.Str(patch.Target, "name"), false
 	for o := range overlays {
 		needed = needed || slices.ContainsFunc(o.Objects, func(other *inventory.Object) bool {
-			if hit[other] || other.Origin.File == nil || !(a.converts(other) || fluxapi.IsRelease(other.ID)) {
+			if hit[other] || other.Origin.File == nil || (!fluxapi.IsLegacy(other.ID) && !fluxapi.IsRelease(other.ID)) {
 				return false
 			}
 			named := overlay.Matches(pattern, other.ID.Name) || overlay.Matches(pattern, manifest.IDOf(other.Origin.Node).Name)
 			return named && sees(patch.Owner, other) && (!overlay.SelectsType(patch.Target, other.ID) ||
-				(found.keepsOld() && (split || !overlay.SelectsType(patch.Target, a.convertedID())) && slices.Contains(found.staying, other)))
+				(found.keepsOld() && (split || !overlay.SelectsType(patch.Target, a.convertedID())) && fluxapi.IsRelease(other.ID) && slices.Contains(found.staying, other)))
 		})
 	}
 	if !needed || (pattern != "" && regexp.QuoteMeta(pattern) == pattern) {

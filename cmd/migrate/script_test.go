@@ -35,7 +35,7 @@ func TestScenarios(t *testing.T) {
 			return nil
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			"exits": exits, "build": build, "has": has, "copytree": copyTree, "unescape": unescape,
+			"exits": exits, "build": build, "has": has, "copytree": copyTree, "unescape": unescape, "replace": replace,
 		},
 	})
 }
@@ -110,4 +110,13 @@ func unescape(ts *testscript.TestScript, _ bool, args []string) {
 		text, _, _ := strings.Cut(strings.NewReplacer("<CR>", "\r", "<BOM>", "\ufeff", "<SPACE>", " ").Replace(ts.ReadFile(name)), "<EOF>")
 		ts.Check(os.WriteFile(ts.MkAbs(name), []byte(text), 0o600))
 	}
+}
+
+// replace FILE OLD NEW changes a text that the file must hold.
+func replace(ts *testscript.TestScript, _ bool, args []string) {
+	before, after, found := strings.Cut(ts.ReadFile(args[0]), args[1])
+	if !found {
+		ts.Fatalf("%s does not hold %q", args[0], args[1])
+	}
+	ts.Check(os.WriteFile(ts.MkAbs(args[0]), []byte(before+args[2]+after), 0o600))
 }

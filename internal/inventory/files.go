@@ -136,7 +136,7 @@ func (r *Repository) scan(name string) scanned {
 		switch {
 		case line > 0 && template && (!named || r.Tree.Parse(name).Err != nil):
 			return scanned{findings: []report.Finding{templatedRelease.At(name, line, "this template holds a legacy release")}}
-		case line == 0 && !strings.Contains(manifest.Text(raw), fluxapi.SourceGroup):
+		case line == 0 && !strings.Contains(manifest.Text(raw), ".toolkit.fluxcd.io/"):
 			return scanned{}
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"sort"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -64,6 +65,24 @@ func isJSON(root *Node) bool {
 }
 
 func parseText(text string) ([]*Node, *SyntaxError) {
+	docs, err := decodeAll(text)
+	if err != nil && strings.HasPrefix(err.Problem, "did not find expected") {
+		err.Line = offendingLine(text, err)
+	}
+	return docs, err
+}
+
+// offendingLine returns the first line by which the text has the same problem. For these problems, the parser names
+// the line above the mapping or list that it was in, which may be pages away.
+func offendingLine(text string, err *SyntaxError) int {
+	lines := newSource(text).lines
+	return 1 + sort.Search(len(lines)-1, func(i int) bool {
+		_, early := decodeAll(text[:lines[i+1]])
+		return i+1 >= err.Line && early != nil && early.Problem == err.Problem
+	})
+}
+
+func decodeAll(text string) ([]*Node, *SyntaxError) {
 	var docs []*Node
 	dec := yaml.NewDecoder(strings.NewReader(text))
 	for {

@@ -31,6 +31,10 @@ func (p *printer) adoptOrphans() bool {
 		} else if next < len(hosts) {
 			host = hosts[next]
 		}
+		if host == nil && r.text != "" && len(p.orphans[nil]) == 0 {
+			// No deeper than the second level, where a block scalar cannot take it for its own.
+			p.tailIndent = min(indentOf(p.src.line(p.src.lineStart(r.at))), p.style.indent)
+		}
 		if r.text != "" || p.keepsBlank(r, host) {
 			p.orphans[host] = append(p.orphans[host], r.text)
 		}

@@ -149,7 +149,7 @@ func (d *Draft) printDocument(src *source, l *layout, doc draftDoc, original *No
 	out := pass()
 	if p.adoptOrphans() {
 		out = pass()
-		out.tail = p.capture(func() { p.orphansOf(nil, 0) })
+		out.tail = p.capture(func() { p.orphansOf(nil, p.tailIndent) })
 	}
 	return out
 }
@@ -166,7 +166,8 @@ type printer struct {
 	copied map[int]bool
 	shown  map[*entry]bool
 	// orphans are lines to write above an entry, or for nil after the document.
-	orphans map[*entry][]string
+	orphans    map[*entry][]string
+	tailIndent int
 }
 
 func (p *printer) write(parts ...string) {

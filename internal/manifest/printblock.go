@@ -29,12 +29,17 @@ func (p *printer) block(n *Node, indent int, dashes string) {
 func (p *printer) entry(key, value *Node, prefix string) {
 	e := p.entryOf(key, value)
 	if e == nil {
+		p.hoistBlankLines(value, len(prefix))
 		p.changedEntry(nil, key, value, prefix)
 		return
 	}
 	p.shown[e] = true
 	p.orphansOf(e, indentOf(prefix))
-	p.copy(e.lead, e.start, shift{from: e.indent, to: indentOf(prefix)}, nil)
+	lead := e.lead
+	for lead < e.start && p.copied[lead] && isBlank(p.src.line(lead)) {
+		lead = p.src.nextLine(lead)
+	}
+	p.copy(lead, e.start, shift{from: e.indent, to: indentOf(prefix)}, nil)
 
 	var changes []splice
 	same := true
@@ -51,6 +56,21 @@ func (p *printer) entry(key, value *Node, prefix string) {
 	}
 	p.changedEntry(e, key, value, prefix)
 	p.copy(e.body, e.end, shift{from: e.indent, to: len(prefix)}, nil)
+}
+
+// hoistBlankLines writes the blank lines above an entry that moves down into a new one, as they part it from the entry
+// before and not from its new siblings.
+func (p *printer) hoistBlankLines(value *Node, indent int) {
+	for i := 0; value.Kind == yaml.MappingNode && i < len(value.Content); i += 2 {
+		e := p.entryOf(value.Content[i], value.Content[i+1])
+		if e == nil {
+			p.hoistBlankLines(value.Content[i+1], indent)
+			continue
+		}
+		for at := e.lead; e.indent == indent && at < e.start && isBlank(p.src.line(at)); at = p.src.nextLine(at) {
+			p.copy(at, p.src.nextLine(at), shift{}, nil)
+		}
+	}
 }
 
 func (p *printer) entryOf(key, value *Node) *entry {

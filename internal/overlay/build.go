@@ -87,6 +87,7 @@ func (b *Build) collect(built resmap.ResMap, origins []origin, steps []Step) {
 	matched := map[int]bool{}
 	for _, resource := range built.Resources() {
 		o := &Object{Node: resource.YNode()}
+		manifest.Walk(o.Node, func(n *manifest.Node) { n.Tag = n.ShortTag() }) // Some filters leave it empty.
 		if i, err := strconv.Atoi(manifest.Str(manifest.Take(o.Node, originKey).Value)); err == nil && i < len(origins) {
 			o.Origin, o.Layer = origins[i].object, origins[i].layer
 			o.Steps = o.Layer.Renames()
