@@ -159,7 +159,9 @@ func rewriteOperations(list *manifest.Node, ops []operation) {
 	list.Content = kept
 }
 
-func dottedPath(op *manifest.Node) string { return strings.Join(pointerKeys(manifest.Str(op, "path")), ".") }
+func dottedPath(op *manifest.Node) string {
+	return strings.Join(pointerKeys(manifest.Str(op, "path")), ".")
+}
 
 // replaces reports whether an operation on a legacy field is the one that o comes from.
 func (o operation) replaces(old *manifest.Node) bool {

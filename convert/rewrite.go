@@ -157,11 +157,12 @@ func (w *specWriter) put(path string, value *manifest.Node) {
 			manifest.Insert(parent, at, entry)
 		}
 		slot := &parent.Content[at*2+1]
-		if last && (path != "valuesFrom" || !manifest.IsSeq(*slot) || !manifest.IsSeq(value)) {
+		switch {
+		case last:
 			*slot = manifest.Reuse(*slot, manifest.Copy(value))
-		} else if !last && !manifest.IsMap(*slot) {
+		case !manifest.IsMap(*slot):
 			*slot = manifest.Map()
-		} else if !last && len((*slot).Content) == 0 {
+		case len((*slot).Content) == 0:
 			(*slot).Style = 0
 		}
 		parent = *slot

@@ -104,11 +104,12 @@ func (a *attempt) rewriteSite(s *site, patches []*overlay.Patch) {
 			a.rewriteObject(d, s, writes)
 		}
 	}
-	if len(patches) > 0 {
+	switch {
+	case len(patches) > 0:
 		a.rewritePatch(s, patches, len(writes) == 0, rewrite)
-	} else if s.uses[0].stage == 0 {
+	case s.uses[0].stage == 0:
 		rewrite(a.draft(s.file, s.releases()...))
-	} else {
+	default:
 		a.fluxPatchEntries = append(a.fluxPatchEntries, fluxPatchEntry{s, rewrite})
 	}
 }

@@ -121,10 +121,10 @@ func (r *release) sourceOf(spec *legacy.Spec) (sourceKey, string) {
 }
 
 func (r *release) gitLocation(spec *legacy.Spec) (address, ref string) {
-	switch {
-	case spec.Generation == 1:
+	switch spec.Generation {
+	case 1:
 		return r.operator.GitURL, r.operator.GitBranch
-	case spec.Generation == 2: // Its operator had no setting for this.
+	case 2: // Its operator had no setting for this.
 		return spec.Chart.Git, cmp.Or(spec.Chart.Ref, "master")
 	}
 	return spec.Chart.Git, cmp.Or(spec.Chart.Ref, r.operator.DefaultRef, "master")

@@ -42,6 +42,11 @@ Options can also stand in a .migrate.yaml at the repository's root.`,
 			return errors.New("--write needs files; redirect the output to save what - converts")
 		}
 		repo, err := flags.open(args)
+		if unsettled := new(tree.Unsettled); *write && errors.As(err, &unsettled) {
+			if err = settleKilledWrite(cmd.ErrOrStderr(), unsettled.Dir); err == nil {
+				repo, err = flags.open(args)
+			}
+		}
 		if err != nil {
 			return err
 		}
@@ -66,6 +71,14 @@ Options can also stand in a .migrate.yaml at the repository's root.`,
 		return out.finish(cmd.OutOrStdout(), r)
 	}
 	return cmd
+}
+
+func settleKilledWrite(w io.Writer, dir string) error {
+	finished, err := tree.Settle(dir)
+	if err == nil {
+		fmt.Fprintf(w, "migrate: an earlier --write was killed partway, and is now %s\n", map[bool]string{true: "finished", false: "undone"}[finished])
+	}
+	return err
 }
 
 // apply holds back Ctrl-C for the moment that writing takes, so that the tree is never left half converted.

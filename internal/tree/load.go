@@ -16,6 +16,9 @@ const maxFileSize = 64 << 20
 func Load(dir string) (*Tree, error) {
 	t := InMemory(nil, nil)
 	t.dir = dir
+	if rel, err := filepath.Rel(FindUp(dir, ".git"), dir); err == nil {
+		t.gitPrefix = filepath.ToSlash(rel)
+	}
 	err := filepath.WalkDir(dir, func(full string, entry fs.DirEntry, err error) error {
 		rel, relErr := filepath.Rel(dir, full)
 		name := filepath.ToSlash(rel)
@@ -92,13 +95,4 @@ func FindUp(dir string, names ...string) string {
 }
 
 // GitPrefix returns the path from the Git root to the tree's root, which is "." if they are the same or there is no Git.
-func (t *Tree) GitPrefix() string {
-	if t.dir == "" {
-		return "."
-	}
-	rel, err := filepath.Rel(FindUp(t.dir, ".git"), t.dir)
-	if err != nil {
-		return "."
-	}
-	return filepath.ToSlash(rel)
-}
+func (t *Tree) GitPrefix() string { return t.gitPrefix }

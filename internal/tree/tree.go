@@ -17,9 +17,10 @@ import (
 // first needed, and its methods may be called concurrently.
 type Tree struct {
 	// dir is the folder on disk, or "".
-	dir   string
-	files map[string]*file
-	dirs  map[string]bool
+	dir       string
+	gitPrefix string
+	files     map[string]*file
+	dirs      map[string]bool
 	// links holds each symbolic link's target, or "" where that is outside the tree.
 	links map[string]string
 	// nested are the folders that hold another Git repository.
@@ -47,7 +48,7 @@ func newFile(name string, read func() ([]byte, error)) *file {
 
 // InMemory makes a tree from file contents, and from symbolic links with their targets as written.
 func InMemory(contents map[string][]byte, links map[string]string) *Tree {
-	t := &Tree{files: map[string]*file{}, dirs: map[string]bool{".": true}, links: map[string]string{}}
+	t := &Tree{gitPrefix: ".", files: map[string]*file{}, dirs: map[string]bool{".": true}, links: map[string]string{}}
 	for name, raw := range contents {
 		t.add(name, newFile(name, func() ([]byte, error) { return raw, nil }))
 	}
@@ -163,7 +164,7 @@ type Change struct {
 
 // With returns the tree as it would be after the changes. It shares the other files with t.
 func (t *Tree) With(changes []Change) *Tree {
-	next := &Tree{files: maps.Clone(t.files), dirs: maps.Clone(t.dirs), links: t.links, nested: t.nested, Unreadable: t.Unreadable}
+	next := &Tree{gitPrefix: t.gitPrefix, files: maps.Clone(t.files), dirs: maps.Clone(t.dirs), links: t.links, nested: t.nested, Unreadable: t.Unreadable}
 	for _, c := range changes {
 		if c.After == nil {
 			delete(next.files, c.Path)

@@ -8,13 +8,6 @@ import (
 	"os"
 	"path"
 	"slices"
-	"strings"
-)
-
-// While a write is under way, each file's two versions stand beside it under these endings.
-const (
-	oldEnding = ".migrate-old"
-	newEnding = ".migrate-new"
 )
 
 // disk is the part of os.Root that a write uses.
@@ -41,6 +34,9 @@ func (t *Tree) Write(changes []Change) error {
 }
 
 func (t *Tree) write(d disk, changes []Change) error {
+	if len(changes) == 0 {
+		return nil
+	}
 	w := &writer{disk: d, tree: t}
 	for _, c := range changes {
 		if err := w.stage(c); err != nil {
@@ -48,10 +44,14 @@ func (t *Tree) write(d disk, changes []Change) error {
 			return fmt.Errorf("cannot write %s: %w; no file was changed", c.Path, cause(err))
 		}
 	}
+	if err := w.create(marker, nil, nil); err != nil {
+		w.discard()
+		return fmt.Errorf("cannot write %s: %w; no file was changed", marker, cause(err))
+	}
 	for i, c := range changes {
 		if err := w.commit(c); err != nil {
 			if undoErr := w.undo(changes[:i]); undoErr != nil {
-				return fmt.Errorf("cannot write %s: %w; nor put back %w; the earlier text of each file is beside it, in *%s",
+				return fmt.Errorf("cannot write %s: %w; nor put back %w; the earlier text of each changed file is beside it, in *%s",
 					c.Path, cause(err), undoErr, oldEnding)
 			}
 			w.discard()
@@ -72,6 +72,13 @@ type writer struct {
 
 var errChanged = errors.New("it changed while migrate ran; run it again")
 
+func (c Change) backup() string {
+	if c.After == nil {
+		return c.Path + goneEnding
+	}
+	return c.Path + oldEnding
+}
+
 func (w *writer) stage(c Change) error {
 	if resolved, _ := w.tree.Resolve(c.Path); resolved != c.Path {
 		return errors.New("its path holds a symbolic link")
@@ -84,7 +91,7 @@ func (w *writer) stage(c Change) error {
 		err = w.makeDir(path.Dir(c.Path))
 	} else {
 		before, _ := w.tree.Read(c.Path)
-		err = w.create(c.Path+oldEnding, before, info)
+		err = w.create(c.backup(), before, info)
 	}
 	if err != nil || c.After == nil {
 		return err
@@ -158,7 +165,7 @@ func (w *writer) undo(done []Change) error {
 	for _, c := range done {
 		var err error
 		if w.tree.IsFile(c.Path) {
-			err = w.Rename(c.Path+oldEnding, c.Path)
+			err = w.Rename(c.backup(), c.Path)
 		} else {
 			err = w.Remove(c.Path)
 		}
@@ -171,23 +178,12 @@ func (w *writer) undo(done []Change) error {
 
 // discard removes what is left of the staged files. One that stays is named by the next run.
 func (w *writer) discard() {
-	for _, name := range w.staged {
+	for _, name := range slices.Backward(w.staged) { // The marker goes first.
 		_ = w.Remove(name)
 	}
 	for _, dir := range slices.Backward(w.dirs) {
 		_ = w.Remove(dir)
 	}
-}
-
-// CheckSettled fails if a write to the tree was killed partway.
-func (t *Tree) CheckSettled() error {
-	for _, name := range t.Files() {
-		if strings.HasSuffix(name, oldEnding) || strings.HasSuffix(name, newEnding) {
-			return fmt.Errorf("%s is left from a `migrate convert --write` that was killed, so some files may be converted "+
-				"and others not; rename each *%s over its file, delete each *%s, and run it again", name, oldEnding, newEnding)
-		}
-	}
-	return nil
 }
 
 // cause strips the path from an error of the file system, as messages name the path within the tree.

@@ -146,7 +146,9 @@ func settleIgnoring(data any) {
 			annotations[ignoreKeys[0]] = map[bool]string{true: "true", false: "sync_only"}[e.skipped]
 		}
 		// A patch takes back its base's annotation with the value that Flux v2 has by default.
-		maps.DeleteFunc(annotations, func(key string, value any) bool { return (key == reconcileKey || key == pruneKey) && value == "enabled" })
+		maps.DeleteFunc(annotations, func(key string, value any) bool {
+			return (key == reconcileKey || key == pruneKey) && value == "enabled"
+		})
 		if len(annotations) == 0 {
 			delete(v, "annotations")
 		}

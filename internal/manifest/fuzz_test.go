@@ -1,0 +1,69 @@
+package manifest
+
+import (
+	"bytes"
+	"math/rand/v2"
+	"slices"
+	"testing"
+)
+
+// FuzzReprint needs a file with no edit to keep its bytes, and one with random edits either to keep every comment or
+// to be refused.
+func FuzzReprint(f *testing.F) {
+	for i, text := range awkward {
+		f.Add([]byte(text), uint64(i))
+	}
+	f.Fuzz(func(t *testing.T, raw []byte, seed uint64) {
+		file := Parse("fuzz.yaml", raw)
+		if file.Err != nil {
+			return
+		}
+		d := file.Edit()
+		var collections []*Node
+		for _, doc := range file.Docs {
+			Walk(d.Node(doc), func(n *Node) {
+				if n.Alias == nil && IsMap(n) && len(n.Content) > 2 {
+					collections = append(collections, n)
+				}
+			})
+		}
+		if same, problems := d.Result(); problems == nil && !bytes.Equal(same.Bytes(), raw) {
+			t.Fatalf("with no edit, it became %q", same.Bytes())
+		}
+		random := rand.New(rand.NewPCG(seed, 0))
+		for _, m := range collections {
+			switch at := random.IntN(len(m.Content) / 2); random.IntN(4) {
+			case 0:
+				m.Content = slices.Delete(m.Content, at*2, at*2+2)
+			case 1:
+				Insert(m, at, Pair("new", Map(Pair("list", Seq(String("a: b"))))))
+			case 2:
+				m.Content[at*2+1] = Reuse(m.Content[at*2+1], String("changed"))
+			}
+		}
+		edited, problems := d.Result()
+		if problems != nil {
+			return
+		}
+		for _, comment := range commentsOf(file) {
+			if !bytes.Contains([]byte(edited.Text()), []byte(comment)) {
+				t.Fatalf("%q is lost from %q", comment, edited.Text())
+			}
+		}
+	})
+}
+
+// commentsOf returns the first line of each comment, as the parser sees them.
+func commentsOf(f *File) []string {
+	var all []string
+	for _, doc := range f.Docs {
+		Walk(doc, func(n *Node) {
+			for _, comment := range []string{n.HeadComment, n.LineComment, n.FootComment} {
+				if line, _, _ := bytes.Cut(bytes.TrimSpace([]byte(comment)), []byte("\n")); len(line) > 0 {
+					all = append(all, string(line))
+				}
+			}
+		})
+	}
+	return all
+}
