@@ -96,11 +96,13 @@ func (p *planner) examine(r *release) *release {
 	if r.unbuilt {
 		return r
 	}
+	p.useLive(r)
 	p.checkDocuments(r)
 	p.checkIdentity(r)
 	p.checkChart(r)
 	p.checkValues(r)
 	p.checkBehaviour(r)
+	p.checkLive(r)
 	return r
 }
 

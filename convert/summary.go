@@ -49,6 +49,7 @@ func (p *planner) summary(changes []tree.Change) *report.Report {
 	}
 	r.Findings = slices.Concat(r.Findings, p.last.findings, p.checkTarget(p.last.releases))
 	p.describeChanges(r, changes)
+	p.describeLive(r)
 	r.Findings = unique(r.Findings)
 	r.Rules = rules.Named(r.Findings)
 	return r

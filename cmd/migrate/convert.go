@@ -27,7 +27,7 @@ func newConvert() *cobra.Command {
 
 Prints a patch for "git apply" on stdout and the findings on stderr. --write edits the files instead.
 PATH selects files or folders, and defaults to the working folder; the repository around it is read too.
-With -, it converts standard input to standard output.
+With -, it converts standard input to standard output. With --cluster and no PATH, it prints the live objects converted.
 
 Options can also stand in a .migrate.yaml at the repository's root.`,
 		Example: `  migrate convert
@@ -37,14 +37,15 @@ Options can also stand in a .migrate.yaml at the repository's root.`,
 	write := cmd.Flags().BoolP("write", "w", false, "edit the files in place")
 	out := addOutput(cmd)
 	flags := addRepositoryFlags(cmd)
+	cluster := addLiveFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if *write && isStream(args) {
 			return errors.New("--write needs files; redirect the output to save what - converts")
 		}
-		repo, err := flags.open(args)
+		repo, err := cluster.openOrExport(flags, args, *write)
 		if unsettled := new(tree.Unsettled); *write && errors.As(err, &unsettled) {
 			if err = settleKilledWrite(cmd.ErrOrStderr(), unsettled.Dir); err == nil {
-				repo, err = flags.open(args)
+				repo, err = cluster.openOrExport(flags, args, *write)
 			}
 		}
 		if err != nil {
@@ -55,6 +56,9 @@ Options can also stand in a .migrate.yaml at the repository's root.`,
 			return err
 		}
 		r := plan.Report()
+		if err := cluster.complete(repo, r, false); err != nil {
+			return err
+		}
 		r.NextSteps = nextSteps(repo, r, *write)
 		switch {
 		case *write:

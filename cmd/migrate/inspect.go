@@ -8,15 +8,17 @@ func newInspect() *cobra.Command {
 		Short: "Report which releases are ready for Flux v2, and what stands in the way",
 		Long: `Report which releases are ready for Flux v2, and what stands in the way. Nothing is changed.
 
-PATH selects files or folders, and defaults to the working folder. - reads standard input.`,
+PATH selects files or folders, and defaults to the working folder. - reads standard input.
+With --cluster or --from, it also says which Helm holds each release, and what runs that is not in Git.`,
 		Example: `  migrate inspect
   migrate inspect releases/shop -o json
   kubectl get helmreleases.helm.fluxcd.io -A -o yaml | migrate inspect -`,
 	}
 	out := addOutput(cmd)
 	flags := addRepositoryFlags(cmd)
+	cluster := addLiveFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		repo, err := flags.open(args)
+		repo, err := cluster.open(flags, args)
 		if err != nil {
 			return err
 		}
@@ -25,6 +27,9 @@ PATH selects files or folders, and defaults to the working folder. - reads stand
 			return err
 		}
 		r := plan.Report()
+		if err := cluster.complete(repo, r, true); err != nil {
+			return err
+		}
 		r.Command = "inspect"
 		return out.finish(cmd.OutOrStdout(), r)
 	}

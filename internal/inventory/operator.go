@@ -34,6 +34,9 @@ type Operator struct {
 
 // operatorsOf returns the operators that a cluster applies, else the ones nearest to its fluxd, else all of the tree's.
 func (r *Repository) operatorsOf(c *Cluster) []*Daemon {
+	if r.Live.Is(c) && len(r.Live.Operators) > 0 {
+		return r.Live.Operators
+	}
 	for _, belongs := range []func(*Daemon) bool{
 		func(d *Daemon) bool {
 			if d.Object.Overlay != nil { // By folder, as a later state of the tree has other objects.

@@ -31,6 +31,8 @@ type Repository struct {
 	Objects []*Object
 	// Findings concern the tree, and no one release.
 	Findings []report.Finding
+	// Live is nil unless a running cluster was read too.
+	Live *Live
 
 	// links holds, for a file, the symbolic links to it.
 	links       map[string][]string
@@ -117,7 +119,7 @@ func New(t *tree.Tree, c config.Config, paths []string) (*Repository, error) {
 // Later reads a later state of the same repository. Its clusters are r's, with the same names, paths and settings,
 // because Flux v1's own manifests may be gone by then.
 func (r *Repository) Later(t *tree.Tree) *Repository {
-	next := &Repository{Tree: t, Config: r.Config, Paths: r.Paths, Stream: r.Stream, operators: r.operators}
+	next := &Repository{Tree: t, Config: r.Config, Paths: r.Paths, Stream: r.Stream, Live: r.Live, operators: r.operators}
 	next.read()
 	for _, c := range r.Clusters {
 		if !c.Assumed {

@@ -1,0 +1,148 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/go-logr/logr"
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	"k8s.io/klog/v2"
+
+	"fluxmigrate/internal/cluster"
+	"fluxmigrate/internal/inventory"
+	"fluxmigrate/internal/live"
+	"fluxmigrate/internal/rules"
+	"fluxmigrate/report"
+)
+
+// liveFlags make a command read a cluster, or dumps of one, beside the repository.
+type liveFlags struct {
+	cmd        *cobra.Command
+	on         bool
+	from       []string
+	connection *cluster.Flags
+
+	// cluster is set once it is read, and exported if its own objects stand in for a repository.
+	cluster  *live.Cluster
+	exported bool
+}
+
+func addLiveFlags(cmd *cobra.Command) *liveFlags {
+	l := &liveFlags{cmd: cmd}
+	cmd.Flags().BoolVar(&l.on, "cluster", false, "also read the live cluster, and use its facts in place of assumptions")
+	cmd.Flags().StringArrayVar(&l.from, "from", nil, "the same from this `dump` of kubectl get -o yaml; - is stdin; may be repeated")
+	l.connection = cluster.AddFlags(cmd.Flags())
+	return l
+}
+
+func (l *liveFlags) check(args []string) (err error) {
+	l.cmd.Flags().Visit(func(flag *pflag.Flag) {
+		if l.connection.Has(flag.Name) && !l.on {
+			err = fmt.Errorf("--%s has no effect without --cluster; add that, or leave it out", flag.Name)
+		}
+	})
+	switch {
+	case l.on && len(l.from) > 0:
+		return errors.New("give either --cluster or --from, not both")
+	case isStream(args) && slices.Contains(l.from, "-"):
+		return errors.New("standard input can hold the manifests or the dump, not both; give a file for one")
+	}
+	return err
+}
+
+func (l *liveFlags) read(repo *inventory.Repository) (err error) {
+	var src cluster.Source
+	name := strings.Join(l.from, ", ")
+	if l.on {
+		klog.SetLogger(logr.Discard()) // client-go logs errors that it also returns.
+		connected, err := l.connection.Connect()
+		if err != nil {
+			return err
+		}
+		src, name = connected, rules.RedactURL(connected.Config().Host)
+	} else if src, err = cluster.OpenDumps(l.from, l.cmd.InOrStdin()); err != nil {
+		return err
+	}
+	l.cluster, err = live.Read(l.cmd.Context(), src, name, repo)
+	return err
+}
+
+// open reads the repository, joined with the cluster if a flag asks for one.
+func (l *liveFlags) open(flags *repositoryFlags, args []string) (*inventory.Repository, error) {
+	if err := l.check(args); err != nil {
+		return nil, err
+	}
+	repo, err := flags.open(args)
+	if err != nil || (!l.on && len(l.from) == 0) {
+		return repo, err
+	}
+	if err := l.read(repo); err != nil {
+		return nil, err
+	}
+	return live.Join(repo, l.cluster)
+}
+
+// openOrExport is open, but for --cluster with no PATH, which stands for the cluster's own objects.
+func (l *liveFlags) openOrExport(flags *repositoryFlags, args []string, write bool) (*inventory.Repository, error) {
+	if l.exported = l.on && len(args) == 0; !l.exported {
+		return l.open(flags, args)
+	}
+	if write {
+		return nil, errors.New("--cluster with no PATH prints the live objects converted; to edit the repository, give its PATH, such as a dot")
+	}
+	if err := l.check(args); err != nil {
+		return nil, err
+	}
+	if err := flags.settle(); err != nil {
+		return nil, err
+	}
+	empty, err := inventory.OpenStream(strings.NewReader(""), flags.root, flags.config)
+	if err == nil {
+		err = l.read(nil)
+	}
+	if err != nil {
+		return nil, err
+	}
+	// Printing nothing, or a part, must not pass for all that there is.
+	if i := slices.IndexFunc(l.cluster.Gaps, func(g cluster.Gap) bool { return g.Topic == cluster.TopicLegacy }); i >= 0 {
+		return nil, fmt.Errorf("cannot read the legacy releases: %s; get it, or pipe those that you may read to `migrate convert -`", l.cluster.Gaps[i].Reason)
+	}
+	return l.cluster.Export(empty.Config)
+}
+
+// complete adds the legacy releases that only the cluster has. With all unset, it adds only that they are there.
+func (l *liveFlags) complete(repo *inventory.Repository, r *report.Report, all bool) error {
+	if l.cluster == nil {
+		return nil
+	}
+	if l.exported {
+		live.Unplace(r)
+		return nil
+	}
+	strays, err := l.cluster.Strays(repo)
+	if err != nil || strays == nil || (repo.Stream && !all) {
+		return err
+	}
+	plan, err := newPlan(strays)
+	if err != nil {
+		return err
+	}
+	more := plan.Report()
+	live.Unplace(more)
+	for _, f := range more.Findings {
+		if f.Release != "" && (all || f.Rule == "object-not-in-git") {
+			r.Findings = append(r.Findings, f)
+		}
+	}
+	if r.Rules = rules.Named(r.Findings); all {
+		r.Releases = append(r.Releases, more.Releases...)
+		slices.SortStableFunc(r.Releases, func(a, b report.Release) int {
+			return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+		})
+	}
+	return nil
+}

@@ -1,0 +1,101 @@
+// Package live joins a checkout with what a cluster, or a dump of one, holds.
+package live
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+	"strconv"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"fluxmigrate/internal/cluster"
+	"fluxmigrate/internal/fluxapi"
+	"fluxmigrate/internal/inventory"
+	"fluxmigrate/internal/manifest"
+)
+
+// Cluster is a running cluster, or a dump of one.
+type Cluster struct {
+	*cluster.Facts
+	// Source says where the facts are from, for a report.
+	Source string
+	// Dump is true if a kind of which nothing was found may merely have been left out.
+	Dump bool
+}
+
+// Read gathers a cluster's facts. Where it may not list all namespaces, it tries those of a repository, which may be nil.
+func Read(ctx context.Context, src cluster.Source, name string, repo *inventory.Repository) (*Cluster, error) {
+	var opts cluster.Options
+	if repo != nil {
+		for _, o := range releasesOf(repo) {
+			opts.Namespaces = append(opts.Namespaces, o.Namespace(), identityOf(o, o.Namespace()).namespace)
+		}
+		for _, c := range repo.Clusters {
+			if c.Fluxd != nil {
+				opts.Namespaces = append(opts.Namespaces, c.Fluxd.Object.Namespace())
+			}
+		}
+		// What a variable decides is no namespace to ask about.
+		opts.Namespaces = slices.DeleteFunc(opts.Namespaces, func(name string) bool { return strings.ContainsAny(name, "$/%{(") })
+	}
+	facts, err := cluster.Read(ctx, src, opts)
+	if err != nil {
+		return nil, err
+	}
+	_, dump := src.(*cluster.Dump)
+	return &Cluster{Facts: facts, Source: name, Dump: dump}, nil
+}
+
+// Join returns the repository with the cluster's facts in place of assumptions, and with its Live set. It fails as
+// Identify does.
+func Join(repo *inventory.Repository, c *Cluster) (*inventory.Repository, error) {
+	joined, _, err := Identify(repo, c)
+	if err != nil {
+		return nil, err
+	}
+	l := joined.Live
+	joined.Config.FluxVersion, l.Findings = c.target(repo.Config.FluxVersion)
+	if minor, known := c.Server.Minor(); known && joined.Config.KubeVersion == "" {
+		joined.Config.KubeVersion = "1." + strconv.Itoa(minor)
+	}
+	m := newMatcher(joined, c)
+	for _, o := range m.releases {
+		l.Releases[o] = m.running(o)
+	}
+	m.summarize()
+	return joined, nil
+}
+
+func releasesOf(repo *inventory.Repository) []*inventory.Object {
+	return slices.DeleteFunc(slices.Clone(repo.Objects), func(o *inventory.Object) bool {
+		return o.Origin.File == nil || (!fluxapi.IsLegacy(o.ID) && !fluxapi.IsRelease(o.ID))
+	})
+}
+
+// asObject makes a live object look like one of a tree, in no file.
+func asObject(u *unstructured.Unstructured) *inventory.Object {
+	raw, _ := json.Marshal(u.Object) // It was decoded from JSON.
+	f := manifest.Parse("", raw)
+	n := manifest.Map()
+	if len(f.Docs) == 1 {
+		n = f.Docs[0]
+	}
+	manifest.Walk(n, func(n *manifest.Node) { n.Line = 0 })
+	return &inventory.Object{ID: manifest.IDOf(n), Origin: manifest.Object{File: f, Node: n}, Clusters: []*inventory.Cluster{{Assumed: true}}}
+}
+
+func (c *Cluster) daemons() (fluxds, operators []*inventory.Daemon) {
+	for _, u := range c.Fluxd {
+		if d, _ := inventory.FromDeployment(asObject(u)); d != nil {
+			fluxds = append(fluxds, d)
+		}
+	}
+	for _, o := range c.Operators {
+		if _, d := inventory.FromDeployment(asObject(o.Deployment)); d != nil {
+			operators = append(operators, d)
+		}
+	}
+	return fluxds, operators
+}
