@@ -161,9 +161,9 @@ func (a *attempt) print() ([]tree.Change, bool) {
 		problems []*manifest.EditError
 	}
 	var changes []tree.Change
+	var pool manifest.Pool
 	for i, result := range parallel.Map(files, func(f *manifest.File) (p printed) {
-		p.file, p.problems = a.drafts[f].Result()
-		a.drafts[f].Close()
+		p.file, p.problems = a.drafts[f].SharedResult(&pool)
 		return p
 	}) {
 		f := files[i]
@@ -175,6 +175,7 @@ func (a *attempt) print() ([]tree.Change, bool) {
 			changes = append(changes, tree.Change{Path: f.Path, After: result.file})
 		}
 	}
+	a.drafts, a.state, a.want = nil, nil, nil
 	return changes, ok
 }
 

@@ -108,7 +108,7 @@ func (p *planner) examine(r *release) *release {
 
 // check compares the changed tree with the original, and blocks what differs undeclared.
 func (p *planner) check(changes []tree.Change) bool {
-	after := p.repo.Later(p.repo.Tree.With(changes))
+	after := p.repo.Later(p.repo.Tree.WithShared(changes))
 	result := verify.Converted(p.repo, after)
 	differences := slices.DeleteFunc(result.Differences, func(d verify.Difference) bool {
 		r := p.byObject[d.Release]

@@ -97,13 +97,22 @@ func (w *specWriter) clear(generation int) {
 	}
 }
 
+// knownKeys holds, for each generation, the keys of a spec and those of its sections as "section.key".
+var knownKeys = func() (all [4]map[string]bool) {
+	for generation := range all {
+		known := map[string]bool{"$patch": true}
+		for _, path := range legacy.Paths(generation) {
+			keys := strings.Split(path, ".")
+			known[keys[0]], known[strings.Join(keys[:min(2, len(keys))], ".")], known[keys[0]+".$patch"] = true, true, true
+		}
+		all[generation] = known
+	}
+	return all
+}()
+
 // disableUnknown turns what the operator ignored into comments.
 func (w *specWriter) disableUnknown(generation int) {
-	known := map[string]bool{"$patch": true}
-	for _, path := range legacy.Paths(generation) {
-		keys := strings.Split(path, ".")
-		known[keys[0]], known[strings.Join(keys[:min(2, len(keys))], ".")], known[keys[0]+".$patch"] = true, true, true
-	}
+	known := knownKeys[generation]
 	for _, f := range manifest.Fields(w.spec) {
 		var unknown []manifest.Field
 		inner := manifest.Fields(f.Value)

@@ -38,8 +38,16 @@ func (s *site) defines() bool {
 func (a *attempt) rewriteDocuments() {
 	sites := map[*manifest.Node]*site{}
 	var order []*site
-	for i, want := range parallel.Map(a.releases, a.wanted) {
-		r := a.releases[i]
+	var built []*release
+	for _, r := range a.releases {
+		if r.Built != nil || a.repo.Graph.Lists(r.Origin.File.Path) {
+			built = append(built, r)
+		} else {
+			a.rewritePlain(r)
+		}
+	}
+	for i, want := range parallel.Map(built, a.wanted) {
+		r := built[i]
 		a.want[r], a.state[r] = want, manifest.Map()
 		for j, s := range r.stages {
 			if sites[s.node] == nil {
@@ -67,6 +75,17 @@ func (a *attempt) rewriteDocuments() {
 		visit(s)
 	}
 	a.retargetRemovals()
+}
+
+// rewritePlain converts a release that shares its document with no other.
+func (a *attempt) rewritePlain(r *release) {
+	d, annotate := a.draft(r.Origin.File, r), a.annotations[r.Origin.Node]
+	d.Later(r.Origin.Node, func() {
+		if annotate != nil {
+			annotate(d)
+		}
+		a.rewriteObject(d, &site{stage: r.stages[0], uses: []use{{r, 0}}}, a.wanted(r)[0])
+	})
 }
 
 func (a *attempt) patchesByBody() map[*manifest.Node][]*overlay.Patch {

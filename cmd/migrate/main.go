@@ -31,7 +31,10 @@ func (e *exitError) Error() string {
 
 func (e *exitError) Unwrap() error { return e.err }
 
-func main() { os.Exit(run()) }
+func main() {
+	tuneCollector()
+	os.Exit(run())
+}
 
 func run() int {
 	err := newRoot().Execute()

@@ -4,8 +4,6 @@ import (
 	"slices"
 	"sort"
 	"strings"
-
-	"sigs.k8s.io/kustomize/kyaml/yaml"
 )
 
 // Draft is a file being edited. Change its nodes in any way; Result prints what changed and copies the rest.
@@ -14,16 +12,18 @@ type Draft struct {
 	docs []draftDoc
 	// appended documents follow all others.
 	appended []*Node
-	origin   map[*Node]*Node
-	copies   map[*Node]*Node
-	// disabled holds the original keys of entries that are kept as comments.
-	disabled map[*Node]bool
 }
 
 type draftDoc struct {
 	root          *Node // nil until it is edited
 	before, after []*Node
 	removed       bool
+	// origin holds the file's node for each copy, and copies the reverse.
+	origin, copies map[*Node]*Node
+	// disabled holds the original keys of entries that are kept as comments.
+	disabled []*Node
+	// pending edits run when the document is next needed.
+	pending []func()
 }
 
 // EditError says that an edit cannot be printed faithfully.
@@ -36,10 +36,7 @@ type EditError struct {
 
 // Edit starts a draft of the file.
 func (f *File) Edit() *Draft {
-	return &Draft{
-		file: f, docs: make([]draftDoc, len(f.Docs)),
-		origin: map[*Node]*Node{}, copies: map[*Node]*Node{}, disabled: map[*Node]bool{},
-	}
+	return &Draft{file: f, docs: make([]draftDoc, len(f.Docs))}
 }
 
 // Node returns the draft's own copy of a node of the file, or nil if the file has no such node.
@@ -47,16 +44,43 @@ func (d *Draft) Node(original *Node) *Node {
 	if len(d.docs) == 0 {
 		return nil
 	}
-	if i := d.file.DocumentAt(original.Line); d.docs[i].root == nil {
-		d.docs[i].root = copyTree(d.file.Docs[i], func(o, c *Node) { d.origin[c], d.copies[o] = o, c })
+	i := d.file.DocumentAt(original.Line)
+	doc := d.settled(i)
+	if doc.root == nil {
+		size := 0
+		Walk(d.file.Docs[i], func(*Node) { size++ })
+		doc.origin, doc.copies = make(map[*Node]*Node, size), make(map[*Node]*Node, size)
+		doc.root = copyTree(d.file.Docs[i], func(o, c *Node) { doc.origin[c], doc.copies[o] = o, c })
 	}
-	return d.copies[original]
+	return doc.copies[original]
+}
+
+// Later puts off an edit of the document that holds a node. Edits of different documents then run at the same time,
+// and only a few documents are copied at once. The edit must touch no other document.
+func (d *Draft) Later(original *Node, edit func()) {
+	doc := &d.docs[d.file.DocumentAt(original.Line)]
+	doc.pending = append(doc.pending, edit)
+}
+
+// settled returns a document once its pending edits have run.
+func (d *Draft) settled(i int) *draftDoc {
+	doc := &d.docs[i]
+	pending := doc.pending
+	doc.pending = nil
+	for _, edit := range pending {
+		edit()
+	}
+	return doc
 }
 
 // Disable keeps the text of an entry that was taken out of the draft, as a comment in its place.
 func (d *Draft) Disable(key *Node) {
-	if original := d.origin[key]; original != nil {
-		d.disabled[original] = true
+	if key == nil || len(d.docs) == 0 {
+		return
+	}
+	doc := &d.docs[d.file.DocumentAt(key.Line)]
+	if original := doc.origin[key]; original != nil && !slices.Contains(doc.disabled, original) {
+		doc.disabled = append(doc.disabled, original)
 	}
 }
 
@@ -122,35 +146,6 @@ func endsInBreak(text string) bool {
 	return text == "" || strings.HasSuffix(text, "\n") || strings.HasSuffix(text, "\r")
 }
 
-// Result prints the draft, parses that again, and compares it with the draft's nodes.
-func (d *Draft) Result() (*File, []*EditError) {
-	want := d.documents()
-	var problems []*EditError
-	for _, doc := range want {
-		if alias := lostAlias(doc.root); doc.edited && alias != nil {
-			problems = append(problems, &EditError{Line: alias.Alias.Line, Anchor: alias.Value})
-		}
-	}
-	if problems != nil {
-		return nil, problems
-	}
-	f := &File{Path: d.file.Path, text: d.print(), form: d.file.form}
-	f.Docs, f.Err = parseText(f.text)
-	got := slices.DeleteFunc(slices.Clone(f.Docs), isEmpty)
-	if f.Err != nil || len(got) != len(want) {
-		return nil, []*EditError{{}}
-	}
-	for i, doc := range want {
-		if !sameTree(doc.root, got[i]) {
-			problems = append(problems, &EditError{Line: doc.line})
-		}
-	}
-	if problems != nil {
-		return nil, problems
-	}
-	return f, nil
-}
-
 // DocumentAt returns the index of the document that holds a line.
 func (f *File) DocumentAt(line int) int {
 	return max(sort.Search(len(f.Docs), func(i int) bool { return f.Docs[i].Line > line })-1, 0)
@@ -158,63 +153,6 @@ func (f *File) DocumentAt(line int) int {
 
 // Bytes returns the file as it is stored.
 func (f *File) Bytes() []byte { return f.form.encode(f.text) }
-
-type wanted struct {
-	root   *Node
-	line   int
-	edited bool
-}
-
-// documents returns the documents that the result must hold, without the empty ones.
-func (d *Draft) documents() []wanted {
-	var all []wanted
-	add := func(line int, roots ...*Node) {
-		for _, root := range roots {
-			all = append(all, wanted{root, line, true})
-		}
-	}
-	for i, doc := range d.docs {
-		original := d.file.Docs[i]
-		add(original.Line, doc.before...)
-		switch {
-		case doc.removed || isEmpty(original):
-		case doc.root != nil:
-			add(original.Line, doc.root)
-		default:
-			all = append(all, wanted{root: original, line: original.Line})
-		}
-		add(original.Line, doc.after...)
-	}
-	add(0, d.appended...)
-	return all
-}
-
-// lostAlias returns an alias whose anchor no longer comes before it in its document.
-func lostAlias(root *Node) (lost *Node) {
-	anchors := map[string]*Node{}
-	Walk(root, func(n *Node) {
-		if n.Anchor != "" {
-			anchors[n.Anchor] = n
-		}
-		if n.Alias != nil && anchors[n.Value] != n.Alias && lost == nil {
-			lost = n
-		}
-	})
-	return lost
-}
-
-func sameTree(a, b *Node) bool {
-	if a.Kind != b.Kind || a.Anchor != b.Anchor {
-		return false
-	}
-	if a.Kind == yaml.ScalarNode {
-		return a.Tag == b.Tag && (a.Value == b.Value || a.Tag == yaml.NodeTagNull)
-	}
-	return a.Value == b.Value && slices.EqualFunc(a.Content, b.Content, sameTree)
-}
-
-// Close frees the draft's copies. It cannot be used afterwards.
-func (d *Draft) Close() { *d = Draft{} }
 
 // Blank returns an empty file whose documents will have the line endings of f.
 func (f *File) Blank(path string) *File { return &File{Path: path, lineBreak: firstLineBreak(f.text)} }

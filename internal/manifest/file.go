@@ -28,6 +28,8 @@ type File struct {
 	form form
 	// lineBreak is set for a file that has no text yet.
 	lineBreak string
+	// shared is set for a SharedResult.
+	shared bool
 }
 
 // SyntaxError says why a file cannot be read.
@@ -84,21 +86,28 @@ func offendingLine(text string, err *SyntaxError) int {
 
 func decodeAll(text string) ([]*Node, *SyntaxError) {
 	var docs []*Node
+	if err := eachDocument(text, func(root *Node) { docs = append(docs, root) }); err != nil {
+		return nil, err
+	}
+	return docs, nil
+}
+
+func eachDocument(text string, visit func(root *Node)) *SyntaxError {
 	dec := yaml.NewDecoder(strings.NewReader(text))
 	for {
 		var doc Node
 		if err := dec.Decode(&doc); errors.Is(err, io.EOF) {
-			return docs, nil
+			return nil
 		} else if err != nil {
-			return nil, syntaxError(text, err)
+			return syntaxError(text, err)
 		}
 		if len(doc.Content) == 0 {
 			continue
 		}
 		if err := checkLimits(doc.Content[0]); err != nil {
-			return nil, err
+			return err
 		}
-		docs = append(docs, doc.Content[0])
+		visit(doc.Content[0])
 	}
 }
 

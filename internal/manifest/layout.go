@@ -27,7 +27,6 @@ type remark struct {
 // layout is where the parts of one document are.
 type layout struct {
 	start, end int
-	line       int
 	// entries are found by their key, or by the item.
 	entries map[*Node]*entry
 	remarks []remark
@@ -47,7 +46,7 @@ type style struct {
 var defaultStyle = style{eol: "\n", indent: 2, dash: 2, item: 2}
 
 func (s *source) layout(root *Node) *layout {
-	l := &layout{line: root.Line, entries: map[*Node]*entry{}, style: defaultStyle}
+	l := &layout{entries: map[*Node]*entry{}, style: defaultStyle}
 	l.start = s.start(root)
 	l.style.eol, l.style.json = s.text[s.lineEnd(l.start):s.nextLine(l.start)], isJSON(root)
 	if l.style.eol == "" {

@@ -58,10 +58,10 @@ func (p *printer) keepsBlank(r remark, host *entry) bool {
 // disabledText returns the lines of each disabled entry as comments, and counts the remarks in them as written.
 func (p *printer) disabledText() []remark {
 	var lines []remark
-	for key := range p.draft.disabled {
+	for _, key := range p.draft.disabled {
 		e := p.layout.entries[key]
 		if e == nil {
-			continue // It is in another document, or within brackets.
+			continue // It is within brackets.
 		}
 		for _, r := range p.layout.between(e.head, e.body) {
 			p.copied[r.at] = true

@@ -3,34 +3,39 @@ package manifest
 import (
 	"bytes"
 	"cmp"
+	"slices"
 	"strings"
 
 	"sigs.k8s.io/kustomize/kyaml/yaml"
 )
 
-// print returns the draft's text. Everything between the edited documents is copied.
-func (d *Draft) print() string {
-	text, eol := d.file.text, cmp.Or(d.file.lineBreak, firstLineBreak(d.file.text))
-	open := !endsInBreak(text)
-	if open {
-		text += eol
+func (d *Draft) lineBreak() string { return cmp.Or(d.file.lineBreak, firstLineBreak(d.file.text)) }
+
+func (d *Draft) source() *source {
+	if endsInBreak(d.file.text) {
+		return newSource(d.file.text)
 	}
-	src := newSource(text)
+	return newSource(d.file.text + d.lineBreak())
+}
+
+// assemble returns the draft's text. Everything between the edited documents is copied.
+func (d *Draft) assemble(src *source, texts []*printed) string {
+	text := src.text
 	var out strings.Builder
 	at := 0
 	copyTo := func(end int) {
 		out.WriteString(text[at:max(at, end)])
 		at = max(at, end)
 	}
-	last := &layout{style: defaultStyle}
-	last.style.eol = eol
-	for i, doc := range d.docs {
-		if doc.root == nil && len(doc.before) == 0 && (len(d.appended) == 0 || isEmpty(d.file.Docs[i])) {
+	last := &printed{style: defaultStyle}
+	last.style.eol = d.lineBreak()
+	for i, p := range texts {
+		if p == nil {
 			continue
 		}
-		last = src.layout(d.file.Docs[i])
-		p := d.printDocument(src, last, doc, d.file.Docs[i])
-		marker, marked := src.markerBefore(last.start)
+		doc := d.docs[i]
+		last = p
+		marker, marked := src.markerBefore(p.start)
 		if len(doc.before) > 0 || doc.removed {
 			copyTo(marker)
 		}
@@ -44,9 +49,9 @@ func (d *Draft) print() string {
 		if doc.removed && marked && isBlank(src.line(marker)[3:]) {
 			at = src.nextLine(marker)
 		}
-		copyTo(last.start)
+		copyTo(p.start)
 		out.WriteString(p.own)
-		at = last.end
+		at = p.end
 		if p.tail != "" || len(p.after) > 0 {
 			if !isBlockCollection(d.file.Docs[i]) {
 				copyTo(src.nextLine(at))
@@ -62,7 +67,7 @@ func (d *Draft) print() string {
 	for _, n := range d.appended {
 		out.WriteString("---" + last.style.eol + (&printer{style: last.style}).fresh(n))
 	}
-	if open {
+	if !endsInBreak(d.file.text) {
 		return strings.TrimSuffix(strings.TrimSuffix(out.String(), "\n"), "\r")
 	}
 	return out.String()
@@ -123,11 +128,16 @@ type printed struct {
 	own           string
 	// tail holds the comments that found no entry to stand above.
 	tail string
+	// start and end are those of the text that own replaces.
+	start, end int
+	style      style
+	lostAlias  *Node
 }
 
 // printDocument prints twice. The first pass shows which comments lost their entry; the second puts them nearby.
-func (d *Draft) printDocument(src *source, l *layout, doc draftDoc, original *Node) printed {
-	p := &printer{draft: d, src: src, layout: l, style: l.style, copied: map[int]bool{}, shown: map[*entry]bool{}}
+func printDocument(src *source, doc *draftDoc, original *Node) *printed {
+	l := src.layout(original)
+	p := &printer{draft: doc, src: src, layout: l, style: l.style, copied: map[int]bool{}, shown: map[*entry]bool{}}
 	pass := func() (out printed) {
 		for _, n := range doc.before {
 			out.before = append(out.before, p.fresh(n))
@@ -151,12 +161,18 @@ func (d *Draft) printDocument(src *source, l *layout, doc draftDoc, original *No
 		out = pass()
 		out.tail = p.capture(func() { p.orphansOf(nil, p.tailIndent) })
 	}
-	return out
+	out.start, out.end, out.style = l.start, l.end, l.style
+	for _, root := range slices.Concat(doc.before, []*Node{doc.root}, doc.after) {
+		if root != nil && (root != doc.root || !doc.removed) {
+			out.lostAlias = cmp.Or(out.lostAlias, lostAlias(root))
+		}
+	}
+	return &out
 }
 
 // printer writes nodes. With no draft, every node is new.
 type printer struct {
-	draft  *Draft
+	draft  *draftDoc
 	src    *source
 	layout *layout
 	style  style
@@ -201,14 +217,7 @@ func (p *printer) original(n *Node) *Node {
 	if p.draft == nil {
 		return nil
 	}
-	o := p.draft.origin[n]
-	if o == nil {
-		return nil
-	}
-	if line := min(o.Line, len(p.src.lines)); o.Line < p.layout.line || p.src.lines[line-1] > p.layout.end {
-		return nil
-	}
-	return o
+	return p.draft.origin[n]
 }
 
 // splice replaces a range of the source.

@@ -138,7 +138,7 @@ func TestEdits(t *testing.T) {
 			c.edit(d, d.Node(f.Docs[0]))
 			got, err := d.Result()
 			if err != nil {
-				t.Fatalf("%v\n%s", err, d.print())
+				t.Fatalf("%v\n%s", err[0], f.Text())
 			}
 			if diff := cmp.Diff(c.after, string(got.Bytes())); diff != "" {
 				t.Error(diff)
@@ -168,7 +168,7 @@ func checkReprint(t *testing.T, f *File, raw []byte) {
 	}
 	got, err := d.Result()
 	if err != nil {
-		t.Fatalf("%s: %v\n%s", f.Path, err, d.print())
+		t.Fatalf("%s: %v\n%s", f.Path, err[0], f.Text())
 	}
 	if diff := cmp.Diff(string(raw), string(got.Bytes())); diff != "" {
 		t.Fatalf("%s changed with no edit:\n%s", f.Path, diff)
@@ -181,7 +181,7 @@ func checkReprint(t *testing.T, f *File, raw []byte) {
 		})
 	}
 	if got, err = d.Result(); err != nil {
-		t.Fatalf("%s: %v\n%s", f.Path, err, d.print())
+		t.Fatalf("%s: %v\n%s", f.Path, err[0], f.Text())
 	}
 	probeLine := regexp.MustCompile(` *` + probe + `: 1(\r\n|\r|\n)`)
 	if diff := cmp.Diff(f.Text(), probeLine.ReplaceAllString(got.Text(), "")); diff != "" {

@@ -3,7 +3,6 @@ package manifest
 import (
 	"bytes"
 	"encoding/json"
-	"regexp"
 	"strings"
 	"unicode"
 
@@ -112,17 +111,15 @@ func (p *printer) spell(n *Node, inFlow bool) string {
 
 func needsEscape(r rune) bool { return !unicode.IsPrint(r) }
 
-var (
-	notPlain  = regexp.MustCompile("^$|^[ ?:,\\[\\]{}#&*!|>'\"%@`=]|^-( |$|--)|^\\.\\.\\.|^<<$|: | #|[ :]$")
-	numberish = regexp.MustCompile(`^\d[\d_:.-]*$`)
-)
-
 // isPlain reports whether every YAML reader takes the text, unquoted, for that string.
 func isPlain(text string) bool {
-	if notPlain.MatchString(text) {
+	if text == "" || strings.IndexByte(" ?:,[]{}#&*!|>'\"%@`=", text[0]) >= 0 || strings.IndexByte(" :", text[len(text)-1]) >= 0 ||
+		text == "-" || text == "<<" || strings.HasPrefix(text, "- ") || strings.HasPrefix(text, "---") || strings.HasPrefix(text, "...") ||
+		strings.Contains(text, ": ") || strings.Contains(text, " #") {
 		return false
 	}
-	if _, ok := oldBooleans[text]; ok || (numberish.MatchString(text) && strings.Contains(text, ":")) {
+	sexagesimal := strings.Contains(text, ":") && strings.Trim(text, "0123456789_:.-+") == ""
+	if _, ok := oldBooleans[text]; ok || sexagesimal {
 		return false
 	}
 	return (&Node{Kind: yaml.ScalarNode, Value: text}).ShortTag() == yaml.NodeTagString

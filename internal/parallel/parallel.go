@@ -10,6 +10,9 @@ import (
 // Map returns f of each item.
 func Map[T, R any](items []T, f func(T) R) []R {
 	results := make([]R, len(items))
+	if len(items) == 1 {
+		return []R{f(items[0])}
+	}
 	var next atomic.Int64
 	var workers sync.WaitGroup
 	for range min(runtime.GOMAXPROCS(0), len(items)) {

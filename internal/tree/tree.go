@@ -163,7 +163,14 @@ type Change struct {
 }
 
 // With returns the tree as it would be after the changes. It shares the other files with t.
-func (t *Tree) With(changes []Change) *Tree {
+func (t *Tree) With(changes []Change) *Tree { return t.with(changes, (*manifest.File).Exact) }
+
+// WithShared is With for a reader that needs no lines and makes no edit. It spares parsing the changed files again.
+func (t *Tree) WithShared(changes []Change) *Tree {
+	return t.with(changes, func(f *manifest.File) *manifest.File { return f })
+}
+
+func (t *Tree) with(changes []Change, view func(*manifest.File) *manifest.File) *Tree {
 	next := &Tree{gitPrefix: t.gitPrefix, files: maps.Clone(t.files), dirs: maps.Clone(t.dirs), links: t.links, nested: t.nested, Unreadable: t.Unreadable}
 	for _, c := range changes {
 		if c.After == nil {
@@ -172,7 +179,7 @@ func (t *Tree) With(changes []Change) *Tree {
 		}
 		next.add(c.Path, &file{
 			read:  func() ([]byte, error) { return c.After.Bytes(), nil },
-			parse: func() *manifest.File { return c.After },
+			parse: sync.OnceValue(func() *manifest.File { return view(c.After) }),
 		})
 	}
 	return next

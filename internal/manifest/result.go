@@ -1,0 +1,194 @@
+package manifest
+
+import (
+	"slices"
+	"sync"
+
+	"sigs.k8s.io/kustomize/kyaml/yaml"
+
+	"fluxmigrate/internal/parallel"
+)
+
+// Result prints the draft, parses that again, and compares it with the draft's nodes.
+func (d *Draft) Result() (*File, []*EditError) { return d.result(nil) }
+
+// SharedResult is Result in a third of the memory. The result shares nodes with the original and with others from the
+// same pool, so its lines mean nothing and it cannot be edited; Exact gives one that can. The draft is used up.
+func (d *Draft) SharedResult(pool *Pool) (*File, []*EditError) { return d.result(pool) }
+
+// Pool holds the scalars that shared results have in common. The zero value is ready, and safe for concurrent use.
+type Pool struct{ scalars sync.Map }
+
+// Exact returns the file with nodes of its own.
+func (f *File) Exact() *File {
+	if !f.shared {
+		return f
+	}
+	return Parse(f.Path, f.Bytes())
+}
+
+func (d *Draft) result(pool *Pool) (*File, []*EditError) {
+	src := d.source()
+	indexes := make([]int, len(d.docs))
+	for i := range indexes {
+		indexes[i] = i
+	}
+	texts := parallel.Map(indexes, func(i int) *printed {
+		doc, own := d.settled(i), *src
+		if doc.root == nil && len(doc.before) == 0 && (len(d.appended) == 0 || isEmpty(d.file.Docs[i])) {
+			return nil
+		}
+		text := printDocument(&own, doc, d.file.Docs[i])
+		if pool != nil {
+			doc.shrink(pool)
+		}
+		return text
+	})
+	var problems []*EditError
+	for _, text := range texts {
+		if text != nil && text.lostAlias != nil {
+			problems = append(problems, &EditError{Line: text.lostAlias.Alias.Line, Anchor: text.lostAlias.Value})
+		}
+	}
+	if problems != nil {
+		return nil, problems
+	}
+	f := &File{Path: d.file.Path, text: d.assemble(src, texts), form: d.file.form, shared: pool != nil}
+	want, extra := d.documents(), false
+	err := eachDocument(f.text, func(got *Node) {
+		switch {
+		case isEmpty(got):
+		case len(want) == 0:
+			extra = true
+		case !sameTree(want[0].root, got):
+			problems, want = append(problems, &EditError{Line: want[0].line}), want[1:]
+		case pool != nil:
+			got, want = share(got, want[0].root, want[0].original), want[1:]
+		default:
+			want = want[1:]
+		}
+		f.Docs = append(f.Docs, got)
+	})
+	if err != nil || extra || len(want) > 0 {
+		problems = []*EditError{{}}
+	}
+	if problems != nil {
+		return nil, problems
+	}
+	return f, nil
+}
+
+// wanted is a document that the result must hold.
+type wanted struct {
+	root *Node
+	line int
+	// original is true if it is one of the file's, unedited.
+	original bool
+}
+
+// documents returns them all, without the empty ones.
+func (d *Draft) documents() []wanted {
+	var all []wanted
+	add := func(line int, roots ...*Node) {
+		for _, root := range roots {
+			all = append(all, wanted{root: root, line: line})
+		}
+	}
+	for i, doc := range d.docs {
+		original := d.file.Docs[i]
+		add(original.Line, doc.before...)
+		switch {
+		case doc.removed || isEmpty(original):
+		case doc.root != nil:
+			add(original.Line, doc.root)
+		default:
+			all = append(all, wanted{original, original.Line, true})
+		}
+		add(original.Line, doc.after...)
+	}
+	add(0, d.appended...)
+	return all
+}
+
+// lostAlias returns an alias whose anchor no longer comes before it in its document.
+func lostAlias(root *Node) (lost *Node) {
+	anchors := map[string]*Node{}
+	Walk(root, func(n *Node) {
+		if n.Anchor != "" {
+			anchors[n.Anchor] = n
+		}
+		if n.Alias != nil && anchors[n.Value] != n.Alias && lost == nil {
+			lost = n
+		}
+	})
+	return lost
+}
+
+func sameTree(a, b *Node) bool {
+	if a.Kind != b.Kind || a.Anchor != b.Anchor {
+		return false
+	}
+	if a.Kind == yaml.ScalarNode {
+		return a.Tag == b.Tag && (a.Value == b.Value || a.Tag == yaml.NodeTagNull)
+	}
+	return a.Value == b.Value && slices.EqualFunc(a.Content, b.Content, sameTree)
+}
+
+// shrink swaps each part of a printed document that did not change for the original, and lets the copies go.
+func (doc *draftDoc) shrink(pool *Pool) {
+	var swap func(n *Node) *Node
+	swap = func(n *Node) *Node {
+		for i, child := range n.Content {
+			n.Content[i] = swap(child)
+		}
+		if o := doc.origin[n]; o != nil && sameNode(n, o) && slices.Equal(n.Content, o.Content) {
+			return o
+		}
+		return pool.common(n)
+	}
+	for _, root := range slices.Concat(doc.before, doc.after) {
+		swap(root)
+	}
+	if doc.root != nil {
+		swap(doc.root)
+	}
+	doc.origin, doc.copies = nil, nil
+}
+
+// sameNode reports whether one node can stand for another, their children aside.
+func sameNode(a, b *Node) bool {
+	return a.Kind == b.Kind && a.Tag == b.Tag && a.Value == b.Value && a.Style == b.Style && a.Anchor+b.Anchor == "" && a.Alias == nil
+}
+
+// common returns the pool's copy of a new scalar.
+func (p *Pool) common(n *Node) *Node {
+	if n.Kind != yaml.ScalarNode || n.Line != 0 || n.Style != 0 || n.Anchor != "" {
+		return n
+	}
+	held, ok := p.scalars.Load(n.Value)
+	if !ok {
+		held, _ = p.scalars.LoadOrStore(n.Value, n)
+	}
+	if sameNode(held.(*Node), n) {
+		return held.(*Node)
+	}
+	return n
+}
+
+// share returns a parsed node, with each part that is spelled as in the wanted one replaced by that.
+func share(got, want *Node, original bool) *Node {
+	if original {
+		return want
+	}
+	var swap func(got, want *Node) *Node
+	swap = func(got, want *Node) *Node {
+		for i := range got.Content {
+			got.Content[i] = swap(got.Content[i], want.Content[i])
+		}
+		if sameNode(got, want) && slices.Equal(got.Content, want.Content) {
+			return want
+		}
+		return got
+	}
+	return swap(got, want)
+}
