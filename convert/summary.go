@@ -27,7 +27,9 @@ func (p *planner) summary(changes []tree.Change) *report.Report {
 		}
 		findings, status := p.outcome(own)
 		r.Findings = append(r.Findings, findings...)
-		r.Releases = append(r.Releases, row(own.Object, own.helmName(), status))
+		entry := row(own.Object, own.helmName(), status)
+		entry.Findings, entry.BlockedBy = unique(findings), p.causes(own.family)
+		r.Releases = append(r.Releases, entry)
 		if own.Built != nil {
 			for l := own.Built.Layer; l != nil; l = l.Parent {
 				relevant[l.File.Path] = true
@@ -70,6 +72,24 @@ func (p *planner) outcome(r *release) ([]report.Finding, report.Status) {
 		return findings, report.Check
 	}
 	return findings, report.Ready
+}
+
+// causes returns the rules that block a family.
+func (p *planner) causes(f *family) []string {
+	if !f.blocked {
+		return nil
+	}
+	var ids []string
+	for _, r := range f.members {
+		findings, _ := p.outcome(r)
+		for _, finding := range findings {
+			if finding.Severity == report.Blocker && finding.Rule != sharesBlocked.ID {
+				ids = append(ids, finding.Rule)
+			}
+		}
+	}
+	slices.Sort(ids)
+	return slices.Compact(ids)
 }
 
 func row(o *inventory.Object, helmName string, status report.Status) report.Release {

@@ -50,6 +50,8 @@ type Finding struct {
 	Release string `json:"release,omitempty"`
 	// Remedy says what to do: the rule's advice, or something more exact.
 	Remedy string `json:"remedy"`
+	// Reason says why a person accepted the finding. It is set only in a list of accepted findings.
+	Reason string `json:"reason,omitempty"`
 }
 
 func compareFindings(a, b Finding) int {
@@ -61,6 +63,7 @@ func compareFindings(a, b Finding) int {
 		cmp.Compare(a.Release, b.Release),
 		cmp.Compare(a.Message, b.Message),
 		cmp.Compare(a.Remedy, b.Remedy),
+		cmp.Compare(a.Reason, b.Reason),
 	)
 }
 

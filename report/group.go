@@ -1,6 +1,10 @@
 package report
 
-import "fmt"
+import (
+	"fmt"
+	"path"
+	"strings"
+)
 
 // ruleGroup is every finding of one rule, with equal messages put together.
 type ruleGroup struct {
@@ -16,10 +20,7 @@ type messageGroup struct {
 
 // groups returns the findings by rule, most serious first.
 func (r *Report) groups() []*ruleGroup {
-	known := map[string]Rule{}
-	for _, rule := range r.Rules {
-		known[rule.ID] = rule
-	}
+	known := r.rulesByID()
 	var out []*ruleGroup
 	var byText map[[2]string]*messageGroup
 	for _, f := range ordered(r.Findings) {
@@ -46,6 +47,52 @@ func (f Finding) position() string {
 		return f.File
 	}
 	return fmt.Sprintf("%s:%d", f.File, f.Line)
+}
+
+// place is the position and the release.
+func (f Finding) place() string { return strings.TrimSpace(f.position() + " " + f.Release) }
+
+// sentence is the message, with the release that it concerns.
+func (f Finding) sentence() string {
+	if f.Release == "" {
+		return f.Message
+	}
+	return f.Release + ": " + f.Message
+}
+
+func (r Release) key() string { return r.Namespace + "/" + r.Name }
+
+func (r *Report) rulesByID() map[string]Rule {
+	known := map[string]Rule{}
+	for _, rule := range r.Rules {
+		known[rule.ID] = rule
+	}
+	return known
+}
+
+// fromGitRoot returns a file's path as a code host knows it.
+func (r *Report) fromGitRoot(file string) string {
+	if file == "" {
+		return ""
+	}
+	return path.Join(r.Root, file)
+}
+
+// unattached returns the findings that belong to none of the releases.
+func (r *Report) unattached() []Finding {
+	owned := map[Finding]bool{}
+	for _, release := range r.Releases {
+		for _, f := range release.Findings {
+			owned[f] = true
+		}
+	}
+	var rest []Finding
+	for _, f := range ordered(r.Findings) {
+		if !owned[f] {
+			rest = append(rest, f)
+		}
+	}
+	return rest
 }
 
 func plural(n int, noun string) string {

@@ -10,11 +10,20 @@ import (
 type Report struct {
 	// Command is the command that made the report, such as "convert".
 	Command string `json:"command"`
+	// Root is the path from the Git root to the folder from which files count. It is empty where they are the same.
+	Root string `json:"root,omitempty"`
+	// Since is a Git revision, if the report covers only the releases that have changed since.
+	Since string `json:"since,omitempty"`
 	// Target is nil for a command that has no target Flux.
 	Target   *Target   `json:"target,omitempty"`
 	Clusters []Cluster `json:"clusters"`
 	Releases []Release `json:"releases"`
+	// Findings holds those of every release, and those that concern none.
 	Findings []Finding `json:"findings"`
+	// Accepted holds the warnings that a person has accepted. They are not among Findings.
+	Accepted []Finding `json:"accepted"`
+	// Unseen says what was not looked at, and so may hold more.
+	Unseen []string `json:"unseen"`
 	// Rules explains each rule that a finding names.
 	Rules   []Rule   `json:"rules"`
 	Changes []Change `json:"changes"`
@@ -69,10 +78,24 @@ type Release struct {
 	Overlay  string   `json:"overlay,omitempty"`
 	Clusters []string `json:"clusters"`
 	Status   Status   `json:"status"`
+	// Findings and Accepted are this release's part of the report's.
+	Findings []Finding `json:"findings"`
+	Accepted []Finding `json:"accepted,omitempty"`
+	// BlockedBy names the rules to clear before it converts, also in releases that share a document with it.
+	BlockedBy []string `json:"blockedBy,omitempty"`
+	// Documents are its definition, and then its patches.
+	Documents []Span `json:"documents,omitempty"`
 	// Live is set if a cluster or a dump was read, and the release belongs to that cluster.
 	Live *LiveRelease `json:"live,omitempty"`
 	// Verification is set by the command verify, for a release that it compared.
 	Verification *Verification `json:"verification,omitempty"`
+}
+
+// Span is some lines of a file, both ends included.
+type Span struct {
+	File    string `json:"file"`
+	Line    int    `json:"line"`
+	EndLine int    `json:"endLine"`
 }
 
 // Verification is what comparing a release before and after its migration showed.
@@ -91,6 +114,8 @@ type Change struct {
 	Action string `json:"action"`
 	// Clusters names the clusters that apply the file.
 	Clusters []string `json:"clusters"`
+	// Diff is the hunks of a unified diff, for reading only: secret-looking values are masked.
+	Diff string `json:"diff,omitempty"`
 }
 
 // Fails reports whether any finding is as serious as threshold, or more.
@@ -115,6 +140,16 @@ type Format string
 const (
 	Text Format = "text"
 	JSON Format = "json"
+	// Markdown fits a pull request comment.
+	Markdown Format = "markdown"
+	// SARIF is version 2.1.0, for code scanning.
+	SARIF Format = "sarif"
+	// HTML is one page that needs no network.
+	HTML Format = "html"
+	// GitHub is workflow commands that annotate a pull request.
+	GitHub Format = "github"
+	// JUnit is a test report with a case for each release.
+	JUnit Format = "junit"
 )
 
 // Options choose how a report is written. The zero value is plain text.
@@ -124,6 +159,8 @@ type Options struct {
 	Color bool
 	// Verbose lists every finding in text, where a long report would be shortened.
 	Verbose bool
+	// FailOn is the least severity that fails a JUnit case. Unset, it is Blocker.
+	FailOn Severity
 }
 
 // Write writes the report. The same report always gives the same bytes.
@@ -133,6 +170,16 @@ func (r *Report) Write(w io.Writer, opts Options) error {
 		return writeText(w, r, opts)
 	case JSON:
 		return writeJSON(w, r)
+	case Markdown:
+		return writeMarkdown(w, r)
+	case SARIF:
+		return writeSARIF(w, r)
+	case HTML:
+		return writeHTML(w, r)
+	case GitHub:
+		return writeGitHub(w, r)
+	case JUnit:
+		return writeJUnit(w, r, opts)
 	default:
 		return fmt.Errorf("unknown report format %q", opts.Format)
 	}

@@ -1,9 +1,7 @@
 package report
 
 import (
-	"strconv"
 	"strings"
-	"unicode"
 
 	"github.com/mitchellh/go-wordwrap"
 )
@@ -54,17 +52,4 @@ func (s *screen) paragraph(indent, label, text string) {
 	}
 }
 
-func (s *screen) String() string { return strings.Join(s.lines, "\n") + "\n" }
-
-// inert spells out line breaks, terminal escapes and other controls, so that a name in a manifest stays a name.
-func inert(text string) string {
-	var b strings.Builder
-	for _, r := range text {
-		if unicode.IsControl(r) || unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp) {
-			b.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
-		} else {
-			b.WriteRune(r)
-		}
-	}
-	return b.String()
-}
+func (s *screen) String() string { return defuse(strings.Join(s.lines, "\n") + "\n") }

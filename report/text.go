@@ -32,8 +32,18 @@ func writeText(w io.Writer, r *Report, opts Options) error {
 	var s *screen
 	for i, zoom := range zoomLevels {
 		s = &screen{color: opts.Color}
-		s.summary(r, opts.Verbose)
+		s.summary(r)
+		if r.Command == "inspect" {
+			s.readiness(r, tableRows(i, opts.Verbose))
+		}
+		if opts.Verbose {
+			s.releases(r.Releases)
+			s.stored(r.Live)
+		}
 		s.findings(groups, zoom)
+		if opts.Verbose {
+			s.accepted(r.Accepted)
+		}
 		if i > 0 {
 			s.add("")
 			s.add(s.paint(faint, "Shortened to fit. --verbose lists every finding; `migrate explain RULE` says more."))
@@ -48,10 +58,10 @@ func writeText(w io.Writer, r *Report, opts Options) error {
 	return err
 }
 
-func (s *screen) summary(r *Report, verbose bool) {
+func (s *screen) summary(r *Report) {
 	switch {
 	case len(r.Releases) == 0:
-		s.add(s.paint(bold, "No Helm releases found."))
+		s.add(s.paint(bold, inert(r.headline())))
 	case r.Command == "verify":
 		s.verified(r.Releases)
 	default:
@@ -76,8 +86,14 @@ func (s *screen) summary(r *Report, verbose bool) {
 		s.paragraph("", "Changes:  ", plural(len(r.Changes), "file"))
 		s.paragraph("", "Reaches:  ", strings.Join(names, ", "))
 	}
-	if verbose {
-		s.releases(r.Releases)
+	for _, f := range r.facts() {
+		s.paragraph("", fmt.Sprintf("%-10s", f.Label+":"), f.Text)
+	}
+	// Whoever converts has no use for the list of all that was left unread, but must know of a cluster's gaps.
+	if r.Command == "inspect" {
+		s.paragraph("", "Not seen: ", strings.Join(r.unseen(), " "))
+	} else if r.Live != nil {
+		s.paragraph("", "Not seen: ", strings.Join(r.Live.Unseen, "; "))
 	}
 }
 
@@ -89,6 +105,9 @@ func (s *screen) releases(releases []Release) {
 		line := fmt.Sprintf("%-8s  %s/%s  %s", r.word(), r.Namespace, r.Name, Finding{File: r.File, Line: r.Line}.position())
 		if r.Overlay != "" {
 			line += "  in " + r.Overlay
+		}
+		if r.Live != nil {
+			line += "  (" + r.Live.describe() + ")"
 		}
 		s.add(inert(line))
 	}
@@ -140,7 +159,7 @@ func (s *screen) group(g *ruleGroup, d detail) {
 }
 
 func (s *screen) message(m *messageGroup, places int) {
-	place := func(f Finding) string { return inert(strings.TrimSpace(f.position() + " " + f.Release)) }
+	place := func(f Finding) string { return inert(f.place()) }
 	first := place(m.findings[0])
 	if len(m.findings) == 1 || places == 1 {
 		if len(m.findings) > 1 {
@@ -159,6 +178,15 @@ func (s *screen) message(m *messageGroup, places int) {
 			break
 		}
 		s.add("    " + s.paint(cyan, place(f)))
+	}
+}
+
+func (s *screen) accepted(findings []Finding) {
+	if len(findings) > 0 {
+		s.add("")
+	}
+	for _, f := range ordered(findings) {
+		s.add(fmt.Sprintf("accepted: %s %s: %s", s.paint(faint, "["+inert(f.Rule)+"]"), s.paint(cyan, inert(f.place())), inert(f.Reason)))
 	}
 }
 

@@ -1,0 +1,146 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// fact is one labelled line of a summary.
+type fact struct{ Label, Text string }
+
+// facts returns what every format says of the report's scope and of the cluster.
+func (r *Report) facts() []fact {
+	var all []fact
+	if r.Since != "" && len(r.Releases) > 0 {
+		all = append(all, fact{"Scope", "only the releases that changes since " + r.Since + " affect"})
+	}
+	if n := len(ordered(r.Accepted)); n > 0 {
+		all = append(all, fact{"Accepted", plural(n, "warning")})
+	}
+	if r.Live != nil {
+		all = append(all, r.liveFacts()...)
+	}
+	return all
+}
+
+// overview is facts, with those that text words in its own way.
+func (r *Report) overview() []fact {
+	var all []fact
+	if r.Target != nil {
+		all = append(all, fact{"Target", fmt.Sprintf("Flux %s, which needs Kubernetes %s or later", r.Target.Flux, r.Target.Kubernetes)})
+	}
+	if len(r.Changes) > 0 {
+		all = append(all, fact{"Changes", plural(len(r.Changes), "file")})
+	}
+	return append(all, r.facts()...)
+}
+
+func (r *Report) liveFacts() []fact {
+	live := r.Live
+	source := live.Source
+	if live.Kubernetes != "" {
+		source += ", Kubernetes " + live.Kubernetes
+	}
+	if live.Flux != "" {
+		source += ", Flux " + live.Flux
+	}
+	if len(live.Clusters) > 0 {
+		source += ", which syncs " + strings.Join(live.Clusters, ", ")
+	}
+	all := []fact{{"Live", source}}
+	for _, t := range live.Tillers {
+		text := fmt.Sprintf("%s in %s storage of %s, %s", plural(t.Releases, "release"), t.Storage, t.Namespace,
+			map[bool]string{true: "running", false: "not running"}[t.Running])
+		if !t.Supported {
+			text += "; this storage is not supported"
+		}
+		all = append(all, fact{"Tiller", text})
+	}
+	held := map[Holder]int{}
+	for _, release := range r.Releases {
+		if release.Live != nil {
+			held[release.Live.Helm]++
+		}
+	}
+	var parts []string
+	for _, h := range []Holder{HeldByV2, HeldByV3, HeldByBoth, HeldByNone, HolderUnknown} {
+		if held[h] > 0 {
+			parts = append(parts, fmt.Sprintf("%d %s", held[h], h.describe()))
+		}
+	}
+	if len(live.Unowned) > 0 {
+		parts = append(parts, fmt.Sprintf("%d more with no manifest", len(live.Unowned)))
+	}
+	if len(parts) > 0 {
+		all = append(all, fact{"Storage", strings.Join(parts, ", ")})
+	}
+	return all
+}
+
+func (r *Report) unseen() []string {
+	all := slices.Clone(r.Unseen)
+	if r.Live != nil {
+		for _, gap := range r.Live.Unseen {
+			all = append(all, strings.TrimSuffix(gap, ".")+".")
+		}
+	}
+	return all
+}
+
+func (r *Report) unowned() []string {
+	var all []string
+	if r.Live != nil {
+		for _, s := range r.Live.Unowned {
+			all = append(all, s.describe())
+		}
+	}
+	return all
+}
+
+func (h Holder) describe() string {
+	return cmp.Or(map[Holder]string{
+		HeldByV2: "in Helm v2", HeldByV3: "in Helm v3", HeldByBoth: "in both Helms", HeldByNone: "not installed",
+	}[h], "not known")
+}
+
+func (s StoredRelease) describe() string {
+	text := fmt.Sprintf("%s %s (%s), revision %d, %s", strings.TrimPrefix(s.Namespace+"/"+s.Name, "/"), s.Helm.describe(), s.StorageNamespace, s.Revision, s.Status)
+	if s.Chart != "" {
+		text += ", chart " + strings.TrimSpace(s.Chart+" "+s.ChartVersion)
+	}
+	return text
+}
+
+func (l *LiveRelease) describe() string {
+	var parts []string
+	for _, s := range l.Stored {
+		parts = append(parts, s.describe())
+	}
+	if len(parts) == 0 {
+		parts = []string{l.Helm.describe()}
+	}
+	if len(l.ValuesNotInGit) > 0 {
+		parts = append(parts, "values not in Git: "+strings.Join(l.ValuesNotInGit, ", "))
+	}
+	return strings.Join(parts, "; ")
+}
+
+// facts describes one release.
+func (r Release) facts() []fact {
+	all := []fact{
+		{"Defined at", Finding{File: r.File, Line: r.Line}.position()},
+		{"Overlay", r.Overlay},
+		{"Clusters", strings.Join(r.Clusters, ", ")},
+		{"Helm name", r.HelmName},
+		{"API", r.APIVersion},
+	}
+	if r.Live != nil {
+		all = append(all, fact{"Live", r.Live.describe()})
+	}
+	if v := r.Verification; v != nil {
+		all = append(all, fact{map[bool]string{true: "Rendered", false: "Not rendered"}[v.Rendered], v.Detail})
+	}
+	return slices.DeleteFunc(all, func(f fact) bool { return f.Text == "" })
+}

@@ -1,0 +1,52 @@
+package report
+
+import (
+	"fmt"
+	"io"
+	"strings"
+)
+
+var (
+	commandData     = strings.NewReplacer("%", "%25", "\n", "%0A")
+	commandProperty = strings.NewReplacer("%", "%25", ":", "%3A", ",", "%2C")
+	annotationLevel = map[Severity]string{Blocker: "error", Warning: "warning", Note: "notice"}
+)
+
+// writeGitHub writes workflow commands, most serious first, because GitHub shows only the first few of each level.
+func writeGitHub(w io.Writer, r *Report) error {
+	var b strings.Builder
+	known := r.rulesByID()
+	for _, f := range ordered(r.Findings) {
+		b.WriteString("::" + annotationLevel[f.Severity] + " ")
+		if f.File != "" {
+			b.WriteString("file=" + commandProperty.Replace(inert(r.fromGitRoot(f.File))) + ",")
+			if f.Line > 0 {
+				fmt.Fprintf(&b, "line=%d,", f.Line)
+			}
+		}
+		title := strings.TrimSpace(known[f.Rule].Title + " [" + f.Rule + "]")
+		message := clip(inert(f.sentence()), 2000)
+		if f.Remedy != "" {
+			message += "\nFix: " + clip(inert(f.Remedy), 2000)
+		}
+		b.WriteString("title=" + commandProperty.Replace(inert(title)) + "::" + commandData.Replace(message) + "\n")
+	}
+	var summary strings.Builder
+	for _, line := range r.summaryLines() {
+		summary.WriteString(line + "\n")
+	}
+	_, err := io.WriteString(w, bracketed.Replace(b.String())+defuse(summary.String()))
+	return err
+}
+
+// summaryLines is the summary for formats that have only a log or a free text for it.
+func (r *Report) summaryLines() []string {
+	lines := []string{inert(r.headline())}
+	for _, f := range r.overview() {
+		lines = append(lines, f.Label+": "+inert(f.Text))
+	}
+	for _, gap := range r.unseen() {
+		lines = append(lines, "Not seen: "+inert(gap))
+	}
+	return lines
+}
