@@ -114,8 +114,12 @@ func (c *comment) findings() {
 		c.add("\n### Findings\n")
 	}
 	for i, g := range groups {
-		// A rule takes at most twice its share of what is left.
-		c.limit = min(findingsLimit, c.text.Len()+max(1500, 2*(findingsLimit-c.text.Len())/(len(groups)-i+1)))
+		// Each rule gets an equal share of what is left, and a blocker more.
+		room := (findingsLimit - c.text.Len()) / (len(groups) - i)
+		if g.rule.Severity == Blocker {
+			room *= 2
+		}
+		c.limit = min(findingsLimit, c.text.Len()+room)
 		head := folded(fmt.Sprintf("<b>%s</b>: %s (%d)", g.rule.Severity, entities(inert(strings.ReplaceAll(g.rule.Title, "`", "")), ""), g.count))
 		if g.rule.Severity == Blocker {
 			head = strings.Replace(head, "<details>", "<details open>", 1)

@@ -15,6 +15,7 @@ import (
 
 	"fluxmigrate/convert"
 	"fluxmigrate/internal/inventory"
+	"fluxmigrate/internal/review"
 	"fluxmigrate/internal/tree"
 	"fluxmigrate/report"
 )
@@ -35,7 +36,7 @@ Options can also stand in a .migrate.yaml at the repository's root.`,
   migrate convert - < release.yaml`,
 	}
 	write := cmd.Flags().BoolP("write", "w", false, "edit the files in place")
-	out := addOutput(cmd)
+	out := addReviewer(cmd)
 	flags := addRepositoryFlags(cmd)
 	cluster := addLiveFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -51,7 +52,7 @@ Options can also stand in a .migrate.yaml at the repository's root.`,
 		if err != nil {
 			return err
 		}
-		plan, err := newPlan(repo)
+		plan, err := out.plan(repo)
 		if err != nil {
 			return err
 		}
@@ -63,16 +64,13 @@ Options can also stand in a .migrate.yaml at the repository's root.`,
 		switch {
 		case *write:
 			err = apply(plan)
-		case out.isText():
+		case out.leavesStdout():
 			err = printResult(cmd.OutOrStdout(), plan, repo.Stream)
 		}
 		if err != nil {
 			return err
 		}
-		if out.isText() {
-			return out.finish(cmd.ErrOrStderr(), r)
-		}
-		return out.finish(cmd.OutOrStdout(), r)
+		return out.publish(r, review.Review{Repository: repo, Diff: plan.MaskedDiff, KeepRelatives: *write})
 	}
 	return cmd
 }

@@ -1,6 +1,10 @@
 package main
 
-import "github.com/spf13/cobra"
+import (
+	"github.com/spf13/cobra"
+
+	"fluxmigrate/internal/review"
+)
 
 func newInspect() *cobra.Command {
 	cmd := &cobra.Command{
@@ -12,9 +16,11 @@ PATH selects files or folders, and defaults to the working folder. - reads stand
 With --cluster or --from, it also says which Helm holds each release, and what runs that is not in Git.`,
 		Example: `  migrate inspect
   migrate inspect releases/shop -o json
+  migrate inspect --report-file readiness.html
+  migrate inspect --since origin/main --no-new-legacy -o markdown
   kubectl get helmreleases.helm.fluxcd.io -A -o yaml | migrate inspect -`,
 	}
-	out := addOutput(cmd)
+	out := addReviewer(cmd)
 	flags := addRepositoryFlags(cmd)
 	cluster := addLiveFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -22,7 +28,7 @@ With --cluster or --from, it also says which Helm holds each release, and what r
 		if err != nil {
 			return err
 		}
-		plan, err := newPlan(repo)
+		plan, err := out.plan(repo)
 		if err != nil {
 			return err
 		}
@@ -31,7 +37,7 @@ With --cluster or --from, it also says which Helm holds each release, and what r
 			return err
 		}
 		r.Command = "inspect"
-		return out.finish(cmd.OutOrStdout(), r)
+		return out.publish(r, review.Review{Repository: repo, Diff: plan.MaskedDiff})
 	}
 	return cmd
 }

@@ -44,9 +44,9 @@ type output struct {
 	verbose        bool
 }
 
-func addOutput(cmd *cobra.Command) *output {
+func addOutput(cmd *cobra.Command, formats ...string) *output {
 	o := &output{
-		format: addChoice(cmd, "output", "o", "format of the report", "text", "json"),
+		format: addChoice(cmd, "output", "o", "format of the report", formats...),
 		failOn: addChoice(cmd, "fail-on", "", "exit 1 on a finding of this severity or above", "blocker", "warning", "note", "never"),
 	}
 	cmd.Flags().BoolVarP(&o.verbose, "verbose", "v", false, "list every release and every finding")
@@ -55,15 +55,7 @@ func addOutput(cmd *cobra.Command) *output {
 
 func (o *output) isText() bool { return report.Format(o.format.value) == report.Text }
 
-// finish writes the report, and turns its findings into the exit code.
-func (o *output) finish(w io.Writer, r *report.Report) error {
-	opts := report.Options{Format: report.Format(o.format.value), Color: wantsColor(w), Verbose: o.verbose}
-	if err := r.Write(w, opts); err != nil {
-		return fmt.Errorf("cannot write the report: %w", err)
-	}
-	return o.verdict(r)
-}
-
+// verdict turns the findings into the exit code.
 func (o *output) verdict(r *report.Report) error {
 	if o.failOn.value != "never" && r.Fails(report.Severity(o.failOn.value)) {
 		return &exitError{code: exitFindings}

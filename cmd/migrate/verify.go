@@ -7,9 +7,9 @@ import (
 
 	"fluxmigrate/internal/audit"
 	"fluxmigrate/internal/inventory"
+	"fluxmigrate/internal/review"
 	"fluxmigrate/internal/revision"
 	"fluxmigrate/internal/tree"
-	"fluxmigrate/report"
 )
 
 func newVerify() *cobra.Command {
@@ -29,47 +29,45 @@ already, by hand or by this tool. It exits 1 if something differs.`,
 	}
 	dir := cmd.Flags().String("before", "", "compare with the copy of the repository in this `folder`")
 	ref := cmd.Flags().String("before-ref", "", "compare with this Git `revision`")
-	out := addOutput(cmd)
+	out := addReviewer(cmd)
 	flags := addRepositoryFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		var r *report.Report
-		var err error
 		switch byDir, byRef := cmd.Flags().Changed("before"), cmd.Flags().Changed("before-ref"); {
 		case !byDir && !byRef:
-			r, err = verifyConversion(flags, args)
+			return verifyConversion(out, flags, args)
 		case byDir && byRef:
-			err = errors.New("give either --before or --before-ref, not both")
+			return errors.New("give either --before or --before-ref, not both")
 		case *dir == "" && *ref == "": // An unset variable in a pipeline must not pass for a check.
-			err = errors.New("the earlier state is empty; give --before a folder, or --before-ref a revision")
+			return errors.New("the earlier state is empty; give --before a folder, or --before-ref a revision")
 		case isStream(args):
-			err = errors.New("--before and --before-ref compare folders, not standard input")
-		default:
-			r, err = verifyMigrated(flags, args, *dir, *ref)
+			return errors.New("--before and --before-ref compare folders, not standard input")
 		}
-		if err != nil {
-			return err
-		}
-		return out.finish(cmd.OutOrStdout(), r)
+		return verifyMigrated(out, flags, args, *dir, *ref)
 	}
 	return cmd
 }
 
-func verifyConversion(flags *repositoryFlags, args []string) (*report.Report, error) {
+func verifyConversion(out *reviewer, flags *repositoryFlags, args []string) error {
 	before, err := flags.open(args)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	plan, err := newPlan(before)
+	plan, err := out.plan(before)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return audit.Run(before, inventory.Unwrap((*inventory.Handle)(plan.Result())), plan.Report())
+	r, err := audit.Run(before, inventory.Unwrap((*inventory.Handle)(plan.Result())), plan.Report())
+	if err != nil {
+		return err
+	}
+	r.Changes = plan.Report().Changes
+	return out.publish(r, review.Review{Repository: before, Diff: plan.MaskedDiff})
 }
 
-func verifyMigrated(flags *repositoryFlags, args []string, dir, ref string) (*report.Report, error) {
+func verifyMigrated(out *reviewer, flags *repositoryFlags, args []string, dir, ref string) error {
 	err := flags.settle()
 	if err != nil {
-		return nil, err
+		return err
 	}
 	var before, after *inventory.Repository
 	if dir != "" {
@@ -78,7 +76,16 @@ func verifyMigrated(flags *repositoryFlags, args []string, dir, ref string) (*re
 		before, after, err = inventory.OpenMigrated(flags.root, args, flags.config, func(root string) (*tree.Tree, error) { return revision.Load(root, ref) })
 	}
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return audit.Run(before, after, nil)
+	if err := out.narrow(after); err != nil {
+		return err
+	}
+	r, err := audit.Run(before, after, nil)
+	if err != nil {
+		return err
+	}
+	from := review.Review{Repository: before, Current: after}
+	r.Changes, from.Diff = review.Changes(before, after)
+	return out.publish(r, from)
 }

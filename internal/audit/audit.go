@@ -22,6 +22,7 @@ type audit struct {
 	plan          *report.Report
 	before, after *inventory.Repository
 	findings      []report.Finding
+	own           map[*inventory.Object][]report.Finding
 	verdicts      map[*inventory.Object]*verdict
 }
 
@@ -37,7 +38,7 @@ func Run(before, after *inventory.Repository, plan *report.Report) (*report.Repo
 	if err != nil {
 		return nil, err
 	}
-	a := &audit{plan: plan, before: before, after: after, verdicts: map[*inventory.Object]*verdict{}}
+	a := &audit{plan: plan, before: before, after: after, verdicts: map[*inventory.Object]*verdict{}, own: map[*inventory.Object][]report.Finding{}}
 	judge := verify.ByHand
 	if plan != nil {
 		judge = verify.Converted
@@ -77,6 +78,7 @@ func (a *audit) add(release *inventory.Object, f report.Finding) {
 		if release.Overlay != nil && f.Severity != report.Note {
 			f.Message = "in " + release.Overlay.Root.Dir + ": " + f.Message
 		}
+		a.own[release] = append(a.own[release], f)
 		switch v := a.verdicts[release]; {
 		case v == nil:
 		case f.Severity == report.Blocker:
@@ -138,6 +140,7 @@ func (a *audit) unconverted(stayed []*inventory.Object) {
 			f.Message = "it is blocked by " + rules.List(blockers)
 		}
 		f.Release = o.Key()
+		a.own[o] = append(a.own[o], f)
 		a.findings = append(a.findings, f)
 	}
 }
@@ -205,7 +208,7 @@ func (a *audit) report(stayed []*inventory.Object) *report.Report {
 		case !stays[o]:
 			continue
 		}
-		release.HelmName = verify.HelmName(a.before, o)
+		release.HelmName, release.Findings = verify.HelmName(a.before, o), a.own[o]
 		if release.File, release.Line = o.Position(); o.Overlay != nil {
 			release.Overlay = o.Overlay.Root.Dir
 		}

@@ -30,6 +30,10 @@ type Config struct {
 	// that no repository can send a run to the network or outside itself.
 	ChartsDir, ChartCache string
 
+	// NoNewLegacy fails a run with --since that finds a new legacy release.
+	NoNewLegacy bool
+	Accept      []Acceptance
+
 	// These stand in for the settings of fluxd and the operator.
 	GitURL, GitBranch, GitChartsPath, GitDefaultRef, GitSecret string
 	HelmVersion, DefaultNamespace                              string
@@ -70,6 +74,7 @@ func (c *Config) options() []option {
 		{"exclude", &c.Exclude, glob},
 		{"kube-version", &c.KubeVersion, func(s string) error { _, err := fluxapi.ParseKubernetes(s); return err }},
 		{"keep-heritage", &c.KeepHeritage, nil},
+		{"no-new-legacy", &c.NoNewLegacy, nil},
 		{"git-url", &c.GitURL, nil},
 		{"git-branch", &c.GitBranch, nil},
 		{"git-charts-path", &c.GitChartsPath, insideRepository},
@@ -105,6 +110,9 @@ func (c Config) Over(base Config) (Config, error) {
 	}
 	fill(&c.ChartsDir, &base.ChartsDir)
 	fill(&c.ChartCache, &base.ChartCache)
+	if len(c.Accept) == 0 {
+		c.Accept = base.Accept
+	}
 	if len(c.Clusters) == 0 {
 		c.Clusters = base.Clusters
 	}

@@ -56,7 +56,7 @@ func camel(flag string) string {
 }
 
 func (c *Config) set(key string, n *manifest.Node) error {
-	known := []string{"version", "clusters"}
+	known := []string{"version", "accept", "clusters"}
 	for _, o := range c.options() {
 		if fold(o.flag) == fold(key) {
 			if err := errors.Join(o.read(n), o.validate()); err != nil {
@@ -69,6 +69,8 @@ func (c *Config) set(key string, n *manifest.Node) error {
 	switch key {
 	case "version":
 		return nil
+	case "accept":
+		return c.readAccept(n)
 	case "clusters":
 		return c.readClusters(n)
 	}

@@ -19,6 +19,8 @@ type Repository struct {
 	Config config.Config
 	// Paths are the files and folders that the user asked about.
 	Paths []string
+	// Only narrows what --select chooses. It is nil unless --since is given.
+	Only func(*Object) bool
 	// Stream is true if the tree is one file from standard input.
 	Stream bool
 

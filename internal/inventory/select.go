@@ -23,7 +23,7 @@ func (r *Repository) WithinPaths(o *Object) bool {
 // MatchesSelect reports whether --select, if given, names an object.
 func (r *Repository) MatchesSelect(o *Object) bool {
 	patterns := r.Config.Select
-	return len(patterns) == 0 || slices.ContainsFunc(patterns, o.Matches)
+	return (len(patterns) == 0 || slices.ContainsFunc(patterns, o.Matches)) && (r.Only == nil || r.Only(o))
 }
 
 // Matches reports whether a pattern of --select names the object.

@@ -1,0 +1,119 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"fluxmigrate/convert"
+	"fluxmigrate/internal/inventory"
+	"fluxmigrate/internal/review"
+	"fluxmigrate/report"
+)
+
+// reviewer holds the flags of the commands that report on a repository, and publishes their report.
+type reviewer struct {
+	*output
+	cmd   *cobra.Command
+	since string
+	files []reportFile
+	// noNewLegacy is the flag; the repository's configuration can set it too.
+	noNewLegacy bool
+	change      *review.Change
+}
+
+func addReviewer(cmd *cobra.Command) *reviewer {
+	v := &reviewer{output: addOutput(cmd, formats...), cmd: cmd}
+	flags := cmd.Flags()
+	files := flags.StringArray("report-file", nil, "write the report to this `file`; FORMAT=FILE adds one in another format, and can be repeated")
+	flags.StringVar(&v.since, "since", "", "only releases that the changes since this Git `revision` affect")
+	flags.BoolVar(&v.noNewLegacy, "no-new-legacy", false, "with --since, exit 1 if a legacy release was added, whatever --fail-on says")
+	cmd.PreRunE = func(*cobra.Command, []string) error {
+		switch {
+		case flags.Changed("since") && v.since == "": // An unset variable in a pipeline must not pass for a check.
+			return errors.New("--since is empty; give a revision, such as origin/main")
+		case v.noNewLegacy && v.since == "":
+			return errors.New("--no-new-legacy needs --since, to know what is new")
+		}
+		format := ""
+		if flags.Changed("output") {
+			format = v.format.value
+		}
+		for _, value := range *files {
+			f, err := parseReportFile(value, format)
+			if err != nil {
+				return err
+			}
+			v.files = append(v.files, f)
+		}
+		return nil
+	}
+	return v
+}
+
+// narrow applies --since to a repository, before it is planned.
+func (v *reviewer) narrow(repo *inventory.Repository) (err error) {
+	if v.since == "" {
+		return nil
+	}
+	if repo.Stream {
+		return errors.New("--since needs a checkout; give paths in a Git repository")
+	}
+	if v.change, err = review.Since(repo, v.since); err != nil {
+		return fmt.Errorf("--since: %w", err)
+	}
+	repo.Only = v.change.Affects
+	return nil
+}
+
+// plan plans the conversion of the releases that the report is to cover.
+func (v *reviewer) plan(repo *inventory.Repository) (*convert.Plan, error) {
+	if err := v.narrow(repo); err != nil {
+		return nil, err
+	}
+	return newPlan(repo)
+}
+
+// redirected reports whether the report that -o names goes to a file.
+func (v *reviewer) redirected() bool {
+	return slices.ContainsFunc(v.files, func(f reportFile) bool { return !f.extra })
+}
+
+// leavesStdout reports whether convert may print its patch there.
+func (v *reviewer) leavesStdout() bool { return v.isText() || v.redirected() }
+
+// publish completes the report, writes it wherever it was asked for, and turns it into the exit code.
+func (v *reviewer) publish(r *report.Report, from review.Review) error {
+	showsDiffs := func(format string) bool { return format == "markdown" || format == "html" || format == "json" }
+	if !showsDiffs(v.format.value) && !slices.ContainsFunc(v.files, func(f reportFile) bool { return showsDiffs(f.format) }) {
+		from.Diff = nil
+	}
+	from.Change = v.change
+	from.Complete(r)
+
+	opts := report.Options{Format: report.Format(v.format.value), Verbose: v.verbose}
+	if v.failOn.value != "never" {
+		opts.FailOn = report.Severity(v.failOn.value)
+	}
+	var failures []error
+	for _, f := range v.files {
+		failures = append(failures, f.write(r, opts))
+	}
+	w := v.cmd.OutOrStdout()
+	if v.redirected() || (v.isText() && r.Command == "convert") {
+		w, opts.Format = v.cmd.ErrOrStderr(), report.Text
+	}
+	opts.Color = wantsColor(w)
+	if err := r.Write(w, opts); err != nil {
+		failures = append(failures, fmt.Errorf("cannot write the report: %w", err))
+	}
+	if err := errors.Join(failures...); err != nil {
+		return err
+	}
+	if (v.noNewLegacy || from.Repository.Config.NoNewLegacy) && review.AddsLegacy(r) {
+		return &exitError{exitFindings, errors.New("the change adds a legacy release; add it as a Flux v2 release, or accept new-legacy-release with a reason")}
+	}
+	return v.verdict(r)
+}

@@ -1,0 +1,168 @@
+package review
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"fluxmigrate/internal/config"
+	"fluxmigrate/internal/inventory"
+	"fluxmigrate/internal/manifest"
+	"fluxmigrate/internal/rules"
+	"fluxmigrate/internal/suggest"
+	"fluxmigrate/internal/tree"
+	"fluxmigrate/report"
+)
+
+var notAccepted = rules.Declare(rules.Rule{
+	ID: "acceptance-ignored", Severity: report.Warning,
+	Title:  "An acceptance has no effect",
+	Why:    "Only a warning or a note can be accepted, by its rule's id and with a reason. A blocker has to be fixed.",
+	Remedy: "Write `# migrate: accept RULE: REASON` with an id from `migrate explain`, or remove the acceptance.",
+})
+
+var acceptComment = regexp.MustCompile(`(?:^|\s)(#\s*migrate:\s*accept\b[\s=]*([\w-]*)[\s:,-]*(.*))`)
+
+// acceptance is one from the configuration or from a comment.
+type acceptance struct {
+	config.Acceptance
+	file string
+}
+
+// acceptedIn reads the comments of a release's documents.
+func acceptedIn(all layouts, repo *inventory.Repository, spans []report.Span) []acceptance {
+	var found []acceptance
+	for _, span := range spans {
+		for i, text := range all.lines(repo, span) {
+			if !strings.Contains(text, "migrate:") {
+				continue
+			}
+			if m := acceptComment.FindStringSubmatch(text); m != nil && !inValue(repo.Tree.Parse(span.File), span, span.Line+i, m[1]) {
+				found = append(found, acceptance{config.Acceptance{Rule: m[2], Reason: strings.TrimSpace(m[3]), Line: span.Line + i}, span.File})
+			}
+		}
+	}
+	return found
+}
+
+// inValue reports whether what looks like a comment is part of a string. An inline patch starts before its span.
+func inValue(f *manifest.File, span report.Span, line int, comment string) (found bool) {
+	if len(f.Docs) == 0 {
+		return false
+	}
+	comment = strings.TrimRight(comment, `"' `)
+	manifest.Walk(f.Docs[f.DocumentAt(line)], func(n *manifest.Node) {
+		found = found || (n.Line >= span.Line && n.Line <= line && strings.Contains(n.Value, comment))
+	})
+	return found
+}
+
+func (a acceptance) covers(f report.Finding) bool {
+	release := func(pattern string) bool {
+		if !strings.Contains(pattern, "/") {
+			pattern = "*/" + pattern
+		} else if strings.HasSuffix(pattern, "/") {
+			pattern += "*"
+		}
+		return doublestar.MatchUnvalidated(pattern, f.Release)
+	}
+	file := func(pattern string) bool {
+		return tree.Within(f.File, strings.TrimSuffix(pattern, "/")) || doublestar.MatchUnvalidated(pattern, f.File)
+	}
+	return a.Rule == f.Rule && f.Severity != report.Blocker &&
+		(len(a.Releases) == 0 || slices.ContainsFunc(a.Releases, release)) && (len(a.Files) == 0 || slices.ContainsFunc(a.Files, file))
+}
+
+// acceptor sorts the findings of one report.
+type acceptor struct {
+	severities map[string]report.Severity
+	ids        []string
+	faults     []report.Finding
+}
+
+// valid drops the acceptances that can have no effect, and says why.
+func (s *acceptor) valid(list []acceptance) []acceptance {
+	return slices.DeleteFunc(list, func(a acceptance) bool {
+		var f report.Finding
+		switch severity, known := s.severities[a.Rule]; {
+		case !known:
+			f = notAccepted.At(a.file, a.Line, "there is no rule %q%s", a.Rule, suggest.Hint(a.Rule, s.ids))
+		case severity == report.Blocker:
+			f = notAccepted.At(a.file, a.Line, "%s is a blocker", a.Rule)
+		case a.Reason == "":
+			f = notAccepted.At(a.file, a.Line, "it gives no reason for %s", a.Rule)
+		default:
+			return false
+		}
+		if !slices.Contains(s.faults, f) {
+			s.faults = append(s.faults, f)
+		}
+		return true
+	})
+}
+
+func partition(findings []report.Finding, list []acceptance) (open, accepted []report.Finding) {
+	for _, f := range findings {
+		if i := slices.IndexFunc(list, func(a acceptance) bool { return a.covers(f) }); i >= 0 {
+			f.Reason = list[i].Reason
+			accepted = append(accepted, f)
+		} else {
+			open = append(open, f)
+		}
+	}
+	return open, accepted
+}
+
+// accept moves the accepted findings aside. One that releases share stays open until each of them accepts it.
+func (v Review) accept(r *report.Report) {
+	s := &acceptor{severities: map[string]report.Severity{}}
+	for _, rule := range rules.All() {
+		s.severities[rule.ID], s.ids = rule.Severity, append(s.ids, rule.ID)
+	}
+	var configured []acceptance
+	for _, a := range v.Repository.Config.Accept {
+		configured = append(configured, acceptance{a, config.FileName})
+	}
+	configured = s.valid(configured)
+
+	all, owned, stillOpen := layouts{}, map[report.Finding]bool{}, map[report.Finding]bool{}
+	commented := r.Releases
+	if v.Current != nil {
+		commented = slices.Clone(r.Releases)
+		current := releasesOf(v.Current)
+		for i, row := range commented {
+			if commented[i].Documents = nil; current[identifyRow(row)] != nil {
+				commented[i].Documents = all.documents(current[identifyRow(row)])
+			}
+		}
+	}
+	for i := range r.Releases {
+		row := &r.Releases[i]
+		for _, f := range row.Findings {
+			owned[f] = true
+		}
+		own := s.valid(acceptedIn(all, cmp.Or(v.Current, v.Repository), commented[i].Documents))
+		row.Findings, row.Accepted = partition(row.Findings, append(own, configured...))
+		for _, f := range row.Findings {
+			stillOpen[f] = true
+		}
+		warned := slices.ContainsFunc(row.Findings, func(f report.Finding) bool { return f.Severity.AtLeast(report.Warning) })
+		if row.Status == report.Check && len(row.Accepted) > 0 && !warned {
+			row.Status = report.Ready
+		}
+		r.Accepted = append(r.Accepted, row.Accepted...)
+	}
+	var open []report.Finding
+	for _, f := range r.Findings {
+		if !owned[f] {
+			rest, accepted := partition([]report.Finding{f}, configured)
+			open, r.Accepted = append(open, rest...), append(r.Accepted, accepted...)
+		} else if stillOpen[f] {
+			open = append(open, f)
+		}
+	}
+	r.Findings = append(open, s.faults...)
+}

@@ -1,0 +1,179 @@
+// Package review makes a report fit for a pull request: it narrows it to what changed, applies what people have
+// accepted, and adds masked diffs and what was not seen.
+package review
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"fluxmigrate/internal/inventory"
+	"fluxmigrate/internal/manifest"
+	"fluxmigrate/internal/mask"
+	"fluxmigrate/internal/parallel"
+	"fluxmigrate/internal/rules"
+	"fluxmigrate/internal/tree"
+	"fluxmigrate/report"
+)
+
+// Review is what one report is completed from.
+type Review struct {
+	// Repository holds the report's releases.
+	Repository *inventory.Repository
+	// Current is the tree on disk, if Repository is an earlier state of it. Its comments are the ones that count.
+	Current *inventory.Repository
+	// Change is nil unless the report is to cover only what has changed.
+	Change *Change
+	// KeepRelatives keeps the releases that the change does not affect, but that convert along with one that it does.
+	KeepRelatives bool
+	// Diff returns a changed file's masked hunks. It is nil where no format shows them.
+	Diff func(file string) string
+}
+
+// Complete edits the report in place. It shares no list with the original afterwards.
+func (v Review) Complete(r *report.Report) {
+	r.Releases, r.Findings, r.Changes = slices.Clone(r.Releases), slices.Clone(r.Findings), slices.Clone(r.Changes)
+	if prefix := v.Repository.Tree.GitPrefix(); prefix != "." {
+		r.Root = prefix
+	}
+	locate(v.Repository, r.Releases)
+	adopt(r)
+	if v.Change != nil {
+		v.Change.narrow(r, v.KeepRelatives)
+	}
+	r.Unseen = append(slices.Clone(r.Unseen), unseen(v.Repository, r)...)
+	v.accept(r)
+	r.Rules = rules.Named(slices.Concat(r.Findings, r.Accepted))
+	hide(r)
+	if v.Diff != nil {
+		r.Changes = parallel.Map(r.Changes, func(c report.Change) report.Change {
+			c.Diff = v.Diff(c.File)
+			return c
+		})
+	}
+}
+
+// adopt gives each finding that only names a release to those of that name: if it lies in the documents of some, to
+// them alone.
+func adopt(r *report.Report) {
+	owned, byKey := map[report.Finding]bool{}, map[string][]*report.Release{}
+	for i := range r.Releases {
+		own := &r.Releases[i]
+		own.Findings = slices.Clone(own.Findings)
+		byKey[key(*own)] = append(byKey[key(*own)], own)
+		for _, f := range own.Findings {
+			owned[f] = true
+		}
+	}
+	for _, f := range r.Findings {
+		if owned[f] {
+			continue
+		}
+		owned[f] = true
+		owners := slices.DeleteFunc(slices.Clone(byKey[f.Release]), func(own *report.Release) bool { return !covers(own.Documents, f) })
+		if len(owners) == 0 {
+			owners = byKey[f.Release]
+		}
+		for _, own := range owners {
+			own.Findings = append(own.Findings, f)
+		}
+	}
+}
+
+func key(r report.Release) string { return r.Namespace + "/" + r.Name }
+
+func covers(spans []report.Span, f report.Finding) bool {
+	return slices.ContainsFunc(spans, func(s report.Span) bool { return s.File == f.File && s.Line <= f.Line && f.Line <= s.EndLine })
+}
+
+// hide is a last net: each rule keeps values out of its own messages.
+func hide(r *report.Report) {
+	masked := map[string]string{}
+	text := func(s string) string {
+		if _, done := masked[s]; !done {
+			masked[s] = mask.Text(s)
+		}
+		return masked[s]
+	}
+	lists := [][]report.Finding{r.Findings, r.Accepted}
+	for _, own := range r.Releases {
+		lists = append(lists, own.Findings, own.Accepted)
+	}
+	for _, findings := range lists {
+		for i, f := range findings {
+			findings[i].Message, findings[i].Remedy, findings[i].Reason = text(f.Message), text(f.Remedy), text(f.Reason)
+		}
+	}
+}
+
+// blindSpots says, for each rule that means that something was not read, what that is.
+var blindSpots = [][2]string{
+	{"unreadable-file", "files that do not parse"}, {"unreadable-release", "releases that do not parse"},
+	{"templated-release", "releases in templates"}, {"remote-base", "remote bases"}, {"missing-file", "missing files"},
+	{"overlay-does-not-build", "overlays that do not build"}, {"kustomize-generator", "Kustomize generators"},
+	{"generator-command", "commands in .flux.yaml"},
+}
+
+func unseen(repo *inventory.Repository, r *report.Report) []string {
+	var all, gaps []string
+	if r.Live == nil && r.Command == "verify" {
+		all = append(all, "No cluster was read.")
+	} else if r.Live == nil {
+		all = append(all, "Helm's storage and the cluster; add `--cluster` or `--from`.")
+	}
+	for _, spot := range blindSpots {
+		found := map[report.Finding]bool{}
+		for _, f := range r.Findings {
+			if f.Rule == spot[0] {
+				found[f] = true
+			}
+		}
+		if len(found) > 0 {
+			gaps = append(gaps, fmt.Sprintf("%s (%d)", spot[1], len(found)))
+		}
+	}
+	if len(gaps) > 0 {
+		all = append(all, "In the repository, "+rules.List(gaps)+".")
+	}
+	if len(repo.Config.Exclude) > 0 {
+		all = append(all, "The excluded paths "+strings.Join(repo.Config.Exclude, ", ")+".")
+	}
+	return all
+}
+
+// Changes lists the manifests that differ between two states of a repository, with a function for Review.Diff.
+func Changes(before, after *inventory.Repository) ([]report.Change, func(string) string) {
+	var names []string
+	for _, repo := range []*inventory.Repository{before, after} {
+		for _, f := range repo.Files {
+			names = append(names, f.Path)
+		}
+		for _, k := range repo.Graph.All {
+			names = append(names, k.Files()...)
+		}
+	}
+	slices.Sort(names)
+	var changes []report.Change
+	for _, name := range slices.Compact(names) {
+		switch {
+		case !differs(before.Tree, after.Tree, name) || !after.Selects(name):
+		case !before.Tree.IsFile(name):
+			changes = append(changes, report.Change{File: name, Action: "create"})
+		case !after.Tree.IsFile(name):
+			changes = append(changes, report.Change{File: name, Action: "delete"})
+		default:
+			changes = append(changes, report.Change{File: name, Action: "edit"})
+		}
+	}
+	return changes, func(name string) string { return mask.Diff(textOf(before.Tree, name), textOf(after.Tree, name)) }
+}
+
+// textOf has LF line ends, because a checkout may have converted those that Git stores.
+func textOf(t *tree.Tree, name string) string {
+	raw, _ := t.Read(name) // What cannot be read is reported as that.
+	return strings.ReplaceAll(manifest.Text(raw), "\r\n", "\n")
+}
+
+func differs(before, after *tree.Tree, name string) bool {
+	return before.IsFile(name) != after.IsFile(name) || textOf(before, name) != textOf(after, name)
+}
