@@ -23,7 +23,7 @@ var (
 		Remedy: "Add what is missing, as `helm list` shows it. If the document is a patch, list it in its kustomization or delete it.",
 	})
 	fluxItself = rules.Declare(rules.Rule{
-		ID: "flux-v1-release", Severity: report.Blocker,
+		ID: "flux-v1-release", Severity: report.Blocker, Last: true,
 		Title:  "A release is Flux v1 itself",
 		Why:    "Converted, it would have Flux v2 keep fluxd or the Helm Operator running.",
 		Remedy: "Leave it until every other release is handed over, and then remove it.",

@@ -34,6 +34,8 @@ type Rule struct {
 	Why string `json:"why"`
 	// Remedy says what to do.
 	Remedy string `json:"remedy"`
+	// Last is true if the remedy has to wait for the rest of the migration.
+	Last bool `json:"last,omitempty"`
 }
 
 // Finding is one place where a rule applies.

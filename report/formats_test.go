@@ -33,7 +33,7 @@ func filled(text string) *Report {
 	r := &Report{
 		Command: "inspect", Root: "sub", Since: text, Target: &Target{"2.9", "1.33"}, Clusters: []Cluster{{Name: text}},
 		Findings: []Finding{f, {Rule: "r", Severity: Note, Message: text}}, Accepted: []Finding{accepted}, Unseen: []string{text},
-		Rules:   []Rule{{"r", Blocker, "Title", "Why", "Remedy"}},
+		Rules:   []Rule{{"r", Blocker, "Title", "Why", "Remedy", false}},
 		Changes: []Change{{File: text, Action: "edit", Diff: "@@ -1,2 +1,2 @@\n " + strings.ReplaceAll(text, "\n", "\n ") + "\n"}},
 		Live: &Live{
 			Source: text, Kubernetes: text, Flux: text, Clusters: []string{text},
@@ -193,12 +193,12 @@ func TestSARIFKeepsTheMostSerious(t *testing.T) {
 }
 
 func TestActionsUnblockTheMostFirst(t *testing.T) {
-	r := &Report{}
-	for _, ids := range [][]string{{"a", "b"}, {"a", "b"}, {"a", "b"}, {"c"}, {"c"}, {"b"}} {
+	r := &Report{Rules: []Rule{{ID: "z", Last: true}}}
+	for _, ids := range [][]string{{"z"}, {"z"}, {"z"}, {"a", "b"}, {"a", "b"}, {"a", "b"}, {"c"}, {"c"}, {"b"}} {
 		r.Releases = append(r.Releases, Release{Status: Blocked, BlockedBy: ids})
 	}
 	r.Releases = append(r.Releases, Release{Status: Check, Findings: []Finding{{Rule: "w", Severity: Warning}, {Rule: "n", Severity: Note}}})
-	want := []string{"c unblocks 2 releases", "b unblocks 1 of its 4 releases", "a unblocks 3 releases", "w clears 1 release"}
+	want := []string{"c unblocks 2 releases", "b unblocks 1 of its 4 releases", "a unblocks 3 releases", "w clears 1 release", "z unblocks 3 releases"}
 	if diff := cmp.Diff(want, each(r.actions(), func(a action) string { return a.Rule + " " + a.Gain() })); diff != "" {
 		t.Error(diff)
 	}

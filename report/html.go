@@ -79,7 +79,7 @@ func writeHTML(w io.Writer, r *Report) error {
 	p := page{
 		Title: r.title(), Headline: r.headline(), Labels: r.labels(), States: states, Counts: r.tally(),
 		Facts: r.overview(), Unseen: r.unseen(), Unowned: r.unowned(), NextSteps: r.NextSteps,
-		Actions: first(r.actions(), few), Breakdowns: r.telling(),
+		Actions: r.firstActions(), Breakdowns: r.telling(),
 		Policy: "default-src 'none'; base-uri 'none'; form-action 'none'; img-src data:; style-src " + digest(style) + "; script-src " + digest(script),
 		Style:  template.CSS(style), Script: template.JS(script), Data: template.JS(data), //nolint:gosec // Two constants, and JSON without < > &.
 	}

@@ -92,7 +92,7 @@ func (c *comment) summary() {
 	c.limit = summaryLimit / 3
 	left := c.section("\n", lines, "")
 	c.limit = summaryLimit
-	left += c.section("\n### Do first\n\n", each(first(c.actions(), few), func(a action) string {
+	left += c.section("\n### Do first\n\n", each(c.firstActions(), func(a action) string {
 		return fmt.Sprintf("1. **%s** (%s). %s\n", prose(a.Title), a.Gain(), prose(a.Remedy))
 	}), "")
 	left += c.section("\n### Next steps\n\n", each(c.NextSteps, func(step string) string { return "1. " + prose(step) + "\n" }), "")

@@ -159,7 +159,15 @@ func (r *Report) actions() []action {
 			}
 		}
 	}
-	return all
+	last := slices.DeleteFunc(slices.Clone(all), func(a action) bool { return !known[a.Rule].Last })
+	return append(slices.DeleteFunc(all, func(a action) bool { return known[a.Rule].Last }), last...)
+}
+
+// firstActions are those that a summary shows.
+func (r *Report) firstActions() []action {
+	const few = 5
+	known := r.rulesByID()
+	return first(slices.DeleteFunc(r.actions(), func(a action) bool { return known[a.Rule].Last }), few)
 }
 
 func (r Release) heldBy(severity Severity) []string {
@@ -212,8 +220,5 @@ func (a action) Gain() string {
 	}
 	return fmt.Sprintf("%s%d of its %d releases", verb, a.Clears, a.Releases)
 }
-
-// few is how many actions a summary shows.
-const few = 5
 
 func first[T any](items []T, n int) []T { return items[:min(len(items), n)] }

@@ -3,8 +3,11 @@ package report
 import (
 	"fmt"
 	"math"
+	"slices"
 	"unicode/utf8"
 )
+
+const fewestRows = 3
 
 // tableRows is how many rows a breakdown gets at a zoom level.
 func tableRows(zoom int, verbose bool) int {
@@ -14,12 +17,12 @@ func tableRows(zoom int, verbose bool) int {
 	case zoom < 2:
 		return 8
 	}
-	return 3
+	return fewestRows
 }
 
 // readiness says what to do first, and where the work is.
 func (s *screen) readiness(r *Report, rows int) {
-	for i, a := range first(r.actions(), min(rows, few)) {
+	for i, a := range first(r.firstActions(), rows) {
 		if i == 0 {
 			s.add("")
 			s.add(s.paint(bold, "Do first"))
@@ -27,6 +30,9 @@ func (s *screen) readiness(r *Report, rows int) {
 		s.add(fmt.Sprintf("  %d. %s %s", i+1, inert(a.Title), s.paint(faint, "("+a.Gain()+")")))
 	}
 	tables, width := r.telling(), len("Namespace")
+	if len(tables) == 3 && rows == fewestRows {
+		tables = slices.Delete(tables, 1, 2) // The clusters stand in for their overlays.
+	}
 	for _, b := range tables {
 		for _, row := range first(b.Rows, rows) {
 			width = max(width, utf8.RuneCountInString(inert(row.Name)))

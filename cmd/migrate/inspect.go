@@ -23,7 +23,7 @@ With --cluster or --from, it also says which Helm holds each release, and what r
 	out := addReviewer(cmd)
 	flags := addRepositoryFlags(cmd)
 	cluster := addLiveFlags(cmd)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+	cmd.RunE = func(_ *cobra.Command, args []string) error {
 		repo, err := cluster.open(flags, args)
 		if err != nil {
 			return err

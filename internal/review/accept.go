@@ -164,5 +164,5 @@ func (v Review) accept(r *report.Report) {
 			open = append(open, f)
 		}
 	}
-	r.Findings = append(open, s.faults...)
+	r.Findings = slices.Concat(open, s.faults)
 }
