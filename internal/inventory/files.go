@@ -103,7 +103,7 @@ func (r *Repository) readFiles() {
 	}
 	r.Graph = overlay.New(r.Tree, slices.DeleteFunc(names, func(name string) bool {
 		return !overlay.IsKustomization(name) || r.inChart(name)
-	}))
+	}), r.Graph)
 	r.readLinks()
 }
 

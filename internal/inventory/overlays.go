@@ -43,12 +43,16 @@ func (r *Repository) overlay(k *overlay.Kustomization) *Overlay {
 	if i := slices.IndexFunc(r.Overlays, func(o *Overlay) bool { return o.Root == k }); i >= 0 {
 		return r.Overlays[i]
 	}
+	r.Overlays = append(r.Overlays, r.build(k))
+	return r.Overlays[len(r.Overlays)-1]
+}
+
+func (r *Repository) build(k *overlay.Kustomization) *Overlay {
 	o := &Overlay{Build: r.Graph.Build(k)}
 	for _, built := range o.Build.Objects {
 		o.Objects = append(o.Objects, &Object{ID: manifest.IDOf(built.Node), Origin: built.Origin, Overlay: o, Built: built})
 	}
 	o.setFluxPatch(r.patchFileFor(k))
-	r.Overlays = append(r.Overlays, o)
 	return o
 }
 

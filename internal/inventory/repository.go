@@ -9,6 +9,7 @@ import (
 	"fluxmigrate/internal/fluxapi"
 	"fluxmigrate/internal/manifest"
 	"fluxmigrate/internal/overlay"
+	"fluxmigrate/internal/parallel"
 	"fluxmigrate/internal/tree"
 	"fluxmigrate/report"
 )
@@ -121,7 +122,7 @@ func New(t *tree.Tree, c config.Config, paths []string) (*Repository, error) {
 // Later reads a later state of the same repository. Its clusters are r's, with the same names, paths and settings,
 // because Flux v1's own manifests may be gone by then.
 func (r *Repository) Later(t *tree.Tree) *Repository {
-	next := &Repository{Tree: t, Config: r.Config, Paths: r.Paths, Stream: r.Stream, Live: r.Live, operators: r.operators}
+	next := &Repository{Tree: t, Config: r.Config, Paths: r.Paths, Stream: r.Stream, Live: r.Live, operators: r.operators, Graph: r.Graph}
 	next.read()
 	for _, c := range r.Clusters {
 		if !c.Assumed {
@@ -135,11 +136,10 @@ func (r *Repository) Later(t *tree.Tree) *Repository {
 func (r *Repository) read() {
 	r.readFiles()
 	r.readFluxConfigs()
-	for _, k := range r.Graph.All {
-		if len(k.Users) == 0 || r.isGeneratorRoot(k) || inCycle(k) {
-			r.overlay(k)
-		}
-	}
+	roots := slices.DeleteFunc(slices.Clone(r.Graph.All), func(k *overlay.Kustomization) bool {
+		return len(k.Users) > 0 && !r.isGeneratorRoot(k) && !inCycle(k)
+	})
+	r.Overlays = parallel.Map(roots, r.build)
 	for _, f := range r.Files {
 		if !r.Graph.Lists(f.Path) && !r.isFluxPatch(f) {
 			r.addPlain(f)

@@ -167,3 +167,8 @@ func Equal(a, b *Node) bool {
 	}
 	return Data(a) == Data(b)
 }
+
+// Identical reports whether two nodes hold the same entries in the same order, with no alias among them.
+func Identical(a, b *Node) bool {
+	return a.Kind == b.Kind && a.Tag == b.Tag && a.Value == b.Value && slices.EqualFunc(a.Content, b.Content, Identical)
+}

@@ -2,24 +2,12 @@ package overlay
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
-	"io"
-	"log"
-	"os"
-	"regexp"
+	"math"
 	"slices"
-	"strconv"
-	"strings"
-	"sync"
-
-	"sigs.k8s.io/kustomize/api/krusty"
-	"sigs.k8s.io/kustomize/api/resmap"
-	"sigs.k8s.io/kustomize/api/types"
-	"sigs.k8s.io/kustomize/kyaml/filesys"
-	"sigs.k8s.io/kustomize/kyaml/openapi"
 
 	"fluxmigrate/internal/manifest"
+	"fluxmigrate/internal/parallel"
 )
 
 // Build is what Kustomize makes of one overlay.
@@ -32,128 +20,105 @@ type Build struct {
 	Unmatched []Step
 	// Err says why `kustomize build` fails. It is nil if only remote bases, missing files or plugins are in the way.
 	Err error
-	// Failed is true if nothing could be built, even with the parts that fail left out.
+	// Failed is true if its releases could not be built, even with the parts that fail left out.
 	Failed bool
 }
 
 // Object is one built object.
 type Object struct {
-	// Node has no meaningful lines.
+	// Node has no meaningful lines. It may be shared, and must not be changed.
 	Node *manifest.Node
 	// Origin and Layer say where the object is defined. They are zero for a generated one.
 	Origin manifest.Object
 	Layer  *Layer
 	// Steps are the patches that hit it and the renames that reach it, in order.
 	Steps []Step
+
+	position int
 }
 
-// Build builds an overlay in memory, without its gaps.
+// Build builds an overlay in memory, without its gaps. It may be called concurrently.
 func (g *Graph) Build(root *Kustomization) *Build {
-	b := &Build{Root: root, Failed: true}
 	var u unfolder
-	top, err := u.unfold(root, nil, 0)
-	if err != nil {
-		b.Err = err
+	if _, err := u.unfold(root, nil, 0); err != nil {
+		return &Build{Root: root, Err: err, Failed: true}
+	}
+	b := &Build{Root: root, Layers: u.layers}
+	shards, untouched := g.split(&u)
+	for _, m := range untouched {
+		b.Objects = append(b.Objects, &Object{Node: g.cache.node(m.object.Node), Origin: m.object, Layer: m.layer, position: m.position})
+	}
+	first := strict
+	if root.IsComponent() || root.HasGap(Remote, Missing, Generator) {
+		first = unmatchedPatches
+	}
+	for i, part := range parallel.Map(shards, func(s *shard) part { return g.buildShard(s, u.layers, first) }) {
+		if part.failed || first == strict {
+			b.Err = cmp.Or(b.Err, part.err)
+		}
+		b.Failed = b.Failed || (part.failed && shards[i].hasReleases())
+		b.Objects = append(b.Objects, part.objects...)
+	}
+	slices.SortStableFunc(b.Objects, func(x, y *Object) int { return cmp.Compare(x.position, y.position) })
+	b.checkUnique()
+	if b.Failed {
+		b.Objects = nil
 		return b
 	}
-	b.Layers = u.layers
-	incomplete := root.IsComponent() || root.HasGap(Remote, Missing, Generator)
-	for _, level := range []leniency{strict, unmatchedPatches, unresolvedReferences} {
-		if incomplete && level == strict {
-			continue
-		}
-		s := &stage{graph: g, fs: filesys.MakeFsInMemory(), leniency: level}
-		dir := s.layer(top)
-		var built resmap.ResMap
-		if err = s.err; err == nil {
-			built, err = s.run(dir)
-		}
-		if err == nil {
-			b.collect(built, s.origins, u.steps)
-			if incomplete {
-				b.Err = nil
-			}
-			return b
-		}
-		if b.Err == nil {
-			b.Err = readable(err)
+	matched := map[int]bool{}
+	for _, o := range b.Objects {
+		for _, step := range o.Steps {
+			matched[step.Order] = true
 		}
 	}
+	b.Unmatched = slices.DeleteFunc(u.steps, func(s Step) bool { return matched[s.Order] })
 	return b
 }
 
-func (b *Build) collect(built resmap.ResMap, origins []origin, steps []Step) {
-	b.Failed = false
-	matched := map[int]bool{}
-	for _, resource := range built.Resources() {
-		o := &Object{Node: resource.YNode()}
-		manifest.Walk(o.Node, func(n *manifest.Node) { n.Tag = n.ShortTag() }) // Some filters leave it empty.
-		if i, err := strconv.Atoi(manifest.Str(manifest.Take(o.Node, originKey).Value)); err == nil && i < len(origins) {
-			o.Origin, o.Layer = origins[i].object, origins[i].layer
-			o.Steps = o.Layer.Renames()
+// checkUnique refuses what Kustomize would, had it seen the shards together.
+func (b *Build) checkUnique() {
+	seen := make(map[manifest.ID]bool, len(b.Objects))
+	for _, o := range b.Objects {
+		id := manifest.IDOf(o.Node)
+		if id.Namespace = cmp.Or(id.Namespace, "default"); seen[id] {
+			b.Err, b.Failed = fmt.Errorf("it builds %s %s twice", id.Kind, id), true
 		}
-		for _, f := range manifest.Fields(o.Node) {
-			number, isMark := strings.CutPrefix(f.Key.Value, patchKey)
-			order, _ := strconv.Atoi(number)
-			if i, found := slices.BinarySearchFunc(steps, order, func(s Step, order int) int { return s.Order - order }); isMark && found {
-				manifest.Take(o.Node, f.Key.Value)
-				o.Steps, matched[order] = append(o.Steps, steps[i]), true
+		seen[id] = true
+	}
+}
+
+// part is what came of one shard.
+type part struct {
+	objects []*Object
+	// err is that of the strictest try.
+	err    error
+	failed bool
+}
+
+func (g *Graph) buildShard(sh *shard, layers []*Layer, first leniency) part {
+	var result part
+	for level := first; level <= unresolvedReferences; level++ {
+		s := &stage{graph: g, shard: sh, needed: sh.layers(layers), leniency: level}
+		dir := s.layer(layers[0])
+		built, err := g.cache.run(s, dir)
+		if err != nil {
+			result.err = cmp.Or(result.err, err)
+			continue
+		}
+		for _, out := range built {
+			o := &Object{Node: out.node, position: math.MaxInt}
+			if out.origin >= 0 && out.origin < len(sh.members) {
+				m := sh.members[out.origin]
+				o.Origin, o.Layer, o.Steps, o.position = m.object, m.layer, m.layer.Renames(), m.position
 			}
+			for _, mark := range out.patches {
+				o.Steps = append(o.Steps, s.steps[mark])
+			}
+			slices.SortFunc(o.Steps, func(x, y Step) int { return cmp.Compare(x.Order, y.Order) })
+			result.objects = append(result.objects, o)
 		}
-		slices.SortFunc(o.Steps, func(a, b Step) int { return cmp.Compare(a.Order, b.Order) })
-		b.Objects = append(b.Objects, o)
+		return result
 	}
-	for _, step := range steps {
-		if !matched[step.Order] {
-			b.Unmatched = append(b.Unmatched, step)
-		}
-	}
-}
-
-// building guards the library's global state: its schema, and the process's log and stderr, to which it writes.
-var building sync.Mutex
-
-func (s *stage) run(dir string) (built resmap.ResMap, err error) {
-	building.Lock()
-	defer building.Unlock()
-	if s.deprecated {
-		defer mute()()
-	}
-	if s.ownSchema {
-		openapi.ResetOpenAPI()
-		defer openapi.ResetOpenAPI()
-	}
-	defer func() {
-		if r := recover(); r != nil {
-			err = fmt.Errorf("kustomize stopped: %v", r)
-		}
-	}()
-	return krusty.MakeKustomizer(&krusty.Options{
-		Reorder:          krusty.ReorderOptionNone,
-		LoadRestrictions: types.LoadRestrictionsNone,
-		PluginConfig:     types.DisabledPluginConfig(),
-	}).Run(s.fs, dir)
-}
-
-// mute stops Kustomize's remarks on deprecated fields, which it offers no way to turn off, until the result is called.
-func mute() (restore func()) {
-	stderr, logOutput := os.Stderr, log.Writer()
-	log.SetOutput(io.Discard)
-	os.Stderr = nil // Writes to a nil file fail, and Kustomize ignores that.
-	return func() {
-		os.Stderr = stderr
-		log.SetOutput(logOutput)
-	}
-}
-
-var (
-	// Kustomize's errors name staged paths, and some quote a whole patch or object, which may hold a secret.
-	stagedPath = regexp.MustCompile(`(accumulating (resources|components)( from '[^']*')?|accumulation err='|accumulateDirectory|` +
-		`recursed (accumulation|merging) (of|from) path '[^']*'|merging resources from '[^']*'|\w+ builtin \w+)(: "?)?`)
-	quotedInput = regexp.MustCompile(`(?s)\[patch: .*?"\]|\n.*|map\[.*|\{.*|': must (build|resolve).*|': (file is not|must be a) directory.*|` + "`.*")
-)
-
-func readable(err error) error {
-	text := quotedInput.ReplaceAllString(stagedPath.ReplaceAllString(err.Error(), ""), "")
-	return errors.New(strings.Trim(text, `:'" `))
+	result.failed = true
+	return result
 }

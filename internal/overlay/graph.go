@@ -24,7 +24,7 @@ type Graph struct {
 	byDir  map[string]*Kustomization
 	listed map[string]bool
 	bodies map[*manifest.Node]*Body
-	texts  map[*manifest.Node]string
+	cache  *cache
 }
 
 // Kustomization is one kustomization file, with everything that it names resolved.
@@ -91,10 +91,14 @@ func IsKustomization(name string) bool {
 }
 
 // New reads the kustomizations among the given files, and any others that those include.
-func New(t *tree.Tree, files []string) *Graph {
+// If earlier is not nil, the two share the builds that have not changed.
+func New(t *tree.Tree, files []string, earlier *Graph) *Graph {
 	g := &Graph{
 		tree: t, byDir: map[string]*Kustomization{}, listed: map[string]bool{},
-		bodies: map[*manifest.Node]*Body{}, texts: map[*manifest.Node]string{},
+		bodies: map[*manifest.Node]*Body{}, cache: &cache{},
+	}
+	if earlier != nil {
+		g.cache = earlier.cache
 	}
 	for _, name := range files {
 		if IsKustomization(name) {

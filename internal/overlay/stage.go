@@ -11,7 +11,6 @@ import (
 	"strings"
 
 	"sigs.k8s.io/kustomize/api/types"
-	"sigs.k8s.io/kustomize/kyaml/filesys"
 	"sigs.k8s.io/kustomize/kyaml/resid"
 
 	"fluxmigrate/internal/fluxapi"
@@ -35,29 +34,30 @@ const (
 	unresolvedReferences
 )
 
-// stage writes an overlay into memory for Kustomize. Every path in it is one that stage made, so the library finds
+// stage writes a shard into memory for Kustomize. Every path in it is one that stage made, so the library finds
 // nothing to download or to run.
 type stage struct {
 	graph    *Graph
-	fs       filesys.FileSystem
+	shard    *shard
+	needed   map[*Layer]bool
 	leniency leniency
-	origins  []origin
-	count    int
+	// files are in the order in which they were made, so that equal shards give equal stages.
+	files []stagedFile
+	// steps are the staged patches, by the number in their mark. An origin's number is its place among the members.
+	steps []Step
+	count int
 	// ownSchema and deprecated are set if some kustomization has `openapi`, or a field that Kustomize remarks on.
 	ownSchema, deprecated bool
 	err                   error
 }
 
-type origin struct {
-	object manifest.Object
-	layer  *Layer
-}
+type stagedFile struct{ path, content string }
 
 // put stores a file in a folder, and returns its name there.
 func (s *stage) put(dir, content string) string {
 	s.count++
 	name := "f" + strconv.Itoa(s.count) + ".yaml"
-	s.err = errors.Join(s.err, s.fs.WriteFile(path.Join(dir, name), []byte(content)))
+	s.files = append(s.files, stagedFile{path.Join(dir, name), content})
 	return name
 }
 
@@ -79,42 +79,33 @@ func (s *stage) layer(l *Layer) string {
 	spec.HelmCharts, spec.HelmChartInflationGenerator, spec.HelmGlobals, spec.SortOptions, spec.BuildMetadata = nil, nil, nil, nil, nil
 	spec.OpenAPI = nil
 
-	children := l.children
-	for _, in := range l.Inputs {
+	spec.Resources = []string{s.put(dir, s.resources(l))} // Even if empty: Kustomize refuses a kustomization with nothing.
+	for _, child := range l.children {
 		switch {
-		case in.File != nil:
-			spec.Resources = append(spec.Resources, s.put(dir, s.resources(l, in.File)))
-			continue
-		case in.Kustomization.IsComponent():
-			spec.Components = append(spec.Components, ".."+s.layer(children[0]))
+		case !s.needed[child]:
+		case child.IsComponent():
+			spec.Components = append(spec.Components, ".."+s.layer(child))
 		default:
-			spec.Resources = append(spec.Resources, ".."+s.layer(children[0]))
+			spec.Resources = append(spec.Resources, ".."+s.layer(child))
 		}
-		children = children[1:]
 	}
 	s.patches(l, dir, &spec)
 	s.references(l, dir, &spec)
-	if len(spec.Resources) == 0 { // Kustomize refuses a kustomization that is left with nothing.
-		spec.Resources = []string{s.put(dir, "")}
-	}
 	s.ownSchema = s.ownSchema || spec.OpenAPI != nil
 	s.deprecated = s.deprecated || len(*spec.CheckDeprecatedFields()) > 0
 	content, err := json.Marshal(spec)
-	s.err = errors.Join(s.err, err, s.fs.WriteFile(path.Join(dir, "kustomization.yaml"), content))
+	s.err = errors.Join(s.err, err)
+	s.files = append(s.files, stagedFile{path.Join(dir, "kustomization.yaml"), string(content)})
 	return dir
 }
 
-// text returns a node as its reader saw it: a legacy release and JSON patch operations as YAML 1.1, with the last of
-// any repeated key.
-func (g *Graph) text(n *manifest.Node) string {
-	if _, ok := g.texts[n]; !ok {
-		if manifest.IsSeq(n) || fluxapi.IsLegacy(manifest.IDOf(n)) {
-			g.texts[n] = manifest.Encode(manifest.AsFluxV1(n))
-		} else {
-			g.texts[n] = manifest.Encode(withStringKeys(n))
-		}
+// asRead returns a node as its reader saw it: a legacy release and JSON patch operations as YAML 1.1, and anything with
+// the last of each repeated key.
+func asRead(n *manifest.Node) *manifest.Node {
+	if manifest.IsSeq(n) || fluxapi.IsLegacy(manifest.IDOf(n)) {
+		return manifest.AsFluxV1(n)
 	}
-	return g.texts[n]
+	return withStringKeys(n)
 }
 
 // withStringKeys lets an object build that only an old Kustomize would take, such as a ConfigMap keyed by ports.
@@ -128,23 +119,25 @@ func withStringKeys(n *manifest.Node) *manifest.Node {
 	return c
 }
 
-func (s *stage) resources(l *Layer, f *manifest.File) string {
+func (s *stage) resources(l *Layer) string {
 	var b strings.Builder
-	for _, o := range f.Objects() {
-		fmt.Fprintf(&b, "---\n%s%s: \"%d\"\n", s.graph.text(o.Node), originKey, len(s.origins))
-		s.origins = append(s.origins, origin{o, l})
+	for i, m := range s.shard.members {
+		if m.layer == l {
+			fmt.Fprintf(&b, "---\n%s%s: \"%d\"\n", s.graph.cache.text(m.object.Node), originKey, i)
+		}
 	}
 	return b.String()
 }
 
 func (s *stage) patch(step Step) types.Patch {
 	p := step.Patch
-	staged := types.Patch{Patch: s.graph.text(p.Body.Node)}
+	staged := types.Patch{Patch: s.graph.cache.text(p.Body.Node)}
 	if p.Body.IsJSON() {
-		staged.Patch += fmt.Sprintf("- {op: add, path: /%s%d, value: x}\n", patchKey, step.Order)
+		staged.Patch += fmt.Sprintf("- {op: add, path: /%s%d, value: x}\n", patchKey, len(s.steps))
 	} else {
-		staged.Patch += fmt.Sprintf("%s%d: x\n", patchKey, step.Order)
+		staged.Patch += fmt.Sprintf("%s%d: x\n", patchKey, len(s.steps))
 	}
+	s.steps = append(s.steps, step)
 	s.decode(p.Target, &staged.Target)
 	s.decode(manifest.Get(p.Entry.Node, "options"), &staged.Options)
 	if staged.Target == nil && s.leniency >= unmatchedPatches && !p.Body.IsJSON() {
@@ -192,6 +185,9 @@ func (s *stage) transformer(dir string, config builtin) string {
 func (s *stage) patches(l *Layer, dir string, spec *types.Kustomization) {
 	custom := map[*Patch]Step{}
 	for _, step := range l.steps {
+		if !s.shard.steps[step.Order] {
+			continue
+		}
 		switch step.Patch.Field {
 		case FieldTransformers:
 			custom[step.Patch] = step
@@ -204,7 +200,9 @@ func (s *stage) patches(l *Layer, dir string, spec *types.Kustomization) {
 	own := l.Replacements
 	for _, step := range l.custom {
 		for _, p := range step.patches {
-			spec.Transformers = append(spec.Transformers, s.transformer(dir, builtin{Kind: "PatchTransformer", Patch: s.patch(custom[p])}))
+			if own, ok := custom[p]; ok {
+				spec.Transformers = append(spec.Transformers, s.transformer(dir, builtin{Kind: "PatchTransformer", Patch: s.patch(own)}))
+			}
 		}
 		if step.config != nil {
 			spec.Transformers = append(spec.Transformers, s.put(dir, manifest.Encode(step.config)))
@@ -243,6 +241,9 @@ func (s *stage) references(l *Layer, dir string, spec *types.Kustomization) {
 	}
 	if name := l.Spec.OpenAPI["path"]; name != "" {
 		spec.OpenAPI = map[string]string{"path": s.copy(l, dir, name)}
+	}
+	if !s.shard.rest {
+		spec.ConfigMapGenerator, spec.SecretGenerator = nil, nil
 	}
 	spec.ConfigMapGenerator, spec.SecretGenerator = slices.Clone(spec.ConfigMapGenerator), slices.Clone(spec.SecretGenerator)
 	for i := range spec.ConfigMapGenerator {

@@ -105,7 +105,7 @@ func (r *rendering) postRender(renderers []*manifest.Node) (*rendering, error) {
 			docs, passed = fmt.Appendf(docs, "---\n%s\n", raw), append(passed, o)
 		}
 		files := tree.InMemory(map[string][]byte{"kustomization.yaml": []byte(manifest.Encode(kustomization)), "objects.yaml": docs}, nil)
-		graph := overlay.New(files, files.Files())
+		graph := overlay.New(files, files.Files(), nil)
 		build := graph.Build(graph.At("."))
 		if build.Err != nil {
 			return nil, errors.New("a post-renderer does not fit the objects")
