@@ -53,6 +53,11 @@ type attempt struct {
 	annotations map[*manifest.Node]func(*manifest.Draft)
 	// annotated holds the files with such an edit in something else than a release.
 	annotated []string
+	// copies are the files of split patches that are made or deleted, and rejoined the entries that no longer name one.
+	copies   []tree.Change
+	rejoined map[*overlay.Body][]*overlay.Patch
+	// fixes holds the name in the target of each patch that fixUp adds.
+	fixes map[fixKey]*manifest.Node
 	// fluxPatchEntries are converted once it is known in which file they end up.
 	fluxPatchEntries []fluxPatchEntry
 
@@ -71,7 +76,8 @@ func (p *planner) newAttempt() *attempt {
 		drafts: map[*manifest.File]*manifest.Draft{}, hosts: map[*manifest.File]overlay.Place{},
 		created: map[string]*manifest.File{},
 		editors: map[string][]*release{}, touched: map[*family][]string{}, annotations: map[*manifest.Node]func(*manifest.Draft){},
-		notes: map[*release][]report.Finding{}, declared: map[*release][]verify.Aspect{},
+		rejoined: map[*overlay.Body][]*overlay.Patch{},
+		notes:    map[*release][]report.Finding{}, declared: map[*release][]verify.Aspect{},
 	}
 }
 
@@ -160,7 +166,7 @@ func (a *attempt) print() ([]tree.Change, bool) {
 		file     *manifest.File
 		problems []*manifest.EditError
 	}
-	var changes []tree.Change
+	changes := a.copies
 	var pool manifest.Pool
 	for i, result := range parallel.Map(files, func(f *manifest.File) (p printed) {
 		p.file, p.problems = a.drafts[f].SharedResult(&pool)
@@ -175,6 +181,7 @@ func (a *attempt) print() ([]tree.Change, bool) {
 			changes = append(changes, tree.Change{Path: f.Path, After: result.file})
 		}
 	}
+	slices.SortFunc(changes, func(x, y tree.Change) int { return strings.Compare(x.Path, y.Path) })
 	a.drafts, a.state, a.want = nil, nil, nil
 	return changes, ok
 }

@@ -5,6 +5,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/Masterminds/semver/v3"
+
 	"fluxmigrate/internal/legacy"
 	"fluxmigrate/internal/manifest"
 	"fluxmigrate/internal/rules"
@@ -31,6 +33,12 @@ var (
 		Title:  "Chart tests run a little differently",
 		Why:    "Flux v2 leaves a first install in place when its tests fail, and has no setting to delete test pods.",
 		Remedy: "To delete test pods, give them helm.sh/hook-delete-policy in the chart.",
+	})
+	earlyOperator = rules.Declare(rules.Rule{
+		ID: "early-operator", Severity: report.Warning,
+		Title:  "The repository's operator read a setting differently",
+		Why:    "The output follows the last operator, 1.4, so this release will behave as it would have after upgrading to that.",
+		Remedy: "To keep today's behaviour, remove the field from the legacy release, and convert again.",
 	})
 	zeroTimeout = rules.Declare(rules.Rule{
 		ID: "zero-timeout", Severity: report.Warning,
@@ -174,8 +182,27 @@ func (p *planner) checkBehaviour(r *release) {
 			r.add(zeroTimeout, inSpec(strings.Split(path, ".")...), "%s is 0", path)
 		}
 	}
+	r.checkEarlyOperator()
 	if !p.preserve {
 		p.declareDefaults(r)
+	}
+}
+
+var firstStable, firstToHonourWait = semver.MustParse("1.0.0"), semver.MustParse("1.2.0")
+
+func (r *release) checkEarlyOperator() {
+	if r.operator.Daemon == nil || r.spec.Generation < 3 {
+		return
+	}
+	version, err := semver.NewVersion(r.operator.Daemon.Version)
+	if err != nil || version.Major() != 1 {
+		return
+	}
+	if version.LessThan(firstStable) && legacy.IsFalse(r.spec.ResetValues) {
+		r.add(earlyOperator, inSpec("resetValues"), "operator %s reset the values despite resetValues: false, unless there were none", version)
+	}
+	if version.LessThan(firstToHonourWait) && r.spec.Rollback.Enable && legacy.IsFalse(r.spec.Wait) {
+		r.add(earlyOperator, inSpec("wait"), "operator %s waited for upgrades despite wait: false, so it rolled back unhealthy ones", version)
 	}
 }
 

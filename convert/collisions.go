@@ -25,14 +25,20 @@ var (
 	possibleCollision = rules.Declare(rules.Rule{
 		ID: "possible-name-collision", Severity: report.Warning,
 		Title:  "A release's name is used in another folder too",
-		Why:    "That is right if the folders are for different clusters. Then they need separate sources, which they have not been given.",
-		Remedy: "List each cluster's paths under `clusters:` in .migrate.yaml, and convert again.",
+		Why:    "If one cluster applies both, they fight over one release. If they are for different clusters, each needs its own sources.",
+		Remedy: "Remove one of the two, or list each cluster's paths under `clusters:` in .migrate.yaml, and convert again.",
 	})
 	chartRenamed = rules.Declare(rules.Rule{
 		ID: "chart-name-taken", Severity: report.Warning,
 		Title:  "A HelmChart's usual name is taken",
 		Why:    "Charts are named <namespace>-<name> and share their source's namespace, so this one gets a suffix.",
 		Remedy: "Nothing, but keep chartRef: an inline chart would collide.",
+	})
+	inChartFolder = rules.Declare(rules.Rule{
+		ID: "in-chart-folder", Severity: report.Warning,
+		Title:  "A release is in a chart's folder",
+		Why:    "fluxd passes over such folders, so it never applied this manifest.",
+		Remedy: "Move the file out of the folder if the release should run, or delete it.",
 	})
 	unlisted = rules.Declare(rules.Rule{
 		ID: "not-in-kustomization", Severity: report.Warning,
@@ -88,36 +94,55 @@ func (p *planner) checkCollisions() {
 		}
 		own := all[i]
 		rivals := func(list []claimant) []claimant {
-			return slices.DeleteFunc(slices.Clone(list), func(c claimant) bool { return c.Object == r.Object || !r.SharesCluster(c.Object) })
+			return slices.DeleteFunc(slices.Clone(list), func(c claimant) bool { return c.Object == r.Object || !p.mayShareCluster(r, c.Object) })
 		}
 		twins := rivals(byKey[r.Key()])
-		for _, c := range twins {
-			p.collide(r, c, "%s is also defined at %s:%d", r.Key())
-		}
-		for _, c := range rivals(byHelmKey[own.helmKey]) {
-			if c.Key() != r.Key() {
-				p.collide(r, c, "the Helm release %s also belongs to the object at %s:%d", own.helmKey)
-			}
-		}
+		p.collide(r, twins, "%s is also defined at %s", r.Key())
+		p.collide(r, slices.DeleteFunc(rivals(byHelmKey[own.helmKey]), func(c claimant) bool { return c.Key() == r.Key() }),
+			"the Helm release %s also belongs to the object at %s", own.helmKey)
 		// The same release in another folder, and its chart, are another cluster's.
 		charts := slices.DeleteFunc(rivals(byChart[own.chartName]), func(c claimant) bool {
-			return slices.ContainsFunc(twins, func(twin claimant) bool { return twin.Origin.File == c.Origin.File })
+			return slices.ContainsFunc(twins, func(twin claimant) bool {
+				return twin.Object == c.Object || (twin.Origin.File == c.Origin.File && convertedEarlier(twin.Object))
+			})
 		})
 		r.nameChart(own.chartName, charts)
 		p.checkListed(r)
 	}
 }
 
-func (p *planner) collide(r *release, other claimant, format, name string) {
-	file, line := other.Position()
-	// With no sync paths, two folders may well be two clusters. A hand-written Flux v2 twin is more likely a successor.
-	apart := r.Overlay == nil && r.Clusters[0].Assumed && path.Dir(file) != path.Dir(r.Origin.File.Path) &&
-		(p.byObject[other.Object] != nil || convertedEarlier(other.Object))
-	if apart {
-		r.add(possibleCollision, at{"metadata", "name"}, format, name, file, line)
-	} else {
-		r.add(nameCollision, at{"metadata", "name"}, format, name, file, line)
+// mayShareCluster also counts what people wrote for Flux v2 in a folder that no fluxd syncs, as that is how most begin.
+func (p *planner) mayShareCluster(r *release, o *inventory.Object) bool {
+	if r.SharesCluster(o) {
+		return true
 	}
+	if !o.Clusters[0].Assumed || p.byObject[o] != nil || o.Origin.File == nil || (r.Clusters[0].Assumed && r.Overlay != nil && o.Overlay != nil) {
+		return false
+	}
+	return !slices.ContainsFunc(p.migrated, func(m *inventory.Object) bool { return m.Origin.File == o.Origin.File && convertedEarlier(m) })
+}
+
+// collide raises one finding for all the objects that have one of a release's names.
+func (p *planner) collide(r *release, others []claimant, format, name string) {
+	if len(others) == 0 {
+		return
+	}
+	// With no sync paths, two folders may well be two clusters. But among plain manifests, a twin that someone wrote for
+	// Flux v2 is more likely a successor.
+	rule, first := nameCollision, slices.IndexFunc(others, func(c claimant) bool {
+		file, _ := c.Position()
+		return r.SharesCluster(c.Object) && (r.Overlay != nil || !r.Clusters[0].Assumed || path.Dir(file) == path.Dir(r.Origin.File.Path) ||
+			(p.byObject[c.Object] == nil && !convertedEarlier(c.Object)))
+	})
+	if first < 0 {
+		rule, first = possibleCollision, 0
+	}
+	file, line := others[first].Position()
+	where := fmt.Sprintf("%s:%d", file, line)
+	if len(others) > 1 {
+		where += fmt.Sprintf(" and %d more", len(others)-1)
+	}
+	r.add(rule, at{"metadata", "name"}, format, name, where)
 }
 
 func (r *release) nameChart(usual string, rivals []claimant) {
@@ -150,6 +175,14 @@ func (p *planner) checkListed(r *release) {
 			if tree.Within(top, scanned) {
 				top = scanned
 			}
+		}
+	}
+	for chart := dir; !r.Clusters[0].Assumed; chart = path.Dir(chart) {
+		if p.repo.Tree.IsFile(path.Join(chart, "Chart.yaml")) && p.repo.Tree.IsFile(path.Join(chart, "values.yaml")) {
+			r.add(inChartFolder, nil, "%s has a Chart.yaml and a values.yaml", chart)
+		}
+		if chart == top || chart == "." {
+			break
 		}
 	}
 	if p.belowKustomization(dir, top) && !p.repo.Graph.Lists(r.Origin.File.Path) {

@@ -14,6 +14,7 @@ import (
 // fixUp gives each release what its shared documents could not, in a patch of the overlay that makes the difference.
 // These are JSON patches, because a merge patch would drop the release's empty values.
 func (a *attempt) fixUp() {
+	a.fixes = map[fixKey]*manifest.Node{}
 	relatives := map[*manifest.Node][]*release{}
 	var built []*release
 	for _, r := range a.releases {
@@ -127,14 +128,31 @@ func (a *attempt) addPatch(r *release, l *overlay.Layer, ops []operation) {
 	for _, o := range ops {
 		list.Content = append(list.Content, o.node())
 	}
-	id := r.idAt(l.Patched)
+	id, text := r.idAt(l.Patched), manifest.Encode(list)
+	key, first := fixKey{l.Kustomization, id.Namespace, text, nil}, fixKey{kustomization: l.Kustomization, origin: r.Origin.Node}
+	// A release's second fix must follow its first, so it joins no earlier entry.
+	if name := a.fixes[key]; name != nil && a.fixes[first] == nil {
+		name.Value += "|" + regexp.QuoteMeta(id.Name)
+		a.fixes[first] = name
+		a.draft(l.File, r)
+		return
+	}
+	name := manifest.String(regexp.QuoteMeta(id.Name))
+	a.fixes[key], a.fixes[first] = name, name
 	a.list(l.Kustomization, overlay.FieldPatches, manifest.Map(
 		manifest.Pair("target", manifest.Map(
 			manifest.StringPair("group", fluxapi.HelmGroup), manifest.StringPair("kind", fluxapi.HelmRelease),
-			manifest.StringPair("name", regexp.QuoteMeta(id.Name)), manifest.StringPair("namespace", id.Namespace),
+			manifest.Pair("name", name), manifest.StringPair("namespace", id.Namespace),
 		)),
-		manifest.Pair("patch", manifest.Literal(manifest.Encode(list))),
+		manifest.Pair("patch", manifest.Literal(text)),
 	), r)
+}
+
+// fixKey finds a kustomization's entry with some operations, or its entry for a definition.
+type fixKey struct {
+	kustomization    *overlay.Kustomization
+	namespace, patch string
+	origin           *manifest.Node
 }
 
 // lostNulls puts back the empty values that fluxd's patch file kept, and that Kustomize drops when it applies the same.

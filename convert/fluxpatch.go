@@ -55,12 +55,15 @@ func (p *planner) checkFluxPatches() {
 			}
 		}
 	}
-	for _, f := range files {
+	for _, f := range p.repo.Files {
+		if !slices.Contains(files, f) && (p.repo.Graph.Lists(f.Path) || !p.repo.IsFluxPatch(f)) {
+			continue
+		}
 		for _, entry := range f.Objects() {
 			switch id := manifest.IDOf(entry.Node); {
 			case fluxapi.IsLegacy(id) && !matched[entry.Node]:
 				p.findings = append(p.findings, unmatchedPatch.At(f.Path, entry.Node.Line, "no overlay builds %s", id))
-			case !fluxapi.IsLegacy(id) && !fluxapi.IsRelease(id) && !p.repo.Graph.Lists(f.Path):
+			case !fluxapi.IsLegacy(id) && !fluxapi.IsRelease(id) && matched[entry.Node] && !p.repo.Graph.Lists(f.Path):
 				p.findings = append(p.findings, fluxPatchLeft.At(f.Path, entry.Node.Line, "it patches %s %s", id.Kind, id))
 			}
 		}
@@ -74,7 +77,6 @@ func (a *attempt) keepFluxPatches() {
 	for _, entry := range a.fluxPatchEntries {
 		for _, r := range entry.releases() {
 			byOverlay[r.Overlay] = append(byOverlay[r.Overlay], entry)
-			a.note(r, r.findingAt(entry.file.Path, entry.node.Line, fluxPatchKept, "its entry stays in force"))
 		}
 	}
 	for _, o := range a.repo.Overlays {
@@ -94,6 +96,7 @@ func (a *attempt) keepFluxPatches() {
 				entry.rewrite(a.draft(from, releases...))
 			}
 			a.listFluxPatch(o.Root, from, releases)
+			a.noteKept(entries, "its entry stays here, and the kustomization lists this file")
 			continue
 		}
 		if to == nil || !slices.Contains(o.Root.Files(), moved) {
@@ -101,6 +104,15 @@ func (a *attempt) keepFluxPatches() {
 			a.listFluxPatch(o.Root, to, releases)
 		}
 		a.moveEntries(from, to, entries, releases)
+		a.noteKept(entries, "its entry moves to "+to.Path+", which the kustomization lists")
+	}
+}
+
+func (a *attempt) noteKept(entries []fluxPatchEntry, message string) {
+	for _, entry := range entries {
+		for _, r := range entry.releases() {
+			a.note(r, r.findingAt(entry.file.Path, entry.node.Line, fluxPatchKept, "%s", message))
+		}
 	}
 }
 

@@ -144,6 +144,12 @@ func (r *release) checkNames() {
 			return
 		}
 	}
+	for _, key := range []string{"name", "namespace"} {
+		if n := manifest.Get(r.Origin.Node, "metadata", key); manifest.IsScalar(n) && manifest.AsFluxV1(n).Tag != "!!str" {
+			r.add(wrongType, at{"metadata", key}, "YAML reads the %s %s as a boolean or a number; put it in quotes", key, n.Value)
+			return
+		}
+	}
 	switch {
 	case r.ID.Name == "":
 		r.add(invalidName, at{"metadata"}, "it has no metadata.name")

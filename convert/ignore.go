@@ -237,6 +237,11 @@ func (a *attempt) translateCommonIgnore() {
 			(!needed && (!a.repo.Selects(k.File.Path) || len(a.repo.Config.Select) > 0)) {
 			continue
 		}
+		for _, r := range a.releases {
+			if mode == ignored && sees(k, r.Object) {
+				a.note(r, r.findingAt(k.File.Path, manifest.Line(k.Node, key), ignoredRelease, "it gets %s: disabled", ignoreForm[ignored]))
+			}
+		}
 		a.annotated = append(a.annotated, k.File.Path)
 		own := manifest.Open(a.draft(k.File).Node(k.Node), key)
 		for _, old := range ignoreKeys {

@@ -180,7 +180,12 @@ func (p *planner) option(at *place, id manifest.ID, demands []*demand) *option {
 			holds += count(d.releases, func(r *release) bool { return holdsRelease(at, a, r) })
 		}
 		if built != id {
-			renamed = 1
+			renamed = max(renamed, 1)
+		}
+		for l := a.layer; l != nil; l = l.Parent {
+			if l.Spec.CommonAnnotations != nil && ignoreMode(manifest.Get(l.Node, l.Key("commonAnnotations"))) == ignored {
+				renamed = 2 // Worse still: the source would never be applied.
+			}
 		}
 		if !needed {
 			unneeded = 1

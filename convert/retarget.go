@@ -2,6 +2,7 @@ package convert
 
 import (
 	"maps"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -10,7 +11,18 @@ import (
 	"fluxmigrate/internal/inventory"
 	"fluxmigrate/internal/manifest"
 	"fluxmigrate/internal/overlay"
+	"fluxmigrate/internal/rules"
+	"fluxmigrate/internal/tree"
+	"fluxmigrate/report"
 )
+
+var patchSplit = rules.Declare(rules.Rule{
+	ID: "patch-split", Severity: report.Warning,
+	Title: "A patch is now there twice",
+	Why: "It also selects a legacy release that stays, or may select one in a remote base. The original no longer reaches " +
+		"the converted releases.",
+	Remedy: "Make any change to both. Once no legacy release is left in a remote base, delete the original.",
+})
 
 // convertedID is the type of a converted release.
 func (p *planner) convertedID() manifest.ID {
@@ -65,7 +77,8 @@ func (a *attempt) rewritePatch(s *site, patches []*overlay.Patch, setsNothing bo
 		reaches[i] = a.reachOf(patch)
 		shared = shared || (patch.Target != nil && reaches[i].keepsOld())
 	}
-	var copied *manifest.Node
+	// copied is the key and value that give an entry the converted patch, where the original must stay.
+	var copied func(*overlay.Patch) manifest.Field
 	switch neutral := setsNothing && isNeutral(body); {
 	case !shared || s.defines() && s.uses[0].stage == 0:
 		rewrite(a.bodyDraft(body, s.releases()...))
@@ -79,7 +92,7 @@ func (a *attempt) rewritePatch(s *site, patches []*overlay.Patch, setsNothing bo
 			a.cannotSplit(patches[0], s.releases())
 			return
 		}
-		copied = manifest.Literal(strings.TrimPrefix(strings.TrimSpace(strings.ReplaceAll(result.Text(), "\r\n", "\n")), "---\n") + "\n")
+		copied = a.copyOf(s, body, result)
 	}
 	for i, patch := range patches {
 		if patch.Target != nil && len(reaches[i].converting) > 0 && !a.rejoin(patch, reaches[i], copied != nil, rewrite) {
@@ -117,10 +130,39 @@ func (a *attempt) rejoin(patch *overlay.Patch, found reach, shared bool, rewrite
 	if !shared {
 		spare = twin.Entry.Node
 		a.aim(d.Node(patch.Target), true)
+		if name := twin.Body.Path(); twin.Body.Host.Node == nil && strings.Contains(path.Base(name), copySuffix) && twin.Body != patch.Body {
+			a.rejoined[twin.Body] = append(a.rejoined[twin.Body], twin)
+		}
 	}
 	list := d.Node(manifest.Get(patch.Owner.Node, patch.Owner.Key(patch.Field)))
 	list.Content = slices.DeleteFunc(list.Content, func(n *manifest.Node) bool { return n == d.Node(spare) })
 	return true
+}
+
+// copyOf returns how an entry names a patch's converted copy: inline if the original is, else in a file beside it, which
+// is written when it is first named.
+func (a *attempt) copyOf(s *site, body *overlay.Body, converted *manifest.File) func(*overlay.Patch) manifest.Field {
+	name := ""
+	return func(patch *overlay.Patch) manifest.Field {
+		if body.Host.Node != nil {
+			a.noteSplit(s, "the converted releases get an entry of their own")
+			return manifest.Pair("patch", manifest.Literal(strings.TrimSpace(converted.Text())+"\n"))
+		}
+		if ending := path.Ext(body.Path()); name == "" {
+			name = a.freeName(strings.TrimSuffix(body.Path(), ending) + copySuffix + ending)
+			a.copies, a.created[name] = append(a.copies, tree.Change{Path: name, After: converted.Renamed(name)}), converted
+			a.editors[name] = s.releases()
+			a.noteSplit(s, "the converted releases get its copy "+name)
+		}
+		return manifest.StringPair("path", tree.Rel(patch.Owner.Dir, name))
+	}
+}
+
+// copySuffix marks the file with a split patch's Flux v2 half.
+const copySuffix = "-flux-v2"
+
+func (a *attempt) noteSplit(s *site, message string) {
+	a.findings = append(a.findings, patchSplit.At(s.file.Path, s.line(s.node.Line), "%s", message))
 }
 
 // isNeutral reports whether a patch means the same to a release of either Flux.
@@ -140,11 +182,11 @@ func (a *attempt) cannotSplit(patch *overlay.Patch, releases []*release) {
 	}
 }
 
-// retarget makes an entry select the converted releases. If text is not nil, it is the patch that they get.
-func (a *attempt) retarget(patch *overlay.Patch, found reach, text *manifest.Node) {
+// retarget makes an entry select the converted releases. If copied is not nil, it gives the patch that they get.
+func (a *attempt) retarget(patch *overlay.Patch, found reach, copied func(*overlay.Patch) manifest.Field) {
 	selectsBoth := overlay.SelectsType(patch.Target, a.convertedID())
-	names := a.narrowed(patch, found, text != nil)
-	if text == nil && selectsBoth && names == "" {
+	names := a.narrowed(patch, found, copied != nil)
+	if copied == nil && selectsBoth && names == "" {
 		return
 	}
 	d := a.draft(patch.Entry.File, found.converting...)
@@ -170,10 +212,10 @@ func (a *attempt) retarget(patch *overlay.Patch, found reach, text *manifest.Nod
 	if names != "" {
 		manifest.Set(target, "name", manifest.String(names))
 	}
-	if text != nil {
+	if copied != nil {
 		manifest.Take(entry, "path")
 		manifest.Take(entry, "patch")
-		manifest.Set(entry, "patch", manifest.Copy(text))
+		manifest.Insert(entry, len(entry.Content)/2, copied(patch))
 	}
 }
 

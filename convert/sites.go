@@ -7,6 +7,7 @@ import (
 	"fluxmigrate/internal/manifest"
 	"fluxmigrate/internal/overlay"
 	"fluxmigrate/internal/parallel"
+	"fluxmigrate/internal/tree"
 )
 
 // site is one document, with each release of which it is a stage.
@@ -75,6 +76,11 @@ func (a *attempt) rewriteDocuments() {
 		visit(s)
 	}
 	a.retargetRemovals()
+	for body, dropped := range a.rejoined {
+		if len(dropped) == len(users[body.Node]) {
+			a.copies = append(a.copies, tree.Change{Path: body.Path()})
+		}
+	}
 }
 
 // rewritePlain converts a release that shares its document with no other.
@@ -187,6 +193,14 @@ func (a *attempt) forDefinition(f field, uses []use, agreed bool) *manifest.Node
 		return valueOf(uses[bare])
 	case !agreed && (f.path == "releaseName" || f.path == "storageNamespace" || strings.HasSuffix(f.path, "sourceRef.namespace")):
 		return nil // No one value is right, and a wrong one would be inherited by the next overlay.
+	case !agreed && f.path == "chart.spec.sourceRef.name":
+		// Overlays rename the source. The base names it as it is written.
+		if key, _ := uses[0].release.sourceOf(uses[0].release.stages[0].spec); a.sources.wanted[key] != nil {
+			return manifest.String(a.sources.wanted[key].name)
+		}
+	}
+	if agreed {
+		return valueOf(uses[0])
 	}
 	best, most := valueOf(uses[0]), 0
 	for _, u := range uses[:min(len(uses), 20)] {

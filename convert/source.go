@@ -50,6 +50,12 @@ var (
 		Why:    "The operator's --git-default-ref decided it, which is master unless it was set.",
 		Remedy: "If the operator had another, pass --git-default-ref.",
 	})
+	relativePath = rules.Declare(rules.Rule{
+		ID: "ssh-path-absolute", Severity: report.Warning,
+		Title:  "A Git path within a home folder becomes absolute",
+		Why:    "Flux v2 takes only ssh:// URLs. Git hosts read both forms alike, but a plain SSH server looks in another folder.",
+		Remedy: "On a plain SSH server, write the URL as ssh://user@host/full/path, and convert again.",
+	})
 	retiredRepository = rules.Declare(rules.Rule{
 		ID: "retired-repository", Severity: report.Warning,
 		Title:  "A chart comes from a retired repository",
@@ -255,6 +261,10 @@ func (r *release) checkGitSource() {
 		r.add(refDefault, inSpec("chart"), "the branch master is assumed")
 	case r.source.refKind == "tag" && r.source.ref == ref:
 		r.add(refGuessed, inSpec("chart", "ref"), "%s may be a tag or a branch, and is written as a tag", ref)
+	}
+	// Hosts have one account for all, and it is nearly always called git.
+	if m := scpURL.FindStringSubmatch(address); m != nil && r.source.isSSH() && !strings.Contains(address, "://") && m[2][0] != '/' && !strings.HasPrefix(m[1], "git") {
+		r.add(relativePath, where, "%s becomes %s", address, r.source)
 	}
 	if spec.Chart.SecretName != "" && r.source.kind != "" && r.source.secretNamespace == "" {
 		r.add(noEffect, inSpec("chart", "secretRef"), "chart.secretRef is dropped: the operator used it only for https")

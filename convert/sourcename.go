@@ -213,7 +213,7 @@ func (k sourceKey) candidates() []string {
 			host = host[:i]
 		}
 		for _, word := range words(host + " " + u.Path) {
-			if (isTelling(word) || (word == "helm" && host == "charts.helm")) && !slices.Contains(short, word) {
+			if (isTelling(word) || (word == "helm" && host == "charts.helm")) && (!slices.Contains(short, word) || word[0] <= '9') {
 				short = append(short, word)
 			}
 		}

@@ -33,6 +33,12 @@ var (
 		Remedy: "Check that each cluster syncs the file once. If not, list the clusters' paths under `clusters:` in .migrate.yaml, " +
 			"or pass --sync-path or --sources-dir.",
 	})
+	sourcesDirApart = rules.Declare(rules.Rule{
+		ID: "sources-dir-not-applied", Severity: report.Warning,
+		Title:  "A release's cluster or overlay does not apply --sources-dir",
+		Why:    "Until something applies its source, the release gets no chart and is not handed over.",
+		Remedy: "Add the folder to what Flux v2 syncs there, or leave out --sources-dir.",
+	})
 	sshSecret = rules.Declare(rules.Rule{
 		ID: "ssh-secret-needed", Severity: report.Warning,
 		Title:  "An SSH source needs a Secret with a key and known_hosts",
@@ -119,8 +125,10 @@ func (a *attempt) sourceFor(r *release, spec *legacy.Spec) (manifest.ID, bool) {
 // reuse points a release at an existing source that all its clusters apply, if there is one.
 func (a *attempt) reuse(s *source, r *release) bool {
 	fitting := slices.DeleteFunc(slices.Clone(a.sources.existing[s.location()]), func(o *inventory.Object) bool {
-		ownTenant := o.ID.Namespace == a.sourceNamespace || o.Overlay == r.Overlay || !isSourcesFile(o)
-		return !ownTenant || !a.fits(s, o)
+		// Someone who names a namespace may keep tenants apart. Only the release's own overlay moves a source out of it.
+		allowed := o.ID.Namespace == a.sourceNamespace || (r.Overlay != nil && o.Overlay == r.Overlay && isSourcesFile(o)) ||
+			(a.repo.Config.SourceNamespace == "" && !isSourcesFile(o))
+		return !allowed || !a.fits(s, o)
 	})
 	rank := func(o *inventory.Object) int {
 		return count([]bool{o.Overlay != r.Overlay, o.ID.Namespace != a.sourceNamespace}, func(b bool) bool { return b })
@@ -205,8 +213,8 @@ func (a *attempt) override(at *place, id manifest.ID, demands []*demand) *option
 		o.serves[d] = id
 		for _, r := range d.releases {
 			a.declared[r] = append(a.declared[r], verify.Sources)
-			if !d.cluster.Assumed && r.family.selected {
-				a.findings = append(a.findings, pathsUnknown.At(path.Join(at.dir, sourcesFile), 1, "--sources-dir is outside the paths of the cluster %s", d.cluster.Name))
+			if (!d.cluster.Assumed || d.overlay != nil) && r.family.selected {
+				a.note(r, r.findingAt(path.Join(at.dir, sourcesFile), 1, sourcesDirApart, "%s does not apply this file", d.cluster.Name))
 			}
 		}
 	}

@@ -139,7 +139,7 @@ func howToApply(repo *inventory.Repository, r *report.Report) string {
 		top, outside = repo.Tree.Dir(), here != repo.Tree.Dir()
 	}
 	if rel, err := filepath.Rel(here, top); outside && err == nil {
-		return fmt.Sprintf("Run this again with --write, or apply the patch with `git apply` in %s. From here, Git would skip or miss files.", rel)
+		return fmt.Sprintf("Run this again with --write, or apply the patch with `git apply` from the repository's root (%s). From here, Git would skip or miss files.", rel)
 	}
 	return "Run this again with --write, or apply the patch with `git apply`."
 }

@@ -100,6 +100,10 @@ func (a *audit) rendered(o render.Outcome) {
 }
 
 func (a *audit) difference(d verify.Difference) {
+	if a.plan != nil && d.Aspect == verify.Sources && a.before.Config.SourcesDir != "" { // The plan has warned of it.
+		a.findings = append(a.findings, slices.DeleteFunc(slices.Clone(a.plan.Findings), func(f report.Finding) bool { return f.Rule != "sources-dir-not-applied" })...)
+		return
+	}
 	switch {
 	case d.Release != nil && (a.verdicts[d.Release] != nil || a.selects(d.Release)):
 		a.verdict(d.Release).Same = false
@@ -149,6 +153,11 @@ func (a *audit) unconverted(stayed []*inventory.Object) {
 func (a *audit) unmatched(added []*inventory.Object) {
 	if a.plan == nil && !slices.ContainsFunc(a.before.Objects, func(o *inventory.Object) bool { return fluxapi.IsLegacy(o.ID) && a.selects(o) }) && len(a.verdicts) == 0 {
 		a.add(nil, ruleNothingBefore.At("", 0, "no legacy release was compared"))
+	}
+	if a.plan != nil && len(a.plan.Releases) > 0 && !slices.ContainsFunc(a.plan.Releases, func(r report.Release) bool { return r.Status != report.Migrated }) {
+		f := ruleNothingBefore.At("", 0, "every release is on Flux v2 already, so nothing was compared")
+		f.Remedy = "To judge that migration, pass --before-ref with a revision from before it."
+		a.add(nil, f)
 	}
 	for _, o := range added {
 		if file, line := o.Position(); a.selects(o) {

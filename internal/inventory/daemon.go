@@ -19,6 +19,8 @@ type Daemon struct {
 	Flags map[string][]string
 	// Incomplete is true if some of its settings are kept outside the tree.
 	Incomplete bool
+	// Version is its image's tag, or "" if that is not known.
+	Version string
 	// SSHSecret is the Secret with its Git key, or "".
 	SSHSecret string
 	// ImportsRepositories is true if it has a repositories.yaml. Private holds the URLs known to have credentials there.
@@ -110,9 +112,10 @@ func FromDeployment(o *Object) (fluxd, operator *Daemon) {
 	pod := manifest.Get(o.Read(), "spec", "template", "spec")
 	for _, container := range manifest.Items(pod, "containers") {
 		image, _, _ := strings.Cut(manifest.Str(container, "image"), "@")
-		program, _, _ := strings.Cut(path.Base(image), ":")
+		program, tag, _ := strings.Cut(path.Base(image), ":")
 		program = strings.TrimSuffix(program, "-prerelease")
 		d := containerDaemon(o, pod, container)
+		d.Version = tag
 		switch {
 		case strings.Contains(program, "helm-operator") && (strings.Contains(image, "flux") || strings.Contains(image, "weave") ||
 			strings.Contains(manifest.Str(container, "name"), "flux") || slices.ContainsFunc(operatorOnlyFlags, d.has)):

@@ -76,6 +76,14 @@ func (r *Repository) fromChart(o *Object, chart string, all []*Object) (fluxd, o
 	if chart == "flux" {
 		operator.addValues(values, operatorChartFlags[:6]) // Its Git settings default to fluxd's.
 	}
+	operator.Version = manifest.Str(own, "image", "tag")
+	if chart == "helm-operator" { // From 1.0, the chart and the operator have one version. Earlier charts ran release candidates.
+		version := manifest.Str(o.Read(), "spec", "chart", "version")
+		if strings.HasPrefix(version, "0.") {
+			version = "1.0.0-rc9"
+		}
+		operator.Version = cmp.Or(operator.Version, version)
+	}
 	operator.addValues(own, operatorChartFlags)
 	operator.addArgs(texts(manifest.Items(own, "additionalArgs")))
 	if confined {

@@ -170,6 +170,11 @@ func isTemplate(f *manifest.File) (found bool) {
 }
 
 func (r *Repository) unparsed(f *manifest.File, unread bool) []report.Finding {
+	if strings.HasPrefix(f.Text(), "\x00GITCRYPT") {
+		finding := unreadableFile.At(f.Path, 1, "it is encrypted with git-crypt")
+		finding.Remedy = "Flux v2 cannot decrypt it. Unlock the repository to have it read, and move to SOPS before the hand-over."
+		return []report.Finding{finding}
+	}
 	line := fluxapi.MentionsLegacy(f.Text())
 	template := f.Err == nil || looksTemplated(f)
 	switch {

@@ -10,6 +10,7 @@ import (
 	"fluxmigrate/internal/manifest"
 	"fluxmigrate/internal/overlay"
 	"fluxmigrate/internal/rules"
+	"fluxmigrate/internal/tree"
 	"fluxmigrate/report"
 )
 
@@ -100,8 +101,12 @@ func (r *Repository) generated(dir string) []*overlay.Kustomization {
 	return roots
 }
 
-// isGeneratorRoot reports whether a .flux.yaml builds k when its own folder is the sync path.
+// isGeneratorRoot reports whether a .flux.yaml builds k when its own folder is the sync path, or k's is and fluxd has
+// written a patch file there.
 func (r *Repository) isGeneratorRoot(k *overlay.Kustomization) bool {
+	if f := r.patchFileAt(k.Dir); f != nil && len(f.Objects()) > 0 && tree.Within(f.Path, k.Dir) && !r.Graph.Lists(f.Path) && slices.Contains(r.generated(k.Dir), k) {
+		return true
+	}
 	for dir := range r.fluxConfigs {
 		if slices.Contains(r.generated(dir), k) {
 			return true
@@ -135,8 +140,8 @@ func (r *Repository) patchFileFor(k *overlay.Kustomization) *manifest.File {
 	return nil
 }
 
-// isFluxPatch reports whether a file is where a .flux.yaml would have its patch file.
-func (r *Repository) isFluxPatch(f *manifest.File) bool {
+// IsFluxPatch reports whether a file is where a .flux.yaml would have its patch file.
+func (r *Repository) IsFluxPatch(f *manifest.File) bool {
 	for dir := path.Dir(f.Path); len(r.fluxConfigs) > 0; dir = path.Dir(dir) {
 		if r.patchFileAt(dir) == f {
 			return true

@@ -141,7 +141,7 @@ func (r *Repository) read() {
 	})
 	r.Overlays = parallel.Map(roots, r.build)
 	for _, f := range r.Files {
-		if !r.Graph.Lists(f.Path) && !r.isFluxPatch(f) {
+		if !r.Graph.Lists(f.Path) && !r.IsFluxPatch(f) {
 			r.addPlain(f)
 		}
 	}

@@ -135,3 +135,10 @@ func syntaxError(text string, err error) *SyntaxError {
 	}
 	return e
 }
+
+// Renamed returns the same content under another path.
+func (f *File) Renamed(path string) *File {
+	renamed := *f
+	renamed.Path = path
+	return &renamed
+}

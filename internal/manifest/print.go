@@ -67,10 +67,23 @@ func (d *Draft) assemble(src *source, texts []*printed) string {
 	for _, n := range d.appended {
 		out.WriteString("---" + last.style.eol + (&printer{style: last.style}).fresh(n))
 	}
-	if !endsInBreak(d.file.text) {
+	if !endsInBreak(d.file.text) && !d.needsFinalBreak() {
 		return strings.TrimSuffix(strings.TrimSuffix(out.String(), "\n"), "\r")
 	}
 	return out.String()
+}
+
+// needsFinalBreak reports whether the draft ends in a block of lines whose last line break is part of its value.
+func (d *Draft) needsFinalBreak() bool {
+	docs := d.documents()
+	if len(docs) == 0 || docs[len(docs)-1].original {
+		return false
+	}
+	last := docs[len(docs)-1].root
+	for len(last.Content) > 0 {
+		last = last.Content[len(last.Content)-1]
+	}
+	return isBlockScalar(last) && strings.HasSuffix(last.Value, "\n")
 }
 
 func firstLineBreak(text string) string {

@@ -164,5 +164,8 @@ var (
 
 func readable(err error) error {
 	text := quotedInput.ReplaceAllString(stagedPath.ReplaceAllString(err.Error(), ""), "")
-	return errors.New(strings.Trim(text, `:'" `))
+	if text = strings.Trim(text, `:'" `); strings.Count(text, `"`)%2 == 1 {
+		text += `"`
+	}
+	return errors.New(text)
 }

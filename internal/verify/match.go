@@ -78,6 +78,17 @@ func (c *comparison) match() {
 	}
 	c.matchCopies(free(c.after.Objects), pair)
 	c.gone, c.added = free(c.before.Objects), free(c.after.Objects)
+	c.findLeftovers()
+}
+
+// findLeftovers finds the converted releases whose legacy form was copied or moved, and is still there.
+func (c *comparison) findLeftovers() {
+	left := groupBy(slices.DeleteFunc(slices.Clone(c.added), func(o *inventory.Object) bool { return !fluxapi.IsLegacy(o.ID) }), (*inventory.Object).Key)
+	for _, m := range c.converted {
+		if slices.ContainsFunc(left[m.before.Key()], func(o *inventory.Object) bool { return !leftItsCluster(match{m.before, o}) }) {
+			c.doubled = append(c.doubled, m)
+		}
+	}
 }
 
 // matchMoved pairs objects whose file, overlay or name changed: first by Helm's identity, then by less and less of
