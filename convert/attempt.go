@@ -83,7 +83,7 @@ func (p *planner) newAttempt() *attempt {
 
 // make returns the changes. It fails if it has blocked a release, and then a new attempt is needed.
 func (a *attempt) make() ([]tree.Change, bool) {
-	for _, step := range []func(){a.supply, a.translateIgnore, a.rewriteDocuments, a.keepFluxPatches, a.fixUp, a.rewriteReferences} {
+	for _, step := range []func(){a.supply, a.translateIgnore, a.writeCopies, a.rewriteDocuments, a.keepFluxPatches, a.fixUp, a.rewriteReferences} {
 		if step(); a.failed() {
 			return nil, false
 		}

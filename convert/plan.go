@@ -34,6 +34,8 @@ type Options struct {
 	Select []string
 	// KeepHeritage adds a post-renderer where a chart in the repository has Helm 2's word Tiller in an immutable field.
 	KeepHeritage bool
+	// LocalizeValues copies values that Flux v2 cannot reach into ConfigMaps, where the repository holds them.
+	LocalizeValues bool
 }
 
 // Plan is the changes that convert a repository, and what a person must know about them. It has been checked: each
@@ -51,6 +53,7 @@ func NewPlan(inv *inspect.Inventory, opts Options) (*Plan, error) {
 	repo.Config, err = config.Config{
 		FluxVersion: opts.FluxVersion, Defaults: opts.Defaults, ChartStyle: opts.ChartStyle,
 		SourceNamespace: opts.SourceNamespace, SourcesDir: opts.SourcesDir, Select: opts.Select, KeepHeritage: opts.KeepHeritage,
+		LocalizeValues: opts.LocalizeValues,
 	}.Over(repo.Config)
 	if err != nil {
 		return nil, err

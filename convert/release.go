@@ -35,6 +35,8 @@ type release struct {
 	chartName string
 	// postRenderers is nil unless --keep-heritage needs one.
 	postRenderers *manifest.Node
+	// copies are the ConfigMaps that --localize-values gives it.
+	copies []*valuesCopy
 
 	findings []report.Finding
 	// declared are the differences that its findings explain.

@@ -138,7 +138,7 @@ func (a *attempt) settingsFor(r *release, spec *legacy.Spec) settings {
 	a.identity(r, spec, s)
 	a.chart(r, spec, s)
 	a.behaviour(r, spec, s)
-	a.valueSources(spec, s)
+	a.valueSources(r.localized(spec), s)
 	r.heritage(s)
 	return s
 }

@@ -18,13 +18,13 @@ var (
 		ID: "values-from-url", Severity: report.Blocker,
 		Title:  "Values come from a URL",
 		Why:    "Flux v2 reads values only from ConfigMaps and Secrets, and the release would be upgraded without these.",
-		Remedy: "Commit the content as a ConfigMap in the release's namespace, and list that at the same position.",
+		Remedy: "Add --localize-values, or commit the content as a ConfigMap in the release's namespace and list that at the same position.",
 	})
 	valuesElsewhere = rules.Declare(rules.Rule{
 		ID: "values-from-other-namespace", Severity: report.Blocker,
 		Title:  "Values come from another namespace",
 		Why:    "Flux v2 reads values only from the HelmRelease's own namespace.",
-		Remedy: "Copy the object into the release's namespace, and remove `namespace` from the reference.",
+		Remedy: "Copy the object into the release's namespace, and remove `namespace` from the reference. For a ConfigMap in the repository, --localize-values does that.",
 	})
 	chartFileBlocked = rules.Declare(rules.Rule{
 		ID: "chart-file-no-equivalent", Severity: report.Blocker,
@@ -114,16 +114,14 @@ func (p *planner) checkValues(r *release) {
 		where := inSpec(ref.List, strconv.Itoa(ref.Index))
 		switch ref.Kind {
 		case legacy.URL:
-			f := r.add(valuesFromURL, where, "it reads %s", rules.RedactURL(ref.URL))
-			if file := p.repo.FileForURL(ref.URL); file != nil {
-				f.Message = "it reads " + file.Path + " through its URL"
-			}
+			objectSeen = objectSeen || p.repo.Config.LocalizeValues
+			p.outOfReach(r, ref, where)
 		case legacy.ChartFile:
 			p.checkChartFile(r, ref, where, objectSeen)
 		default:
 			objectSeen = true
 			if ref.Namespace != "" && ref.Namespace != r.Namespace() {
-				r.add(valuesElsewhere, where, "it reads %s %s/%s", objectKinds[ref.Kind], ref.Namespace, ref.Name)
+				p.outOfReach(r, ref, where)
 			} else if ref.Optional {
 				r.add(optionalValues, where, "%s %s is optional", objectKinds[ref.Kind], ref.Name)
 			}

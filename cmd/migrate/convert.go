@@ -52,7 +52,7 @@ Options can also stand in a .migrate.yaml at the repository's root.`,
 		if err != nil {
 			return err
 		}
-		plan, err := out.plan(repo)
+		plan, err := out.plan(repo, flags)
 		if err != nil {
 			return err
 		}

@@ -28,7 +28,7 @@ With --cluster or --from, it also says which Helm holds each release, and what r
 		if err != nil {
 			return err
 		}
-		plan, err := out.plan(repo)
+		plan, err := out.plan(repo, flags)
 		if err != nil {
 			return err
 		}

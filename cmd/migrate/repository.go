@@ -21,6 +21,7 @@ type repositoryFlags struct {
 	root        string
 	syncPaths   []string
 	fetchCharts bool
+	values      *valuesFlags
 }
 
 func addRepositoryFlags(cmd *cobra.Command) *repositoryFlags {
@@ -34,6 +35,7 @@ func addRepositoryFlags(cmd *cobra.Command) *repositoryFlags {
 	flags.StringVar(&c.SourceNamespace, "source-namespace", "", "`namespace` of the sources and HelmCharts (default flux-system)")
 	flags.StringVar(&c.SourcesDir, "sources-dir", "", "`folder` for the sources, from the root (default: where each cluster applies them once)")
 	flags.BoolVar(&c.KeepHeritage, "keep-heritage", false, "add a post-renderer where a chart has Helm 2's word Tiller in an immutable field")
+	r.values = addValuesFlags(cmd, c)
 	flags.StringVar(&c.KubeVersion, "kube-version", "", "Kubernetes `version` for which charts are rendered (default: the oldest that the target Flux runs on)")
 	flags.StringVar(&c.ChartsDir, "charts", "", "also render the charts in this `folder`: archives, unpacked charts or Git checkouts")
 	flags.BoolVar(&r.fetchCharts, "fetch-charts", false, "also download charts from their Helm repositories, and render them")

@@ -69,8 +69,11 @@ func (v *reviewer) narrow(repo *inventory.Repository) (err error) {
 }
 
 // plan plans the conversion of the releases that the report is to cover.
-func (v *reviewer) plan(repo *inventory.Repository) (*convert.Plan, error) {
+func (v *reviewer) plan(repo *inventory.Repository, flags *repositoryFlags) (*convert.Plan, error) {
 	if err := v.narrow(repo); err != nil {
+		return nil, err
+	}
+	if err := flags.values.forPlan(repo); err != nil {
 		return nil, err
 	}
 	return newPlan(repo)

@@ -52,7 +52,7 @@ func verifyConversion(out *reviewer, flags *repositoryFlags, args []string) erro
 	if err != nil {
 		return err
 	}
-	plan, err := out.plan(before)
+	plan, err := out.plan(before, flags)
 	if err != nil {
 		return err
 	}
@@ -78,7 +78,7 @@ func verifyMigrated(out *reviewer, flags *repositoryFlags, args []string, dir, r
 	if err != nil {
 		return err
 	}
-	if err := out.narrow(after); err != nil {
+	if err := errors.Join(out.narrow(after), flags.values.load(before)); err != nil {
 		return err
 	}
 	r, err := audit.Run(before, after, nil)

@@ -30,6 +30,10 @@ type Config struct {
 	// that no repository can send a run to the network or outside itself.
 	ChartsDir, ChartCache string
 
+	LocalizeValues bool
+	// Values holds what URLs serve. Only flags set it.
+	Values map[string]Values
+
 	// NoNewLegacy fails a run with --since that finds a new legacy release.
 	NoNewLegacy bool
 	Accept      []Acceptance
@@ -74,6 +78,7 @@ func (c *Config) options() []option {
 		{"exclude", &c.Exclude, glob},
 		{"kube-version", &c.KubeVersion, func(s string) error { _, err := fluxapi.ParseKubernetes(s); return err }},
 		{"keep-heritage", &c.KeepHeritage, nil},
+		{"localize-values", &c.LocalizeValues, nil},
 		{"no-new-legacy", &c.NoNewLegacy, nil},
 		{"git-url", &c.GitURL, nil},
 		{"git-branch", &c.GitBranch, nil},
@@ -110,6 +115,9 @@ func (c Config) Over(base Config) (Config, error) {
 	}
 	fill(&c.ChartsDir, &base.ChartsDir)
 	fill(&c.ChartCache, &base.ChartCache)
+	if c.Values == nil {
+		c.Values = base.Values
+	}
 	if len(c.Accept) == 0 {
 		c.Accept = base.Accept
 	}

@@ -159,7 +159,7 @@ func sharedCredentials(uses []use) []Difference {
 }
 
 func (j *judge) layers() {
-	if was, is := j.effectiveLayers(j.was), j.effectiveLayers(j.is); !slices.Equal(was, is) {
+	if was, is := j.effectiveLayers(j.was), j.effectiveLayers(j.is); !slices.Equal(j.withCopies(was, is), is) {
 		j.add(ValueSources, j.is.Object, specField("valuesFrom"), "value sources, weakest first: were %s; are %s", j.listLayers(was), j.listLayers(is))
 	}
 }

@@ -126,6 +126,7 @@ func run(before, after *inventory.Repository, byHand bool) Result {
 	r.Differences = append(r.Differences, sharedCredentials(uses)...)
 	r.Differences = append(r.Differences, c.stalePatches(r.Differences)...)
 	r.Differences = append(r.Differences, slices.Concat(parallel.Map(c.kept, c.unchanged)...)...)
+	c.added = c.withoutCopies(r.Pairs)
 	r.Differences = append(r.Differences, c.goneAndNew()...)
 	r.Differences = append(r.Differences, c.unusedSources(uses)...)
 	for _, m := range c.kept {

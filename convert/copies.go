@@ -1,0 +1,84 @@
+package convert
+
+import (
+	"cmp"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"fluxmigrate/internal/manifest"
+	"fluxmigrate/internal/overlay"
+)
+
+// writeCopies adds the ConfigMaps of --localize-values. One goes beside its release's definition, and so wherever that
+// goes. Where overlays differ in it, or rename it, each overlay gets its own.
+func (a *attempt) writeCopies() {
+	relatives := map[*manifest.Node][]*release{}
+	for _, r := range a.releases {
+		relatives[r.Origin.Node] = append(relatives[r.Origin.Node], r)
+	}
+	files := map[*overlay.Kustomization]*manifest.File{}
+	for _, r := range a.releases {
+		all := relatives[r.Origin.Node]
+		for _, c := range r.copies {
+			if slices.ContainsFunc(all, func(other *release) bool { return !other.takesBeside(c, r) }) {
+				a.writeInOverlay(r, c, files)
+			} else if c.builtName = c.name; r == all[0] {
+				a.draft(r.Origin.File, all...).AddAfter(r.Origin, c.object(r.copyNamespace()))
+			}
+		}
+	}
+}
+
+// copyNamespace is the namespace to write on a copy beside the release. It is empty where a kustomization sets it.
+func (r *release) copyNamespace() string {
+	if own := manifest.IDOf(r.Origin.Node).Namespace; own != "" || r.ID.Namespace != "" {
+		return own
+	}
+	return r.Namespace()
+}
+
+// takesBeside reports whether a copy beside the shared definition would reach r as it needs it.
+func (r *release) takesBeside(c *valuesCopy, owner *release) bool {
+	if r.Built == nil {
+		return true
+	}
+	own := r.copyFor(c.source)
+	return own != nil && own.name == c.name && own.text == c.text &&
+		renamed(r.Built.Layer, owner.copyNamespace(), c.name) == manifest.ID{Namespace: r.Namespace(), Name: c.name}
+}
+
+func renamed(l *overlay.Layer, namespace, name string) manifest.ID {
+	return arrival{renames: l.Renames()}.rename(manifest.ID{Namespace: namespace, Name: name})
+}
+
+func (a *attempt) writeInOverlay(r *release, c *valuesCopy, files map[*overlay.Kustomization]*manifest.File) {
+	root := rootOf(r.Built.Layer)
+	if files[root.Kustomization] == nil {
+		name := path.Join(root.Dir, "copied-values.yaml")
+		for n := 2; a.repo.Tree.Exists(name); n++ {
+			name = path.Join(root.Dir, fmt.Sprintf("copied-values-%d.yaml", n))
+		}
+		a.list(root.Kustomization, "resources", manifest.String(path.Base(name)), r)
+		files[root.Kustomization] = a.create(name, r.Origin.File)
+	}
+	// The overlay may include the definition twice, under two names.
+	own := *c
+	if inner := r.idAt(root.Loaded).Name; r.Built.Layer != root && inner != manifest.IDOf(r.Origin.Node).Name {
+		own.name = inner + strings.TrimPrefix(c.name, manifest.IDOf(r.Origin.Node).Name)
+	}
+	c.builtName = renamed(root, r.Namespace(), own.name).Name
+	a.draft(files[root.Kustomization], r).Append(own.object(r.Namespace()))
+}
+
+func (c *valuesCopy) object(namespace string) *manifest.Node {
+	metadata := manifest.Map(manifest.StringPair("name", c.name))
+	if namespace != "" {
+		manifest.Set(metadata, "namespace", manifest.String(namespace))
+	}
+	text := manifest.Literal(cmp.Or(strings.ReplaceAll(c.text, "\r\n", "\n"), "{}\n"))
+	data := manifest.Pair("data", manifest.Map(manifest.Pair(c.key, text)))
+	data.Key.HeadComment = "# A copy of " + strings.Join(strings.Fields(c.origin), " ") + "."
+	return manifest.Map(manifest.StringPair("apiVersion", "v1"), manifest.StringPair("kind", "ConfigMap"), manifest.Pair("metadata", metadata), data)
+}
