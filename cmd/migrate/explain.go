@@ -27,7 +27,7 @@ func newExplain() *cobra.Command {
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: cobra.FixedCompletions(ids, cobra.ShellCompDirectiveNoFileComp),
 	}
-	format := addChoice(cmd, "output", "o", "format", "text", "json")
+	format := addChoice(cmd, "output", "o", "format", "text", "json", "markdown")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		w := cmd.OutOrStdout()
 		enc := json.NewEncoder(w)
@@ -35,6 +35,9 @@ func newExplain() *cobra.Command {
 		if len(args) == 0 {
 			if format.value == "json" {
 				return enc.Encode(all)
+			}
+			if format.value == "markdown" {
+				return writeRulesPage(w, all)
 			}
 			return listRules(w, all)
 		}
@@ -44,6 +47,10 @@ func newExplain() *cobra.Command {
 		}
 		if format.value == "json" {
 			return enc.Encode(all[i])
+		}
+		if format.value == "markdown" {
+			_, err := io.WriteString(w, ruleSection(all[i]))
+			return err
 		}
 		return explainRule(w, all[i])
 	}

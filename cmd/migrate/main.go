@@ -60,6 +60,7 @@ Exit codes:
   1  done, with such findings
   2  could not run; nothing changed
   3  a change to a cluster stopped partway; the message says how to go on or go back`,
+		Version:       versionText(),
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
@@ -72,6 +73,7 @@ Exit codes:
 		newStorage(),
 		newVerify(),
 		newExplain(),
+		newVersion(),
 	)
 	return root
 }

@@ -1,0 +1,7 @@
+- id: migrate
+  name: Flux v1 releases can convert, and none is new
+  entry: migrate inspect --since HEAD --no-new-legacy
+  language: golang
+  # A patch or a kustomization affects releases in other files, so migrate works out which.
+  pass_filenames: false
+  files: '(?i)\.(ya?ml|json)$'

@@ -1,0 +1,36 @@
+PREFIX ?= $(HOME)/.local
+VERSION ?= 0.1.0
+
+.PHONY: install uninstall completions release-files rules-doc check-rules-doc test-reports
+
+install: completions
+	mkdir -p "$(DESTDIR)$(PREFIX)/bin" "$(DESTDIR)$(PREFIX)/share/bash-completion/completions" \
+		"$(DESTDIR)$(PREFIX)/share/zsh/site-functions" "$(DESTDIR)$(PREFIX)/share/fish/vendor_completions.d"
+	install -m 755 bin/migrate "$(DESTDIR)$(PREFIX)/bin/migrate"
+	install -m 644 bin/release/completions/migrate.bash "$(DESTDIR)$(PREFIX)/share/bash-completion/completions/migrate"
+	install -m 644 bin/release/completions/migrate.zsh "$(DESTDIR)$(PREFIX)/share/zsh/site-functions/_migrate"
+	install -m 644 bin/release/completions/migrate.fish "$(DESTDIR)$(PREFIX)/share/fish/vendor_completions.d/migrate.fish"
+
+uninstall:
+	cd "$(DESTDIR)$(PREFIX)" && rm -f bin/migrate share/bash-completion/completions/migrate \
+		share/zsh/site-functions/_migrate share/fish/vendor_completions.d/migrate.fish
+
+completions: build
+	mkdir -p bin/release/completions
+	for shell in bash zsh fish; do bin/migrate completion $$shell >bin/release/completions/migrate.$$shell || exit; done
+	bin/migrate completion powershell >bin/release/completions/migrate.ps1
+
+# What GoReleaser puts into an archive beside the program.
+release-files: completions
+	sed 's/^version: .*/version: $(VERSION)/' packaging/plugin.yaml >bin/release/plugin.yaml
+
+rules-doc: build
+	bin/migrate explain -o markdown >docs/rules.md
+
+check-rules-doc: build
+	bin/migrate explain -o markdown | diff -u docs/rules.md - || { echo 'docs/rules.md is out of date; run make rules-doc'; exit 1; }
+
+# Needs chromium, helm, actionlint and goreleaser on PATH. It installs from the last commit, not from the work tree.
+test-reports: build
+	$(GO) -C tools/e2e-reports vet -tags e2e .
+	$(GO) -C tools/e2e-reports test -tags e2e -count 1 -timeout 20m .

@@ -1,0 +1,80 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"testing"
+)
+
+// converts runs the main job on a copy of the demo, outside the checkout.
+func converts(t *testing.T, program ...string) {
+	t.Helper()
+	dir := t.TempDir()
+	check(t, os.CopyFS(dir, os.DirFS(project+"/testdata/fixtures/demo")))
+	holds(t, exits(t, 0, dir, append(program, "version")...), "migrate v")
+	exits(t, 1, dir, append(program, "inspect", "--fail-on", "warning")...)
+	exits(t, 0, dir, append(program, "convert", "--write")...)
+	holds(t, read(t, dir+"/releases/shop/storefront.yaml"), "helm.toolkit.fluxcd.io/v2")
+}
+
+func TestInstalling(t *testing.T) {
+	home := t.TempDir()
+	for _, name := range []string{"HELM_DATA_HOME", "HELM_CACHE_HOME", "HELM_CONFIG_HOME", "HELM_PLUGINS"} {
+		t.Setenv(name, filepath.Join(home, name))
+	}
+	url, clone := "file://"+home+"/migrate.git", home+"/clone"
+	exits(t, 0, home, "git", "init", "-q", "--bare", "--initial-branch=main", "migrate.git")
+	exits(t, 0, home+"/migrate.git", "git", "fetch", "-q", "--update-shallow", project, "HEAD:refs/heads/main")
+	exits(t, 0, home, "git", "clone", "-q", url, clone)
+
+	t.Run("from a clone", func(t *testing.T) {
+		exits(t, 0, clone, "make", "install", "PREFIX="+home+"/my tools")
+		converts(t, home+"/my tools/bin/migrate")
+		holds(t, exits(t, 0, home, "bash", "-c", `. "my tools/share/bash-completion/completions/migrate" && complete -p migrate`), "migrate")
+		holds(t, exits(t, 0, home, home+"/my tools/bin/migrate", "__complete", "inspect", "-o", ""), "sarif")
+	})
+
+	t.Run("as a plugin from Git", func(t *testing.T) {
+		args := []string{"helm", "plugin", "install", url}
+		if !strings.HasPrefix(exits(t, 0, home, "helm", "version", "--short"), "v3") {
+			args = append(args, "--verify=false")
+		}
+		exits(t, 0, home, args...)
+		converts(t, "helm", "migrate")
+		exits(t, 0, home, "helm", "plugin", "uninstall", "migrate")
+	})
+
+	t.Run("from an archive", func(t *testing.T) {
+		exits(t, 0, clone, "goreleaser", "check", "--quiet", strip(t, clone))
+		exits(t, 0, clone, "goreleaser", "release", "--snapshot", "--config", strip(t, clone))
+		archives, _ := filepath.Glob(clone + "/dist/*.tar.gz")
+		if len(archives) != 1 {
+			t.Fatalf("archives: %v", archives)
+		}
+		unpacked := t.TempDir()
+		exits(t, 0, unpacked, "tar", "xzf", archives[0])
+		converts(t, unpacked+"/migrate")
+		holds(t, read(t, unpacked+"/completions/migrate.zsh")+read(t, unpacked+"/docs/storage.md"), "#compdef migrate")
+		exits(t, 0, home, "helm", "plugin", "install", unpacked)
+		converts(t, "helm", "migrate")
+	})
+}
+
+// strip returns the release configuration for this platform alone, without the two settings that would compile every
+// dependency again.
+func strip(t *testing.T, clone string) string {
+	t.Helper()
+	text, name := read(t, clone+"/.goreleaser.yaml"), filepath.Join(t.TempDir(), "goreleaser.yaml")
+	for old, replacement := range map[string]string{
+		"[linux, darwin, windows]": "[" + runtime.GOOS + "]", "[amd64, arm64]": "[" + runtime.GOARCH + "]", "[CGO_ENABLED=0]": "[]", "[-trimpath]": "[]",
+	} {
+		holds(t, text, old)
+		text = strings.Replace(text, old, replacement, 1)
+	}
+	write(t, name, text)
+	return name
+}
