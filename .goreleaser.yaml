@@ -24,7 +24,7 @@ archives:
     files:
       - LICENSE
       - README.md
-      - docs/**/*
+      - docs
       - src: bin/release/plugin.yaml
         strip_parent: true
       - src: bin/release/completions/*

@@ -6,7 +6,7 @@ VERSION ?= 0.1.0
 install: completions
 	mkdir -p "$(DESTDIR)$(PREFIX)/bin" "$(DESTDIR)$(PREFIX)/share/bash-completion/completions" \
 		"$(DESTDIR)$(PREFIX)/share/zsh/site-functions" "$(DESTDIR)$(PREFIX)/share/fish/vendor_completions.d"
-	install -m 755 bin/migrate "$(DESTDIR)$(PREFIX)/bin/migrate"
+	$(GO) build -ldflags "-X main.version=$$(git describe --tags --always --dirty 2>/dev/null)" -o "$(DESTDIR)$(PREFIX)/bin/" ./cmd/migrate
 	install -m 644 bin/release/completions/migrate.bash "$(DESTDIR)$(PREFIX)/share/bash-completion/completions/migrate"
 	install -m 644 bin/release/completions/migrate.zsh "$(DESTDIR)$(PREFIX)/share/zsh/site-functions/_migrate"
 	install -m 644 bin/release/completions/migrate.fish "$(DESTDIR)$(PREFIX)/share/fish/vendor_completions.d/migrate.fish"
@@ -30,7 +30,7 @@ rules-doc: build
 check-rules-doc: build
 	bin/migrate explain -o markdown | diff -u docs/rules.md - || { echo 'docs/rules.md is out of date; run make rules-doc'; exit 1; }
 
-# Needs chromium, helm, actionlint and goreleaser on PATH. It installs from the last commit, not from the work tree.
+# Needs chromium, helm, actionlint and goreleaser on PATH.
 test-reports: build
 	$(GO) -C tools/e2e-reports vet -tags e2e .
 	$(GO) -C tools/e2e-reports test -tags e2e -count 1 -timeout 20m .

@@ -34,6 +34,12 @@ func (r *Report) overview() []fact {
 	if len(r.Changes) > 0 {
 		all = append(all, fact{"Changes", plural(len(r.Changes), "file")})
 	}
+	known := r.rulesByID()
+	for _, a := range r.actions() {
+		if known[a.Rule].Last {
+			all = append(all, fact{"For last", a.Title + " (" + plural(a.Releases, "release") + ")"})
+		}
+	}
 	return append(all, r.facts()...)
 }
 

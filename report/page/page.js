@@ -35,7 +35,7 @@ function showFindings(findings, withRelease) {
     element("p", "", element("span", "badge", toneOf(first)), " ", element("b", "", prose(rule.title)), " ", element("code", "muted", first.rule)));
   for (const f of findings) {
     const place = [f.line ? `${f.file}:${f.line}` : f.file, withRelease && f.release].filter(Boolean).join(" ");
-    box.append(element("p", "", f.message, " ", element("code", "muted", place)));
+    box.append(element("p", "", f.message, " ", element("code", "muted place", place)));
   }
   box.append(element("p", "muted", prose(rule.why)));
   for (const text of new Set(findings.map((f) => f.reason || f.remedy))) {

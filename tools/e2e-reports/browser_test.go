@@ -126,7 +126,10 @@ func TestReportInABrowser(t *testing.T) {
 	b.want(`document.querySelector("#releases b").textContent`, "office/mail")
 
 	// With the keyboard alone.
-	b.do(click("#clear"), chromedp.KeyEvent("/"), chromedp.KeyEvent("shop/web"))
+	b.do(click("#clear"), chromedp.KeyEvent("/"))
+	b.want("document.activeElement.id", "search")
+	// The driver sends a key's character even where the page has cancelled it.
+	b.do(chromedp.KeyEvent(kb.Backspace + "shop/web"))
 	b.want(count, "1 of 3")
 	for range 8 {
 		if b.eval("document.activeElement.tagName") != "SUMMARY" {
