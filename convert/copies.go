@@ -77,8 +77,8 @@ func (c *valuesCopy) object(namespace string) *manifest.Node {
 	if namespace != "" {
 		manifest.Set(metadata, "namespace", manifest.String(namespace))
 	}
+	manifest.Set(metadata, "annotations", manifest.Map(manifest.StringPair("kubernetes.io/description", "A copy of "+c.origin)))
 	text := manifest.Literal(cmp.Or(strings.ReplaceAll(c.text, "\r\n", "\n"), "{}\n"))
 	data := manifest.Pair("data", manifest.Map(manifest.Pair(c.key, text)))
-	data.Key.HeadComment = "# A copy of " + strings.Join(strings.Fields(c.origin), " ") + "."
 	return manifest.Map(manifest.StringPair("apiVersion", "v1"), manifest.StringPair("kind", "ConfigMap"), manifest.Pair("metadata", metadata), data)
 }

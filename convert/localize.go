@@ -32,7 +32,7 @@ type valuesCopy struct {
 	source    legacy.ValuesRef
 	name, key string
 	text      string
-	// origin says in a comment where the text is from.
+	// origin says where the text is from.
 	origin string
 	// builtName is the name after Kustomize has changed it. It is set once the copy has a place.
 	builtName string

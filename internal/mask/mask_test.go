@@ -26,6 +26,8 @@ func TestSecretsAreHidden(t *testing.T) {
 		`last-applied: "{\"password\":\"hunter2\"}"`,
 		"kind: Secret\ndata:\n  values.yaml: hunter2\n",
 		"stringData: {a: hunter2}\nkind: Secret",
+		`{"kind": "Secret", "data": {"a": "hunter2"}}`,
+		"items:\n- data:\n    a: hunter2\n  # note\n  kind: Secret",
 		"common: &pw hunter2\npassword: *pw",
 		"url: postgres://app:hunter2@db/app",
 		"url: https://app:hun/hunter2@host/app",
@@ -63,6 +65,8 @@ spec:
     valuesKey: site.yaml
   values:
     existingSecret: db
+    persistence:
+      data: 10Gi
     usePassword: true
     password: ""
     url: https://example.com:8443/a/b@c

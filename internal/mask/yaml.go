@@ -55,7 +55,6 @@ func YAML(text string) string {
 			end++
 		}
 		d := document{raw: raw[start:end], lines: lines[start:end]}
-		d.isSecret = slices.ContainsFunc(d.raw, func(l string) bool { return strings.Contains(l, "Secret") && secretKind.MatchString(l) })
 		d.mask()
 	}
 	return strings.Join(raw, "\n")
@@ -63,9 +62,8 @@ func YAML(text string) string {
 
 // document is edited in raw. lines keeps what was there.
 type document struct {
-	raw      []string
-	lines    []line
-	isSecret bool
+	raw   []string
+	lines []line
 	// anchors are those that a secret-looking key refers to.
 	anchors []string
 }
@@ -90,9 +88,9 @@ func (d *document) mask() {
 			inKey = !strings.Contains(l.value, "-----END")
 			d.raw[i] = l.head + Hidden
 		case !l.hidden:
-			d.raw[i] = l.head + d.inline(l.value)
+			d.raw[i] = l.head + inline(l.value)
 			if l.comment && l.key != "" { // Prose has colons too.
-				d.raw[i] = d.inline(l.head + l.value)
+				d.raw[i] = inline(l.head + l.value)
 			}
 		}
 	}
@@ -101,9 +99,12 @@ func (d *document) mask() {
 func (d *document) holdsSecret(i int) bool {
 	switch l := d.lines[i]; l.key {
 	case "data", "stringData":
-		return d.isSecret
+		return d.beside(i, func(s line) bool { return s.key == "kind" && secretKind.MatchString(s.head+s.value) })
 	case "value":
-		return d.namedSecret(i)
+		// As in env and in JSON patches.
+		return d.beside(i, func(s line) bool {
+			return (s.key == "name" || s.key == "path" || s.key == "key") && namesSecret(s.value)
+		})
 	case "key": // Mostly the name of a file or a label.
 		return len(l.value) >= 16 && !strings.ContainsAny(l.value, "./-")
 	default:
@@ -111,17 +112,19 @@ func (d *document) holdsSecret(i int) bool {
 	}
 }
 
-// namedSecret reports whether a `value` stands beside a secret-looking name, as in env and in JSON patches.
-func (d *document) namedSecret(at int) bool {
-	const reach = 6
+// beside reports whether some entry of the same mapping fits.
+func (d *document) beside(at int, fits func(line) bool) bool {
 	indent := d.lines[at].indent
 	for _, step := range []int{-1, 1} {
-		for i := at; i >= 0 && i < len(d.lines) && max(i-at, at-i) <= reach; i += step {
+		for i := at; i >= 0 && i < len(d.lines); i += step {
 			l := d.lines[i]
-			if !l.blank() && (l.indent < indent || (step > 0 && i > at && l.item && l.indent == indent)) {
+			if l.blank() || l.comment != d.lines[at].comment {
+				continue
+			}
+			if l.indent < indent || (i > at && l.item && l.indent == indent) {
 				break
 			}
-			if (l.key == "name" || l.key == "path" || l.key == "key") && namesSecret(l.value) {
+			if l.indent == indent && fits(l) {
 				return true
 			}
 			if step < 0 && l.item && l.indent == indent {
@@ -189,7 +192,7 @@ func (d *document) hideValue(i int) {
 }
 
 // inline masks within one line: flow style, JSON, command lines and other languages' settings.
-func (d *document) inline(text string) string {
+func inline(text string) string {
 	if len(text) < 6 {
 		return text
 	}
@@ -208,7 +211,7 @@ func (d *document) inline(text string) string {
 	if slices.ContainsFunc(flowPair.FindAllStringSubmatch(text, -1), func(m []string) bool { return namesSecret(m[1]) }) {
 		text = flowValue.ReplaceAllString(text, "${1}"+Hidden)
 	}
-	if d.isSecret {
+	if strings.Contains(text, "Secret") && secretKind.MatchString(text) {
 		text = flowData.ReplaceAllString(text, "${1}"+Hidden)
 	}
 	// Where such a value ends depends on the language, so the rest of the line goes with it.

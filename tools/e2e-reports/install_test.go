@@ -25,9 +25,10 @@ func converts(t *testing.T, program ...string) {
 
 func TestInstalling(t *testing.T) {
 	home := t.TempDir()
-	for _, name := range []string{"HELM_DATA_HOME", "HELM_CACHE_HOME", "HELM_CONFIG_HOME", "HELM_PLUGINS"} {
+	for _, name := range []string{"HELM_DATA_HOME", "HELM_CACHE_HOME", "HELM_CONFIG_HOME"} {
 		t.Setenv(name, filepath.Join(home, name))
 	}
+	t.Setenv("HELM_PLUGINS", home+"/HELM_DATA_HOME/plugins") // Helm 4 installs a folder there, whatever this says.
 	url, clone := "file://"+home+"/migrate.git", home+"/clone"
 	exits(t, 0, home, "git", "init", "-q", "--bare", "--initial-branch=main", "migrate.git")
 	git := []string{"git", "--git-dir", home + "/migrate.git", "--work-tree", project, "-c", "user.name=test", "-c", "user.email=test@example.com"}
