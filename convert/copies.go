@@ -1,7 +1,6 @@
 package convert
 
 import (
-	"cmp"
 	"fmt"
 	"path"
 	"slices"
@@ -64,10 +63,8 @@ func (a *attempt) writeInOverlay(r *release, c *valuesCopy, files map[*overlay.K
 		files[root.Kustomization] = a.create(name, r.Origin.File)
 	}
 	// The overlay may include the definition twice, under two names.
-	own := *c
-	if inner := r.idAt(root.Loaded).Name; r.Built.Layer != root && inner != manifest.IDOf(r.Origin.Node).Name {
-		own.name = inner + strings.TrimPrefix(c.name, manifest.IDOf(r.Origin.Node).Name)
-	}
+	own, renames := *c, r.Built.Layer.Renames()
+	own.name = arrival{renames: renames[:len(renames)-len(root.Renames())]}.rename(manifest.ID{Name: c.name}).Name
 	c.builtName = renamed(root, r.Namespace(), own.name).Name
 	a.draft(files[root.Kustomization], r).Append(own.object(r.Namespace()))
 }
@@ -78,7 +75,7 @@ func (c *valuesCopy) object(namespace string) *manifest.Node {
 		manifest.Set(metadata, "namespace", manifest.String(namespace))
 	}
 	manifest.Set(metadata, "annotations", manifest.Map(manifest.StringPair("kubernetes.io/description", "A copy of "+c.origin)))
-	text := manifest.Literal(cmp.Or(strings.ReplaceAll(c.text, "\r\n", "\n"), "{}\n"))
+	text := manifest.Literal(strings.ReplaceAll(c.text, "\r\n", "\n"))
 	data := manifest.Pair("data", manifest.Map(manifest.Pair(c.key, text)))
 	return manifest.Map(manifest.StringPair("apiVersion", "v1"), manifest.StringPair("kind", "ConfigMap"), manifest.Pair("metadata", metadata), data)
 }

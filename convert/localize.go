@@ -84,6 +84,8 @@ func (p *planner) readURL(c *valuesCopy) (obstacle, remedy string) {
 		return "the download failed: " + values.Failure, give
 	case values.From == "":
 		return "its content is not at hand", "Add --fetch-values to download it, or pass its content as --values-file URL=FILE."
+	case strings.TrimSpace(c.text) == "": // More likely a failed export than the truth.
+		return "its content is empty", "If that is right, remove the reference."
 	case values.Downloaded && mask.YAML(c.text) != strings.ReplaceAll(c.text, "\r\n", "\n"):
 		return "it seems to hold a secret, which must not get into Git",
 			"Put it in a Secret, and list that at the same position. If it holds none, pass it as --values-file URL=FILE."

@@ -76,5 +76,8 @@ func Unplace(r *report.Report) {
 	}
 	for i := range r.Releases {
 		r.Releases[i].File, r.Releases[i].Line, r.Releases[i].Clusters = "", 0, []string{}
+		for j := range r.Releases[i].Findings {
+			r.Releases[i].Findings[j].File, r.Releases[i].Findings[j].Line = "", 0
+		}
 	}
 }
