@@ -17,13 +17,17 @@ func (a *attempt) writeCopies() {
 	for _, r := range a.releases {
 		relatives[r.Origin.Node] = append(relatives[r.Origin.Node], r)
 	}
-	files := map[*overlay.Kustomization]*manifest.File{}
+	files := map[string]*manifest.File{}
 	for _, r := range a.releases {
 		all := relatives[r.Origin.Node]
 		for _, c := range r.copies {
-			if slices.ContainsFunc(all, func(other *release) bool { return !other.takesBeside(c, r) }) {
+			full := r.Origin.List == nil && r.Origin.File.IsJSON() && !a.repo.Stream // No second object fits in the file.
+			switch c.builtName = c.name; {
+			case full && r.Built == nil:
+				a.draft(a.copiesFile(r, path.Dir(r.Origin.File.Path), nil, files), r).Append(c.object(r.Namespace()))
+			case full || slices.ContainsFunc(all, func(other *release) bool { return !other.takesBeside(c, r) }):
 				a.writeInOverlay(r, c, files)
-			} else if c.builtName = c.name; r == all[0] {
+			case r == all[0]:
 				a.draft(r.Origin.File, all...).AddAfter(r.Origin, c.object(r.copyNamespace()))
 			}
 		}
@@ -52,21 +56,28 @@ func renamed(l *overlay.Layer, namespace, name string) manifest.ID {
 	return arrival{renames: l.Renames()}.rename(manifest.ID{Namespace: namespace, Name: name})
 }
 
-func (a *attempt) writeInOverlay(r *release, c *valuesCopy, files map[*overlay.Kustomization]*manifest.File) {
+func (a *attempt) writeInOverlay(r *release, c *valuesCopy, files map[string]*manifest.File) {
 	root := rootOf(r.Built.Layer)
-	if files[root.Kustomization] == nil {
-		name := path.Join(root.Dir, "copied-values.yaml")
-		for n := 2; a.repo.Tree.Exists(name); n++ {
-			name = path.Join(root.Dir, fmt.Sprintf("copied-values-%d.yaml", n))
-		}
-		a.list(root.Kustomization, "resources", manifest.String(path.Base(name)), r)
-		files[root.Kustomization] = a.create(name, r.Origin.File)
-	}
 	// The overlay may include the definition twice, under two names.
 	own, renames := *c, r.Built.Layer.Renames()
 	own.name = arrival{renames: renames[:len(renames)-len(root.Renames())]}.rename(manifest.ID{Name: c.name}).Name
 	c.builtName = renamed(root, r.Namespace(), own.name).Name
-	a.draft(files[root.Kustomization], r).Append(own.object(r.Namespace()))
+	a.draft(a.copiesFile(r, root.Dir, root.Kustomization, files), r).Append(own.object(r.Namespace()))
+}
+
+// copiesFile returns a folder's new file of copies, which its kustomization lists unless that is nil.
+func (a *attempt) copiesFile(r *release, dir string, k *overlay.Kustomization, files map[string]*manifest.File) *manifest.File {
+	if files[dir] == nil {
+		name := path.Join(dir, "copied-values.yaml")
+		for n := 2; a.repo.Tree.Exists(name); n++ {
+			name = path.Join(dir, fmt.Sprintf("copied-values-%d.yaml", n))
+		}
+		if k != nil {
+			a.list(k, "resources", manifest.String(path.Base(name)), r)
+		}
+		files[dir] = a.create(name, r.Origin.File)
+	}
+	return files[dir]
 }
 
 func (c *valuesCopy) object(namespace string) *manifest.Node {
