@@ -81,11 +81,16 @@ func (p *planner) checkUnknownAPI(o *inventory.Object) {
 	}
 	file, line := o.Position()
 	switch text := o.ID.APIVersion + o.ID.Kind; {
-	case fluxapi.IsLegacyGroup(o.ID.Group()), o.ID.APIVersion == "" && strings.HasSuffix(o.ID.Kind, fluxapi.HelmRelease) && o.Built == nil:
+	case fluxapi.IsLegacyGroup(strings.ToLower(o.ID.Group())), strings.HasSuffix(o.ID.Kind, fluxapi.HelmRelease) && hasLegacyChart(o.Origin.Node):
 		p.findings = append(p.findings, unknownAPI.At(file, line, "%s is a %s of apiVersion %q", o.ID, o.ID.Kind, o.ID.APIVersion))
 	case strings.Contains(text, "ENC[") && manifest.Get(o.Origin.Node, "spec", "chart") != nil:
 		p.findings = append(p.findings, encrypted.At(file, line, "even its kind is encrypted, but it has a spec.chart"))
 	}
+}
+
+func hasLegacyChart(n *manifest.Node) bool {
+	spec := manifest.Get(n, "spec")
+	return manifest.Str(spec, "chart", "repository")+manifest.Str(spec, "chart", "git")+manifest.Str(spec, "chartGitPath") != ""
 }
 
 // checkDocuments raises the findings about how a release is written.

@@ -91,7 +91,7 @@ func (a *attempt) keepFluxPatches() {
 		from := o.FluxPatch
 		moved := path.Join(o.Root.Dir, "flux-patch-releases.yaml")
 		to := a.repo.Tree.Parse(moved)
-		if to == nil && len(entries) == len(from.Objects()) && len(entries) == len(releases) && tree.Within(from.Path, o.Root.Dir) {
+		if to == nil && len(entries) == len(from.Objects()) && len(entries) == len(releases) && tree.Within(from.Path, o.Root.Dir) && !a.stillAutomated(o) {
 			for _, entry := range entries {
 				entry.rewrite(a.draft(from, releases...))
 			}
@@ -116,6 +116,15 @@ func (a *attempt) noteKept(entries []fluxPatchEntry, message string) {
 	}
 }
 
+// stillAutomated reports whether fluxd, if it goes on running, may update something in an overlay. It then writes its
+// patch file anew, as the difference from the build, and would drop every entry that the build has come to apply.
+func (a *attempt) stillAutomated(o *inventory.Overlay) bool {
+	return slices.ContainsFunc(o.Objects, func(object *inventory.Object) bool {
+		annotations := manifest.Get(object.Read(), "metadata", "annotations")
+		return !a.converts(object) && (manifest.Str(annotations, "fluxcd.io/automated") == "true" || manifest.Str(annotations, "flux.weave.works/automated") == "true")
+	})
+}
+
 func (a *attempt) moveEntries(from, to *manifest.File, entries []fluxPatchEntry, releases []*release) {
 	scratch := from.Edit()
 	for _, entry := range entries {
@@ -123,7 +132,7 @@ func (a *attempt) moveEntries(from, to *manifest.File, entries []fluxPatchEntry,
 		a.draft(to, releases...).Append(manifest.Expand(scratch.Node(entry.node)))
 		for _, object := range from.Objects() {
 			if object.Node == entry.node {
-				a.draft(from, releases...).Remove(object)
+				a.draft(from, releases...).Retire(object, "Moved to "+tree.Rel(path.Dir(from.Path), to.Path)+", which Kustomize applies:")
 			}
 		}
 	}

@@ -6,7 +6,7 @@ FUZZTIME ?= 30s
 fuzz: fuzz-reprint fuzz-convert fuzz-tiller
 
 fuzz-reprint:
-	$(GO) test -run '^$$' -fuzz FuzzReprint -fuzztime $(FUZZTIME) ./internal/manifest
+	$(GO) test -run '^$$' -fuzz FuzzReprint -fuzztime $(FUZZTIME) -fuzzminimizetime 10x ./internal/manifest
 
 fuzz-convert:
 	$(GO) test -run '^$$' -fuzz FuzzConvert -fuzztime $(FUZZTIME) -fuzzminimizetime 10x ./convert

@@ -144,7 +144,7 @@ func (r *Repository) scan(name string) scanned {
 	if f.Err != nil || isTemplate(f) {
 		return scanned{findings: r.unparsed(f, err != nil)}
 	}
-	s := scanned{file: f}
+	s := scanned{file: f, findings: embeddedReleases(f)}
 	for _, o := range f.Objects() {
 		if id := manifest.IDOf(o.Node); id.APIVersion == "" || fluxapi.IsLegacy(id) {
 			continue
@@ -154,6 +154,27 @@ func (r *Repository) scan(name string) scanned {
 		}
 	}
 	return s
+}
+
+// embeddedReleases finds legacy releases within other objects, such as the values of a chart that writes raw manifests.
+func embeddedReleases(f *manifest.File) []report.Finding {
+	own := map[*manifest.Node]bool{}
+	for _, o := range f.Objects() {
+		own[o.Node] = true
+	}
+	var findings []report.Finding
+	for _, doc := range f.Docs {
+		manifest.Walk(doc, func(n *manifest.Node) {
+			if n.Alias == nil && len(n.Content) >= 6 && !own[n] && fluxapi.IsLegacy(manifest.IDOf(n)) && manifest.IsMap(manifest.Get(n, "spec")) {
+				findings = append(findings, templatedRelease.At(f.Path, n.Line, "another object holds this legacy release"))
+			}
+		})
+		// A mistyped `kind` leaves no object at all.
+		if id := manifest.IDOf(doc); id.Kind == "" && fluxapi.IsLegacyGroup(id.Group()) {
+			findings = append(findings, unreadableRelease.At(f.Path, doc.Line, "the document has a legacy apiVersion and no kind"))
+		}
+	}
+	return findings
 }
 
 // isTemplate reports whether a file holds `{{ x }}` as a value, which YAML reads as a mapping with a mapping for its key.

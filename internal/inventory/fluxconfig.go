@@ -10,7 +10,6 @@ import (
 	"fluxmigrate/internal/manifest"
 	"fluxmigrate/internal/overlay"
 	"fluxmigrate/internal/rules"
-	"fluxmigrate/internal/tree"
 	"fluxmigrate/report"
 )
 
@@ -101,12 +100,8 @@ func (r *Repository) generated(dir string) []*overlay.Kustomization {
 	return roots
 }
 
-// isGeneratorRoot reports whether a .flux.yaml builds k when its own folder is the sync path, or k's is and fluxd has
-// written a patch file there.
+// isGeneratorRoot reports whether a .flux.yaml builds k when its own folder is the sync path.
 func (r *Repository) isGeneratorRoot(k *overlay.Kustomization) bool {
-	if f := r.patchFileAt(k.Dir); f != nil && len(f.Objects()) > 0 && tree.Within(f.Path, k.Dir) && !r.Graph.Lists(f.Path) && slices.Contains(r.generated(k.Dir), k) {
-		return true
-	}
 	for dir := range r.fluxConfigs {
 		if slices.Contains(r.generated(dir), k) {
 			return true

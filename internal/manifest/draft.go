@@ -18,6 +18,8 @@ type draftDoc struct {
 	root          *Node // nil until it is edited
 	before, after []*Node
 	removed       bool
+	// reason is set if the removed document stays as comments.
+	reason string
 	// origin holds the file's node for each copy, and copies the reverse.
 	origin, copies map[*Node]*Node
 	// disabled holds the original keys of entries that are kept as comments.
@@ -125,6 +127,13 @@ func (d *Draft) Remove(o Object) {
 	}
 	list := d.Node(o.List)
 	list.Content = slices.DeleteFunc(list.Content, func(n *Node) bool { return n == own })
+}
+
+// Retire is Remove that keeps a document's text as comments, below a line that says why.
+func (d *Draft) Retire(o Object, reason string) {
+	if d.Remove(o); o.List == nil && !isJSON(o.Node) {
+		d.docs[o.Doc].reason = reason
+	}
 }
 
 // endsOpen reports whether the file ends within a block scalar of n, with no line break.

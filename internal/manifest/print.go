@@ -156,8 +156,13 @@ func printDocument(src *source, doc *draftDoc, original *Node) *printed {
 			out.before = append(out.before, p.fresh(n))
 		}
 		switch {
+		case doc.reason != "":
+			out.own = "# " + doc.reason + l.style.eol
+			for line := range strings.Lines(p.capture(func() { p.copy(l.start, l.end, shift{}, nil) })) {
+				out.own += "# " + line
+			}
 		case doc.removed:
-		case doc.root == nil || isEmpty(original):
+		case doc.root == nil || (len(original.Content) == 0 && sameTree(doc.root, original)):
 			out.own = p.capture(func() { p.copy(l.start, l.end, shift{}, nil) })
 		case isBlockCollection(original):
 			out.own = p.capture(func() { p.block(doc.root, l.entries[original.Content[0]].indent, "") })
