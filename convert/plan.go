@@ -36,6 +36,8 @@ type Options struct {
 	KeepHeritage bool
 	// LocalizeValues copies values that Flux v2 cannot reach into ConfigMaps, where the repository holds them.
 	LocalizeValues bool
+	// Images carries image automation over: policies, markers, and an automation for each cluster.
+	Images bool
 }
 
 // Plan is the changes that convert a repository, and what a person must know about them. It has been checked: each
@@ -54,6 +56,7 @@ func NewPlan(inv *inspect.Inventory, opts Options) (*Plan, error) {
 		FluxVersion: opts.FluxVersion, Defaults: opts.Defaults, ChartStyle: opts.ChartStyle,
 		SourceNamespace: opts.SourceNamespace, SourcesDir: opts.SourcesDir, Select: opts.Select, KeepHeritage: opts.KeepHeritage,
 		LocalizeValues: opts.LocalizeValues,
+		Images:         opts.Images,
 	}.Over(repo.Config)
 	if err != nil {
 		return nil, err
@@ -74,6 +77,9 @@ func NewPlan(inv *inspect.Inventory, opts Options) (*Plan, error) {
 		return nil, err
 	}
 	changes := p.run()
+	if changes, err = p.automateImages(changes); err != nil {
+		return nil, err
+	}
 	return &Plan{repo: &repo, changes: changes, report: p.summary(changes)}, nil
 }
 

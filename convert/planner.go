@@ -48,6 +48,8 @@ type planner struct {
 	hasReleases map[*inventory.Cluster]bool
 	// findings concern no one release.
 	findings []report.Finding
+	// imageFindings concern image automation.
+	imageFindings []report.Finding
 	// untouchable holds the files in which an edit of something else than a release has failed.
 	untouchable map[string]bool
 	// renderer renders the releases whose charts are at hand.

@@ -50,6 +50,7 @@ func (p *planner) summary(changes []tree.Change) *report.Report {
 		}
 	}
 	r.Findings = slices.Concat(r.Findings, p.last.findings, p.checkTarget(p.last.releases))
+	p.describeImages(r)
 	p.describeChanges(r, changes)
 	p.describeLive(r)
 	r.Findings = unique(r.Findings)

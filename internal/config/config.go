@@ -38,6 +38,12 @@ type Config struct {
 	NoNewLegacy bool
 	Accept      []Acceptance
 
+	Images     bool
+	ImagePaths []ImagePaths
+	// TagsFile is a file on disk, and CheckRegistry uses the network. Only flags set them.
+	TagsFile      string
+	CheckRegistry bool
+
 	// These stand in for the settings of fluxd and the operator.
 	GitURL, GitBranch, GitChartsPath, GitDefaultRef, GitSecret string
 	HelmVersion, DefaultNamespace                              string
@@ -80,6 +86,7 @@ func (c *Config) options() []option {
 		{"keep-heritage", &c.KeepHeritage, nil},
 		{"localize-values", &c.LocalizeValues, nil},
 		{"no-new-legacy", &c.NoNewLegacy, nil},
+		{"images", &c.Images, nil},
 		{"git-url", &c.GitURL, nil},
 		{"git-branch", &c.GitBranch, nil},
 		{"git-charts-path", &c.GitChartsPath, insideRepository},
@@ -120,6 +127,11 @@ func (c Config) Over(base Config) (Config, error) {
 	}
 	if len(c.Accept) == 0 {
 		c.Accept = base.Accept
+	}
+	fill(&c.TagsFile, &base.TagsFile)
+	fill(&c.CheckRegistry, &base.CheckRegistry)
+	if len(c.ImagePaths) == 0 {
+		c.ImagePaths = base.ImagePaths
 	}
 	if len(c.Clusters) == 0 {
 		c.Clusters = base.Clusters

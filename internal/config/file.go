@@ -56,7 +56,7 @@ func camel(flag string) string {
 }
 
 func (c *Config) set(key string, n *manifest.Node) error {
-	known := []string{"version", "accept", "clusters"}
+	known := []string{"version", "imagePaths", "accept", "clusters"}
 	for _, o := range c.options() {
 		if fold(o.flag) == fold(key) {
 			if err := errors.Join(o.read(n), o.validate()); err != nil {
@@ -71,6 +71,8 @@ func (c *Config) set(key string, n *manifest.Node) error {
 		return nil
 	case "accept":
 		return c.readAccept(n)
+	case "imagePaths", "image-paths":
+		return c.readImagePaths(n)
 	case "clusters":
 		return c.readClusters(n)
 	}

@@ -11,6 +11,7 @@ import (
 const (
 	HelmGroup      = "helm.toolkit.fluxcd.io"
 	SourceGroup    = "source.toolkit.fluxcd.io"
+	ImageGroup     = "image.toolkit.fluxcd.io"
 	KustomizeGroup = "kustomize.toolkit.fluxcd.io"
 )
 
@@ -20,6 +21,10 @@ const (
 	HelmChart      = "HelmChart"
 	HelmRepository = "HelmRepository"
 	GitRepository  = "GitRepository"
+
+	ImageRepository       = "ImageRepository"
+	ImagePolicy           = "ImagePolicy"
+	ImageUpdateAutomation = "ImageUpdateAutomation"
 )
 
 // LegacyAPI is one of the Helm Operator's resources.

@@ -57,11 +57,23 @@ func (t Target) APIVersion(kind string) string {
 	switch kind {
 	case HelmRelease:
 		return HelmGroup + "/" + t.release
+	case ImageRepository, ImagePolicy, ImageUpdateAutomation:
+		return ImageGroup + "/" + t.imageVersion(kind)
 	case GitRepository:
 		return SourceGroup + "/" + t.git
 	default:
 		return SourceGroup + "/" + t.chart
 	}
+}
+
+func (t Target) imageVersion(kind string) string {
+	switch {
+	case t.AtLeast("2.7"):
+		return "v1"
+	case kind == ImageUpdateAutomation && !t.AtLeast("2.3"):
+		return "v1beta1"
+	}
+	return "v1beta2"
 }
 
 // Serves reports whether the target serves a HelmRelease, HelmChart, HelmRepository or GitRepository in that version.

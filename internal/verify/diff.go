@@ -33,12 +33,26 @@ func Diff(before, after any, secret bool) []string {
 // diff compares decoded YAML below a path. With secret set, it shows no value at all.
 func diff(root []string, before, after any, secret bool) []change {
 	r := &reporter{root: root, secret: secret}
-	cmp.Equal(before, after, cmp.Reporter(r))
+	cmp.Equal(before, after, quotedTag, cmp.Reporter(r))
 	if r.more > 0 {
 		r.changes = append(r.changes, change{root, strings.TrimSpace(fmt.Sprintf("%s differs in %d more fields", strings.Join(root, "."), r.more))})
 	}
 	return r.changes
 }
+
+// quotedTag lets an image's tag go from a number to the same text, as it must for Flux to update it.
+var quotedTag = cmp.FilterPath(func(p cmp.Path) bool {
+	step, ok := p.Last().(cmp.MapIndex)
+	if !ok || !strings.HasSuffix(strings.ToLower(step.Key().String()), "tag") {
+		return false
+	}
+	before, after := step.Values()
+	if !before.IsValid() || !after.IsValid() {
+		return false
+	}
+	number, isNumber := before.Interface().(float64)
+	return isNumber && after.Interface() == fmt.Sprint(number)
+}, cmp.Ignore())
 
 type reporter struct {
 	root    []string

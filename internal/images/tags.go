@@ -1,0 +1,86 @@
+package images
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/google/go-containerregistry/pkg/authn"
+	"github.com/google/go-containerregistry/pkg/name"
+	"github.com/google/go-containerregistry/pkg/v1/remote"
+
+	"fluxmigrate/internal/manifest"
+)
+
+// Catalog holds the tags of images, by their full names.
+type Catalog map[string][]string
+
+// ParseCatalog reads a YAML or JSON mapping from images to lists of tags, or else one name:tag on each line.
+func ParseCatalog(f *manifest.File) (Catalog, error) {
+	c := Catalog{}
+	if f.Err != nil {
+		return nil, fmt.Errorf("%s:%d: %s; correct the file", f.Path, f.Err.Line, f.Err.Problem)
+	}
+	if len(f.Docs) == 1 && manifest.IsMap(f.Docs[0]) {
+		for _, field := range manifest.Fields(f.Docs[0]) {
+			if ref, ok := ParseReference(field.Key.Value); !ok || ref.Name != field.Key.Value || !manifest.IsSeq(field.Value) {
+				return nil, fmt.Errorf("%s:%d: write an image with no tag, and a list of its tags", f.Path, field.Key.Line)
+			}
+			key := FullName(field.Key.Value)
+			c[key] = append([]string{}, c[key]...)
+			for _, item := range manifest.Items(field.Value) {
+				c[key] = append(c[key], manifest.Str(item))
+			}
+		}
+		return c, nil
+	}
+	for i, line := range strings.Split(f.Text(), "\n") {
+		line, _, _ = strings.Cut(line, "#")
+		if line = strings.TrimSpace(line); line == "" {
+			continue
+		}
+		ref, ok := ParseReference(line)
+		if !ok || ref.Tag == "" {
+			return nil, fmt.Errorf("%s:%d: write one image:tag on each line, or a mapping from images to lists of tags", f.Path, i+1)
+		}
+		c[FullName(ref.Name)] = append(c[FullName(ref.Name)], ref.Tag)
+	}
+	return c, nil
+}
+
+const registryTimeout = time.Minute
+
+func asUser(ctx context.Context) []remote.Option {
+	return []remote.Option{remote.WithContext(ctx), remote.WithAuthFromKeychain(authn.DefaultKeychain)}
+}
+
+// ListTags asks an image's registry for its tags, with the user's Docker credentials.
+func ListTags(ctx context.Context, image string) ([]string, error) {
+	repository, err := name.NewRepository(image)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, registryTimeout)
+	defer cancel()
+	return remote.List(repository, asUser(ctx)...)
+}
+
+// BuildTime asks the registry when a tag was built. It is zero if that cannot be told.
+func BuildTime(ctx context.Context, image, tag string) time.Time {
+	ref, err := name.NewTag(image + ":" + tag)
+	if err != nil {
+		return time.Time{}
+	}
+	ctx, cancel := context.WithTimeout(ctx, registryTimeout)
+	defer cancel()
+	found, err := remote.Image(ref, asUser(ctx)...)
+	if err != nil {
+		return time.Time{}
+	}
+	config, err := found.ConfigFile()
+	if err != nil || config.Created.Unix() <= 0 { // A reproducible build claims 1970.
+		return time.Time{}
+	}
+	return config.Created.Time
+}
