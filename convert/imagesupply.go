@@ -136,22 +136,28 @@ func (y *imageSupply) allot(n need, demands []*demand) (allotment, bool) {
 			return allotment{built: o.id}, true
 		}
 	}
+	// Any name that Kustomize leaves alone is better than one that it changes.
+	var kept, renamed []allotment
 	for _, name := range n.names {
 		written := manifest.ID{Kind: n.kind, Namespace: y.sourceNamespace, Name: name}
-		builtNames := []manifest.ID{written}
+		kept = append(kept, allotment{written: written, built: written})
 		for _, o := range y.optionsFor(written, demands) {
-			if built, ok := o.serves[demands[0]]; ok && !slices.Contains(builtNames, built) {
-				builtNames = append(builtNames, built)
+			if built, ok := o.serves[demands[0]]; ok && built != written {
+				renamed = append(renamed, allotment{written: written, built: built})
 			}
 		}
-		for _, built := range builtNames {
-			open := y.lacking(n, built, demands)
-			c := &cover{taken: map[slot]bool{}, options: slices.DeleteFunc(y.optionsFor(written, open), func(o *option) bool {
-				return !y.isFree(o, written, built) || (n.exclusive && !onlyFor(o, open))
-			})}
-			if n.accepts(built) && c.serve(open) {
-				return allotment{written, built, c.chosen}, true
-			}
+	}
+	for _, to := range slices.Concat(kept, renamed) {
+		if !n.accepts(to.built) {
+			continue
+		}
+		open := y.lacking(n, to.built, demands)
+		c := &cover{taken: map[slot]bool{}, options: slices.DeleteFunc(y.optionsFor(to.written, open), func(o *option) bool {
+			return !y.isFree(o, to.written, to.built) || (n.exclusive && !onlyFor(o, open))
+		})}
+		if c.serve(open) {
+			to.options = c.chosen
+			return to, true
 		}
 	}
 	return allotment{}, false

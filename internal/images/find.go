@@ -240,6 +240,9 @@ func named(object *manifest.Node, all []Image) (found []Image) {
 		for len(p) > 0 && slices.Contains([]string{"image", "tag", "repository", "name"}, p[len(p)-1]) {
 			p = p[:len(p)-1]
 		}
+		if len(p) > 2 && manifest.IsSeq(p[:len(p)-2].In(object)) && !strings.HasSuffix(p[len(p)-1], "Image") {
+			p = p[:len(p)-1]
+		}
 		switch {
 		case len(p) > 1 && manifest.IsSeq(p[:len(p)-1].In(object)):
 			image.Container = cmp.Or(manifest.Str(p.In(object), "name"), own)
