@@ -60,9 +60,10 @@ Exit codes:
   1  done, with such findings
   2  could not run; nothing changed
   3  a change to a cluster stopped partway; the message says how to go on or go back`,
-		Version:       versionText(),
-		SilenceUsage:  true,
-		SilenceErrors: true,
+		Version:           versionText(),
+		PersistentPreRunE: restoreNamespace,
+		SilenceUsage:      true,
+		SilenceErrors:     true,
 	}
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
