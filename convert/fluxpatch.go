@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"path"
 	"slices"
+	"strings"
 
 	"fluxmigrate/internal/fluxapi"
 	"fluxmigrate/internal/inventory"
@@ -160,7 +161,7 @@ func (a *attempt) listFluxPatch(k *overlay.Kustomization, f *manifest.File, rele
 	a.draft(transformer, releases...).Append(manifest.Map(
 		manifest.StringPair("apiVersion", "builtin"),
 		manifest.StringPair("kind", "PatchStrategicMergeTransformer"),
-		manifest.Pair("metadata", manifest.Map(manifest.StringPair("name", "flux-patch"))),
+		manifest.Pair("metadata", manifest.Map(manifest.StringPair("name", strings.NewReplacer("-transformer", "", ".yaml", "").Replace(path.Base(transformer.Path))))),
 		manifest.Pair("paths", manifest.Seq(name)),
 	))
 	a.list(k, overlay.FieldTransformers, manifest.String(path.Base(transformer.Path)), releases...)

@@ -38,6 +38,10 @@ type Options struct {
 	LocalizeValues bool
 	// Images carries image automation over: policies, markers, and an automation for each cluster.
 	Images bool
+	// Sync adds the GitRepository and Kustomizations that replace each cluster's fluxd.
+	Sync bool
+	// RemoveFluxV1 deletes fluxd, the Helm Operator and their CRDs, unless a legacy release remains.
+	RemoveFluxV1 bool
 }
 
 // Plan is the changes that convert a repository, and what a person must know about them. It has been checked: each
@@ -57,6 +61,7 @@ func NewPlan(inv *inspect.Inventory, opts Options) (*Plan, error) {
 		SourceNamespace: opts.SourceNamespace, SourcesDir: opts.SourcesDir, Select: opts.Select, KeepHeritage: opts.KeepHeritage,
 		LocalizeValues: opts.LocalizeValues,
 		Images:         opts.Images,
+		Sync:           opts.Sync, RemoveFluxV1: opts.RemoveFluxV1,
 	}.Over(repo.Config)
 	if err != nil {
 		return nil, err
@@ -80,6 +85,7 @@ func NewPlan(inv *inspect.Inventory, opts Options) (*Plan, error) {
 	if changes, err = p.automateImages(changes); err != nil {
 		return nil, err
 	}
+	changes = p.follow(changes)
 	return &Plan{repo: &repo, changes: changes, report: p.summary(changes)}, nil
 }
 

@@ -56,6 +56,8 @@ type planner struct {
 	renderer *render.Renderer
 	// last is the attempt that became the plan.
 	last *attempt
+	// sequel is nil unless an option asks for more than releases.
+	sequel *sequel
 }
 
 func newPlanner(repo *inventory.Repository, target fluxapi.Target) *planner {

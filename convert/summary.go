@@ -53,6 +53,7 @@ func (p *planner) summary(changes []tree.Change) *report.Report {
 	p.describeImages(r)
 	p.describeChanges(r, changes)
 	p.describeLive(r)
+	p.sequel.describe(r)
 	r.Findings = unique(r.Findings)
 	r.Rules = rules.Named(r.Findings)
 	return r

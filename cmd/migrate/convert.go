@@ -121,9 +121,13 @@ func nextSteps(repo *inventory.Repository, r *report.Report, written bool) []str
 	} else {
 		steps = append(steps, "Install Flux "+r.Target.Flux+", and stop fluxd and then the Helm Operator.")
 	}
-	return append(steps,
+	steps = append(steps,
 		"Apply the new objects. Each HelmRelease must turn Ready with the reason UpgradeSucceeded; InstallSucceeded means that no release was found.",
 		"Delete their legacy objects while the operator is still stopped, and then merge.")
+	if repo.Config.Sync {
+		steps = append(steps, "Apply the cluster's file in "+inventory.SyncDir+"/ with kubectl. Turn its pruning on only when the operator is gone.")
+	}
+	return steps
 }
 
 // howToApply warns where `git apply` would skip files, as it does in a subfolder for every path outside it.

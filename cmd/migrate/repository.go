@@ -37,6 +37,8 @@ func addRepositoryFlags(cmd *cobra.Command) *repositoryFlags {
 	flags.BoolVar(&c.Images, "images", false, "carry image automation over: write policies, markers and an automation for each cluster")
 	flags.StringVar(&c.TagsFile, "tags", "", "show which tag each image policy picks among those in this `file`")
 	flags.BoolVar(&c.CheckRegistry, "check-registry", false, "show which tag each image policy picks in its registry, with your Docker credentials")
+	flags.BoolVar(&c.Sync, "sync", false, "also write the GitRepository and Kustomizations that replace each cluster's fluxd")
+	flags.BoolVar(&c.RemoveFluxV1, "remove-flux-v1", false, "delete fluxd, the Helm Operator and their CRDs, once no legacy release remains")
 	flags.BoolVar(&c.KeepHeritage, "keep-heritage", false, "add a post-renderer where a chart has Helm 2's word Tiller in an immutable field")
 	r.values = addValuesFlags(cmd, c)
 	flags.StringVar(&c.KubeVersion, "kube-version", "", "Kubernetes `version` for which charts are rendered (default: the oldest that the target Flux runs on)")

@@ -40,7 +40,7 @@ func Run(before, after *inventory.Repository, plan *report.Report) (*report.Repo
 	}
 	a := &audit{plan: plan, before: before, after: after, verdicts: map[*inventory.Object]*verdict{}, own: map[*inventory.Object][]report.Finding{}}
 	judge := verify.ByHand
-	if plan != nil {
+	if plan != nil && !before.Config.Sync && !before.Config.RemoveFluxV1 { // Those two also edit and delete other objects.
 		judge = verify.Converted
 	}
 	result := judge(before, after)

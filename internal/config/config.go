@@ -43,6 +43,8 @@ type Config struct {
 	// TagsFile is a file on disk, and CheckRegistry uses the network. Only flags set them.
 	TagsFile      string
 	CheckRegistry bool
+	// Sync adds the objects that replace fluxd, and RemoveFluxV1 deletes Flux v1 from the tree.
+	Sync, RemoveFluxV1 bool
 
 	// These stand in for the settings of fluxd and the operator.
 	GitURL, GitBranch, GitChartsPath, GitDefaultRef, GitSecret string
@@ -87,6 +89,8 @@ func (c *Config) options() []option {
 		{"localize-values", &c.LocalizeValues, nil},
 		{"no-new-legacy", &c.NoNewLegacy, nil},
 		{"images", &c.Images, nil},
+		{"sync", &c.Sync, nil},
+		{"remove-flux-v1", &c.RemoveFluxV1, nil},
 		{"git-url", &c.GitURL, nil},
 		{"git-branch", &c.GitBranch, nil},
 		{"git-charts-path", &c.GitChartsPath, insideRepository},

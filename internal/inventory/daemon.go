@@ -26,6 +26,9 @@ type Daemon struct {
 	// ImportsRepositories is true if it has a repositories.yaml. Private holds the URLs known to have credentials there.
 	ImportsRepositories bool
 	Private             []string
+
+	// login is true if variables put credentials into its Git URL.
+	login bool
 }
 
 // Flag returns a flag's last value, or "". One that a variable decides counts as unset.
@@ -149,6 +152,7 @@ func containerDaemon(o *Object, pod, container *manifest.Node) *Daemon {
 		args = append(args, expand.Replace(variableCredentials.ReplaceAllString(manifest.Str(arg), "://")))
 	}
 	d.addArgs(args)
+	d.login = slices.ContainsFunc(manifest.Items(container, "args"), func(arg *manifest.Node) bool { return variableCredentials.MatchString(arg.Value) })
 	d.Incomplete = slices.ContainsFunc(d.List("git-path"), hasVariable)
 	d.ImportsRepositories = d.has("helm-repository-import")
 	for _, mount := range manifest.Items(container, "volumeMounts") {

@@ -29,6 +29,8 @@ var chartFlags = [][2]string{
 	{"registry.ecr.region", "registry-ecr-region"}, {"registry.ecr.includeId", "registry-ecr-include-id"},
 	{"registry.ecr.excludeId", "registry-ecr-exclude-id"}, {"registry.insecureHosts", "registry-insecure-host"},
 	{"registry.dockercfg.enabled", "docker-config"}, {"token", "token"},
+	{"git.setAuthor", "git-set-author"}, {"gpgKeys.secretName", "git-gpg-key-import"}, {"sync.state", "sync-state"},
+	{"registry.rps", "registry-rps"}, {"registry.burst", "registry-burst"}, {"registry.useTimestampLabels", "registry-use-labels"},
 }
 
 // operatorChartFlags is the same for the operator. The flux chart once held these values under helmOperator.

@@ -1,0 +1,9 @@
+.PHONY: test-sync
+
+# Flux's own generator builds what --sync writes for the scenarios, and for CORPUS if that is set.
+test-sync: bin/fluxbuild
+	PATH="$(abspath bin):$$PATH" $(GO) test -count 1 -run 'Scenarios/sync' ./cmd/migrate
+	$(if $(CORPUS),FLUXBUILD=$(abspath bin/fluxbuild) MIGRATE_CORPUS=$(abspath $(CORPUS)) $(GO) test -tags 'corpus peers' -count 1 -run SyncPeers -v ./convert)
+
+bin/fluxbuild: tools/flux/go.mod tools/flux/fluxbuild/main.go
+	CGO_ENABLED=0 $(GO) -C tools/flux build -o ../../$@ ./fluxbuild
