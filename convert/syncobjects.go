@@ -96,11 +96,11 @@ func (s *sequel) gitRepository(c *inventory.Cluster, name string, units []*unit)
 		manifest.StringPair("interval", duration(cmp.Or(c.Fluxd.Duration("git-poll-interval"), fluxdInterval))),
 		manifest.StringPair("url", from.url),
 		manifest.Pair("ref", manifest.Map(manifest.StringPair("branch", from.branch))),
-		manifest.Pair("secretRef", nameRef(from.secret)),
+		manifest.Pair("secretRef", optionalRef(from.secret)),
 		manifest.StringPair("timeout", seconds(c.Fluxd.Duration("git-timeout"))),
 	)
 	if verifiesSignatures(c.Fluxd) {
-		manifest.Set(spec, "verify", manifest.Map(manifest.StringPair("mode", "head"), manifest.Pair("secretRef", nameRef(signersSecret))))
+		manifest.Set(spec, "verify", manifest.Map(manifest.StringPair("mode", "head"), manifest.Pair("secretRef", optionalRef(signersSecret))))
 	}
 	var lines []string
 	for _, u := range units {
@@ -145,12 +145,12 @@ func (s *sequel) kustomization(c *inventory.Cluster, u *unit, name, source strin
 	if len(after) > 0 {
 		list := manifest.Seq()
 		for _, name := range after {
-			list.Content = append(list.Content, nameRef(name))
+			list.Content = append(list.Content, optionalRef(name))
 		}
 		manifest.Set(spec, "dependsOn", list)
 	}
 	if decrypts(c, u) {
-		manifest.Set(spec, "decryption", manifest.Map(manifest.StringPair("provider", "sops"), manifest.Pair("secretRef", nameRef(sopsSecret))))
+		manifest.Set(spec, "decryption", manifest.Map(manifest.StringPair("provider", "sops"), manifest.Pair("secretRef", optionalRef(sopsSecret))))
 	}
 	if len(patches) > 0 {
 		manifest.Set(spec, "patches", manifest.Seq(patches...))
@@ -162,7 +162,7 @@ func (s *sequel) kustomization(c *inventory.Cluster, u *unit, name, source strin
 	return n
 }
 
-func nameRef(name string) *manifest.Node {
+func optionalRef(name string) *manifest.Node {
 	if name == "" {
 		return nil
 	}
