@@ -155,6 +155,11 @@ func (y *imageSupply) allot(n need, demands []*demand) (allotment, bool) {
 		c := &cover{taken: map[slot]bool{}, options: slices.DeleteFunc(y.optionsFor(to.written, open), func(o *option) bool {
 			return !y.isFree(o, to.written, to.built) || (n.exclusive && !onlyFor(o, open))
 		})}
+		// A cluster that automates nothing may not even have the CRDs.
+		reachesOthers := func(o *option) int { return count([]bool{onlyFor(o, open)}, func(only bool) bool { return !only }) }
+		if y.step.places.given == nil {
+			slices.SortStableFunc(c.options, func(a, b *option) int { return reachesOthers(a) - reachesOthers(b) })
+		}
 		if c.serve(open) {
 			to.options = c.chosen
 			return to, true
