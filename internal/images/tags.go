@@ -35,7 +35,7 @@ func ParseCatalog(f *manifest.File) (Catalog, error) {
 		}
 		return c, nil
 	}
-	for i, line := range strings.Split(f.Text(), "\n") {
+	for i, line := range strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(f.Text()), "\n") {
 		line, _, _ = strings.Cut(line, "#")
 		if line = strings.TrimSpace(line); line == "" {
 			continue
