@@ -75,11 +75,17 @@ func (p *planner) automateImages(changes []tree.Change) ([]tree.Change, error) {
 	return changes, nil
 }
 
-// reportStops names each image that --images would carry over, unless it has a marker.
+// reportStops names each image that --images would carry over, unless it has a marker whose policy is there.
 func (s *imageSurvey) reportStops() {
+	policies := map[manifest.ID]bool{}
+	for _, o := range s.state.Objects {
+		if o.ID.Kind == fluxapi.ImagePolicy && o.ID.Group() == fluxapi.ImageGroup {
+			policies[manifest.ID{Namespace: o.ID.Namespace, Name: o.ID.Name}] = true
+		}
+	}
 	for _, a := range s.found {
 		switch {
-		case slices.ContainsFunc(tagPlaces(a), func(at overlay.Place) bool { _, ok := images.MarkedBy(at.Node); return ok }):
+		case slices.ContainsFunc(tagPlaces(a), func(at overlay.Place) bool { id, _ := images.MarkedBy(at.Node); return policies[id] }):
 		case isNewlyAutomated(a):
 			s.say(a.object, imageIdle, "Convert with --images to have Flux v2 begin.", "%s: Flux v1 never updated a %s", a.subject(), a.object.ID.Kind)
 		default:
