@@ -234,7 +234,7 @@ func (a *attempt) translateCommonIgnore() {
 		mode := ignoreMode(annotations)
 		needed := slices.ContainsFunc(a.releases, func(r *release) bool { return mode != "" && sees(k, r.Object) })
 		if mode == "" || manifest.Get(annotations, ignoreForm[mode]) != nil || a.untouchable[k.File.Path] ||
-			(!needed && (!a.repo.Selects(k.File.Path) || len(a.repo.Config.Select) > 0)) {
+			(!needed && (!a.repo.Selects(k.File.Path) || len(a.repo.Config.Select) > 0 || a.repo.Only != nil)) {
 			continue
 		}
 		for _, r := range a.releases {

@@ -81,8 +81,11 @@ func (c *Change) wasUnbuilt(o *inventory.Object) bool {
 		slices.ContainsFunc(c.before.Overlays, func(was *inventory.Overlay) bool { return was.Failed && was.Root.Dir == o.Overlay.Root.Dir })
 }
 
-// Affects reports whether the change concerns a release. It may be called concurrently.
+// Affects reports whether the change concerns an object. It may be called concurrently.
 func (c *Change) Affects(o *inventory.Object) bool {
+	if !fluxapi.IsLegacy(o.ID) && !fluxapi.IsRelease(o.ID) {
+		return len(c.objects[manifest.ID{Kind: o.ID.Kind, Namespace: o.Namespace(), Name: o.ID.Name}]) > 0
+	}
 	affected, known := c.affected[identify(o)]
 	return affected || !known
 }
