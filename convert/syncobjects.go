@@ -40,7 +40,8 @@ func (s *sequel) syncObjects(c *inventory.Cluster, units []*unit) []*manifest.No
 		}
 	}
 	for i, u := range units {
-		patches := slices.Concat(s.withoutFluxV1(u), s.namespacePatches(c, u))
+		mends := slices.Concat(s.ignorePatches(u), s.namespacePatches(c, u))
+		patches := slices.Concat(s.withoutFluxV1(u), mends)
 		groups := undefinedGroups(u, units)
 		needed := slices.IndexFunc(u.objects, func(o *inventory.Object) bool { return len(groups) > 0 && u.neededLater(o) != "" })
 		switch {
@@ -56,7 +57,7 @@ func (s *sequel) syncObjects(c *inventory.Cluster, units []*unit) []*manifest.No
 			after := slices.Compact(slices.Sorted(slices.Values(append(slices.Clone(providers), names[i]))))
 			kustomizations = append(kustomizations,
 				s.kustomization(c, u, names[i], sources[i], nil, slices.Concat(patches, early)),
-				s.kustomization(c, u, names[i]+lateSuffix, sources[i], after, slices.Concat(s.namespacePatches(c, u), late)))
+				s.kustomization(c, u, names[i]+lateSuffix, sources[i], after, slices.Concat(mends, late)))
 		default:
 			kustomizations = append(kustomizations, s.kustomization(c, u, names[i], sources[i], providers, patches))
 		}

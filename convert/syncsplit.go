@@ -117,6 +117,20 @@ func (s *sequel) withoutFluxV1(u *unit) []*manifest.Node {
 	return patches
 }
 
+// ignorePatches translates fluxcd.io/ignore for the objects whose files do not: unselected, blocked or encrypted ones.
+func (s *sequel) ignorePatches(u *unit) []*manifest.Node {
+	var patches []*manifest.Node
+	for _, o := range u.objects {
+		annotations := manifest.Get(o.Read(), "metadata", "annotations")
+		if form := ignoreForm[ignoreMode(annotations)]; form != "" && manifest.Get(annotations, form) == nil {
+			patches = append(patches, syncPatch(anyObject+"  annotations:\n    "+form+": disabled\n", selecting(o)...))
+			file, line := o.Position()
+			s.add(ignoreTranslated.At(file, line, "a patch of the Kustomization gives %s %s %s: disabled", o.ID.Kind, o.ID, form))
+		}
+	}
+	return patches
+}
+
 // splitByGroup returns the patches that leave out some API groups, and those that leave out all else. A target cannot
 // say "other groups", but it can say "without this annotation".
 func splitByGroup(groups []string) (early, late []*manifest.Node) {
