@@ -103,8 +103,9 @@ func (p *Plan) Result() *inspect.Inventory {
 // WriteDiff writes the changes as a patch for `git apply`. Its paths count from the Git root if there is one.
 func (p *Plan) WriteDiff(w io.Writer) error {
 	prefix := p.repo.Tree.GitPrefix()
-	for _, patch := range parallel.Map(p.changes, func(c tree.Change) string { return p.repo.Tree.Patch(c, prefix) }) {
-		if _, err := io.WriteString(w, patch); err != nil {
+	for batch := range slices.Chunk(p.changes, 256) {
+		patches := parallel.Map(batch, func(c tree.Change) string { return p.repo.Tree.Patch(c, prefix) })
+		if _, err := io.WriteString(w, strings.Join(patches, "")); err != nil {
 			return err
 		}
 	}

@@ -105,9 +105,12 @@ func (s settings) text(path, value string) {
 
 func (s settings) flag(path string, on bool) {
 	if on {
-		s[path] = manifest.Bool(true)
+		s[path] = enabled
 	}
 }
+
+// enabled is shared by all releases. No value of a setting is ever changed, and a document gets a copy.
+var enabled = manifest.Bool(true)
 
 func (s settings) optional(path string, value *bool) {
 	if value != nil {

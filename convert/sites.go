@@ -245,6 +245,17 @@ func states(s stage, f field) bool {
 	})
 }
 
+// stateKeys holds one node for each key of a field, for the states of all releases.
+var stateKeys = func() map[string]*manifest.Node {
+	keys := map[string]*manifest.Node{}
+	for _, f := range fields {
+		for _, key := range f.keys() {
+			keys[key] = manifest.String(key)
+		}
+	}
+	return keys
+}()
+
 // apply merges settings into a release's state.
 func apply(state *manifest.Node, writes settings) {
 	for path, value := range writes {
@@ -256,11 +267,11 @@ func apply(state *manifest.Node, writes settings) {
 		at := state
 		for _, key := range keys[:len(keys)-1] {
 			if manifest.Index(at, key) < 0 {
-				manifest.Set(at, key, manifest.Map())
+				at.Content = append(at.Content, stateKeys[key], manifest.Map())
 			}
 			at = manifest.Get(at, key)
 		}
 		manifest.Take(at, keys[len(keys)-1])
-		manifest.Set(at, keys[len(keys)-1], value)
+		at.Content = append(at.Content, stateKeys[keys[len(keys)-1]], value)
 	}
 }

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/signal"
+	"syscall"
 
 	"github.com/spf13/cobra"
 )
@@ -33,6 +35,8 @@ func (e *exitError) Unwrap() error { return e.err }
 
 func main() {
 	tuneCollector()
+	// A closed pipe then fails the write, which is reported. Otherwise it would end the program without a word.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	os.Exit(run())
 }
 

@@ -82,6 +82,7 @@ func (r *repositoryFlags) open(args []string) (*inventory.Repository, error) {
 		return nil, err
 	}
 	if !isStream(args) {
+		defer showProgress("Reading the repository")()
 		return inventory.Open(r.root, args, r.config)
 	}
 	if len(args) > 1 {
@@ -91,5 +92,6 @@ func (r *repositoryFlags) open(args []string) (*inventory.Repository, error) {
 }
 
 func newPlan(repo *inventory.Repository) (*convert.Plan, error) {
+	defer showProgress("Converting and checking")()
 	return convert.NewPlan((*inspect.Inventory)(inventory.Wrap(repo)), convert.Options{})
 }

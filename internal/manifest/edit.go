@@ -115,7 +115,7 @@ func Quote(n *Node) { n.Tag, n.Style = yaml.NodeTagString, yaml.DoubleQuotedStyl
 // Copy returns a deep copy in which aliases point to the copied anchors.
 func Copy(n *Node) *Node { return copyTree(n, nil) }
 
-func copyTree(root *Node, copied func(original, copy *Node)) *Node {
+func copyTree(root *Node, copied func(original, duplicate *Node)) *Node {
 	var anchors map[*Node]*Node
 	var clone func(n *Node) *Node
 	clone = func(n *Node) *Node {

@@ -8,7 +8,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 )
 
-func parse(t testing.TB, text string) *File {
+func parse(t *testing.T, text string) *File {
 	t.Helper()
 	f := Parse("test.yaml", []byte(text))
 	if f.Err != nil {

@@ -39,10 +39,7 @@ func (c *cache) text(n *manifest.Node) string {
 // node returns an object as a build leaves it that does nothing to it. That is mostly the object itself.
 func (c *cache) node(n *manifest.Node) *manifest.Node {
 	return once(&c.nodes, n, func() *manifest.Node {
-		if read := asRead(n); !manifest.Identical(read, n) {
-			return read
-		}
-		return n
+		return manifest.Graft(asRead(n), n)
 	})
 }
 
@@ -125,6 +122,9 @@ func (s *stage) unmark(n *manifest.Node) output {
 			manifest.Take(n, f.Key.Value)
 			out.patches = append(out.patches, i)
 		}
+	}
+	if out.origin >= 0 && out.origin < len(s.shard.members) {
+		out.node = manifest.Graft(n, s.shard.members[out.origin].object.Node)
 	}
 	return out
 }
