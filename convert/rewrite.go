@@ -20,6 +20,10 @@ func (a *attempt) rewriteObject(d *manifest.Draft, s *site, writes settings) {
 		manifest.Insert(metadata, manifest.Index(metadata, "name")+1, manifest.Pair("namespace", manifest.Copy(namespace)))
 		metadata.Anchor = ""
 	}
+	// fluxd wrote its default namespace into its patch file. Kustomize finds the release as it is written, with none.
+	if r := s.uses[0].release; s.uses[0].stage > 0 && s.step.Patch == nil && r.ID.Namespace == "" && r.Namespace() != "default" {
+		manifest.Take(manifest.Open(doc, "metadata"), "namespace")
+	}
 	spec := manifest.Open(doc, "spec")
 	if !manifest.IsMap(spec) {
 		spec = manifest.Map()

@@ -133,7 +133,8 @@ func (a *attempt) rewriteSite(s *site, patches []*overlay.Patch) {
 	case len(patches) > 0:
 		a.rewritePatch(s, patches, len(writes) == 0, rewrite)
 	case s.uses[0].stage == 0:
-		rewrite(a.draft(s.file, s.releases()...))
+		d := a.draft(s.file, s.releases()...)
+		d.Later(s.node, func() { rewrite(d) })
 	default:
 		a.fluxPatchEntries = append(a.fluxPatchEntries, fluxPatchEntry{s, rewrite})
 	}

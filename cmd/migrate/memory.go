@@ -13,13 +13,18 @@ func tuneCollector() {
 	if os.Getenv("GOGC") != "" || os.Getenv("GOMEMLIMIT") != "" {
 		return
 	}
-	const headroom, leastPercent, smallest = 80 << 20, 20, 4 << 20
+	const headroom, leastPercent, smallest, huge = 80 << 20, 20, 4 << 20, 512 << 20
 	var retune func(int)
 	retune = func(int) {
 		live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 		metrics.Read(live)
-		debug.SetGCPercent(max(int(100*headroom/max(live[0].Value.Uint64(), smallest)), leastPercent)) //nolint:gosec // It is at most 2000.
-		runtime.AddCleanup(new([32]byte), retune, 0)                                                   // It runs after the next collection.
+		size := live[0].Value.Uint64()
+		percent := max(int(100*headroom/max(size, smallest)), leastPercent) //nolint:gosec // It is at most 2000.
+		if size > huge {
+			percent = 50 // Collecting this much so often would take most of the time.
+		}
+		debug.SetGCPercent(percent)
+		runtime.AddCleanup(new([32]byte), retune, 0) // It runs after the next collection.
 	}
 	retune(0)
 }

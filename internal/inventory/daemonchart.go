@@ -152,11 +152,25 @@ func (r *Repository) FileForURL(address string) *manifest.File {
 		return nil
 	}
 	for rest, more := u.Path, true; more; _, rest, more = strings.Cut(rest, "/") {
-		if f := r.Tree.Parse(rest); f != nil {
+		if f := r.Tree.Parse(rest); f != nil && (strings.Contains(rest, "/") || !r.isOtherRepository(address)) {
 			return f
 		}
 	}
 	return nil
+}
+
+// isOtherRepository reports whether fluxd's Git URL is known and an address lacks its name. Many repositories have a
+// values.yaml at their root.
+func (r *Repository) isOtherRepository(address string) (other bool) {
+	for _, c := range r.Clusters {
+		if own := c.Fluxd.Flag("git-url"); own != "" {
+			if strings.Contains(strings.ToLower(address), "/"+path.Base(RepositoryKey(own))) {
+				return false
+			}
+			other = true
+		}
+	}
+	return other
 }
 
 func valuesInObject(release *Object, ref legacy.ValuesRef, all []*Object) *manifest.File {

@@ -72,6 +72,16 @@ func (o *Overlay) setFluxPatch(f *manifest.File) {
 	}
 	for _, object := range o.Objects {
 		object.FluxPatch = entries[key(object.ID)]
+		if object.ID.Namespace != "" || object.FluxPatch != nil {
+			continue
+		}
+		// fluxd wrote its own default namespace into the entry.
+		for _, entry := range f.Objects() {
+			if id := key(manifest.IDOf(entry.Node)); id.Kind == object.ID.Kind && id.Name == object.ID.Name &&
+				!slices.ContainsFunc(o.Objects, func(other *Object) bool { return key(other.ID) == id }) {
+				object.FluxPatch = append(object.FluxPatch, entry)
+			}
+		}
 	}
 }
 

@@ -168,14 +168,14 @@ func Equal(a, b *Node) bool {
 	return Data(a) == Data(b)
 }
 
-// Identical reports whether two nodes hold the same entries in the same order, with no alias among them.
-func Identical(a, b *Node) bool {
-	return a.Kind == b.Kind && a.Tag == b.Tag && a.Value == b.Value && slices.EqualFunc(a.Content, b.Content, Identical)
+// identical reports whether two nodes hold the same entries in the same order, with no alias among them.
+func identical(a, b *Node) bool {
+	return a.Kind == b.Kind && a.Tag == b.Tag && a.Value == b.Value && slices.EqualFunc(a.Content, b.Content, identical)
 }
 
 // Graft saves memory: it returns n with each part that is identical in like replaced by that. It changes n.
 func Graft(n, like *Node) *Node {
-	if Identical(n, like) {
+	if identical(n, like) {
 		return like
 	}
 	for i := 0; n.Kind == yaml.MappingNode && i < len(n.Content); i += 2 {

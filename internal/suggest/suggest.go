@@ -7,8 +7,8 @@ import (
 	"github.com/agnivade/levenshtein"
 )
 
-// Nearest returns the candidate closest to word, or "" if none is close.
-func Nearest(word string, candidates []string) string {
+// nearest returns the candidate closest to word, or "" if none is close.
+func nearest(word string, candidates []string) string {
 	word = strings.ToLower(word)
 	best, least := "", len(word)/3+2
 	for _, candidate := range candidates {
@@ -21,8 +21,8 @@ func Nearest(word string, candidates []string) string {
 
 // Hint returns ` (did you mean "x"?)` for the nearest candidate, or "".
 func Hint(word string, candidates []string) string {
-	if nearest := Nearest(word, candidates); nearest != "" {
-		return ` (did you mean "` + nearest + `"?)`
+	if best := nearest(word, candidates); best != "" {
+		return ` (did you mean "` + best + `"?)`
 	}
 	return ""
 }
