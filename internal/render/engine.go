@@ -28,6 +28,8 @@ type job struct {
 	// defaults is nil unless it replaces the chart's own values.yaml.
 	defaults, values map[string]any
 	helm2            bool
+	// revision is that of the upgrade, where it is known.
+	revision int
 	// buildMetadata follows a + in the chart's version.
 	buildMetadata string
 	postRenderers []*manifest.Node
@@ -98,7 +100,7 @@ func (r *Renderer) runTemplates(j job) (map[string]string, error) {
 		return nil, errors.New("its values do not fit its subcharts")
 	}
 	// The schema is not checked, as Helm would download what it refers to.
-	options := chartutil.ReleaseOptions{Name: j.name, Namespace: j.namespace, Revision: 2, IsUpgrade: true}
+	options := chartutil.ReleaseOptions{Name: j.name, Namespace: j.namespace, Revision: max(j.revision, 2), IsUpgrade: true}
 	top, err := chartutil.ToRenderValuesWithSchemaValidation(c, values, options, r.capabilities(), true)
 	if err != nil {
 		return nil, errors.New("its values do not fit its subcharts")
