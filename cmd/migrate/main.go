@@ -76,6 +76,7 @@ Exit codes:
 		newInspect(),
 		newConvert(),
 		newStorage(),
+		newCutover(),
 		newVerify(),
 		newExplain(),
 		newVersion(),

@@ -1,0 +1,119 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+)
+
+// What the real controllers do without migrate. The order of its steps and its checks rest on these.
+func TestHazards(t *testing.T) {
+	named := func(name string) legacy { return legacy{name: name} }
+	old := func(name string) legacy { return legacy{name: name, helm2: true} }
+	pruned, pruned2, fought, quiet, lost := named("pruned"), old("pruned2"), named("fought"), named("quiet"), old("lost")
+	failing, paused, unconverted := named("failing"), named("paused"), old("unconverted")
+	corrected, replaced := legacy{name: "corrected", target: "monitoring"}, legacy{name: "replaced", target: "monitoring"}
+	base := newWorld(t, pruned, pruned2, fought, quiet, lost, failing, paused, unconverted, corrected, replaced)
+	scale := func(w *world, name string, replicas int) {
+		w.patch(w.get("apps/v1", "Deployment", "flux", name), fmt.Sprintf(`{"spec": {"replicas": %d}}`, replicas))
+		w.eventually("the pods of "+name, fmt.Sprint(replicas), func() string {
+			pods := &unstructured.UnstructuredList{Object: map[string]any{"apiVersion": "v1", "kind": "PodList"}}
+			w.must(w.Client.List(w.t.Context(), pods))
+			return fmt.Sprint(strings.Count(fmt.Sprint(pods.Items), "generateName:"+name+"- "))
+		})
+	}
+	scale(base, "flux", 0)
+	base.create("apiVersion: source.toolkit.fluxcd.io/v1\nkind: HelmRepository\nmetadata: {name: charts, namespace: shop}\nspec: {interval: 1h, url: '" + base.url + "/charts'}\n" +
+		"---\napiVersion: source.toolkit.fluxcd.io/v1\nkind: HelmChart\nmetadata: {name: app, namespace: shop}\nspec: {interval: 1h, chart: app, sourceRef: {kind: HelmRepository, name: charts}}\n")
+	base.eventually("the chart", "True ChartPullSucceeded", func() string { return ready(base.get("source.toolkit.fluxcd.io/v1", "HelmChart", "shop", "app")) })
+	offer := func(w *world, r legacy, fields, want string) {
+		w.t.Helper()
+		w.create(fmt.Sprintf("apiVersion: helm.toolkit.fluxcd.io/v2\nkind: HelmRelease\nmetadata: {name: %s, namespace: shop}\n"+
+			"spec: {interval: 1h, chartRef: {kind: HelmChart, name: app}, releaseName: %s, targetNamespace: %s, %s}\n", r.name, r.helmName(), r.storage(), fields))
+		w.eventually(r.name, want, func() string { return ready(w.helmRelease(r)) })
+	}
+	remove := func(w *world, r legacy, suspended bool) {
+		w.t.Helper()
+		w.patch(w.helmRelease(r), fmt.Sprintf(`{"spec": {"suspend": %t}}`, suspended))
+		w.must(w.Client.Delete(w.t.Context(), w.helmRelease(r)))
+		w.eventually("the HelmRelease", "absent", func() string { return at(w.helmRelease(r)) })
+	}
+	uid := func(w *world, r legacy) string { return at(w.workload(r), "metadata", "uid") }
+	recreated := func(w *world, r legacy, was string) {
+		w.t.Helper()
+		w.eventually("recreated", "true", func() string { now := uid(w, r); return fmt.Sprint(now != was && now != "absent") })
+	}
+	check := func(name string, test func(w *world)) { t.Run(name, func(t *testing.T) { test(base.in(t)) }) }
+	const same, upgraded = "values: {greeting: hi}", "True UpgradeSucceeded"
+
+	check("a running operator uninstalls, also after adoption and through Tiller", func(w *world) {
+		w.migrate(0, "storage", "convert", "--write", pruned2.helmName())
+		for _, r := range []legacy{pruned, pruned2} {
+			offer(w, r, same+", upgrade: {disableTakeOwnership: true}", upgraded)
+			w.must(w.Client.Delete(w.t.Context(), w.legacyObject(r)))
+			w.eventually("the Deployment", "absent", func() string { return uid(w, r) })
+			w.equal("the HelmRelease", upgraded, ready(w.helmRelease(r)))
+		}
+	})
+	check("an operator that finds Tiller's records gone recreates the objects, and two controllers fight", func(w *world) {
+		scale(w, "helm-operator", 0)
+		wasLost, wasQuiet := uid(w, lost), uid(w, quiet)
+		greeting := func() string { return at(w.get("v1", "ConfigMap", "shop", fought.helmName()), "data", "greeting") }
+		w.must(w.Client.Delete(w.t.Context(), w.get("v1", "ConfigMap", "kube-system", lost.helmName()+".v1")))
+		w.must(w.Client.Delete(w.t.Context(), w.legacyObject(quiet)))
+		offer(w, fought, "values: {greeting: flux}", upgraded)
+		w.equal("the greeting", "flux", greeting())
+		scale(w, "helm-operator", 1)
+		w.eventually("the greeting", "hi", greeting)
+		w.patch(w.helmRelease(fought), `{"metadata": {"annotations": {"reconcile.fluxcd.io/requestedAt": "now"}}}`)
+		w.eventually("the greeting", "flux", greeting)
+		w.eventually("the Deployment is gone or new", "true", func() string { return fmt.Sprint(uid(w, lost) != wasLost) })
+		w.equal("a release whose object was deleted while the operator was stopped", wasQuiet, uid(w, quiet))
+	})
+	scale(base, "helm-operator", 0)
+	check("a failed first upgrade is not rolled back, and deleting its HelmRelease uninstalls", func(w *world) {
+		offer(w, failing, "values: {port: 99999}, upgrade: {remediation: {retries: 1}}", "False UpgradeFailed")
+		w.eventually("stalled", "true", func() string {
+			return fmt.Sprint(strings.Contains(at(w.helmRelease(failing), "status"), "MissingRollbackTarget"))
+		})
+		w.says(w.history(failing), "deployed", "failed")
+		remove(w, failing, false)
+		w.equal("the Deployment", "absent", uid(w, failing))
+	})
+	check("deleting a suspended HelmRelease keeps the release", func(w *world) {
+		was, history := uid(w, paused), w.history(paused)
+		offer(w, paused, "suspend: true", "none")
+		remove(w, paused, true)
+		w.equal("the history", history, w.history(paused))
+		for range 2 {
+			offer(w, paused, same, upgraded)
+			remove(w, paused, true)
+		}
+		w.equal("the Deployment", was, uid(w, paused))
+	})
+	check("a wrong storageNamespace installs, and correcting it recreates", func(w *world) {
+		was := uid(w, corrected)
+		offer(w, corrected, same+", install: {disableTakeOwnership: true}", "True InstallSucceeded")
+		w.equal("the Deployment", was, uid(w, corrected))
+		w.patch(w.helmRelease(corrected), `{"spec": {"storageNamespace": "monitoring"}}`)
+		recreated(w, corrected, was)
+	})
+	check("replacing a suspended HelmRelease mends a wrong storageNamespace", func(w *world) {
+		was := uid(w, replaced)
+		offer(w, replaced, same, "True InstallSucceeded")
+		remove(w, replaced, true)
+		offer(w, replaced, same+", storageNamespace: monitoring", upgraded)
+		w.equal("the Deployment", was, uid(w, replaced))
+	})
+	check("an unconverted Helm v2 release is installed over, unless that is forbidden", func(w *world) {
+		was := uid(w, unconverted)
+		offer(w, unconverted, same+", install: {disableTakeOwnership: true}", "False InstallFailed")
+		remove(w, unconverted, true)
+		offer(w, unconverted, same, "True InstallSucceeded")
+		w.equal("the Deployment", was, uid(w, unconverted))
+	})
+}

@@ -1,0 +1,145 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"net/http"
+	"os"
+	"strings"
+	"sync"
+	"testing"
+
+	"fluxmigrate/internal/cutover"
+	"fluxmigrate/internal/kubetest"
+)
+
+// Each mistake or accident gives a clear stop, and loses nothing.
+func TestStops(t *testing.T) {
+	pinned := legacy{name: "pinned", helm2: true, value: "heritage: selector"}
+	all := []legacy{web, metrics, pinned}
+	base := newWorld(t, all...)
+	base.convert("migration")
+	uids, history := base.uids(all...), base.history(web)
+	check := func(name string, test func(w *world)) {
+		if !t.Failed() {
+			t.Run(name, func(t *testing.T) {
+				w := base.in(t)
+				test(w)
+				w.equal("the objects", uids, w.uids(all...))
+			})
+		}
+	}
+	refused := func(w *world, r legacy, phrases ...string) {
+		w.t.Helper()
+		w.cutover(2, "run --yes --select "+r.key(), append(phrases, "Nothing was changed")...)
+		w.requireReturned(all...)
+		w.equal("the history", history, w.history(web))
+		w.equal("the phase", cutover.NotStarted, w.report("status").Phase)
+	}
+
+	check("wrong releaseName", func(w *world) {
+		defer w.edit(web.file(), "releaseName: shop-web", "releaseName: web")()
+		w.cutover(1, "plan", "release-identity-differs")
+		refused(w, web, "the release that runs needs shop-web, shop and shop")
+	})
+	check("wrong storageNamespace", func(w *world) {
+		defer w.edit(metrics.file(), "storageNamespace: monitoring", "storageNamespace: ops")()
+		refused(w, metrics, "storageNamespace ops; the release that runs needs ops-monitoring-metrics, monitoring and monitoring")
+	})
+	check("missing Secret", func(w *world) {
+		defer w.edit(web.file(), "name: web-values", "name: lost")()
+		refused(w, web, "Secret shop/lost is not in the cluster")
+	})
+	check("rejected object", func(w *world) {
+		defer w.edit(web.file(), "  releaseName:", "  colour: "+password+"\n  releaseName:")()
+		refused(w, web, "its API has no field .spec.colour")
+	})
+	check("API not served", func(w *world) {
+		defer w.edit(web.file(), "helm.toolkit.fluxcd.io/v2", "helm.toolkit.fluxcd.io/v2beta1")()
+		refused(w, web, "does not serve helm.toolkit.fluxcd.io/v2beta1")
+	})
+	check("deletion without consent", func(w *world) {
+		defer w.edit(web.file(), "hook: true", "extra: false")()
+		refused(w, web, "it deletes Service shop-web")
+		w.cutover(0, "plan --select shop/web --allow shop/web", "shop/web deletes Service shop-web")
+	})
+	check("chart without preview", func(w *world) {
+		defer w.edit(web.file(), "version: 1.0.0", "version: 2.0.0")()
+		refused(w, web, "upgrade-not-previewed")
+		w.cutover(3, "run --yes --select shop/web --allow-unpreviewed --timeout 30s", "HelmChart flux-system/shop-web has failed")
+		w.equal("the HelmRelease", "absent", at(w.helmRelease(web)))
+		w.cutover(0, "rollback --yes --timeout 1m")
+	})
+
+	check("failed upgrade of Helm v2", func(w *world) {
+		w.cutover(2, "run --yes --select shop/pinned", "spec.selector.matchLabels.heritage is immutable")
+		w.cutover(3, "run --yes --select shop/pinned --allow shop/pinned --fetch-charts", "failed its first upgrade", "migrate cutover rollback")
+		w.equal("suspend", "true", at(w.helmRelease(pinned), "spec", "suspend"))
+		w.equal("the history", "1 deployed, 2 failed", w.history(pinned))
+		w.equal("the legacy object", "pinned", at(w.legacyObject(pinned), "metadata", "name"))
+
+		// An operator without Tiller's records would recreate the objects.
+		record := w.get("v1", "ConfigMap", "kube-system", "shop-pinned.v1")
+		w.must(w.Client.Delete(w.t.Context(), record))
+		w.cutover(3, "rollback --yes", "no-way-back")
+		w.equal("the operator's replicas", "0", w.replicas("helm-operator"))
+		record.SetResourceVersion("")
+		w.must(w.Client.Create(w.t.Context(), record))
+		synced := w.awaitOperator(pinned)
+		w.cutover(0, "rollback --yes --timeout 1m", "back-to-helm2")
+		synced()
+		w.requireReturned(all...)
+	})
+	check("failed upgrade, mended and resumed", func(w *world) {
+		undo := w.edit(web.file(), "hook: true", "port: 99999")
+		w.cutover(3, "run --yes --select shop/web", "shop/web failed its first upgrade")
+		w.cutover(0, "status", "failed suspended")
+		undo()
+		w.cutover(0, "run --yes --select shop/web", "Withdrew the earlier HelmRelease")
+		w.requireHandedOver(web)
+	})
+
+	check("lost connection", func(w *world) {
+		proxy := w.Proxy(w.t, func(rw http.ResponseWriter, r *http.Request, forward http.Handler) {
+			forward.ServeHTTP(rw, r)
+			if kubetest.IsWrite(r) && strings.Contains(r.URL.Path, "/helmcharts/") {
+				_ = r.Context().Value(http.ServerContextKey).(*http.Server).Close()
+			}
+		})
+		w.cutover(3, "run --yes --select ops/metrics --kubeconfig "+w.kubeconfigFor(proxy.Host), "stopped partway", "To go on", "To go back")
+		w.equal("the legacy object", "metrics", at(w.legacyObject(metrics), "metadata", "name"))
+	})
+	// This one waits out the Lease that the lost run could not give up.
+	check("Ctrl-C", func(w *world) {
+		exit, out := w.signalAt(os.Interrupt, "PATCH", "/helmreleases/", "run --yes --select ops/metrics")
+		w.equal("the exit code", 3, exit)
+		w.says(out, "Waiting up to 15s", "interrupted", "To go on")
+		w.equal("the Lease", "", w.report("status").Run)
+	})
+	check("second run", func(w *world) {
+		reached, proceed := make(chan struct{}), make(chan struct{})
+		reach := sync.OnceFunc(func() { close(reached) })
+		proxy := w.Proxy(w.t, func(rw http.ResponseWriter, r *http.Request, forward http.Handler) {
+			if r.Method == http.MethodDelete {
+				reach()
+				<-proceed
+			}
+			forward.ServeHTTP(rw, r)
+		})
+		first := w.user("cutover", "run", "--yes", "--select", "ops/metrics", "--kubeconfig", w.kubeconfigFor(proxy.Host))
+		done := make(chan error, 1)
+		go func() { done <- first.Run() }()
+		select {
+		case <-reached:
+		case err := <-done:
+			w.t.Fatalf("the first run ends early: %v", err)
+		}
+		func() {
+			defer close(proceed)
+			w.cutover(2, "run --yes", "another run is at work")
+			w.cutover(2, "rollback --yes", "another run is at work")
+		}()
+		w.must(<-done)
+		w.requireHandedOver(web, metrics)
+	})
+}

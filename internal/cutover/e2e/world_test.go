@@ -1,0 +1,313 @@
+//go:build e2e
+
+// Package e2e runs the migrate program against a real API server, with the real controllers of both Fluxes and a real
+// Tiller as local processes. `make e2e` builds them.
+package e2e
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/yaml"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/envtest"
+
+	"fluxmigrate/internal/kubetest"
+)
+
+var root, _ = filepath.Abs("../../..")
+
+// world is one cluster, its Git repository and its chart repository.
+type world struct {
+	*kubetest.Server
+	t *testing.T
+	// url serves charts/ and git/. checkout is the user's clone.
+	dir, url, checkout, tiller string
+	// users has a kubeconfig for each command, with that command's roles.
+	users map[string]string
+}
+
+func (w *world) must(err error) {
+	w.t.Helper()
+	if err != nil {
+		w.t.Fatal(err)
+	}
+}
+
+// in returns the world for a subtest.
+func (w *world) in(t *testing.T) *world {
+	t.Helper()
+	sub := *w
+	sub.t = t
+	return &sub
+}
+
+func (w *world) write(name, content string) {
+	w.t.Helper()
+	w.must(os.MkdirAll(filepath.Dir(name), 0o700))
+	w.must(os.WriteFile(name, []byte(content), 0o600))
+}
+
+func (w *world) address() string {
+	l, err := net.Listen("tcp", "127.0.0.1:0")
+	w.must(err)
+	defer l.Close()
+	return l.Addr().String()
+}
+
+// command has nothing of the user's environment but PATH, and no update check or cloud lookup.
+func (w *world) command(program string, args ...string) *exec.Cmd {
+	home := filepath.Join(w.dir, "home", program)
+	_ = os.MkdirAll(filepath.Join(home, "repository", "cache"), 0o700)
+	_ = os.WriteFile(filepath.Join(home, "repository", "repositories.yaml"), []byte("apiVersion: v1\nrepositories: []\n"), 0o600)
+	if program != "git" {
+		program = filepath.Join(root, "bin", program)
+	}
+	cmd := exec.Command(program, args...)
+	cmd.Dir, cmd.Env = home, []string{
+		"PATH=" + os.Getenv("PATH"), "HOME=" + home, "TMPDIR=" + home, "HELM_HOME=" + home, "KUBECONFIG=" + w.Kubeconfig,
+		"CHECKPOINT_DISABLE=1", "AWS_EC2_METADATA_DISABLED=true", "TILLER_NAMESPACE=kube-system", "GIT_CONFIG_NOSYSTEM=1",
+	}
+	return cmd
+}
+
+func (w *world) output(cmd *exec.Cmd) string {
+	w.t.Helper()
+	out, err := cmd.CombinedOutput()
+	if err != nil {
+		w.t.Fatalf("%s: %v\n%s", cmd, err, out)
+	}
+	return strings.TrimSpace(string(out))
+}
+
+func (w *world) moduleDir(tools, module string) string {
+	return w.output(exec.Command("go", "-C", filepath.Join(root, "tools", tools), "list", "-m", "-f", "{{.Dir}}", module))
+}
+
+func deployment(namespace, name, image string, args ...string) string {
+	quoted := ""
+	for _, arg := range args {
+		quoted += fmt.Sprintf("\n            - %q", arg)
+	}
+	return fmt.Sprintf(`---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: %[2]s
+  namespace: %[1]s
+spec:
+  replicas: 1
+  selector:
+    matchLabels: {name: %[2]s}
+  template:
+    metadata:
+      labels: {name: %[2]s}
+    spec:
+      containers:
+        - name: %[2]s
+          image: %[3]s
+          args:%[4]s
+`, namespace, name, image, quoted)
+}
+
+// newWorld starts everything, and waits until the releases are deployed.
+func newWorld(t *testing.T, releases ...legacy) *world {
+	t.Helper()
+	t.Parallel()
+	for _, program := range []string{"git", "kubectl"} {
+		if _, err := exec.LookPath(program); err != nil {
+			t.Fatalf("fluxd and the operator need %s on PATH", program)
+		}
+	}
+	w := &world{t: t, dir: t.TempDir(), Server: kubetest.Start(t)}
+	crds := []string{filepath.Join(w.moduleDir("operator", "github.com/fluxcd/helm-operator"), "deploy", "crds.yaml")}
+	for _, name := range []string{"helm", "source", "kustomize"} {
+		crds = append(crds, filepath.Join(w.moduleDir("flux", "github.com/fluxcd/"+name+"-controller"), "config", "crd", "bases"))
+	}
+	_, err := envtest.InstallCRDs(w.Config, envtest.CRDInstallOptions{Paths: crds, ErrorIfPathMissing: true, MaxTime: 2 * time.Minute})
+	w.must(err)
+	w.InstallCRD(t, "helm.integrations.flux.weave.works", "v1alpha2", "FluxHelmRelease")
+	w.InstallCRD(t, "flux.weave.works", "v1beta1", "HelmRelease")
+	for _, name := range []string{"flux", "flux-system", "shop", "ops", "monitoring"} {
+		w.must(w.Client.Create(t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}))
+	}
+	w.serve()
+	w.tiller = w.address()
+	_, tillerPort, _ := net.SplitHostPort(w.tiller)
+	fluxV1 := deployment("flux", "flux", "fluxcd/flux:1.25.4", "--git-url="+w.gitURL(), "--git-path=cluster", "--git-poll-interval=2s",
+		"--sync-interval=1m", "--sync-garbage-collection", "--registry-disable-scanning", "--registry-ecr-region=none", "--listen="+w.address()) +
+		deployment("flux", "helm-operator", "fluxcd/helm-operator:1.4.4", "--enabled-helm-versions=v2,v3", "--tiller-ip=127.0.0.1",
+			"--tiller-port="+tillerPort, "--update-chart-deps=false", "--listen="+w.address())
+	w.fillRepository(fluxV1, releases)
+	artifacts := w.address()
+	flux := func(name string, args ...string) string {
+		return deployment("flux-system", name, "ghcr.io/fluxcd/"+name, append(args, "--metrics-addr=0", "--health-addr="+w.address())...)
+	}
+	w.create(deployment("kube-system", "tiller", "ghcr.io/helm/tiller:v2.17.0", "-listen="+w.tiller, "-probe=false") + fluxV1 +
+		flux("source-controller", "--storage-path=.", "--storage-addr="+artifacts, "--storage-adv-addr="+artifacts) +
+		flux("helm-controller") + flux("kustomize-controller", "--requeue-dependency=1s") + valuesSecret)
+	w.runKubelet()
+	w.addUsers()
+	for _, r := range releases {
+		w.awaitDeployed(r)
+	}
+	return w
+}
+
+func parse(t *testing.T, documents string) (all []*unstructured.Unstructured) {
+	t.Helper()
+	for document := range strings.SplitSeq(documents, "---\n") {
+		o := &unstructured.Unstructured{}
+		if err := yaml.Unmarshal([]byte(document), &o.Object); err != nil {
+			t.Fatal(err)
+		}
+		if o.Object != nil {
+			all = append(all, o)
+		}
+	}
+	return all
+}
+
+func (w *world) create(documents string) {
+	w.t.Helper()
+	for _, o := range parse(w.t, documents) {
+		w.must(w.Client.Create(w.t.Context(), o))
+	}
+}
+
+// programs are what runs for a Deployment of that name.
+var programs = map[string]string{
+	"flux": "fluxd", "helm-operator": "helm-operator", "tiller": "tiller",
+	"source-controller": "source-controller", "helm-controller": "helm-controller", "kustomize-controller": "kustomize-controller",
+}
+
+// pod is a running process. Like a real pod, it is gone only some time after its Deployment has no replicas.
+type pod struct {
+	object *corev1.Pod
+	cmd    *exec.Cmd
+	ended  chan struct{}
+	ending bool
+}
+
+// runKubelet stands in for the Deployment controller and the kubelet.
+func (w *world) runKubelet() {
+	ctx, cancel := context.WithCancel(context.Background())
+	pods := map[string]*pod{}
+	var loop sync.WaitGroup
+	loop.Go(func() {
+		for ; ctx.Err() == nil; time.Sleep(200 * time.Millisecond) {
+			if list, err := w.Clientset.AppsV1().Deployments("").List(ctx, metav1.ListOptions{}); err == nil {
+				w.reconcile(ctx, list.Items, pods)
+			}
+		}
+	})
+	w.t.Cleanup(func() {
+		cancel()
+		loop.Wait()
+		for _, p := range pods {
+			_ = syscall.Kill(-p.cmd.Process.Pid, syscall.SIGKILL)
+			<-p.ended
+		}
+		for _, program := range programs {
+			if log := w.log(program); w.t.Failed() {
+				w.t.Logf("%s:\n%s", program, log[max(len(log)-2500, 0):])
+			}
+		}
+	})
+}
+
+func (w *world) reconcile(ctx context.Context, deployments []appsv1.Deployment, pods map[string]*pod) {
+	wanted := map[string]bool{}
+	for _, d := range deployments {
+		n := *d.Spec.Replicas
+		if wanted[d.Name] = n > 0; n > 0 && programs[d.Name] != "" && pods[d.Name] == nil {
+			if p := w.startPod(ctx, &d); p != nil {
+				pods[d.Name] = p
+			}
+		}
+		if d.Status.ObservedGeneration != d.Generation {
+			d.Status = appsv1.DeploymentStatus{
+				ObservedGeneration: d.Generation, Replicas: n, UpdatedReplicas: n, ReadyReplicas: n, AvailableReplicas: n,
+				Conditions: []appsv1.DeploymentCondition{{Type: "Available", Status: "True"}, {Type: "Progressing", Status: "True", Reason: "NewReplicaSetAvailable"}},
+			}
+			_, _ = w.Clientset.AppsV1().Deployments(d.Namespace).UpdateStatus(ctx, &d, metav1.UpdateOptions{}) // The next round tries again.
+		}
+	}
+	for name, p := range pods {
+		select {
+		case <-p.ended:
+			if client.IgnoreNotFound(w.Client.Delete(ctx, p.object)) == nil {
+				delete(pods, name)
+			}
+		default:
+			if !wanted[name] && !p.ending {
+				p.ending = true
+				_ = p.cmd.Process.Signal(syscall.SIGTERM)
+			}
+		}
+	}
+}
+
+func (w *world) startPod(ctx context.Context, d *appsv1.Deployment) *pod {
+	program := programs[d.Name]
+	p := &pod{cmd: w.command(program, d.Spec.Template.Spec.Containers[0].Args...), ended: make(chan struct{})}
+	if flag := map[string]string{"helm-operator": "--kubeconfig=", "fluxd": "--kube-config="}[program]; flag != "" {
+		p.cmd.Args = append(p.cmd.Args, flag+w.Kubeconfig)
+	}
+	p.object = &corev1.Pod{ObjectMeta: metav1.ObjectMeta{GenerateName: d.Name + "-", Namespace: d.Namespace, Labels: d.Spec.Template.Labels}, Spec: d.Spec.Template.Spec}
+	if w.Client.Create(ctx, p.object) != nil {
+		return nil
+	}
+	log, err := os.OpenFile(filepath.Join(w.dir, program+".log"), os.O_APPEND|os.O_CREATE|os.O_WRONLY, 0o600)
+	if err == nil {
+		defer log.Close()
+		p.cmd.Stdout, p.cmd.Stderr, p.cmd.SysProcAttr = log, log, &syscall.SysProcAttr{Setpgid: true}
+		err = p.cmd.Start()
+	}
+	if err != nil {
+		w.t.Errorf("%v; `make e2e` builds it", err)
+		return nil
+	}
+	go func() {
+		_ = p.cmd.Wait()
+		// A container's other processes end with it.
+		_ = syscall.Kill(-p.cmd.Process.Pid, syscall.SIGKILL)
+		close(p.ended)
+	}()
+	return p
+}
+
+func (w *world) log(program string) []byte {
+	log, _ := os.ReadFile(filepath.Join(w.dir, program+".log"))
+	return log
+}
+
+// awaitOperator returns a function that waits until the operator has looked at a release once more.
+func (w *world) awaitOperator(r legacy) func() {
+	seen := len(w.log("helm-operator"))
+	return func() {
+		w.t.Helper()
+		kubetest.Eventually(w.t, func() error {
+			for line := range bytes.Lines(w.log("helm-operator")[seen:]) {
+				if bytes.Contains(line, []byte("release="+r.helmName()+" ")) && (bytes.Contains(line, []byte("no changes")) || bytes.Contains(line, []byte("upgrade succeeded"))) {
+					return nil
+				}
+			}
+			return fmt.Errorf("the operator has not synced %s", r.name)
+		})
+	}
+}

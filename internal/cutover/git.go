@@ -1,0 +1,83 @@
+package cutover
+
+import (
+	"fmt"
+	"path"
+	"strings"
+
+	"github.com/go-git/go-git/v5"
+	"github.com/go-git/go-git/v5/plumbing"
+
+	"fluxmigrate/internal/revision"
+	"fluxmigrate/internal/tree"
+)
+
+// pathOf turns a Kustomization's path into one of the tree.
+func pathOf(specPath string, t *tree.Tree) string {
+	dir := path.Clean(strings.TrimLeft(path.Clean("/"+specPath), "/"))
+	if prefix := t.GitPrefix(); tree.Within(dir, prefix) {
+		return tree.Rel(prefix, dir)
+	}
+	return dir
+}
+
+// commits is the checkout's Git history. It never fetches.
+type commits struct {
+	*git.Repository
+	dir string
+}
+
+func openCommits(dir string) (commits, error) {
+	repo, err := git.PlainOpenWithOptions(dir, &git.PlainOpenOptions{DetectDotGit: true, EnableDotGitCommonDir: true})
+	if err != nil {
+		return commits{}, fmt.Errorf("cannot read the Git repository of %s: %w; run this in a checkout", dir, err)
+	}
+	return commits{repo, dir}, nil
+}
+
+func (c commits) resolve(rev string) (string, error) {
+	// The library would pass over a path or a reflog entry.
+	if hash, err := c.ResolveRevision(plumbing.Revision(rev)); err == nil && !strings.Contains(rev, ":") && !strings.Contains(rev, "@{") {
+		return hash.String(), nil
+	}
+	return "", fmt.Errorf("%q names no commit in this checkout; run `git fetch`", rev)
+}
+
+// contains reports whether commit is tip or one of its ancestors.
+func (c commits) contains(tip, commit string) (bool, error) {
+	later, err := c.CommitObject(plumbing.NewHash(tip))
+	if err != nil {
+		return false, fmt.Errorf("this checkout lacks the commit %s; run `git fetch`", short(tip))
+	}
+	earlier, err := c.CommitObject(plumbing.NewHash(commit))
+	if err != nil {
+		return false, err
+	}
+	// The walk fails where a shallow clone ends.
+	found, _ := earlier.IsAncestor(later)
+	return found, nil
+}
+
+// tip returns what a branch was at the last fetch or push, or "" if the checkout does not know.
+func (c commits) tip(branch string) string {
+	remote := git.DefaultRemoteName
+	if settings, err := c.Branch(branch); err == nil && settings.Remote != "" {
+		remote = settings.Remote
+	}
+	ref, err := c.Reference(plumbing.NewRemoteReferenceName(remote, branch), true)
+	if err != nil {
+		return ""
+	}
+	return ref.Hash().String()
+}
+
+func (s *session) viewAt(c commits, commit string) (*view, error) {
+	t, err := revision.Load(c.dir, commit)
+	if err != nil {
+		return nil, err
+	}
+	return s.view(t)
+}
+
+// commitOf reads an artifact's revision: "main@sha1:HASH", or "main/HASH" before Flux 2.0.
+func commitOf(revision string) string { return revision[strings.LastIndexAny(revision, ":/")+1:] }
