@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"fluxmigrate/internal/manifest"
 	"fluxmigrate/report"
 )
 
@@ -40,11 +41,23 @@ func parseReportFile(value, format string) (reportFile, error) {
 	return f, f.fail(f.probe())
 }
 
+// holdsManifest guards against a PATH that was taken for the flag's value.
+func holdsManifest(name string) bool {
+	if ending := strings.ToLower(filepath.Ext(name)); ending == ".yaml" || ending == ".yml" {
+		return true
+	}
+	raw, _ := os.ReadFile(name)
+	return len(manifest.Parse(name, raw).Objects()) > 0
+}
+
 // probe finds out early that the file cannot be written, because by then --write has changed the tree.
 func (f reportFile) probe() error {
 	info, err := os.Stat(f.path)
 	if err == nil && info.Mode()&fs.ModeNamedPipe != 0 {
 		return nil // Its reader would take a close for the end.
+	}
+	if err == nil && info.Mode().IsRegular() && holdsManifest(f.path) {
+		return errors.New("it is a manifest; give the report another file")
 	}
 	var file *os.File
 	if err == nil {

@@ -197,8 +197,14 @@ func (s *splitTag) inHash(i int) bool {
 	})
 }
 
+var yearLast = regexp.MustCompile(`^([0-3]?\d\.([0-3]?\d\.)?(19|20)\d\d|[0-3]\d\.[0-3]\d\.\d\d)$`)
+
 // policy narrows the pattern to tags shaped like this one, and extracts their key.
 func (s *splitTag) policy(key sortKey, strict bool) (Policy, bool) {
+	// A date that ends in its year reads as a version, and sorts 31.12.2019 above 05.01.2021.
+	if key.order == Semver && !s.owner[key.from].literal && yearLast.MatchString(s.tag[key.from:key.to]) {
+		return Policy{}, false
+	}
 	var b strings.Builder
 	for from, to := 0, 0; from < len(s.tag); from = to {
 		p := s.owner[from]

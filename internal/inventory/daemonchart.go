@@ -146,13 +146,14 @@ func (r *Repository) valuesOf(o *Object, all []*Object) (values *manifest.Node, 
 }
 
 // FileForURL returns the file of the tree in which a URL's path ends, the longest if there are several, or nil.
+// One that Git ignores does not count: no URL of the repository serves it, and it may hold secrets.
 func (r *Repository) FileForURL(address string) *manifest.File {
 	u, err := url.Parse(address)
 	if err != nil {
 		return nil
 	}
 	for rest, more := u.Path, true; more; _, rest, more = strings.Cut(rest, "/") {
-		if f := r.Tree.Parse(rest); f != nil && (strings.Contains(rest, "/") || !r.isOtherRepository(address)) {
+		if f := r.Tree.Parse(rest); f != nil && !r.Tree.IsIgnored(rest) && (strings.Contains(rest, "/") || !r.isOtherRepository(address)) {
 			return f
 		}
 	}

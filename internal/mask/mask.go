@@ -11,7 +11,7 @@ const Hidden = "***"
 
 var (
 	secretName = regexp.MustCompile(`passw|passphrase|pass$|pwd|secret|token|credential|creds|key$|keys$|keybase|keydata|keyid|keyjson|` +
-		`private|auth$|authorization|bearer|salt$|dsn$|connectionstring|webhook|cookie$|dockerconfig|licen[cs]e$|htpasswd|pw$`)
+		`private|auth$|authorization|bearer|salt$|dsn$|connectionstring|webhook|cookie$|dockerconfig|licen[cs]e$|htpasswd|pw$|psk$`)
 	// These name or locate a secret, and the reader of a diff needs them.
 	referenceName = regexp.MustCompile(`(name|names|namespace|ref|refs|path|file|enabled|pullsecrets?|filesecrets)$|^existing|` +
 		`^(key|valueskey|topologykey)$`)

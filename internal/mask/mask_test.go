@@ -8,6 +8,17 @@ import (
 func TestSecretsAreHidden(t *testing.T) {
 	for _, text := range []string{
 		"password: hunter2",
+		`args: ["--password", "hunter2"]`,
+		"args:\n- --db-password\n- hunter2",
+		"env: [{key: DB_PASSWORD, value: hunter2}]",
+		"run: mysql -uroot -phunter2 shop",
+		"run: curl -u admin:hunter2 localhost",
+		"xml: <db><password>hunter2</password></db>",
+		"conf: |\n  requirepass hunter2",
+		"sql: CREATE USER a IDENTIFIED BY 'hunter2'",
+		"psk: hunter2",
+		"db: bob:hunter2@db:5432/shop",
+		"db: jdbc:oracle:thin:bob/hunter2@db",
 		"db:\r\n  rootPassword: 'hunter2' # old\r\n",
 		`"api-key": "hunter2",`,
 		"  # password: hunter2",

@@ -13,11 +13,17 @@ var (
 	blockHeader  = regexp.MustCompile(`^[|>][-+0-9]*\s*(#.*)?$`)
 	harmless     = regexp.MustCompile(`^(?i:true|false|null|~|""|''|\{\}|\[\]|[\]}])?,?\s*(\s#.*)?$`)
 	assignment   = regexp.MustCompile(`([\w.-]+)(\\?["']?\s*(?:=\s*|:\s+|:\\?["'])\\?)`)
-	flowPair     = regexp.MustCompile(`["']?\b(?:name|path)["']?\s*:\s*["']?([^\s"',{}]+)`)
+	flowPair     = regexp.MustCompile(`["']?\b(?:name|path|key)["']?\s*:\s*["']?([^\s"',{}]+)`)
 	flowValue    = regexp.MustCompile(`(["']?\bvalue["']?\s*:\s*)("(?:[^"\\]|\\.)*"|'[^']*'|[^,}]+)`)
 	flowData     = regexp.MustCompile(`(["']?\b(?:data|stringData)["']?\s*:\s*)\{.*`)
 	secretKind   = regexp.MustCompile(`\bkind["']?\s*:\s*["']?\w*Secret\b`)
-	flag         = regexp.MustCompile(`(--[\w-]+) +[^\s-]\S*`)
+	flag         = regexp.MustCompile(`(--[\w-]+)["']?,? +[^\s-]\S*`)
+	loneFlag     = regexp.MustCompile(`^["']?--?[\w-]+["']?,?$`)
+	element      = regexp.MustCompile(`<([\w.-]+)>[^<]+`)
+	// logins are how well-known programs take a password. The group is what stays.
+	logins = regexp.MustCompile(`(?i)(\b(?:mysql|maria)\w*\b.* -p)\S+|( (?:-u|--user) ?["']?[^\s:]+:)\S+|` +
+		`(\b(?:requirepass|masterauth|identified by|with password) +)\S.*|(jdbc:oracle:\w+:[^/\s]+/)[^@\s]+|` +
+		`((?:^|[\s"'=])[\w.-]+:)[^\s/@:]+@(?:tcp\(|[\w.-]+:\d+/)`)
 )
 
 // line is one line of YAML, as far as can be told without parsing, which would not see into comments and strings.
@@ -72,6 +78,11 @@ func (d *document) mask() {
 	for i, l := range d.lines {
 		if !l.hidden && l.key != "" && d.holdsSecret(i) {
 			d.hide(i)
+		}
+		// In a list of arguments, a flag's value is the next item.
+		if next := i + 1; next < len(d.lines) && l.key == "" && loneFlag.MatchString(l.value) && secret(l.value) && !loneFlag.MatchString(d.lines[next].value) &&
+			d.lines[next].indent == l.indent {
+			d.raw[next], d.lines[next].hidden = d.raw[next][:l.indent]+Hidden, true
 		}
 	}
 	for n := 0; n < len(d.anchors); n++ { // Hiding one can add another.
@@ -205,6 +216,13 @@ func inline(text string) string {
 			return found
 		})
 	}
+	text = logins.ReplaceAllString(text, "${1}${2}${3}${4}${5}"+Hidden)
+	text = element.ReplaceAllStringFunc(text, func(found string) string {
+		if name, _, _ := strings.Cut(found, ">"); secret(name) {
+			return name + ">" + Hidden
+		}
+		return found
+	})
 	if !strings.ContainsAny(text, ":=") {
 		return text
 	}

@@ -23,8 +23,11 @@ var newLegacy = rules.Declare(rules.Rule{
 })
 
 // AddsLegacy reports whether the change adds a legacy release that nobody has accepted.
+// A changed file that may hold one and cannot be read counts too.
 func AddsLegacy(r *report.Report) bool {
-	return slices.ContainsFunc(r.Findings, func(f report.Finding) bool { return f.Rule == newLegacy.ID })
+	return slices.ContainsFunc(r.Findings, func(f report.Finding) bool {
+		return f.Rule == newLegacy.ID || (r.Since != "" && f.Rule == "unreadable-release")
+	})
 }
 
 // Change is what has happened to a repository's releases since a revision.
