@@ -1,6 +1,9 @@
 package legacy
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // field is one key of a legacy spec.
 type field struct {
@@ -77,7 +80,7 @@ func Paths(generation int) []string {
 	var walk func(prefix []string, fields []field)
 	walk = func(prefix []string, fields []field) {
 		for _, f := range fields {
-			path := append(prefix[:len(prefix):len(prefix)], f.key)
+			path := slices.Concat(prefix, []string{f.key})
 			children, isMap := f.into.([]field)
 			switch {
 			case generation < f.since || generation > f.until:

@@ -145,9 +145,7 @@ func (d *Draft) endsOpen(n *Node) bool {
 	if last != n || endsInBreak(d.file.text) {
 		return false
 	}
-	for len(last.Content) > 0 {
-		last = last.Content[len(last.Content)-1]
-	}
+	last = lastLeaf(last)
 	return isBlockScalar(last) && !strings.HasSuffix(last.Value, "\n")
 }
 

@@ -73,17 +73,22 @@ func (d *Draft) assemble(src *source, texts []*printed) string {
 	return out.String()
 }
 
-// needsFinalBreak reports whether the draft ends in a block of lines whose last line break is part of its value.
+// needsFinalBreak reports whether the draft has come to end in a block of lines whose last line break is part of its value.
 func (d *Draft) needsFinalBreak() bool {
 	docs := d.documents()
-	if len(docs) == 0 || docs[len(docs)-1].original {
+	if len(docs) == 0 {
 		return false
 	}
-	last := docs[len(docs)-1].root
-	for len(last.Content) > 0 {
-		last = last.Content[len(last.Content)-1]
+	last := lastLeaf(docs[len(docs)-1].root)
+	return isBlockScalar(last) && strings.HasSuffix(last.Value, "\n") &&
+		!slices.ContainsFunc(d.file.Docs, func(doc *Node) bool { return lastLeaf(doc).Value == last.Value })
+}
+
+func lastLeaf(n *Node) *Node {
+	for len(n.Content) > 0 {
+		n = n.Content[len(n.Content)-1]
 	}
-	return isBlockScalar(last) && strings.HasSuffix(last.Value, "\n")
+	return n
 }
 
 func firstLineBreak(text string) string {
