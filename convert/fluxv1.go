@@ -19,14 +19,14 @@ func fluxV1Objects(repo *inventory.Repository) []*inventory.Object {
 	own := map[*inventory.Object]bool{}
 	var daemons []*inventory.Object
 	for _, o := range all {
-		if inventory.IsFluxV1(o) {
+		if repo.IsSurelyFluxV1(o) {
 			daemons = append(daemons, o)
 		}
-		own[o] = inventory.IsFluxV1(o) || (o.ID.Kind == "CustomResourceDefinition" && fluxapi.IsLegacyGroup(manifest.Str(o.Read(), "spec", "group")))
+		own[o] = repo.IsSurelyFluxV1(o) || (o.ID.Kind == "CustomResourceDefinition" && fluxapi.IsLegacyGroup(manifest.Str(o.Read(), "spec", "group")))
 	}
 	// A part lies in the folder of what it serves. One from elsewhere may have users that no manifest shows.
 	parts := slices.DeleteFunc(slices.Clone(all), func(o *inventory.Object) bool {
-		return own[o] || isEncrypted(o.Origin.File) || !slices.ContainsFunc(daemons, func(d *inventory.Object) bool {
+		return own[o] || isAggregated(o, all) || isEncrypted(o.Origin.File) || !slices.ContainsFunc(daemons, func(d *inventory.Object) bool {
 			return path.Dir(d.Origin.File.Path) == path.Dir(o.Origin.File.Path)
 		})
 	})
@@ -52,6 +52,18 @@ func fluxV1Objects(repo *inventory.Repository) []*inventory.Object {
 		kept[o.Origin.Node] = kept[o.Origin.Node] || !own[o]
 	}
 	return slices.DeleteFunc(all, func(o *inventory.Object) bool { return kept[o.Origin.Node] || !repo.WithinPaths(o) })
+}
+
+// isAggregated reports whether a ClusterRole may lend its rules to another, whose users no binding of its own shows.
+func isAggregated(o *inventory.Object, all []*inventory.Object) bool {
+	if o.ID.Kind != "ClusterRole" {
+		return false
+	}
+	return slices.ContainsFunc(manifest.Fields(manifest.Get(o.Read(), "metadata", "labels")), func(label manifest.Field) bool {
+		return strings.Contains(label.Key.Value, "aggregate-to-") || slices.ContainsFunc(all, func(other *inventory.Object) bool {
+			return other.ID.Kind == "ClusterRole" && mentions(manifest.Get(other.Read(), "aggregationRule"), label.Key.Value, false)
+		})
+	})
 }
 
 // serves reports whether one object is there for another's sake.

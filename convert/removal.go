@@ -57,6 +57,8 @@ type removal struct {
 	deleted []string
 	// entries are the items that go from the lists of kustomizations and transformers.
 	entries map[*manifest.Node]*manifest.File
+	// unlistsFluxd is true if one of those is a remote base that installs fluxd.
+	unlistsFluxd bool
 }
 
 // removeFluxV1 deletes fluxd, the operator and what only they use, or else nothing.
@@ -76,8 +78,16 @@ func (s *sequel) removeFluxV1() {
 		r.removeValuesFiles(o)
 		s.add(fluxV1Removed.At(o.Origin.File.Path, o.Origin.Node.Line, "%s %s is deleted", o.ID.Kind, o.ID))
 	}
-	for _, f := range r.removeRemoteBases() {
-		s.add(f)
+	bases := r.removeRemoteBases()
+	s.found = append(s.found, bases...)
+	if len(own)+len(bases) > 0 {
+		s.warnOfUnread()
+	}
+	var fluxds []*inventory.Daemon
+	for _, o := range own {
+		if d := s.now.FluxdIn(o); d != nil {
+			fluxds = append(fluxds, d)
+		}
 	}
 	r.removePatches(own)
 	r.edit()
@@ -87,29 +97,9 @@ func (s *sequel) removeFluxV1() {
 		s.add(cannotRemove.At("", 0, "%s", problem))
 		return
 	}
-	hadFluxd := slices.ContainsFunc(s.repo.Clusters, func(c *inventory.Cluster) bool { return c.Fluxd != nil })
-	if len(own) > 0 && hadFluxd && !s.repo.Config.Sync && !slices.ContainsFunc(s.now.Objects, isKustomization) {
+	if s.fluxds, s.fluxdGone = fluxds, len(fluxds) > 0 || r.unlistsFluxd; s.fluxdGone && !s.repo.Config.Sync && !slices.ContainsFunc(s.now.Objects, isKustomization) {
 		s.add(nothingSyncs.At("", 0, "nothing in the repository takes its place"))
 	}
-}
-
-// refuseRemoval reports whether a legacy release remains anywhere in the tree, or may.
-func (s *sequel) refuseRemoval(releases []*release) bool {
-	before := len(s.found)
-	for _, r := range releases {
-		if file, line := r.Position(); !inventory.IsFluxV1(r.Object) {
-			s.add(stillNeeded.At(file, line, "%s is still a legacy release", r.Key()))
-		}
-	}
-	for _, f := range s.now.Findings {
-		if f.Rule == "unreadable-release" || f.Rule == "templated-release" {
-			s.add(stillNeeded.At(f.File, f.Line, "this file may hold a legacy release"))
-		}
-	}
-	if s.repo.Stream {
-		s.add(cannotRemove.At("", 0, "--remove-flux-v1 needs the whole repository")).Remedy = "Run it in a checkout, with a PATH."
-	}
-	return len(s.found) > before
 }
 
 func (r *removal) remove(o manifest.Object) {
@@ -134,8 +124,8 @@ func (r *removal) removeValuesFiles(o *inventory.Object) {
 func (r *removal) removeRemoteBases() (findings []report.Finding) {
 	for _, k := range r.repo.Graph.All {
 		for _, item := range slices.Concat(k.List("resources"), k.List("bases")) {
-			if remoteFluxV1.MatchString(item.Value) {
-				r.entries[item] = k.File
+			if match := remoteFluxV1.FindStringSubmatch(item.Value); match != nil {
+				r.entries[item], r.unlistsFluxd = k.File, r.unlistsFluxd || match[2] == "flux"
 				findings = append(findings, fluxV1Removed.At(k.File.Path, item.Line, "the base %s is no longer listed", rules.RedactURL(item.Value)))
 			}
 		}

@@ -20,6 +20,9 @@ type sequel struct {
 	// removed holds the objects of Flux v1 that are deleted, and patched the patch files of fluxd that are now in force.
 	removed []*inventory.Object
 	patched map[string]bool
+	// fluxds are those among the deleted objects. fluxdGone is also true if a remote base with one is no longer listed.
+	fluxds    []*inventory.Daemon
+	fluxdGone bool
 	// syncs holds the name of the cluster that each file of sync objects is for.
 	syncs map[string]string
 }
@@ -29,15 +32,25 @@ func (p *planner) follow(changes []tree.Change) []tree.Change {
 	if !p.repo.Config.Sync && !p.repo.Config.RemoveFluxV1 {
 		return changes
 	}
-	s := &sequel{planner: p, changes: changes, now: p.repo, patched: map[string]bool{}, syncs: map[string]string{}}
-	if p.sequel = s; len(changes) > 0 {
-		s.now = p.repo.Later(p.repo.Tree.With(changes))
+	now := p.repo
+	if len(changes) > 0 {
+		now = p.repo.Later(p.repo.Tree.With(changes))
 	}
+	begin := func() *sequel {
+		p.sequel = &sequel{planner: p, changes: changes, now: now, patched: map[string]bool{}, syncs: map[string]string{}}
+		return p.sequel
+	}
+	s := begin()
 	if p.repo.Config.RemoveFluxV1 {
 		s.removeFluxV1()
 	}
 	if p.repo.Config.Sync {
 		s.sync()
+		if blockers := s.unreplaced(); len(blockers) > 0 { // Start again, with Flux v1 left in place.
+			s = begin()
+			s.found = blockers
+			s.sync()
+		}
 	}
 	return s.changes
 }

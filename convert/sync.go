@@ -1,6 +1,7 @@
 package convert
 
 import (
+	"fmt"
 	"path"
 	"slices"
 	"strings"
@@ -38,6 +39,12 @@ var (
 		Why:    "They may have been edited, so they are left as they are.",
 		Remedy: "If an earlier run wrote them and they should be written anew, delete the file and convert again.",
 	})
+	syncUnchecked = rules.Declare(rules.Rule{
+		ID: "sync-files-not-checked", Severity: report.Warning,
+		Title:  "Flux v2 will apply excluded files, which were not checked",
+		Why:    "An object with fluxcd.io/ignore would be applied, and one with no namespace stops the whole Kustomization.",
+		Remedy: "Delete the sync objects and convert again without --exclude, or name those files in the GitRepository's `ignore`.",
+	})
 	syncedTwice = rules.Declare(rules.Rule{
 		ID: "sync-path-taken", Severity: report.Warning,
 		Title:  "Another Flux v2 Kustomization has a path that fluxd syncs",
@@ -53,7 +60,11 @@ func (s *sequel) sync() {
 		return
 	}
 	var wanted []string
+	unplaced := s.checkUnplaced()
 	for _, c := range s.syncedClusters() {
+		if c.Assumed && unplaced {
+			continue
+		}
 		if _, ok := s.origin(c, s.add); ok {
 			wanted = append(wanted, s.now.SyncFile(c))
 		}
@@ -140,6 +151,8 @@ func (s *sequel) syncFile(c *inventory.Cluster) *manifest.File {
 		return nil
 	}
 	s.checkUnits(c, units)
+	s.checkExcluded(units)
+	s.checkNeighbours(c, name)
 	s.checkSettings(c, units, name)
 	objects := s.syncObjects(c, units)
 	if old := s.now.Tree.Parse(name); old != nil {
@@ -167,6 +180,20 @@ func (s *sequel) syncFile(c *inventory.Cluster) *manifest.File {
 	}
 	s.add(syncWritten.At(name, 1, "pruning is off; this cluster's fluxd %s", pruned))
 	return manifest.Parse(name, []byte(strings.Join(docs, "")))
+}
+
+// checkExcluded reports the files that a Kustomization applies and --exclude kept from every check.
+func (s *sequel) checkExcluded(units []*unit) {
+	const most = 5
+	for _, u := range units {
+		files := slices.DeleteFunc(slices.Clone(u.files), func(name string) bool { return !s.now.Excludes(name) })
+		if len(files) > most {
+			files = append(files[:most:most], fmt.Sprintf("%d more", len(files)-most))
+		}
+		if len(files) > 0 {
+			s.add(syncUnchecked.At(files[0], 1, "the sync path %s holds excluded files that were not checked: %s", u.dir, rules.List(files)))
+		}
+	}
 }
 
 // sameSync reports whether a file has just these objects, apart from the pruning that the user is told to turn on.

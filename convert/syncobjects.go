@@ -19,7 +19,11 @@ import (
 // syncObjects returns a cluster's GitRepositories, and then its Kustomizations.
 func (s *sequel) syncObjects(c *inventory.Cluster, units []*unit) []*manifest.Node {
 	main := s.syncSource(c).Name
-	names := unitNames(main, units)
+	var others []string
+	for _, other := range s.neighbours(c) {
+		others = append(others, s.syncSource(other).Name)
+	}
+	names := unitNames(main, units, others)
 	// Units share a source, unless one must hide what another reads.
 	var sharing []*unit
 	var own, kustomizations []*manifest.Node
@@ -69,7 +73,8 @@ func (s *sequel) syncObjects(c *inventory.Cluster, units []*unit) []*manifest.No
 const lateSuffix = "-custom-resources"
 
 // unitNames names each unit after as little of the end of its path as tells it from the others. A name becomes a label.
-func unitNames(main string, units []*unit) []string {
+// It keeps clear of the names that begin with those of the cluster's other fluxds.
+func unitNames(main string, units []*unit, others []string) []string {
 	if len(units) == 1 {
 		return []string{main}
 	}
@@ -84,6 +89,9 @@ func unitNames(main string, units []*unit) []string {
 			n++
 		}
 		stem := label(append([]string{main}, words(cmp.Or(strings.Trim(tail(u, n), "."), "root"))...), maxObjectName-len(lateSuffix)-3)
+		if slices.ContainsFunc(others, func(other string) bool { return len(other) > len(main) && strings.HasPrefix(stem+"-", other+"-") }) {
+			stem = label(append([]string{main, "path"}, words(stem[len(main):])...), maxObjectName-len(lateSuffix)-3)
+		}
 		for names[i], n = stem, 2; names[i] == main || slices.Contains(names[:i], names[i]); n++ {
 			names[i] = fmt.Sprintf("%s-%d", stem, n)
 		}
@@ -101,7 +109,7 @@ func (s *sequel) gitRepository(c *inventory.Cluster, name string, units []*unit)
 		manifest.StringPair("timeout", seconds(c.Fluxd.Duration("git-timeout"))),
 	)
 	if verifiesSignatures(c.Fluxd) {
-		manifest.Set(spec, "verify", manifest.Map(manifest.StringPair("mode", "head"), manifest.Pair("secretRef", optionalRef(signersSecret))))
+		manifest.Set(spec, "verify", manifest.Map(manifest.StringPair("mode", "head"), manifest.Pair("secretRef", optionalRef(s.syncSecretName(c, signersSecret)))))
 	}
 	var lines []string
 	for _, u := range units {
@@ -151,7 +159,7 @@ func (s *sequel) kustomization(c *inventory.Cluster, u *unit, name, source strin
 		manifest.Set(spec, "dependsOn", list)
 	}
 	if decrypts(c, u) {
-		manifest.Set(spec, "decryption", manifest.Map(manifest.StringPair("provider", "sops"), manifest.Pair("secretRef", optionalRef(sopsSecret))))
+		manifest.Set(spec, "decryption", manifest.Map(manifest.StringPair("provider", "sops"), manifest.Pair("secretRef", optionalRef(s.syncSecretName(c, sopsSecret)))))
 	}
 	if len(patches) > 0 {
 		manifest.Set(spec, "patches", manifest.Seq(patches...))

@@ -56,15 +56,16 @@ func (s *sequel) origin(c *inventory.Cluster, add func(report.Finding) *report.F
 	address, problem := gitURL(given)
 	from := syncOrigin{branch: cmp.Or(c.Fluxd.Flag("git-branch"), s.repo.Config.GitBranch)}
 	switch {
+	case c.Fluxd != nil && (given == "" || (from.branch == "" && len(c.Fluxd.List("git-branch")) > 0)):
+		settings, remedy := s.unresolved(c.Fluxd, false)
+		add(syncSkipped.At(file, line, "the repository does not give the %s of the cluster %s", settings, c.Name)).Remedy = remedy
+		return from, false
 	case given == "":
 		add(syncSkipped.At(file, line, "the Git URL of the cluster %s is not known", c.Name))
 		return from, false
 	case problem != "":
 		add(syncSkipped.At(file, line, "the cluster %s syncs %s: %s", c.Name, rules.RedactURL(given), problem)).Remedy =
 			"Write fluxd's URL as ssh://git@host:port/path or https://host/path, and convert again."
-		return from, false
-	case from.branch == "" && len(c.Fluxd.List("git-branch")) > 0:
-		add(syncSkipped.At(file, line, "a variable decides the branch of the cluster %s", c.Name))
 		return from, false
 	}
 	u, _ := url.Parse(address) // gitURL has parsed it.
@@ -79,8 +80,45 @@ func (s *sequel) origin(c *inventory.Cluster, add func(report.Finding) *report.F
 	case u.User != nil || u.RawQuery != "" || c.Fluxd.HasLogin():
 		from.secret, u.User, u.RawQuery = loginName, nil, ""
 	}
-	from.url, from.branch = u.String(), cmp.Or(from.branch, "master")
+	from.url, from.branch, from.secret = u.String(), cmp.Or(from.branch, "master"), s.syncSecretName(c, from.secret)
 	return from, true
+}
+
+// unresolved names the settings of a fluxd that neither the tree nor an option gives, and says how to give them.
+func (s *sequel) unresolved(d *inventory.Daemon, paths bool) (settings, remedy string) {
+	var names, options []string
+	if d.Flag("git-url") == "" && s.repo.Config.GitURL == "" {
+		names, options = append(names, "Git URL"), append(options, "--git-url")
+	}
+	if paths {
+		names, options = append(names, "path"), append(options, "--sync-path")
+	}
+	if d.Flag("git-branch") == "" && s.repo.Config.GitBranch == "" && len(d.List("git-branch")) > 0 {
+		names, options = append(names, "branch"), append(options, "--git-branch")
+	}
+	return rules.List(names), "Pass --cluster to read the running fluxd, or give " + rules.List(options) + "."
+}
+
+// checkUnplaced reports each fluxd that is no cluster's because its paths are not known, and whether there is one.
+// With --git-url and no other fluxd the user has asked for assumptions, which do not override a path that is set.
+func (s *sequel) checkUnplaced() (found bool) {
+	if len(s.repo.Config.Clusters) > 0 {
+		return false
+	}
+	for _, o := range s.repo.Objects {
+		d := s.repo.FluxdIn(o)
+		if d == nil || !d.Incomplete || !s.repo.WithinPaths(o) || slices.ContainsFunc(s.repo.Clusters, func(c *inventory.Cluster) bool { return s.runs(c, d) }) {
+			continue
+		}
+		paths := d.List("git-path")
+		if slices.ContainsFunc(paths, hasVariable) || (len(paths) == 0 && (s.repo.Config.GitURL == "" || s.knowsClusters())) {
+			file, line := o.Position()
+			settings, remedy := s.unresolved(d, true)
+			s.add(syncSkipped.At(file, line, "the repository does not give the %s of fluxd %s", settings, o.ID)).Remedy = remedy
+			found = true
+		}
+	}
+	return found
 }
 
 func verifiesSignatures(d *inventory.Daemon) bool {
@@ -127,15 +165,16 @@ func (s *sequel) checkSettings(c *inventory.Cluster, units []*unit, name string)
 	} else if from.secret != "" {
 		secret(from.secret, "the username and password that fluxd has in its URL").Remedy = create + " --username=USER --password=TOKEN"
 	}
+	signers, keys := s.syncSecretName(c, signersSecret), s.syncSecretName(c, sopsSecret)
 	if verifiesSignatures(d) {
-		secret(signersSecret, "the public keys of those who may sign").Remedy =
-			fmt.Sprintf("kubectl create secret generic %s --namespace=%s --from-file=AUTHOR.asc", signersSecret, s.sourceNamespace)
+		secret(signers, "the public keys of those who may sign").Remedy =
+			fmt.Sprintf("kubectl create secret generic %s --namespace=%s --from-file=AUTHOR.asc", signers, s.sourceNamespace)
 		s.add(settingLost.At(name, 1, "fluxd verified every new commit, and Flux v2 verifies only the newest")).Remedy = "Have your Git host require signed commits."
 	}
 	if slices.ContainsFunc(units, func(u *unit) bool { return decrypts(c, u) }) {
-		secret(sopsSecret, "the SOPS keys, under names that end in .asc or .agekey").Remedy = fmt.Sprintf(
+		secret(keys, "the SOPS keys, under names that end in .asc or .agekey").Remedy = fmt.Sprintf(
 			"Run `kubectl create secret generic %s --namespace=%s --from-file=KEY.asc`. With a cloud's KMS, remove the secretRef and give kustomize-controller access.",
-			sopsSecret, s.sourceNamespace)
+			keys, s.sourceNamespace)
 	}
 	if d != nil {
 		s.checkFlags(d, units)

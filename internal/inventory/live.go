@@ -18,7 +18,10 @@ type Live struct {
 	Operators []*Daemon
 	// Releases has an entry for each release, of either Flux, that those clusters apply.
 	Releases map[*Object]*Running
-	Summary  report.Live
+	// Legacy holds the cluster's own legacy releases, and LegacyUnread says why there may be more.
+	Legacy       []*Object
+	LegacyUnread []string
+	Summary      report.Live
 	// Findings concern no release of the tree.
 	Findings []report.Finding
 }

@@ -100,3 +100,6 @@ var fluxdImage = regexp.MustCompile(`(^|/)(fluxcd|weaveworks)/flux(-prerelease)?
 func (d *Daemon) HasLogin() bool {
 	return d != nil && (d.login || variableCredentials.MatchString(strings.Join(d.Flags["git-url"], " ")))
 }
+
+// Excludes reports whether --exclude names a file.
+func (r *Repository) Excludes(name string) bool { return r.excluded(name) }

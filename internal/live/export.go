@@ -42,7 +42,7 @@ func (c *Cluster) Strays(joined *inventory.Repository) (*inventory.Repository, e
 	}
 	repo.Live.Findings = nil
 	for o, r := range repo.Live.Releases {
-		if len(releasesOf(joined)) > 0 { // Otherwise the user asks about the cluster alone.
+		if len(joined.Objects) > 0 { // Otherwise the user asks about the cluster alone.
 			f := notInGit.At("", 0, "it is a %s of %s", o.ID.Kind, o.ID.APIVersion)
 			f.Release = o.Key()
 			r.Findings = append(r.Findings, f)

@@ -60,6 +60,14 @@ func Join(repo *inventory.Repository, c *Cluster) (*inventory.Repository, error)
 	if minor, known := c.Server.Minor(); known && joined.Config.KubeVersion == "" {
 		joined.Config.KubeVersion = "1." + strconv.Itoa(minor)
 	}
+	for _, u := range c.Legacy {
+		l.Legacy = append(l.Legacy, asObject(u))
+	}
+	for _, g := range c.Gaps {
+		if g.Topic == cluster.TopicLegacy {
+			l.LegacyUnread = append(l.LegacyUnread, g.Reason)
+		}
+	}
 	m := newMatcher(joined, c)
 	for _, o := range m.releases {
 		l.Releases[o] = m.running(o)
