@@ -95,7 +95,9 @@ type entry struct {
 	Storage string `json:"storage"`
 	// Tiller is set for a release that came from Helm v2.
 	Tiller *cluster.Store `json:"tiller,omitempty"`
-	Legacy []Ref          `json:"legacy"`
+	// Continued is true if Helm v3 had gone on from an earlier conversion. Its records are then not the hand-over's.
+	Continued bool  `json:"continued,omitempty"`
+	Legacy    []Ref `json:"legacy"`
 	// Synced is true if fluxd applied a legacy object.
 	Synced bool `json:"synced,omitempty"`
 	// Before is the newest revision that the operator made, and After the one that adopted the release.
@@ -110,6 +112,14 @@ type entry struct {
 
 func (e *entry) ref() Ref    { return Ref{fluxapi.HelmGroup, fluxapi.HelmRelease, e.Namespace, e.Name} }
 func (e *entry) key() string { return e.ref().key() }
+
+// convertedFrom is the store whose history the hand-over itself converts, or nil.
+func (e *entry) convertedFrom() *cluster.Store {
+	if e.Continued {
+		return nil
+	}
+	return e.Tiller
+}
 
 func (j *journal) entry(key string) *entry {
 	if i := slices.IndexFunc(j.Releases, func(e *entry) bool { return e.key() == key }); i >= 0 {

@@ -124,6 +124,10 @@ func (p *previewer) preview(ctx context.Context, it *item, values map[string]any
 		Chart:         verify.Chart{Kind: it.source.GetKind(), URL: text(it.source, "spec", "url")},
 		PostRenderers: manifest.Items(it.origin.Read(), "spec", "postRenderers"), Capabilities: p.capabilities,
 	}
+	// A record has no subcharts, also none that the chart holds without naming them.
+	if slices.ContainsFunc(hazard.Objects(stored.Manifest), func(o hazard.Object) bool { return strings.Contains(o.Template, "/charts/") }) {
+		u.Stored = nil
+	}
 	if c := it.chart; c != nil {
 		u.Chart.Name, u.Chart.Version = strings.TrimPrefix(text(c, "spec", "chart"), "./"), cmp.Or(text(c, "spec", "version"), "*")
 		u.Chart.FollowsCommits = text(c, "spec", "reconcileStrategy") == "Revision"

@@ -169,9 +169,9 @@ func (r *retreat) plan(ctx context.Context) error {
 			if err = errors.Join(err, helmErr); err != nil {
 				return err
 			}
-			if tillers == nil || tillers.Latest().Version < e.Before {
-				r.flag(e, ruleNoWayBack, "revision %d of %s is no longer in %s", e.Before, e.Helm, e.Tiller)
-			} else if helms != nil {
+			if tillers == nil || (!e.Continued && tillers.Latest().Version < e.Before) {
+				r.flag(e, ruleNoWayBack, "the operator's last revision of %s is no longer in %s", e.Helm, e.Tiller)
+			} else if helms != nil && !e.Continued {
 				r.flag(e, ruleBackToTiller, "%s goes on from Tiller's revision %d; Helm v3 is at %d", e.Helm, tillers.Latest().Version, helms.Latest().Version)
 				row.Steps, needed = append(row.Steps, "delete Helm v3's records"), append(needed, permission{"delete", Ref{Kind: "Secret", Namespace: e.Storage}})
 			}
@@ -275,7 +275,7 @@ func (r *retreat) giveBack(ctx context.Context) error {
 func (r *retreat) dropCopies(ctx context.Context) error {
 	var copies []*cluster.History
 	for _, e := range r.journal.Releases {
-		if e.Tiller == nil {
+		if e.convertedFrom() == nil {
 			continue
 		}
 		h, err := r.historyOf(ctx, e, nil)

@@ -82,7 +82,7 @@ func (s *survey) checkUnmoved(ctx context.Context) error {
 		if it.State != Pending {
 			continue
 		}
-		now, err := s.historyOf(ctx, it.entry, it.Tiller)
+		now, err := s.historyOf(ctx, it.entry, it.convertedFrom())
 		if err != nil {
 			return err
 		}

@@ -345,7 +345,7 @@ func (s *survey) findHistory(it *item) {
 			if slices.ContainsFunc(s.facts.V2, func(r cluster.Release) bool {
 				return r.Name == it.Helm && r.Store == h.Store && cmp.Or(r.Namespace, it.Storage) == it.Storage
 			}) {
-				it.history, it.Tiller = h, &h.Store
+				it.history, it.Tiller, it.Continued = h, &h.Store, false
 			}
 		}
 	}
@@ -406,7 +406,7 @@ func (s *session) requireFlux(ctx context.Context, names ...string) error {
 // conversions groups the releases that Tiller still holds by what one call of package storage can take.
 func (s *survey) conversions() (groups []storage.Options) {
 	for _, it := range s.items {
-		if it.Tiller == nil || it.State != Pending || it.blocked {
+		if it.convertedFrom() == nil || it.State != Pending || it.blocked {
 			continue
 		}
 		i := slices.IndexFunc(groups, func(o storage.Options) bool { return o.Tiller == *it.Tiller })
@@ -445,7 +445,7 @@ func (s *survey) checkStorage(ctx context.Context) error {
 					if it.history, err = s.historyOf(ctx, it.entry, nil); err != nil || it.history == nil {
 						return err
 					}
-					it.Tiller, it.Before = nil, it.history.Latest().Version
+					it.Continued, it.Before = true, it.history.Latest().Version
 				}
 			}
 		}
@@ -482,7 +482,7 @@ func (s *survey) describe() {
 	for _, it := range s.items {
 		row := it.row()
 		row.Effects, row.Chart = it.preview.effects, it.preview.chart
-		if it.State == Pending && it.Tiller != nil {
+		if it.State == Pending && it.convertedFrom() != nil {
 			row.Steps = append(row.Steps, "convert from Helm v2")
 		}
 		if !it.adopted() {

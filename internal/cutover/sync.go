@@ -17,16 +17,20 @@ import (
 	"fluxmigrate/internal/tree"
 )
 
+var ruleSyncUnused = rules.Declare(rules.Rule{
+	ID: "sync-objects-unused", Severity: warning,
+	Title:  "None of the revision's sync objects fit this cluster",
+	Why:    "They sync other paths than the cluster does, so they are not applied and fluxd goes on.",
+	Remedy: "Write them with `migrate convert --sync --cluster`, or name the right file with --sync-file.",
+})
+
 // standsFor reports whether a Kustomization of a folder does the work of one of the cluster's sync paths.
 func (v *view) standsFor(dir, syncPath string) bool {
 	if tree.Within(dir, syncPath) || (v.repo.Tree.IsFile(syncPath) && path.Dir(syncPath) == dir) {
 		return true
 	}
 	built := v.repo.GenerationOf(syncPath)
-	k := v.repo.Graph.At(dir)
-	return built != nil && k != nil && slices.ContainsFunc(built.Roots, func(root *overlay.Kustomization) bool {
-		return root == k || (tree.Within(dir, inventory.SyncDir) && slices.Contains(k.Reach(), root))
-	})
+	return built != nil && slices.ContainsFunc(built.Roots, func(root *overlay.Kustomization) bool { return root.Dir == dir })
 }
 
 // unsynced returns a sync path that holds objects, and for which none of the folders stands. It is "" if there is none.
@@ -99,6 +103,9 @@ func (m *merge) planSync(ctx context.Context) error {
 	all, err := m.view.kustomizations(m.SyncFile)
 	if err != nil {
 		return err
+	}
+	if len(all) == 0 && m.view.repo.Tree.IsDir(inventory.SyncDir) && running(m.journal.with(roleFluxd)) {
+		m.raise(ruleSyncUnused, "no file in %s/ syncs just %s", inventory.SyncDir, rules.List(m.journal.Paths))
 	}
 	for _, k := range all {
 		want, err := toApply(k)

@@ -15,9 +15,9 @@ func TestHazards(t *testing.T) {
 	named := func(name string) legacy { return legacy{name: name} }
 	old := func(name string) legacy { return legacy{name: name, helm2: true} }
 	pruned, pruned2, fought, quiet, lost := named("pruned"), old("pruned2"), named("fought"), named("quiet"), old("lost")
-	failing, paused, unconverted := named("failing"), named("paused"), old("unconverted")
+	agreed, failing, paused, unconverted := named("agreed"), named("failing"), named("paused"), old("unconverted")
 	corrected, replaced := legacy{name: "corrected", target: "monitoring"}, legacy{name: "replaced", target: "monitoring"}
-	base := newWorld(t, pruned, pruned2, fought, quiet, lost, failing, paused, unconverted, corrected, replaced)
+	base := newWorld(t, pruned, pruned2, fought, quiet, lost, agreed, failing, paused, unconverted, corrected, replaced)
 	scale := func(w *world, name string, replicas int) {
 		w.patch(w.get("apps/v1", "Deployment", "flux", name), fmt.Sprintf(`{"spec": {"replicas": %d}}`, replicas))
 		w.eventually("the pods of "+name, fmt.Sprint(replicas), func() string {
@@ -58,6 +58,15 @@ func TestHazards(t *testing.T) {
 			w.eventually("the Deployment", "absent", func() string { return uid(w, r) })
 			w.equal("the HelmRelease", upgraded, ready(w.helmRelease(r)))
 		}
+	})
+	check("with equal values, two controllers add no revision", func(w *world) {
+		offer(w, agreed, same, upgraded)
+		history := w.history(agreed)
+		scale(w, "helm-operator", 0)
+		synced := w.awaitOperator(agreed)
+		scale(w, "helm-operator", 1)
+		synced()
+		w.equal("the history", history, w.history(agreed))
 	})
 	check("an operator that finds Tiller's records gone recreates the objects, and two controllers fight", func(w *world) {
 		scale(w, "helm-operator", 0)

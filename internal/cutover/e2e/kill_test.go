@@ -108,6 +108,7 @@ func killEachStep(t *testing.T, then func(*world)) {
 // The commands that follow a run are killed too.
 func TestKilledRollbackAndMerge(t *testing.T) {
 	w := newWorld(t, web, cart, metrics)
+	w.write(w.checkout+"/flux-sync/other/flux-sync.yaml", "apiVersion: kustomize.toolkit.fluxcd.io/v1\nkind: Kustomization\nmetadata: {name: other}\nspec: {path: ./other}\n")
 	w.convert("migration", "--select", "shop/*")
 	uids := w.uids(web, cart, metrics)
 	w.cutover(0, "run --yes")
@@ -147,7 +148,7 @@ func TestKilledRollbackAndMerge(t *testing.T) {
 	w.equal("the operator's replicas", "0", w.replicas("helm-operator"))
 	synced = w.awaitOperator(metrics)
 	w.killAt("PATCH", "/deployments/helm-operator", "run --yes --merged master --timeout 1m")
-	w.cutover(0, "run --yes --merged master", "complete")
+	w.cutover(0, "run --yes --merged master", "sync-objects-unused", "complete")
 	synced()
 	w.requireHandedOver(web, cart)
 	w.equal("the objects", uids, w.uids(web, cart, metrics))

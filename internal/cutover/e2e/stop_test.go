@@ -9,6 +9,9 @@ import (
 	"sync"
 	"testing"
 
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
 	"fluxmigrate/internal/cutover"
 	"fluxmigrate/internal/kubetest"
 )
@@ -17,7 +20,7 @@ import (
 func TestStops(t *testing.T) {
 	pinned := legacy{name: "pinned", helm2: true, value: "heritage: selector"}
 	all := []legacy{web, metrics, pinned}
-	base := newWorld(t, all...)
+	base := newWorld(t, append(all, cart)...)
 	base.convert("migration")
 	uids, history := base.uids(all...), base.history(web)
 	check := func(name string, test func(w *world)) {
@@ -35,6 +38,16 @@ func TestStops(t *testing.T) {
 		w.requireReturned(all...)
 		w.equal("the history", history, w.history(web))
 		w.equal("the phase", cutover.NotStarted, w.report("status").Phase)
+	}
+	// An operator without Tiller's records would recreate the objects.
+	refusedWithoutTiller := func(w *world, r legacy) {
+		w.t.Helper()
+		record := w.get("v1", "ConfigMap", "kube-system", r.helmName()+".v1")
+		w.must(w.Client.Delete(w.t.Context(), record))
+		w.cutover(3, "rollback --yes", "no-way-back")
+		w.equal("the operator's replicas", "0", w.replicas("helm-operator"))
+		record.SetResourceVersion("")
+		w.must(w.Client.Create(w.t.Context(), record))
 	}
 
 	check("wrong releaseName", func(w *world) {
@@ -63,6 +76,21 @@ func TestStops(t *testing.T) {
 		refused(w, web, "it deletes Service shop-web")
 		w.cutover(0, "plan --select shop/web --allow shop/web", "shop/web deletes Service shop-web")
 	})
+	check("no consent", func(w *world) {
+		w.says(w.onTerminal(2, "run --select shop/web", "y"), "shop/web runs the hook", "Type yes", "Nothing was changed")
+		w.requireReturned(all...)
+	})
+	check("operator not recognised", func(w *world) {
+		operator := w.get("apps/v1", "Deployment", "flux", "helm-operator")
+		image := func(name string) {
+			w.must(w.Client.Patch(w.t.Context(), operator, client.RawPatch(types.JSONPatchType,
+				[]byte(`[{"op": "replace", "path": "/spec/template/spec/containers/0/image", "value": "`+name+`"}]`))))
+		}
+		image("example.com/our-build:7")
+		defer image("fluxcd/helm-operator:1.4.4")
+		refused(w, web, "operator-not-found")
+		w.cutover(0, "plan --select shop/web --operator flux/helm-operator", "stop the Helm Operator flux/helm-operator")
+	})
 	check("chart without preview", func(w *world) {
 		defer w.edit(web.file(), "version: 1.0.0", "version: 2.0.0")()
 		refused(w, web, "upgrade-not-previewed")
@@ -77,28 +105,42 @@ func TestStops(t *testing.T) {
 		w.equal("suspend", "true", at(w.helmRelease(pinned), "spec", "suspend"))
 		w.equal("the history", "1 deployed, 2 failed", w.history(pinned))
 		w.equal("the legacy object", "pinned", at(w.legacyObject(pinned), "metadata", "name"))
-
-		// An operator without Tiller's records would recreate the objects.
-		record := w.get("v1", "ConfigMap", "kube-system", "shop-pinned.v1")
-		w.must(w.Client.Delete(w.t.Context(), record))
-		w.cutover(3, "rollback --yes", "no-way-back")
-		w.equal("the operator's replicas", "0", w.replicas("helm-operator"))
-		record.SetResourceVersion("")
-		w.must(w.Client.Create(w.t.Context(), record))
+		refusedWithoutTiller(w, pinned)
 		synced := w.awaitOperator(pinned)
 		w.cutover(0, "rollback --yes --timeout 1m", "back-to-helm2")
 		synced()
 		w.requireReturned(all...)
+	})
+	check("Helm v3 has gone on from an earlier conversion", func(w *world) {
+		w.migrate(0, "storage", "convert", "--write", cart.helmName())
+		w.patch(w.get("v1", "Secret", "shop", "sh.helm.release.v1.shop-cart.v1"), `{"metadata": {"labels": {"modifiedAt": "1"}}}`)
+		w.cutover(0, "run --yes --select shop/cart")
+		refusedWithoutTiller(w, cart)
+		synced := w.awaitOperator(cart)
+		w.cutover(0, "rollback --yes --timeout 1m")
+		synced()
+		w.equal("the history", "1 superseded, 2 deployed", w.history(cart))
 	})
 	check("failed upgrade, mended and resumed", func(w *world) {
 		undo := w.edit(web.file(), "hook: true", "port: 99999")
 		w.cutover(3, "run --yes --select shop/web", "shop/web failed its first upgrade")
 		w.cutover(0, "status", "failed suspended")
 		undo()
-		w.cutover(0, "run --yes --select shop/web", "Withdrew the earlier HelmRelease")
+		w.says(w.onTerminal(0, "run --select shop/web", "yes"), "Withdrew the earlier HelmRelease", "Waiting for the upgrade of shop/web", "\x1b[KAdopted shop/web")
 		w.requireHandedOver(web)
 	})
 
+	check("operator started again", func(w *world) {
+		operator := w.get("apps/v1", "Deployment", "flux", "helm-operator")
+		proxy := w.Proxy(w.t, func(rw http.ResponseWriter, r *http.Request, forward http.Handler) {
+			if kubetest.IsWrite(r) && strings.Contains(r.URL.Path, "/helmcharts/") {
+				_ = w.Client.Patch(w.t.Context(), operator, client.RawPatch(types.MergePatchType, []byte(`{"spec": {"replicas": 1}}`)))
+			}
+			forward.ServeHTTP(rw, r)
+		})
+		w.cutover(3, "run --yes --select ops/metrics --kubeconfig "+w.kubeconfigFor(proxy.Host), "has been started again")
+		w.equal("the HelmRelease", "absent", at(w.helmRelease(metrics)))
+	})
 	check("lost connection", func(w *world) {
 		proxy := w.Proxy(w.t, func(rw http.ResponseWriter, r *http.Request, forward http.Handler) {
 			forward.ServeHTTP(rw, r)
@@ -141,5 +183,13 @@ func TestStops(t *testing.T) {
 		}()
 		w.must(<-done)
 		w.requireHandedOver(web, metrics)
+	})
+	check("the word Tiller, kept by a post-renderer", func(w *world) {
+		template := at(w.workload(pinned), "spec", "template")
+		w.git("checkout", "master")
+		w.convert("kept", "--keep-heritage", "--fetch-charts")
+		w.cutover(0, "run --yes --select shop/pinned", "changes only labels and annotations of 1 release")
+		w.requireHandedOver(pinned)
+		w.equal("the pod template", template, at(w.workload(pinned), "spec", "template"))
 	})
 }
