@@ -3,6 +3,7 @@ package cutover
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"path"
 	"slices"
@@ -94,31 +95,45 @@ func (j *journal) with(roles ...role) (all []controller) {
 
 var allRoles = []role{roleKustomization, roleFluxd, roleOperator}
 
-// stop stops the controllers one after the other.
+var errRestarted = errors.New("has been started again; stop whatever started it, such as an autoscaler or a pipeline")
+
+// stop stops the controllers one after the other. A sync that is under way has not seen the annotations, and can undo
+// the stop of its own Deployment before its pod ends, so each gets a few attempts.
 func (s *session) stop(ctx context.Context, roles ...role) error {
 	for _, c := range s.journal.with(roles...) {
-		o, err := s.get(ctx, c.Ref)
+		err := errRestarted
+		for attempt := 0; attempt < 3 && errors.Is(err, errRestarted); attempt++ {
+			err = s.stopOne(ctx, c)
+		}
 		if err != nil {
 			return err
 		}
-		if o == nil {
-			continue
+	}
+	return nil
+}
+
+func (s *session) stopOne(ctx context.Context, c controller) error {
+	o, err := s.get(ctx, c.Ref)
+	if o == nil {
+		return err
+	}
+	if replicasOf(o) > 0 || o.GetAnnotations()[skipByFlux] != "disabled" {
+		spec := map[string]any{"replicas": 0}
+		if c.Role == roleKustomization {
+			spec = map[string]any{"suspend": true}
 		}
-		if replicasOf(o) > 0 || o.GetAnnotations()[skipByFlux] != "disabled" {
-			spec := map[string]any{"replicas": 0}
-			if c.Role == roleKustomization {
-				spec = map[string]any{"suspend": true}
-			}
-			if err := s.patch(ctx, c.Ref, spec, map[string]*string{skipByFlux: new("disabled"), skipByFluxd: new("true")}); err != nil {
-				return err
-			}
+		if err := s.patch(ctx, c.Ref, spec, map[string]*string{skipByFlux: new("disabled"), skipByFluxd: new("true")}); err != nil {
+			return err
 		}
+	}
+	// The second look catches what a pod did in its last moment.
+	for range 2 {
 		if err := s.await(ctx, s.Timeout, func() (string, error) { return s.stillRunning(ctx, c) }); err != nil {
 			return err
 		}
-		if replicasOf(o) > 0 {
-			s.say("Stopped %s.", c)
-		}
+	}
+	if replicasOf(o) > 0 {
+		s.say("Stopped %s.", c)
 	}
 	return nil
 }
@@ -130,7 +145,7 @@ func (s *session) stillRunning(ctx context.Context, c controller) (string, error
 	case o == nil:
 		return "", err
 	case replicasOf(o) > 0:
-		return "", fmt.Errorf("%s has been started again; stop whatever started it, such as an autoscaler or a pipeline", c)
+		return "", fmt.Errorf("%s %w", c, errRestarted)
 	case c.Role == roleKustomization:
 		return "", nil
 	}

@@ -9,7 +9,11 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"fluxmigrate/internal/cutover"
 	"fluxmigrate/internal/kubetest"
@@ -79,7 +83,15 @@ func TestHandOver(t *testing.T) {
 	w.cutover(2, "finalize --yes", "no Ready Kustomization syncs cluster", "the checkout defines Deployment flux/helm-operator")
 
 	// Going back is still possible. The revert comes once nothing can prune an active HelmRelease.
-	w.cutover(0, "rollback --yes", "awaiting-revert", "Revert the merge in Git")
+	// Here a sync that was under way undoes fluxd's stop once.
+	var undone atomic.Bool
+	racing := w.Proxy(t, func(rw http.ResponseWriter, r *http.Request, forward http.Handler) {
+		forward.ServeHTTP(rw, r)
+		if r.Method == http.MethodPatch && strings.HasSuffix(r.URL.Path, "/deployments/flux") && !undone.Swap(true) {
+			_, _ = w.Clientset.AppsV1().Deployments("flux").Patch(t.Context(), "flux", types.MergePatchType, []byte(`{"spec": {"replicas": 1}}`), metav1.PatchOptions{})
+		}
+	})
+	w.cutover(0, "rollback --yes --kubeconfig "+w.kubeconfigFor(racing.Host), "awaiting-revert", "Revert the merge in Git")
 	w.equal("the old controllers' replicas", "0 0", w.replicas("flux")+" "+w.replicas("helm-operator"))
 	w.cutover(3, "rollback --yes --reverted master", "still defines HelmRelease shop/web")
 	w.git("revert", "-m", "1", "--no-edit", "HEAD")
