@@ -31,6 +31,8 @@ type layout struct {
 	entries map[*Node]*entry
 	remarks []remark
 	style   style
+	// unprintable is set where a Unicode line break parts two entries. Editors and Git see one line there.
+	unprintable bool
 }
 
 // style is how a document is written, which new entries follow.
@@ -113,6 +115,7 @@ func (s *source) measure(l *layout, n *Node, from int, parent *entry) int {
 			e.head = s.head(n, n.Content[i], from)
 		}
 		e.start = s.lineStart(e.head)
+		l.unprintable = l.unprintable || strings.ContainsAny(s.text[e.start:e.head], "\u0085\u2028\u2029")
 		e.lead, e.indent = min(from, e.start), e.head-e.start
 		if i == 0 && parent != nil {
 			l.style.learn(parent, e)

@@ -147,9 +147,10 @@ type printed struct {
 	// tail holds the comments that found no entry to stand above.
 	tail string
 	// start and end are those of the text that own replaces.
-	start, end int
-	style      style
-	lostAlias  *Node
+	start, end  int
+	style       style
+	lostAlias   *Node
+	unprintable bool
 }
 
 // printDocument prints twice. The first pass shows which comments lost their entry; the second puts them nearby.
@@ -184,7 +185,7 @@ func printDocument(src *source, doc *draftDoc, original *Node) *printed {
 		out = pass()
 		out.tail = p.capture(func() { p.orphansOf(nil, p.tailIndent) })
 	}
-	out.start, out.end, out.style = l.start, l.end, l.style
+	out.start, out.end, out.style, out.unprintable = l.start, l.end, l.style, l.unprintable
 	for _, root := range slices.Concat(doc.before, []*Node{doc.root}, doc.after) {
 		if root != nil && (root != doc.root || !doc.removed) {
 			out.lostAlias = cmp.Or(out.lostAlias, lostAlias(root))

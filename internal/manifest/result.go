@@ -45,7 +45,10 @@ func (d *Draft) result(pool *Pool) (*File, []*EditError) {
 		return text
 	})
 	var problems []*EditError
-	for _, text := range texts {
+	for i, text := range texts {
+		if text != nil && text.unprintable {
+			problems = append(problems, &EditError{Line: d.file.Docs[i].Line})
+		}
 		if text != nil && text.lostAlias != nil {
 			problems = append(problems, &EditError{Line: text.lostAlias.Alias.Line, Anchor: text.lostAlias.Value})
 		}
