@@ -223,7 +223,8 @@ func (s *session) enlistControllers(ctx context.Context, found cluster.Controlle
 				watched = true
 			}
 		}
-		if !watched && len(j.with(roleOperator)) == 0 {
+		// An operator that an earlier run was told of may be the one. One that is confined to another namespace is not.
+		if !watched && len(j.with(roleOperator)) <= len(found.Operators) {
 			s.raise(ruleNoOperator, "no Deployment is known to act on %s", refOf(o))
 		}
 		r, applied := applierOf(o)

@@ -126,7 +126,7 @@ func (m *merge) checkRevision(v *view, commit string) {
 		}
 	}
 	for _, e := range m.journal.Releases {
-		if v.byRef[e.ref()] == nil && m.journal.Merged == "" {
+		if v.byRef[e.ref()] == nil && (m.journal.Merged == "" || m.journal.Phase != Complete) {
 			m.raise(ruleRevision, "%s does not define %s", short(commit), e.ref())
 		}
 	}
