@@ -92,7 +92,7 @@ func (a *api) request(ctx context.Context, verb string, r Ref, version string, d
 	return a.Do(ctx, what, func() error { return do(a.dynamic.Resource(resource.GroupVersionResource).Namespace(what.Namespace)) })
 }
 
-// write lets a request that has begun finish, also after Ctrl-C.
+// write lets a request that has begun finish, also after Ctrl-C. It leaves out a refusal's own words, which may quote values.
 func (a *api) write(ctx context.Context, verb string, r Ref, version string, do func(context.Context, dynamic.ResourceInterface) error) error {
 	if err := errors.Join(ctx.Err(), a.beforeWrite(ctx)); err != nil {
 		return err
@@ -100,6 +100,12 @@ func (a *api) write(ctx context.Context, verb string, r Ref, version string, do 
 	ctx = context.WithoutCancel(ctx)
 	err := a.request(ctx, verb, r, version, func(c dynamic.ResourceInterface) error { return do(ctx, c) })
 	a.changed = a.changed || !cluster.Refused(err)
+	if apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || deniedBy(err) != "" {
+		return fmt.Errorf("the server refuses to %s %s: %s", verb, r, refusal(err))
+	}
+	if cause := undeclaredField(err); cause != "" {
+		return fmt.Errorf("the server refuses to %s %s: %s", verb, r, cause)
+	}
 	return err
 }
 
@@ -200,49 +206,4 @@ func (a *api) clusterID(ctx context.Context) (string, error) {
 		return "", err
 	}
 	return string(o.GetUID()), nil
-}
-
-// fluxStatus is what all of Flux v2's kinds report.
-type fluxStatus struct {
-	ObservedGeneration     int64              `json:"observedGeneration"`
-	Conditions             []metav1.Condition `json:"conditions"`
-	LastAppliedRevision    string             `json:"lastAppliedRevision"`
-	LastHandledReconcileAt string             `json:"lastHandledReconcileAt"`
-	Artifact               struct {
-		Revision string `json:"revision"`
-	} `json:"artifact"`
-	Inventory struct {
-		Entries []struct {
-			ID string `json:"id"`
-		} `json:"entries"`
-	} `json:"inventory"`
-	generation int64
-}
-
-func statusOf(o *object) fluxStatus {
-	var typed struct {
-		Status fluxStatus `json:"status"`
-	}
-	raw, _ := json.Marshal(map[string]any{"status": o.Object["status"]})
-	_ = json.Unmarshal(raw, &typed) // A status that does not parse is not Ready.
-	typed.Status.generation = o.GetGeneration()
-	return typed.Status
-}
-
-// condition is empty unless the controller has set it for the present spec. Before Flux 2.2, helm-controller's
-// conditions name no generation.
-func (s fluxStatus) condition(name string) metav1.Condition {
-	for _, c := range s.Conditions {
-		if c.Type == name && (c.ObservedGeneration == s.generation || (c.ObservedGeneration == 0 && s.ObservedGeneration == s.generation)) {
-			return c
-		}
-	}
-	return metav1.Condition{}
-}
-
-func (s fluxStatus) ready() bool { return s.condition("Ready").Status == metav1.ConditionTrue }
-
-// describe is a command that shows a controller's own words, which may quote secret values and so are never printed.
-func describe(r Ref) string {
-	return fmt.Sprintf("`kubectl -n %s describe %s.%s %s`", r.Namespace, strings.ToLower(r.Kind), r.Group, r.Name)
 }

@@ -1,11 +1,9 @@
 package cutover
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"path"
 	"slices"
 	"strings"
 	"time"
@@ -14,8 +12,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/dynamic"
-
-	"fluxmigrate/internal/fluxapi"
 )
 
 type role string
@@ -225,28 +221,4 @@ func (s *session) start(ctx context.Context, controllers []controller) error {
 		}
 	}
 	return nil
-}
-
-// applierOf returns the Kustomization that applied an object, if one did.
-func applierOf(o *object) (Ref, bool) {
-	labels := o.GetLabels()
-	r := Ref{fluxapi.KustomizeGroup, kustomization, labels[fluxapi.KustomizeGroup+"/namespace"], labels[fluxapi.KustomizeGroup+"/name"]}
-	return r, r.Name != "" && r.Namespace != ""
-}
-
-// fluxd puts one of these on each object that it applies.
-var syncMarks = []string{"fluxcd.io/sync-checksum", "flux.weave.works/sync-checksum"}
-
-func syncedByFluxd(o *object) bool {
-	return slices.ContainsFunc(syncMarks, func(key string) bool { return o.GetAnnotations()[key] != "" })
-}
-
-func ignoredByFluxd(o *object) bool {
-	return slices.ContainsFunc([]string{skipByFluxd, "flux.weave.works/ignore"}, func(key string) bool { return o.GetAnnotations()[key] == "true" })
-}
-
-// isFluxV1 reports whether a legacy object is a release of fluxd's or the operator's own chart.
-func isFluxV1(legacy *object) bool {
-	chart := path.Base(cmp.Or(text(legacy, "spec", "chart", "name"), text(legacy, "spec", "chart", "path"), text(legacy, "spec", "chartGitPath")))
-	return chart == "flux" || chart == "helm-operator"
 }

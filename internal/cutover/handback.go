@@ -17,15 +17,51 @@ type handback struct {
 	commit string
 	// check raises what does not fit in a revision.
 	check func(v *view, commit string)
+	// releases are the cluster's Flux v2 HelmReleases. Those in prunable are uninstalled if they leave Git.
+	releases []*object
+	prunable map[Ref]bool
 }
 
-func (s *session) newHandback() (*handback, error) {
+func (s *session) newHandback(ctx context.Context) (*handback, error) {
 	c, err := openCommits(s.Checkout.Tree.Dir())
 	if err != nil {
 		return nil, err
 	}
-	commit, err := c.resolve(s.Revision)
-	return &handback{session: s, commits: c, commit: commit}, err
+	h := &handback{session: s, commits: c, prunable: map[Ref]bool{}}
+	if h.commit, err = c.resolve(s.Revision); err != nil {
+		return nil, err
+	}
+	if h.releases, err = s.list(ctx, Ref{Group: fluxapi.HelmGroup, Kind: fluxapi.HelmRelease}.groupKind()); err != nil {
+		return nil, err
+	}
+	prunes := map[Ref]bool{}
+	for _, c := range s.journal.with(roleKustomization) {
+		k, err := s.get(ctx, c.Ref)
+		if err != nil {
+			return nil, err
+		}
+		prunes[c.Ref] = k != nil && isTrue(k, "spec", "prune")
+	}
+	for _, o := range h.releases {
+		applier, applied := applierOf(o)
+		// The journal does not know whether fluxd collects garbage.
+		byFluxd := !applied && syncedByFluxd(o) && running(s.journal.with(roleFluxd))
+		h.prunable[refOf(o)] = (prunes[applier] || byFluxd) && !isTrue(o, "spec", "suspend")
+	}
+	return h, nil
+}
+
+// checkEarlier raises what would undo an earlier round, whose HelmReleases are active.
+func (h *handback) checkEarlier(v *view, commit string) {
+	operated := v.legacyReleases()
+	for _, e := range h.journal.Earlier {
+		if legacy := operated[e.identity()]; legacy != nil {
+			h.flag(e, ruleRevision, "%s defines %s, which an earlier round handed over", short(commit), refIn(legacy))
+		} else if h.prunable[e.ref()] && !v.definesAny(e.ref()) {
+			h.flag(e, ruleRevision, "%s lacks %s of an earlier round, which the sync would uninstall; if it is to go, delete it by hand first",
+				short(commit), e.ref())
+		}
+	}
 }
 
 // fits reports whether a commit has the revision among its ancestors, and checks what it has changed since.

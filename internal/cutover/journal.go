@@ -113,6 +113,8 @@ type entry struct {
 func (e *entry) ref() Ref    { return Ref{fluxapi.HelmGroup, fluxapi.HelmRelease, e.Namespace, e.Name} }
 func (e *entry) key() string { return e.ref().key() }
 
+func (e *entry) identity() identity { return identity{e.Storage, e.Helm} }
+
 // convertedFrom is the store whose history the hand-over itself converts, or nil.
 func (e *entry) convertedFrom() *cluster.Store {
 	if e.Continued {

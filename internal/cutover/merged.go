@@ -39,7 +39,7 @@ func (s *session) merged(ctx context.Context) error {
 	if !slices.Contains([]Phase{AwaitingMerge, Syncing, FollowingBranch, Complete}, j.Phase) {
 		return fmt.Errorf("the hand-over is %s, and --merged comes after awaiting-merge; see `migrate cutover status`", j.Phase)
 	}
-	h, err := s.newHandback()
+	h, err := s.newHandback(ctx)
 	if err != nil {
 		return err
 	}
@@ -92,7 +92,7 @@ func (m *merge) checkRevision(v *view, commit string) {
 	}
 	handed := map[identity]bool{}
 	for _, e := range slices.Concat(m.journal.Earlier, m.journal.Releases) {
-		handed[identity{e.Storage, e.Helm}] = true
+		handed[e.identity()] = true
 	}
 	operated := map[identity]*object{}
 	for _, o := range m.legacy {
@@ -108,12 +108,12 @@ func (m *merge) checkRevision(v *view, commit string) {
 		case err != nil || (fluxapi.IsRelease(o.ID) && decode(u, &hr) != nil):
 			raise(o, "has no valid %s", refIn(o))
 		case fluxapi.IsLegacy(o.ID):
-			if handed[usesOf(u)[0]] || slices.ContainsFunc(m.journal.Releases, func(e *entry) bool { return slices.Contains(e.Legacy, refIn(o)) }) {
+			if slices.ContainsFunc(m.journal.Releases, func(e *entry) bool { return e.identity() == usesOf(u)[0] || slices.Contains(e.Legacy, refIn(o)) }) {
 				raise(o, "still defines %s, which was handed over", refIn(o))
 			}
 		case m.journal.entry(o.Key()) != nil:
 			e := m.journal.entry(o.Key())
-			if identityOf(&hr) != (identity{e.Storage, e.Helm}) || hr.GetStorageNamespace() != e.Storage {
+			if identityOf(&hr) != e.identity() || hr.GetStorageNamespace() != e.Storage {
 				raise(o, "changes the releaseName or a namespace of %s", refIn(o))
 			}
 			if chart := v.chartOf(u); chart != "" && e.Chart != "" && chart != e.Chart {
@@ -130,6 +130,7 @@ func (m *merge) checkRevision(v *view, commit string) {
 			m.raise(ruleRevision, "%s does not define %s", short(commit), e.ref())
 		}
 	}
+	m.checkEarlier(v, commit)
 }
 
 func (v *view) chartOf(hr *object) string {

@@ -6,20 +6,16 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"path"
 	"reflect"
 	"slices"
 	"strings"
 
 	"helm.sh/helm/v3/pkg/chartutil"
 	"helm.sh/helm/v3/pkg/strvals"
-	appsv1 "k8s.io/api/apps/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"fluxmigrate/internal/cluster"
 	"fluxmigrate/internal/fluxapi"
 	"fluxmigrate/internal/render"
 	"fluxmigrate/internal/rules"
@@ -32,12 +28,6 @@ var (
 		Why:    "Flux v2 could not fetch the chart or compose the values.",
 		Remedy: "Create it in the cluster, or define it in this cluster's paths. An encrypted Secret must be in the cluster already.",
 	})
-	ruleRejected = rules.Declare(rules.Rule{
-		ID: "object-rejected", Severity: blocker,
-		Title:  "The server rejects a new object",
-		Why:    "A dry run failed, so the hand-over would stop at it.",
-		Remedy: "Correct the object. `kubectl apply --server-side --dry-run=server` shows the server's own words.",
-	})
 	ruleDiffers = rules.Declare(rules.Rule{
 		ID: "live-object-differs", Severity: blocker,
 		Title:  "The cluster has another version of an object that a release needs",
@@ -45,20 +35,6 @@ var (
 		Remedy: "Apply the checkout's version first, or give it another name.",
 	})
 )
-
-// runs reports whether a Deployment has an available pod of one of Flux v2's controllers.
-func runs(deployment *object, name string) bool {
-	var d appsv1.Deployment
-	if decode(deployment, &d) != nil || d.Status.AvailableReplicas == 0 {
-		return false
-	}
-	for _, c := range d.Spec.Template.Spec.Containers {
-		if strings.Contains(path.Base(c.Image), name) {
-			return true
-		}
-	}
-	return d.Name == name
-}
 
 // checkNeeds finds everything that a release refers to, and returns its values.
 func (s *survey) checkNeeds(ctx context.Context, it *item) (map[string]any, error) {
@@ -240,61 +216,6 @@ func (s *survey) need(ctx context.Context, it *item, r Ref, optional bool) (*obj
 		}
 	}
 	return live, nil
-}
-
-// accept makes a dry run, and returns the object as it would be. It is nil if the dry run fails, or was made before.
-func (s *survey) accept(ctx context.Context, it *item, o *object) (*object, error) {
-	if s.accepted[refOf(o)] {
-		return nil, nil
-	}
-	if !slices.Contains(s.facts.Server.APIs, o.GetAPIVersion()) {
-		s.flag(it, ruleNoFlux, "the cluster does not serve %s, which %s uses", o.GetAPIVersion(), refOf(o))
-		return nil, nil
-	}
-	after, err := s.dryRun(ctx, o)
-	if cluster.Refused(err) {
-		s.flag(it, ruleRejected, "%s: %s", refOf(o), refusal(err))
-		return nil, nil
-	}
-	if cause := undeclaredField(err); cause != "" {
-		s.flag(it, ruleRejected, "%s: %s", refOf(o), cause)
-		return nil, nil
-	}
-	s.accepted[refOf(o)] = err == nil
-	return after, err
-}
-
-// undeclaredField recognises the one mistake in an object that the server answers with 500.
-func undeclaredField(err error) string {
-	if err == nil || !strings.Contains(err.Error(), "failed to create typed patch object") {
-		return ""
-	}
-	if before, _, ok := strings.Cut(err.Error(), ": field not declared in schema"); ok {
-		return "its API has no field " + before[strings.LastIndex(before, " ")+1:]
-	}
-	return "a field has the wrong type"
-}
-
-// refusal names the fields, and never their values.
-func refusal(err error) string {
-	var request *cluster.RequestError
-	if errors.As(err, &request) && request.Permission() != "" {
-		return err.Error()
-	}
-	var status apierrors.APIStatus
-	if !errors.As(err, &status) {
-		return "no reason is given"
-	}
-	var causes []string
-	if details := status.Status().Details; details != nil {
-		for _, c := range details.Causes {
-			causes = append(causes, strings.TrimSpace(c.Field+" "+string(c.Type)))
-		}
-		if apierrors.IsNotFound(err) && details.Kind == "namespaces" {
-			return "the namespace " + details.Name + " does not exist"
-		}
-	}
-	return cmp.Or(strings.Join(causes, ", "), string(status.Status().Reason), "an admission policy denies it")
 }
 
 // digest tells whether the checkout has changed what a release's first upgrade depends on.

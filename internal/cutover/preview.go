@@ -35,10 +35,10 @@ var (
 		Remedy: "Make the chart available with --fetch-charts or --charts. To go without a preview, pass --allow NAMESPACE/NAME, or --allow-unpreviewed for all.",
 	})
 	ruleSuspended = rules.Declare(rules.Rule{
-		ID: "handed-over-suspended", Severity: warning,
+		ID: "handed-over-suspended", Severity: blocker,
 		Title:  "A HelmRelease is suspended in the checkout",
-		Why:    "It is applied as it is, so Flux v2 adopts the release only when someone resumes it.",
-		Remedy: "After resuming it, check that its Ready reason is UpgradeSucceeded.",
+		Why:    "Its first upgrade would come when someone resumes it, with nothing watching and the legacy object gone.",
+		Remedy: "Take `suspend` out. Or pass --allow NAMESPACE/NAME, and after resuming it check that its Ready reason is UpgradeSucceeded.",
 	})
 )
 
@@ -115,9 +115,9 @@ func (p *previewer) preview(ctx context.Context, it *item, values map[string]any
 			p.flag(it, ruleOwnRelease, "it holds %s", c)
 		}
 	}
-	if it.spec.Spec.Suspend {
-		p.flag(it, ruleSuspended, "%s gets no upgrade now", it.key())
-		return nil
+	allowed := slices.Contains(p.Allow, it.key())
+	if it.spec.Spec.Suspend && !allowed {
+		p.flag(it, ruleSuspended, "%s would get no upgrade now", it.key())
 	}
 	u := render.Upgrade{
 		Name: it.Helm, Namespace: it.Storage, Revision: it.history.Latest().Version + 1, Stored: stored.Chart, Values: values,
@@ -140,7 +140,6 @@ func (p *previewer) preview(ctx context.Context, it *item, values map[string]any
 		render.MergeValues(u.Values, stored.Config)
 		render.MergeValues(u.Values, values)
 	}
-	allowed := slices.Contains(p.Allow, it.key())
 	after, unrendered := p.renderer.Upgrade(u)
 	if unrendered != nil {
 		it.preview.effects = []Effect{{Unknown, "", unrendered.Error()}}

@@ -104,10 +104,10 @@ func (r *Result) Print(w io.Writer, opts report.Options) error {
 		}{jsonVersion, full, rules.Named(r.Findings)})
 	}
 	var out strings.Builder
-	fmt.Fprintf(&out, "Cluster %s: %s.\n", inert(r.Cluster), r.Phase)
+	fmt.Fprintf(&out, "Cluster %s: %s.\n", rules.Inert(r.Cluster), r.Phase)
 	line := func(label string, values ...string) {
 		if value := strings.Join(values, ", "); value != "" {
-			fmt.Fprintf(&out, "%s: %s\n", label, inert(value))
+			fmt.Fprintf(&out, "%s: %s\n", label, rules.Inert(value))
 		}
 	}
 	line("Paths", r.Paths...)
@@ -148,7 +148,7 @@ func (r *Result) table(out *strings.Builder, verbose bool) {
 			} else if row.Before > 0 {
 				revision = strconv.Itoa(row.Before)
 			}
-			fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", inert(row.Namespace+"/"+row.Name), row.Helm, revision, row.State, inert(row.Flux)+strings.Join(row.Steps, ", "))
+			fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", rules.Inert(row.Namespace+"/"+row.Name), row.Helm, revision, row.State, rules.Inert(row.Flux)+strings.Join(row.Steps, ", "))
 		}
 		_ = table.Flush() // The writer is a strings.Builder.
 		for line := range strings.Lines(cells.String()) {
@@ -181,7 +181,7 @@ func (r *Result) effects(out *strings.Builder, verbose bool) {
 		out.WriteString("\nThe first upgrade:\n")
 	}
 	for _, line := range lines {
-		out.WriteString("  " + inert(line) + "\n")
+		out.WriteString("  " + rules.Inert(line) + "\n")
 	}
 }
 
@@ -206,16 +206,8 @@ func numbered(out *strings.Builder, heading string, lines []string) {
 		out.WriteString("\n" + heading + "\n")
 	}
 	for i, line := range lines {
-		fmt.Fprintf(out, "  %d. %s\n", i+1, inert(line))
+		fmt.Fprintf(out, "  %d. %s\n", i+1, rules.Inert(line))
 	}
-}
-
-// inert quotes text that holds a tab, a line break or a terminal escape.
-func inert(text string) string {
-	if strings.ContainsFunc(text, func(r rune) bool { return !strconv.IsPrint(r) }) {
-		return strconv.Quote(text)
-	}
-	return text
 }
 
 func plural(n int, noun string) string {

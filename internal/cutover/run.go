@@ -10,7 +10,6 @@ import (
 
 	"fluxmigrate/internal/cluster"
 	"fluxmigrate/internal/rules"
-	"fluxmigrate/internal/storage"
 )
 
 // Run hands the selected releases over, up to the merge. With Options.Revision it does what follows the merge.
@@ -75,45 +74,6 @@ func (s *survey) begin(ctx context.Context) error {
 }
 
 func (s *survey) stopAll(ctx context.Context) error { return s.stop(ctx, allRoles...) }
-
-// checkUnmoved notices what the operator did between the plan and its stop.
-func (s *survey) checkUnmoved(ctx context.Context) error {
-	for _, it := range s.items {
-		if it.State != Pending {
-			continue
-		}
-		now, err := s.historyOf(ctx, it.entry, it.convertedFrom())
-		if err != nil {
-			return err
-		}
-		if was := it.history.Latest(); now == nil || now.Latest().Version != was.Version || now.Latest().Status != was.Status {
-			return fmt.Errorf("the release of %s has changed since the plan was made; the next run makes a new one", it.key())
-		}
-	}
-	return nil
-}
-
-func (s *survey) convertStorage(ctx context.Context) error {
-	for _, opts := range s.conversions() {
-		if err := s.beforeWrite(ctx); err != nil {
-			return err
-		}
-		r, err := storage.Convert(ctx, s.Live, opts)
-		if err != nil {
-			return err
-		}
-		for _, f := range r.Findings {
-			if f.Severity == blocker {
-				s.add(f)
-			}
-		}
-		if rules.Blocks(r.Findings) {
-			return errBlocked
-		}
-		s.say("Converted the Helm v2 history of %s; Tiller's records are unchanged.", plural(len(opts.Names), "release"))
-	}
-	return nil
-}
 
 // removeAllLegacy comes only once every release is adopted.
 func (s *survey) removeAllLegacy(ctx context.Context) error {

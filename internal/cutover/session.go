@@ -126,12 +126,18 @@ func (s *session) advice() string {
 
 func (s *session) say(format string, args ...any) {
 	if s.Say != nil {
-		s.Say(inert(fmt.Sprintf(format, args...)))
+		s.Say(rules.Inert(fmt.Sprintf(format, args...)))
 	}
 }
 
 func (s *session) raise(rule *rules.Rule, format string, args ...any) {
 	s.add(rule.At("", 0, format, args...))
+}
+
+func (s *session) flag(e *entry, rule *rules.Rule, format string, args ...any) {
+	f := rule.At("", 0, format, args...)
+	f.Release = e.key()
+	s.add(f)
 }
 
 func (s *session) add(findings ...report.Finding) {
@@ -172,7 +178,7 @@ func (s *session) await(ctx context.Context, timeout time.Duration, look func() 
 		case time.Since(start) > timeout:
 			return fmt.Errorf("gave up after %s of waiting for %s", timeout, what)
 		case s.Waiting != nil:
-			s.Waiting(inert(what))
+			s.Waiting(rules.Inert(what))
 		}
 		// A long wait is polled less often.
 		for range min(1+time.Since(start)/(5*time.Second), 8) {

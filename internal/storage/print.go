@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strconv"
 	"strings"
 	"text/tabwriter"
 
@@ -36,7 +35,7 @@ func (r *Result) Print(w io.Writer, opts report.Options) error {
 		text.WriteString("\n")
 	}
 	for _, action := range r.Actions {
-		text.WriteString(inert(action) + "\n")
+		text.WriteString(rules.Inert(action) + "\n")
 	}
 	// The report's first paragraph counts a repository's releases; the headline and the table stand in for it.
 	var findings strings.Builder
@@ -92,21 +91,13 @@ func (r *Result) table(w io.Writer, verbose bool) {
 		if o.Adopted > 0 {
 			work += fmt.Sprintf(" (objects to adopt: %d)", o.Adopted)
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%d\t%s\t%s\n", inert(o.ID()), inert(o.Tiller.String()), o.Status, o.Stored, o.State, work)
+		fmt.Fprintf(table, "%s\t%s\t%s\t%d\t%s\t%s\n", rules.Inert(o.ID()), rules.Inert(o.Tiller.String()), o.Status, o.Stored, o.State, work)
 	}
 	// The writer is a strings.Builder.
 	_ = table.Flush()
 	if hidden > 0 {
 		fmt.Fprintf(w, "and %d more; --verbose lists them\n", hidden)
 	}
-}
-
-// inert quotes text that holds a tab, a line break or a terminal escape.
-func inert(text string) string {
-	if strings.ContainsFunc(text, func(r rune) bool { return !strconv.IsPrint(r) }) {
-		return strconv.Quote(text)
-	}
-	return text
 }
 
 func (r *Result) printJSON(w io.Writer) error {

@@ -6,6 +6,8 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"fmt"
+	"io"
+	"log"
 	"net/http"
 	"net/http/cgi"
 	"net/http/httptest"
@@ -14,6 +16,12 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/google/go-containerregistry/pkg/name"
+	"github.com/google/go-containerregistry/pkg/registry"
+	"github.com/google/go-containerregistry/pkg/v1/empty"
+	"github.com/google/go-containerregistry/pkg/v1/mutate"
+	"github.com/google/go-containerregistry/pkg/v1/remote"
+	"github.com/google/go-containerregistry/pkg/v1/static"
 	"helm.sh/helm/v3/pkg/chart/loader"
 	"helm.sh/helm/v3/pkg/chartutil"
 
@@ -147,9 +155,23 @@ func (w *world) serve() {
 	mux.Handle("/charts/", http.FileServer(http.Dir(w.dir)))
 	mux.Handle("/git/", &cgi.Handler{Path: git, Args: []string{"http-backend"}, Root: "/git",
 		Env: []string{"GIT_PROJECT_ROOT=" + w.dir, "GIT_HTTP_EXPORT_ALL=1", "REMOTE_USER=test"}})
+	mux.Handle("/v2/", registry.New(registry.Logger(log.New(io.Discard, "", 0))))
 	server := httptest.NewServer(mux)
 	w.t.Cleanup(server.Close)
 	w.url = server.URL
+}
+
+// pushChart puts the packaged chart into the registry, and returns its URL there.
+func (w *world) pushChart() string {
+	raw, err := os.ReadFile(filepath.Join(w.dir, "charts", "app-1.0.0.tgz"))
+	w.must(err)
+	image, err := mutate.AppendLayers(empty.Image, static.NewLayer(raw, "application/vnd.cncf.helm.chart.content.v1.tar+gzip"))
+	w.must(err)
+	repository := strings.TrimPrefix(w.url, "http://") + "/app"
+	tag, err := name.NewTag(repository + ":1.0.0")
+	w.must(err)
+	w.must(remote.Write(tag, image))
+	return "oci://" + repository
 }
 
 func (w *world) git(args ...string) string {

@@ -110,8 +110,11 @@ func TestKilledRollbackAndMerge(t *testing.T) {
 	w := newWorld(t, web, cart, metrics)
 	w.write(w.checkout+"/flux-sync/other/flux-sync.yaml", "apiVersion: kustomize.toolkit.fluxcd.io/v1\nkind: Kustomization\nmetadata: {name: other}\nspec: {path: ./other}\n")
 	w.convert("migration", "--select", "shop/*")
+	// In the files' order, cart would wait for ever in the first batch.
+	w.edit(cart.file(), "  releaseName:", "  dependsOn: [{name: web}]\n  releaseName:")
+	w.git("commit", "-a", "--amend", "--no-edit")
 	uids := w.uids(web, cart, metrics)
-	w.cutover(0, "run --yes")
+	w.cutover(0, "run --yes --batch-size 1 --timeout 1m")
 	for _, s := range []step{
 		{"suspend", "PATCH", "/helm.toolkit.fluxcd.io/"},
 		{"delete a HelmRelease", "DELETE", "/helm.toolkit.fluxcd.io/"},
@@ -131,7 +134,7 @@ func TestKilledRollbackAndMerge(t *testing.T) {
 	w.cutover(0, "run --yes")
 	w.merge("migration")
 	// A rollback after an unannounced merge must not start the operator.
-	w.cutover(3, "rollback --yes --timeout 1m", "the merge has happened", "--reverted REV")
+	w.elsewhere().cutover(3, "rollback --yes --timeout 1m", "the merge has happened", "--reverted REV")
 	w.equal("the old controllers' replicas", "0 0", w.replicas("flux")+" "+w.replicas("helm-operator"))
 	w.git("revert", "-m", "1", "--no-edit", "HEAD")
 	w.git("push", "origin", "master")

@@ -19,7 +19,8 @@ import (
 // Each mistake or accident gives a clear stop, and loses nothing.
 func TestStops(t *testing.T) {
 	pinned := legacy{name: "pinned", helm2: true, value: "heritage: selector"}
-	all := []legacy{web, metrics, pinned}
+	moved := legacy{name: "moved"}
+	all := []legacy{web, metrics, pinned, moved}
 	base := newWorld(t, append(all, cart)...)
 	base.convert("migration")
 	uids, history := base.uids(all...), base.history(web)
@@ -83,13 +84,37 @@ func TestStops(t *testing.T) {
 	check("operator not recognised", func(w *world) {
 		operator := w.get("apps/v1", "Deployment", "flux", "helm-operator")
 		image := func(name string) {
-			w.must(w.Client.Patch(w.t.Context(), operator, client.RawPatch(types.JSONPatchType,
-				[]byte(`[{"op": "replace", "path": "/spec/template/spec/containers/0/image", "value": "`+name+`"}]`))))
+			w.jsonPatch(operator, `{"op": "replace", "path": "/spec/template/spec/containers/0/image", "value": "`+name+`"}`)
 		}
 		image("example.com/our-build:7")
 		defer image("fluxcd/helm-operator:1.4.4")
 		refused(w, web, "operator-not-found")
 		w.cutover(0, "plan --select shop/web --operator flux/helm-operator", "stop the Helm Operator flux/helm-operator")
+	})
+	check("operator confined to another namespace", func(w *world) {
+		operator := w.get("apps/v1", "Deployment", "flux", "helm-operator")
+		w.jsonPatch(operator, `{"op": "add", "path": "/spec/template/spec/containers/0/args/0", "value": "--allow-namespace=ops"}`)
+		defer w.jsonPatch(operator, `{"op": "remove", "path": "/spec/template/spec/containers/0/args/0"}`)
+		// The operator of ops/metrics is found first, and must not pass for that of shop/web.
+		w.cutover(1, "plan --select ops/metrics --select shop/web", "no Deployment is known to act on legacy HelmRelease shop/web")
+	})
+	check("fluxd and the operator in one pod", func(w *world) {
+		fluxd := w.get("apps/v1", "Deployment", "flux", "flux")
+		w.jsonPatch(fluxd, `{"op": "add", "path": "/spec/template/spec/containers/1", "value": {"name": "operator", "image": "fluxcd/helm-operator:1.4.4"}}`)
+		defer w.jsonPatch(fluxd, `{"op": "remove", "path": "/spec/template/spec/containers/1"}`)
+		refused(w, web, "Deployment flux/flux runs both")
+	})
+	check("another team's fluxd", func(w *world) {
+		w.create(deployment("ops", "theirs", "fluxcd/flux:1.25.4", "--git-url=ssh://git@example.com/theirs", "--git-path=deploy"))
+		plan := w.migrate(0, "cutover", "plan", "--select", "shop/web", "--git-url", w.gitURL())
+		w.says(plan, "stop fluxd flux/flux")
+		w.equal("whether theirs is stopped", false, strings.Contains(plan, "ops/theirs"))
+		w.must(w.Client.Delete(w.t.Context(), w.get("apps/v1", "Deployment", "ops", "theirs")))
+	})
+	check("suspended in the checkout", func(w *world) {
+		defer w.edit(web.file(), "  releaseName:", "  suspend: true\n  releaseName:")()
+		refused(w, web, "handed-over-suspended")
+		w.cutover(0, "plan --select shop/web --allow shop/web", "apply it suspended", "shop/web runs the hook")
 	})
 	check("chart without preview", func(w *world) {
 		defer w.edit(web.file(), "version: 1.0.0", "version: 2.0.0")()
@@ -141,6 +166,19 @@ func TestStops(t *testing.T) {
 		w.cutover(3, "run --yes --select ops/metrics --kubeconfig "+w.kubeconfigFor(proxy.Host), "has been started again")
 		w.equal("the HelmRelease", "absent", at(w.helmRelease(metrics)))
 	})
+	check("a refusal that quotes a value", func(w *world) {
+		proxy := w.Proxy(w.t, func(rw http.ResponseWriter, r *http.Request, forward http.Handler) {
+			if !kubetest.IsWrite(r) || !strings.Contains(r.URL.Path, "/helmreleases/") {
+				forward.ServeHTTP(rw, r)
+				return
+			}
+			rw.Header().Set("Content-Type", "application/json")
+			rw.WriteHeader(http.StatusForbidden)
+			_, _ = rw.Write([]byte(`{"kind": "Status", "apiVersion": "v1", "status": "Failure", "code": 403,
+				"message": "admission webhook \"policy.example.com\" denied the request: ` + password + ` is too short"}`))
+		})
+		w.cutover(3, "run --yes --select ops/metrics --kubeconfig "+w.kubeconfigFor(proxy.Host), `the admission webhook "policy.example.com" denies it`)
+	})
 	check("lost connection", func(w *world) {
 		proxy := w.Proxy(w.t, func(rw http.ResponseWriter, r *http.Request, forward http.Handler) {
 			forward.ServeHTTP(rw, r)
@@ -183,6 +221,14 @@ func TestStops(t *testing.T) {
 		}()
 		w.must(<-done)
 		w.requireHandedOver(web, metrics)
+	})
+	check("a chart that has moved to an OCI registry", func(w *world) {
+		defer w.edit(moved.file(), "chartRef:\n    kind: HelmChart", "chartRef:\n    kind: OCIRepository")()
+		w.cutover(3, "run --yes --select shop/moved", "OCIRepository flux-system/shop-moved is not in the cluster")
+		w.edit(moved.file(), "\n---\n", "\n---\napiVersion: source.toolkit.fluxcd.io/v1\nkind: OCIRepository\nmetadata: {name: shop-moved, namespace: flux-system}\n"+
+			"spec: {interval: 1h, insecure: true, url: '"+w.pushChart()+"', ref: {tag: 1.0.0}, layerSelector: {operation: copy}}\n---\n")
+		w.cutover(0, "run --yes --select shop/moved --allow-unpreviewed --timeout 1m", "Adopted shop/moved")
+		w.requireHandedOver(moved)
 	})
 	check("the word Tiller, kept by a post-renderer", func(w *world) {
 		template := at(w.workload(pinned), "spec", "template")

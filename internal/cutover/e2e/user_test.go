@@ -125,6 +125,11 @@ func (w *world) patch(o *unstructured.Unstructured, patch string) {
 	w.must(w.Client.Patch(w.t.Context(), o, client.RawPatch("application/merge-patch+json", []byte(patch))))
 }
 
+func (w *world) jsonPatch(o *unstructured.Unstructured, operation string) {
+	w.t.Helper()
+	w.must(w.Client.Patch(w.t.Context(), o, client.RawPatch("application/json-patch+json", []byte("["+operation+"]"))))
+}
+
 func (w *world) legacyObject(r legacy) *unstructured.Unstructured {
 	apiVersion, kind := r.kind()
 	return w.get(apiVersion, kind, r.home(), r.name)

@@ -159,7 +159,7 @@ func newWorld(t *testing.T, releases ...legacy) *world {
 	}
 	w.create(deployment("kube-system", "tiller", "ghcr.io/helm/tiller:v2.17.0", "-listen="+w.tiller, "-probe=false") + fluxV1 +
 		flux("source-controller", "--storage-path=.", "--storage-addr="+artifacts, "--storage-adv-addr="+artifacts) +
-		flux("helm-controller") + flux("kustomize-controller", "--requeue-dependency=1s") + valuesSecret)
+		flux("helm-controller", "--requeue-dependency=1s") + flux("kustomize-controller", "--requeue-dependency=1s") + valuesSecret)
 	w.runKubelet()
 	w.addUsers()
 	for _, r := range releases {
