@@ -7,17 +7,13 @@ import (
 	"io"
 	"os"
 	"os/signal"
-	"path/filepath"
-	"slices"
 	"syscall"
 
 	"github.com/spf13/cobra"
 
 	"fluxmigrate/convert"
-	"fluxmigrate/internal/inventory"
 	"fluxmigrate/internal/review"
 	"fluxmigrate/internal/tree"
-	"fluxmigrate/report"
 )
 
 func newConvert() *cobra.Command {
@@ -105,50 +101,4 @@ func printResult(w io.Writer, plan *convert.Plan, stream bool) error {
 		return fmt.Errorf("cannot write the output: %w", err)
 	}
 	return nil
-}
-
-const doNotMerge = "Do not merge this while Flux v1 and the Helm Operator run: releases get uninstalled, or have two controllers."
-
-func nextSteps(repo *inventory.Repository, r *report.Report, written bool) []string {
-	if len(r.Changes) == 0 {
-		return nil
-	}
-	steps := []string{doNotMerge}
-	if !written {
-		if !repo.Stream {
-			steps = append(steps, howToApply(repo, r))
-		}
-		return steps
-	}
-	steps = append(steps, "Review `git diff`, deal with the warnings, and commit to a branch that fluxd does not sync.")
-	if slices.ContainsFunc(r.Findings, func(f report.Finding) bool { return f.Rule == "helm-2-storage" }) {
-		steps = append(steps, "Install Flux "+r.Target.Flux+", stop fluxd and then the Helm Operator, and run `migrate storage convert --write`.")
-	} else {
-		steps = append(steps, "Install Flux "+r.Target.Flux+", and stop fluxd and then the Helm Operator.")
-	}
-	steps = append(steps,
-		"Apply the new objects. Each HelmRelease must turn Ready with the reason UpgradeSucceeded; InstallSucceeded means that no release was found.",
-		"Delete their legacy objects while the operator is still stopped, and then merge.")
-	if repo.Config.Sync {
-		steps = append(steps, "Apply the cluster's file in "+inventory.SyncDir+"/ with kubectl. Turn its pruning on only when the operator is gone.")
-	}
-	return steps
-}
-
-// howToApply warns where `git apply` would skip files, as it does in a subfolder for every path outside it.
-func howToApply(repo *inventory.Repository, r *report.Report) string {
-	here, _ := os.Getwd()
-	here, _ = filepath.EvalSymlinks(here)
-	top := tree.FindUp(repo.Tree.Dir(), ".git")
-	outside := slices.ContainsFunc(r.Changes, func(c report.Change) bool {
-		rel, err := filepath.Rel(here, filepath.Join(repo.Tree.Dir(), c.File))
-		return err != nil || !filepath.IsLocal(rel)
-	})
-	if top == "" {
-		top, outside = repo.Tree.Dir(), here != repo.Tree.Dir()
-	}
-	if rel, err := filepath.Rel(here, top); outside && err == nil {
-		return fmt.Sprintf("Run this again with --write, or apply the patch with `git apply` from the repository's root (%s). From here, Git would skip or miss files.", rel)
-	}
-	return "Run this again with --write, or apply the patch with `git apply`."
 }
