@@ -41,6 +41,8 @@ type attempt struct {
 	// state holds each release's settings as the documents rewritten so far build them.
 	state map[*release]*manifest.Node
 	want  map[*release][]settings
+	// pool holds the scalars that many releases have in common.
+	pool manifest.Pool
 
 	drafts map[*manifest.File]*manifest.Draft
 	// hosts holds the string that each inline patch's file came from.
@@ -167,9 +169,9 @@ func (a *attempt) print() ([]tree.Change, bool) {
 		problems []*manifest.EditError
 	}
 	changes := a.copies
-	var pool manifest.Pool
+	a.state, a.want = nil, nil
 	for i, result := range parallel.Map(files, func(f *manifest.File) (p printed) {
-		p.file, p.problems = a.drafts[f].SharedResult(&pool)
+		p.file, p.problems = a.drafts[f].SharedResult(&a.pool)
 		return p
 	}) {
 		f := files[i]
@@ -182,7 +184,7 @@ func (a *attempt) print() ([]tree.Change, bool) {
 		}
 	}
 	slices.SortFunc(changes, func(x, y tree.Change) int { return strings.Compare(x.Path, y.Path) })
-	a.drafts, a.state, a.want = nil, nil, nil
+	a.drafts, a.pool = nil, manifest.Pool{}
 	return changes, ok
 }
 

@@ -76,7 +76,7 @@ var (
 )
 
 func (p *planner) checkUnknownAPI(o *inventory.Object) {
-	if o.Origin.File == nil || !p.objectWithinPaths(o) {
+	if o.Origin.File == nil || !p.repo.WithinPaths(o) {
 		return
 	}
 	file, line := o.Position()
@@ -127,7 +127,10 @@ var objectKeys = []string{"apiVersion", "kind", "metadata", "spec", "status", "$
 
 func (r *release) checkDialect(s stage) {
 	file := s.file.Path
-	dialect := manifest.Respell(manifest.Copy(s.node))
+	var dialect manifest.Dialect
+	if !manifest.ReadsAlike(s.node) {
+		dialect = manifest.Respell(manifest.Copy(s.node))
+	}
 	for _, f := range dialect.Overridden {
 		r.addAt(file, s.line(f.Key.Line), repeatedKey, "%q is set again further down", f.Key.Value)
 	}

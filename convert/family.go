@@ -53,7 +53,7 @@ func (p *planner) formFamilies() {
 // selectFamilies selects each family of which the user asked for one release.
 func (p *planner) selectFamilies() {
 	for _, r := range p.releases {
-		r.family.selected = r.family.selected || (p.withinPaths(r) && p.matches(r.Object))
+		r.family.selected = r.family.selected || (p.withinPaths(r) && p.repo.MatchesSelect(r.Object))
 	}
 	for _, pattern := range p.repo.Config.Select {
 		if !slices.ContainsFunc(p.repo.Objects, func(o *inventory.Object) bool { return o.Matches(pattern) }) {
@@ -73,12 +73,8 @@ func join(into, other *family) {
 
 // withinPaths reports whether the user's paths hold one of a release's documents, or the overlay that builds it.
 func (p *planner) withinPaths(r *release) bool {
-	return slices.ContainsFunc(r.stages, func(s stage) bool { return p.repo.Selects(s.file.Path) }) || p.objectWithinPaths(r.Object)
+	return slices.ContainsFunc(r.stages, func(s stage) bool { return p.repo.Selects(s.file.Path) }) || p.repo.WithinPaths(r.Object)
 }
-
-func (p *planner) objectWithinPaths(o *inventory.Object) bool { return p.repo.WithinPaths(o) }
-
-func (p *planner) matches(o *inventory.Object) bool { return p.repo.MatchesSelect(o) }
 
 // settleFamilies blocks every relative of a blocked release.
 func (p *planner) settleFamilies() {

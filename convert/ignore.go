@@ -97,7 +97,7 @@ func (a *attempt) translateIgnore() {
 	var order []*ignoreSite
 	for _, o := range a.repo.Objects {
 		r := a.byObject[o]
-		if o.Origin.File == nil || (r != nil && !r.family.selected) || (r == nil && (!a.objectWithinPaths(o) || !a.matches(o))) {
+		if o.Origin.File == nil || (r != nil && !r.family.selected) || (r == nil && (!a.repo.WithinPaths(o) || !a.repo.MatchesSelect(o))) {
 			continue
 		}
 		chain := ignoreChain(o)

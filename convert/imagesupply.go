@@ -2,7 +2,6 @@ package convert
 
 import (
 	"cmp"
-	"crypto/sha256"
 	"fmt"
 	"path"
 	"slices"
@@ -13,9 +12,6 @@ import (
 	"fluxmigrate/internal/manifest"
 	"fluxmigrate/internal/tree"
 )
-
-// imagesFile holds the new image objects of a folder.
-const imagesFile = "flux-images.yaml"
 
 // imageObject is an ImageRepository, ImagePolicy or ImageUpdateAutomation as some cluster gets it.
 type imageObject struct {
@@ -91,119 +87,6 @@ func (y *imageSupply) meaningOf(c *inventory.Cluster, policy imageObject) string
 	return "unknown"
 }
 
-func demandsOf(users []*automated) (demands []*demand) {
-	for _, a := range users {
-		for _, c := range a.clusters {
-			i := slices.IndexFunc(demands, func(d *demand) bool { return d.cluster == c && d.overlay == a.object.Overlay })
-			if i < 0 {
-				i, demands = len(demands), append(demands, &demand{cluster: c, overlay: a.object.Overlay})
-			}
-			demands[i].releases = append(demands[i].releases, &release{Object: a.object})
-		}
-	}
-	return demands
-}
-
-// need is one object that some demands must find under one built name.
-type need struct {
-	kind string
-	// names are tried in order.
-	names []string
-	// accepts judges a built name, and fits an object that is there already.
-	accepts func(built manifest.ID) bool
-	fits    func(imageObject) bool
-	// exclusive is true if it would do harm in a cluster that does not need it.
-	exclusive bool
-}
-
-// allotment is how a need is met.
-type allotment struct {
-	written, built manifest.ID
-	options        []*option
-}
-
-// lacking returns the demands whose cluster has no fitting object under a name.
-func (y *imageSupply) lacking(n need, built manifest.ID, demands []*demand) []*demand {
-	return slices.DeleteFunc(slices.Clone(demands), func(d *demand) bool {
-		return slices.ContainsFunc(y.has[d.cluster][n.kind], func(o imageObject) bool { return o.id == built && n.fits(o) })
-	})
-}
-
-// allot finds a built name and the places that give it to every demand.
-func (y *imageSupply) allot(n need, demands []*demand) (allotment, bool) {
-	for _, o := range y.has[demands[0].cluster][n.kind] {
-		if n.accepts(o.id) && n.fits(o) && len(y.lacking(n, o.id, demands)) == 0 {
-			return allotment{built: o.id}, true
-		}
-	}
-	// Any name that Kustomize leaves alone is better than one that it changes.
-	var kept, renamed []allotment
-	for _, name := range n.names {
-		written := manifest.ID{Kind: n.kind, Namespace: y.sourceNamespace, Name: name}
-		kept = append(kept, allotment{written: written, built: written})
-		for _, o := range y.optionsFor(written, demands) {
-			if built, ok := o.serves[demands[0]]; ok && built != written {
-				renamed = append(renamed, allotment{written: written, built: built})
-			}
-		}
-	}
-	for _, to := range slices.Concat(kept, renamed) {
-		if !n.accepts(to.built) {
-			continue
-		}
-		open := y.lacking(n, to.built, demands)
-		c := &cover{taken: map[slot]bool{}, options: slices.DeleteFunc(y.optionsFor(to.written, open), func(o *option) bool {
-			return !y.isFree(o, to.written, to.built) || (n.exclusive && !onlyFor(o, open))
-		})}
-		// A cluster that automates nothing may not even have the CRDs.
-		reachesOthers := func(o *option) int { return count([]bool{onlyFor(o, open)}, func(only bool) bool { return !only }) }
-		if y.step.places.given == nil {
-			slices.SortStableFunc(c.options, func(a, b *option) int { return reachesOthers(a) - reachesOthers(b) })
-		}
-		if c.serve(open) {
-			to.options = c.chosen
-			return to, true
-		}
-	}
-	return allotment{}, false
-}
-
-func (y *imageSupply) optionsFor(id manifest.ID, demands []*demand) []*option {
-	given := y.step.places.given
-	if given == nil {
-		return y.step.candidates(id, demands)
-	}
-	if len(given.arrivals) == 0 { // On the user's word, the clusters apply it.
-		for _, c := range y.state.Clusters {
-			given.arrivals = append(given.arrivals, arrival{cluster: c})
-		}
-	}
-	options := y.step.candidates(id, demands)
-	if o := y.step.option(given, id, demands); o != nil {
-		options = slices.Insert(options, 0, o)
-	}
-	return options
-}
-
-// isFree reports whether an option serves under one built name only, and clashes with nothing.
-func (y *imageSupply) isFree(o *option, written, built manifest.ID) bool {
-	for _, id := range o.serves {
-		if id != built {
-			return false
-		}
-	}
-	return !slices.ContainsFunc(o.arrivals, func(a arrival) bool {
-		id := a.rename(written)
-		return y.taken[slot{cluster: a.cluster, id: id}] || y.taken[slot{overlay: a.overlay, id: id}]
-	})
-}
-
-func onlyFor(o *option, demands []*demand) bool {
-	return !slices.ContainsFunc(o.arrivals, func(a arrival) bool {
-		return !slices.ContainsFunc(demands, func(d *demand) bool { return d.cluster == a.cluster })
-	})
-}
-
 // add puts an object in the places of an allotment.
 func (y *imageSupply) add(to allotment, spec *manifest.Node, users []*automated) {
 	for _, o := range to.options {
@@ -219,15 +102,6 @@ func (y *imageSupply) add(to allotment, spec *manifest.Node, users []*automated)
 			}
 		}
 	}
-}
-
-// nameChoices returns a name for each list of words, and then one that nothing with another identity has.
-func nameChoices(identity string, choices ...[]string) (all []string) {
-	for _, parts := range choices {
-		all = append(all, label(parts, maxObjectName))
-	}
-	sum := sha256.Sum256([]byte(identity))
-	return append(slices.Compact(all), fmt.Sprintf("%s-%x", label(choices[0], 50), sum[:3]))
 }
 
 func policyNames(a *automated, meaning string) []string {
@@ -352,54 +226,4 @@ func (y *imageSupply) serveAutomations(site *tagSite, namespace string, demands 
 		open = slices.DeleteFunc(open, func(d *demand) bool { return slices.Contains(same, d) })
 	}
 	return true
-}
-
-// write adds the objects to the tree, which has the markers by now.
-func (y *imageSupply) write(marked *tree.Tree) ([]tree.Change, bool) {
-	for _, at := range y.order {
-		f := y.fileAt(at, marked)
-		d := y.step.draft(f)
-		// The automation is listed first, as it is there for all the others.
-		slices.SortStableFunc(y.added[at], func(a, b *manifest.Node) int { return rankInFile(a) - rankInFile(b) })
-		for _, n := range y.added[at] {
-			d.Append(n)
-		}
-		for _, a := range y.users[at] {
-			if o := y.originals[keyOf(a.object)]; o != nil {
-				y.last.editors[f.Path] = append(y.last.editors[f.Path], &release{Object: o})
-			}
-		}
-		if at.kustomization == nil && at != y.step.places.given && !y.repo.Stream &&
-			slices.ContainsFunc(at.arrivals, func(a arrival) bool { return a.cluster.Assumed }) {
-			y.reported = append(y.reported, pathsUnknown.At(f.Path, 1, "no sync paths are known for these images, so their policies go in their deepest common folder"))
-		}
-	}
-	return y.step.print()
-}
-
-func rankInFile(n *manifest.Node) int {
-	if manifest.Str(n, "kind") == fluxapi.ImageUpdateAutomation {
-		return 0
-	}
-	return 1
-}
-
-// fileAt returns the file that an earlier run wrote for a place, or else a new one.
-func (y *imageSupply) fileAt(at *place, marked *tree.Tree) *manifest.File {
-	if y.repo.Stream {
-		return marked.Parse(inventory.StreamName)
-	}
-	name := path.Join(at.dir, imagesFile)
-	if f := marked.Parse(name); f != nil && f.Err == nil && len(f.Docs) > 0 && !isEncrypted(f) && y.step.servesOnly(f, at) {
-		return f
-	}
-	name = y.step.freeName(name)
-	if at.kustomization != nil {
-		k := *at.kustomization
-		if f := marked.Parse(k.File.Path); f != k.File {
-			k.File, k.Node = f, f.Docs[slices.IndexFunc(f.Docs, manifest.IsMap)]
-		}
-		y.step.list(&k, "resources", manifest.String(path.Base(name)))
-	}
-	return y.step.create(name, y.users[at][0].object.Origin.File)
 }

@@ -49,7 +49,9 @@ type Options struct {
 type Plan struct {
 	repo    *inventory.Repository
 	changes []tree.Change
-	report  *report.Report
+	// after holds the changes by path.
+	after  map[string]*manifest.File
+	report *report.Report
 }
 
 // NewPlan plans a conversion. It fails only if an option is not valid.
@@ -59,9 +61,7 @@ func NewPlan(inv *inspect.Inventory, opts Options) (*Plan, error) {
 	repo.Config, err = config.Config{
 		FluxVersion: opts.FluxVersion, Defaults: opts.Defaults, ChartStyle: opts.ChartStyle,
 		SourceNamespace: opts.SourceNamespace, SourcesDir: opts.SourcesDir, Select: opts.Select, KeepHeritage: opts.KeepHeritage,
-		LocalizeValues: opts.LocalizeValues,
-		Images:         opts.Images,
-		Sync:           opts.Sync, RemoveFluxV1: opts.RemoveFluxV1,
+		LocalizeValues: opts.LocalizeValues, Images: opts.Images, Sync: opts.Sync, RemoveFluxV1: opts.RemoveFluxV1,
 	}.Over(repo.Config)
 	if err != nil {
 		return nil, err
@@ -86,7 +86,11 @@ func NewPlan(inv *inspect.Inventory, opts Options) (*Plan, error) {
 		return nil, err
 	}
 	changes = p.follow(changes)
-	return &Plan{repo: &repo, changes: changes, report: p.summary(changes)}, nil
+	plan := &Plan{repo: &repo, changes: changes, after: map[string]*manifest.File{}, report: p.summary(changes)}
+	for _, c := range changes {
+		plan.after[c.Path] = c.After
+	}
+	return plan, nil
 }
 
 // Report returns the state of each release, and the findings.

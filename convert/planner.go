@@ -122,8 +122,10 @@ func (p *planner) check(changes []tree.Change) bool {
 		return false
 	}
 	// Blame as few as may be at fault: the release itself, else those in its file or overlay, else all.
+	if p.blameOwners(differences) {
+		return false
+	}
 	for _, suspect := range []func(verify.Difference, *release) bool{
-		func(d verify.Difference, r *release) bool { return d.Release == r.Object },
 		func(d verify.Difference, r *release) bool { return slices.Contains(p.last.touched[r.family], d.File) },
 		func(d verify.Difference, r *release) bool {
 			return r.Overlay != nil && (d.Overlay == r.Overlay || (d.Release != nil && d.Release.Overlay == r.Overlay))
@@ -152,6 +154,16 @@ func (p *planner) withdrawAnnotations(differences []verify.Difference) (found bo
 			if d.Release == nil && (d.File == file || (d.Overlay != nil && slices.ContainsFunc(d.Overlay.Layers, reads))) {
 				p.untouchable[file], found = true, true
 			}
+		}
+	}
+	return found
+}
+
+func (p *planner) blameOwners(differences []verify.Difference) (found bool) {
+	for _, d := range differences {
+		if p.converts(d.Release) {
+			p.byObject[d.Release].add(notEquivalent, nil, "%s: %s", d.Aspect, d.Message)
+			found = true
 		}
 	}
 	return found

@@ -77,6 +77,9 @@ func withoutValues(n *manifest.Node) *manifest.Node {
 		}
 		small.Content = append(small.Content, f.Key, f.Value)
 	}
+	if manifest.ReadsAlike(small) {
+		return small
+	}
 	return manifest.AsFluxV1(small)
 }
 

@@ -143,6 +143,9 @@ func (a *attempt) settingsFor(r *release, spec *legacy.Spec) settings {
 	a.behaviour(r, spec, s)
 	a.valueSources(r.localized(spec), s)
 	r.heritage(s)
+	for path, value := range s {
+		s[path] = a.pool.Share(value)
+	}
 	return s
 }
 

@@ -38,7 +38,8 @@ func (a *attempt) rewritePatch(s *site, patches []*overlay.Patch, setsNothing bo
 	var copied func(*overlay.Patch) manifest.Field
 	switch neutral := setsNothing && isNeutral(body); {
 	case !shared || s.defines() && s.uses[0].stage == 0:
-		rewrite(a.bodyDraft(body, s.releases()...))
+		d := a.bodyDraft(body, s.releases()...)
+		d.Later(s.node, func() { rewrite(d) })
 	case neutral && a.annotations[s.node] != nil:
 		a.annotations[s.node](a.bodyDraft(body, s.releases()...))
 	case !neutral:

@@ -37,7 +37,7 @@ func (p *planner) summary(changes []tree.Change) *report.Report {
 		}
 	}
 	for _, o := range p.migrated {
-		if p.objectWithinPaths(o) && p.matches(o) {
+		if p.repo.WithinPaths(o) && p.repo.MatchesSelect(o) {
 			r.Releases = append(r.Releases, row(o, migratedHelmName(o), report.Migrated))
 		}
 	}

@@ -76,7 +76,7 @@ func (o *Object) Read() *manifest.Node {
 	n := o.Origin.Node
 	if o.Built != nil {
 		n = o.Built.Node
-	} else if legacy {
+	} else if legacy && !manifest.ReadsAlike(n) {
 		n = manifest.AsFluxV1(n)
 	}
 	if legacy {

@@ -40,11 +40,10 @@ func decode(raw []byte) (string, form, error) {
 }
 
 func (f form) encode(text string) []byte {
-	body := []byte(text)
 	if f.wide != nil {
-		body, _ = f.wide.NewEncoder().Bytes(body) // It replaces what it cannot encode, and never fails.
+		text, _ = f.wide.NewEncoder().String(text) // It replaces what it cannot encode, and never fails.
 	}
-	return append(bytes.Clone(f.mark), body...)
+	return append(bytes.Clone(f.mark), text...)
 }
 
 // Text returns raw as UTF-8 with no byte order mark.

@@ -86,7 +86,8 @@ func offendingLine(text string, err *SyntaxError) int {
 
 func decodeAll(text string) ([]*Node, *SyntaxError) {
 	var docs []*Node
-	if err := eachDocument(text, func(root *Node) { docs = append(docs, root) }); err != nil {
+	p := &packer{text: text}
+	if err := eachDocument(text, func(root *Node) { docs = append(docs, p.pack(root)) }); err != nil {
 		return nil, err
 	}
 	return docs, nil

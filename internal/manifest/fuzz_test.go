@@ -3,6 +3,7 @@ package manifest
 import (
 	"bytes"
 	"math/rand/v2"
+	"reflect"
 	"slices"
 	"testing"
 )
@@ -13,11 +14,15 @@ func FuzzReprint(f *testing.F) {
 	for i, text := range awkward {
 		f.Add([]byte(text), uint64(i))
 	}
+	for _, text := range []string{"a: yes", "on: 1", "1: a", "a: 2020-01-01", "a: 1\na: 2", "a: &x {b: c}\nd: {<<: *x}", "a: [[], {}, 'no', \"\\u0041\"]"} {
+		f.Add([]byte(text), uint64(0))
+	}
 	f.Fuzz(func(t *testing.T, raw []byte, seed uint64) {
 		file := Parse("fuzz.yaml", raw)
 		if file.Err != nil {
 			return
 		}
+		checkShortcuts(t, file)
 		d := file.Edit()
 		var collections []*Node
 		for _, doc := range file.Docs {
@@ -49,6 +54,25 @@ func FuzzReprint(f *testing.F) {
 			if !bytes.Contains([]byte(edited.Text()), []byte(comment)) {
 				t.Fatalf("%q is lost from %q", comment, edited.Text())
 			}
+		}
+	})
+}
+
+// checkShortcuts compares what saves time and memory with the long way.
+func checkShortcuts(t *testing.T, file *File) {
+	t.Helper()
+	i := 0
+	_ = eachDocument(file.text, func(unpacked *Node) { // It has parsed before.
+		doc := file.Docs[i]
+		i++
+		if !reflect.DeepEqual(unpacked, doc) {
+			t.Fatalf("packing changes document %d", i)
+		}
+		if ReadsAlike(doc) && (!identical(AsFluxV1(doc), doc) || !reflect.DeepEqual(Respell(Copy(doc)), Dialect{})) {
+			t.Fatalf("Flux v1 reads document %d otherwise", i)
+		}
+		if want := AsFluxV1(doc); !identical(Graft(AsFluxV1(doc), doc), want) {
+			t.Fatalf("grafting changes document %d", i)
 		}
 	})
 }

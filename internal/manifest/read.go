@@ -167,21 +167,3 @@ func Equal(a, b *Node) bool {
 	}
 	return Data(a) == Data(b)
 }
-
-// identical reports whether two nodes hold the same entries in the same order, with no alias among them.
-func identical(a, b *Node) bool {
-	return a.Kind == b.Kind && a.Tag == b.Tag && a.Value == b.Value && slices.EqualFunc(a.Content, b.Content, identical)
-}
-
-// Graft saves memory: it returns n with each part that is identical in like replaced by that. It changes n.
-func Graft(n, like *Node) *Node {
-	if identical(n, like) {
-		return like
-	}
-	for i := 0; n.Kind == yaml.MappingNode && i < len(n.Content); i += 2 {
-		if at := Index(like, n.Content[i].Value); at >= 0 {
-			n.Content[i], n.Content[i+1] = Graft(n.Content[i], like.Content[at*2]), Graft(n.Content[i+1], like.Content[at*2+1])
-		}
-	}
-	return n
-}

@@ -2,7 +2,6 @@ package manifest
 
 import (
 	"slices"
-	"sync"
 
 	"sigs.k8s.io/kustomize/kyaml/yaml"
 
@@ -15,9 +14,6 @@ func (d *Draft) Result() (*File, []*EditError) { return d.result(nil) }
 // SharedResult is Result in a third of the memory. The result shares nodes with the original and with others from the
 // same pool, so its lines mean nothing and it cannot be edited; Exact gives one that can. The draft is used up.
 func (d *Draft) SharedResult(pool *Pool) (*File, []*EditError) { return d.result(pool) }
-
-// Pool holds the scalars that shared results have in common. The zero value is ready, and safe for concurrent use.
-type Pool struct{ scalars sync.Map }
 
 // Exact returns the file with nodes of its own.
 func (f *File) Exact() *File {
@@ -139,6 +135,7 @@ func sameTree(a, b *Node) bool {
 
 // shrink swaps each part of a printed document that did not change for the original, and lets the copies go.
 func (doc *draftDoc) shrink(pool *Pool) {
+	p := &packer{moves: map[*Node]bool{}}
 	var swap func(n *Node) *Node
 	swap = func(n *Node) *Node {
 		for i, child := range n.Content {
@@ -147,13 +144,19 @@ func (doc *draftDoc) shrink(pool *Pool) {
 		if o := doc.origin[n]; o != nil && sameNode(n, o) && slices.Equal(n.Content, o.Content) {
 			return o
 		}
-		return pool.common(n)
+		if held := pool.common(n); held != nil {
+			return held
+		}
+		p.moves[n] = true
+		return n
 	}
-	for _, root := range slices.Concat(doc.before, doc.after) {
-		swap(root)
+	for _, added := range [][]*Node{doc.before, doc.after} {
+		for i, root := range added {
+			added[i] = p.pack(swap(root))
+		}
 	}
 	if doc.root != nil {
-		swap(doc.root)
+		doc.root = p.pack(swap(doc.root))
 	}
 	doc.origin, doc.copies = nil, nil
 }
@@ -161,21 +164,6 @@ func (doc *draftDoc) shrink(pool *Pool) {
 // sameNode reports whether one node can stand for another, their children aside.
 func sameNode(a, b *Node) bool {
 	return a.Kind == b.Kind && a.Tag == b.Tag && a.Value == b.Value && a.Style == b.Style && a.Anchor+b.Anchor == "" && a.Alias == nil
-}
-
-// common returns the pool's copy of a new scalar.
-func (p *Pool) common(n *Node) *Node {
-	if n.Kind != yaml.ScalarNode || n.Line != 0 || n.Style != 0 || n.Anchor != "" {
-		return n
-	}
-	held, ok := p.scalars.Load(n.Value)
-	if !ok {
-		held, _ = p.scalars.LoadOrStore(n.Value, n)
-	}
-	if sameNode(held.(*Node), n) {
-		return held.(*Node)
-	}
-	return n
 }
 
 // share returns a parsed node, with each part that is spelled as in the wanted one replaced by that.

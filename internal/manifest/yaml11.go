@@ -40,6 +40,23 @@ func AsFluxV1(n *Node) *Node {
 	return c
 }
 
+// ReadsAlike reports whether Flux v1 and Kustomize plainly read a node the same, so that it needs no AsFluxV1.
+func ReadsAlike(n *Node) bool {
+	if n.Alias != nil || n.Anchor != "" {
+		return false
+	}
+	if n.Kind == yaml.ScalarNode {
+		_, isBoolean := oldBooleans[n.Value]
+		return n.Style != 0 || (!isBoolean && n.Tag != tagTimestamp)
+	}
+	for i, child := range n.Content {
+		if isKey := n.Kind == yaml.MappingNode && i%2 == 0; (isKey && child.Tag != yaml.NodeTagString) || !ReadsAlike(child) {
+			return false
+		}
+	}
+	return n.Kind != yaml.MappingNode || repeatedIn(n) == nil
+}
+
 func (d *Dialect) value(n *Node) {
 	switch {
 	case n.Kind == yaml.MappingNode:
@@ -116,17 +133,21 @@ func (d *Dialect) merge(before []*Node, value *Node) {
 // RepeatedKey returns the first key that its mapping has already, or nil. Kustomize refuses such a document.
 func RepeatedKey(root *Node) (repeated *Node) {
 	Walk(root, func(m *Node) {
-		if repeated != nil || m.Kind != yaml.MappingNode || len(m.Content) < 4 {
-			return
-		}
-		seen := make(map[string]bool, len(m.Content)/2)
-		for i := 0; i < len(m.Content) && repeated == nil; i += 2 {
-			if k := m.Content[i]; seen[k.Value] && k.Kind == yaml.ScalarNode {
-				repeated = k
-			} else {
-				seen[k.Value] = true
-			}
+		if repeated == nil && m.Kind == yaml.MappingNode {
+			repeated = repeatedIn(m)
 		}
 	})
 	return repeated
+}
+
+func repeatedIn(m *Node) *Node {
+	seen := make(map[string]bool, len(m.Content)/2)
+	for i := 0; i < len(m.Content); i += 2 {
+		k := m.Content[i]
+		if seen[k.Value] && k.Kind == yaml.ScalarNode {
+			return k
+		}
+		seen[k.Value] = true
+	}
+	return nil
 }

@@ -38,9 +38,7 @@ func (c *cache) text(n *manifest.Node) string {
 
 // node returns an object as a build leaves it that does nothing to it. That is mostly the object itself.
 func (c *cache) node(n *manifest.Node) *manifest.Node {
-	return once(&c.nodes, n, func() *manifest.Node {
-		return manifest.Graft(asRead(n), n)
-	})
+	return once(&c.nodes, n, func() *manifest.Node { return manifest.Graft(asRead(n), n) })
 }
 
 // output is a built object, with the numbers in its marks.

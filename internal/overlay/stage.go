@@ -102,6 +102,9 @@ func (s *stage) layer(l *Layer) string {
 // asRead returns a node as its reader saw it: a legacy release and JSON patch operations as YAML 1.1, and anything with
 // the last of each repeated key.
 func asRead(n *manifest.Node) *manifest.Node {
+	if manifest.ReadsAlike(n) {
+		return n
+	}
 	if manifest.IsSeq(n) || fluxapi.IsLegacy(manifest.IDOf(n)) {
 		return manifest.AsFluxV1(n)
 	}

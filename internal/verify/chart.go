@@ -52,7 +52,7 @@ func (j *judge) resolve(v view, from *inventory.Object, field []string) *invento
 		j.add(Sources, found[1], nil, "it needs %s, which %s applies from both %s and %s", ref, v, fileOf(found[0]), fileOf(found[1]))
 	}
 	for _, o := range found {
-		j.uses = append(j.uses, use{j.was, o})
+		j.uses = append(j.uses, use{j.was.Object, o, j.was.Chart.secret})
 	}
 	o := found[0]
 	faults, isNew := j.faults[o]
@@ -143,14 +143,14 @@ func sharedCredentials(uses []use) []Difference {
 	var all []Difference
 	first := map[*inventory.Object]reference{}
 	for _, u := range uses {
-		secret := u.before.Chart.secret
+		secret := u.secret
 		if secret.name == "" || u.source.ID.Kind != fluxapi.GitRepository {
 			continue
 		}
 		if other, ok := first[u.source]; !ok {
 			first[u.source] = secret
 		} else if other != secret {
-			n := notes{subject: u.before.Object}
+			n := notes{subject: u.release}
 			n.add(Credentials, u.source, []string{"spec", "secretRef"}, "Git credentials: were in %s, and %s also stands for %s", secret, describe(u.source), other)
 			all = append(all, n.list...)
 		}

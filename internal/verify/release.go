@@ -11,15 +11,16 @@ import (
 
 // outcome is what comparing one converted release gives.
 type outcome struct {
-	pair        Pair
+	pair        *Pair
 	differences []Difference
 	uses        []use
 }
 
 // use is a converted release's need for a source or HelmChart.
 type use struct {
-	before Release
-	source *inventory.Object
+	release, source *inventory.Object
+	// secret held the release's Git credentials.
+	secret reference
 }
 
 // judge compares one legacy release with what it became.
@@ -51,7 +52,7 @@ func (c *comparison) release(m match) outcome {
 	j.conduct(legacyConduct(fluxapi.Generation(m.before.ID), j.legacySpec), controllerConduct(manifest.Get(is, "spec"), c.target))
 	j.additions(manifest.Get(is, "spec"))
 	j.metadata(was, is)
-	return outcome{Pair{j.was, j.is}, j.list, j.uses}
+	return outcome{&Pair{j.was, j.is}, j.list, j.uses}
 }
 
 // same records a difference in one setting, which the later release has at a dotted path below its spec.

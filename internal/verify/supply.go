@@ -160,7 +160,7 @@ func (v view) chartClash(release *inventory.Object) *inventory.Object {
 func (c *comparison) unusedSources(uses []use) []Difference {
 	used := map[*inventory.Object][]*inventory.Object{}
 	for _, u := range uses {
-		used[u.source] = append(used[u.source], u.before.Object)
+		used[u.source] = append(used[u.source], u.release)
 	}
 	var all []Difference
 	for _, o := range c.added {

@@ -118,8 +118,9 @@ func run(before, after *inventory.Repository, byHand bool) Result {
 
 	outcomes := parallel.Map(c.converted, c.release)
 	var uses []use
+	r.Pairs = make([]Pair, 0, len(outcomes))
 	for _, o := range outcomes {
-		r.Pairs = append(r.Pairs, o.pair)
+		r.Pairs = append(r.Pairs, *o.pair)
 		r.Differences = append(r.Differences, o.differences...)
 		uses = append(uses, o.uses...)
 	}

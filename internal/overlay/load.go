@@ -1,0 +1,151 @@
+package overlay
+
+import (
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"sigs.k8s.io/kustomize/api/konfig"
+
+	"fluxmigrate/internal/manifest"
+)
+
+func (g *Graph) load(dir string) *Kustomization {
+	if k, ok := g.byDir[dir]; ok {
+		return k
+	}
+	var file *manifest.File
+	for _, name := range konfig.RecognizedKustomizationFileNames() {
+		if resolved, ok := g.tree.Resolve(path.Join(dir, name)); ok && file == nil {
+			file = g.tree.Parse(resolved)
+		}
+	}
+	// Flux v2's own Kustomization is often saved under the same file name.
+	if file == nil || (len(file.Docs) > 0 && strings.Contains(manifest.Str(firstDoc(file), "apiVersion"), "toolkit.fluxcd.io")) {
+		return nil
+	}
+	k := &Kustomization{Dir: dir, File: file}
+	g.byDir[dir], g.listed[file.Path] = k, true
+	g.All = append(g.All, k)
+	if file.Err != nil {
+		k.Err = file.Err
+		return k
+	}
+	if k.Node = firstDoc(file); k.Node == nil {
+		k.Node = manifest.Map()
+	}
+	if err := k.Spec.Unmarshal([]byte(manifest.Encode(k.Node))); err != nil {
+		k.Err = err // Its files are still read, so that none is taken for a plain manifest.
+	}
+	g.readInputs(k)
+	g.readPatches(k)
+	g.readSettings(k)
+	return k
+}
+
+func firstDoc(f *manifest.File) *manifest.Node {
+	for _, doc := range f.Docs {
+		if !manifest.IsNull(doc) {
+			return doc
+		}
+	}
+	return nil
+}
+
+// locate resolves a path that k names. If the tree does not hold it, k gets a gap and the result is "".
+func (g *Graph) locate(k *Kustomization, name string, line int) string {
+	if resolved, ok := g.tree.Resolve(path.Join(k.Dir, name)); ok && name != "" && !path.IsAbs(name) && g.tree.Exists(resolved) {
+		g.listed[path.Join(k.Dir, name)], g.listed[resolved] = true, true
+		return resolved
+	}
+	kind := Missing
+	if remotePattern.MatchString(name) {
+		kind = Remote
+	}
+	k.Gaps = append(k.Gaps, Gap{kind, name, line})
+	return ""
+}
+
+// file parses a file that k names, or returns nil.
+func (g *Graph) file(k *Kustomization, name *manifest.Node) *manifest.File {
+	resolved := g.locate(k, manifest.Str(name), name.Line)
+	f := g.tree.Parse(resolved)
+	switch {
+	case f == nil && resolved != "":
+		k.Gaps = append(k.Gaps, Gap{Missing, manifest.Str(name), name.Line})
+	case f != nil && f.Err != nil && k.Err == nil:
+		k.Err = fmt.Errorf("%s: %w", f.Path, f.Err)
+	}
+	return f
+}
+
+func (g *Graph) readInputs(k *Kustomization) {
+	for _, item := range slices.Concat(k.List("resources"), k.List("bases"), k.List("components")) {
+		resolved, _ := g.tree.Resolve(path.Join(k.Dir, manifest.Str(item)))
+		if !g.tree.IsDir(resolved) || path.IsAbs(manifest.Str(item)) {
+			if f := g.file(k, item); f != nil {
+				k.Inputs = append(k.Inputs, Input{File: f})
+			}
+		} else if base := g.load(resolved); base != nil {
+			base.Users = append(base.Users, k)
+			k.Inputs = append(k.Inputs, Input{Kustomization: base})
+		} else {
+			k.Gaps = append(k.Gaps, Gap{Missing, path.Join(manifest.Str(item), "kustomization.yaml"), item.Line})
+		}
+	}
+}
+
+func (g *Graph) readSettings(k *Kustomization) {
+	for _, item := range k.List("configurations") {
+		if f := g.file(k, item); f != nil {
+			k.Configs = append(k.Configs, f)
+		}
+	}
+	k.Replacements = append(k.Replacements, g.replacements(k, k.File, k.List("replacements"))...)
+	for _, item := range slices.Concat(k.List("generators"), k.List("helmCharts"), k.List("helmChartInflationGenerator")) {
+		name := manifest.Str(item) + manifest.Str(item, "name")
+		if strings.Contains(name, "\n") {
+			name = "inline"
+		}
+		g.listed[path.Join(k.Dir, name)] = true
+		k.Gaps = append(k.Gaps, Gap{Generator, name, item.Line})
+	}
+	for _, generator := range slices.Concat(k.List("configMapGenerator"), k.List("secretGenerator")) {
+		for _, item := range slices.Concat(manifest.Items(generator, "files"), manifest.Items(generator, "envs")) {
+			_, name := splitFileSource(manifest.Str(item))
+			g.locate(k, name, item.Line)
+		}
+	}
+}
+
+// splitFileSource reads a generator's "key=path" or "path".
+func splitFileSource(source string) (key, name string) {
+	if key, name, ok := strings.Cut(source, "="); ok {
+		return key, name
+	}
+	return path.Base(source), source
+}
+
+func (g *Graph) replacements(k *Kustomization, holder *manifest.File, items []*manifest.Node) []Place {
+	var found []Place
+	for _, item := range items {
+		name := manifest.Get(item, "path")
+		if name == nil {
+			found = append(found, Place{holder, item})
+			continue
+		}
+		f := g.file(k, name)
+		if f == nil || firstDoc(f) == nil {
+			continue
+		}
+		list := manifest.Items(firstDoc(f))
+		if manifest.IsMap(firstDoc(f)) {
+			list = []*manifest.Node{firstDoc(f)}
+		}
+		for _, n := range list {
+			found = append(found, Place{f, n})
+		}
+	}
+	return found
+}
