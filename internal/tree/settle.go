@@ -60,11 +60,8 @@ func Settle(dir string) (finished bool, err error) {
 				return false, fmt.Errorf("cannot finish the killed write: %s: %w", name, cause(err))
 			}
 		}
-		if err := root.Remove(marker); err != nil {
-			return false, err
-		}
 	}
-	for _, name := range t.leftovers() {
+	for _, name := range append(t.leftovers(), marker) {
 		if err := root.Remove(name); err != nil && !errors.Is(err, os.ErrNotExist) {
 			return false, err
 		}

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"fluxmigrate/internal/manifest"
 )
@@ -32,6 +33,8 @@ type Tree struct {
 type file struct {
 	read  func() ([]byte, error)
 	parse func() *manifest.File
+	// parsed is set once the file has been read as YAML, so that a plan may rest on it.
+	parsed atomic.Bool
 }
 
 func newFile(name string, read func() ([]byte, error)) *file {
@@ -41,6 +44,7 @@ func newFile(name string, read func() ([]byte, error)) *file {
 		if err != nil {
 			return &manifest.File{Path: name, Err: &manifest.SyntaxError{Line: 1, Problem: cause(err).Error()}}
 		}
+		f.parsed.Store(true)
 		return manifest.Parse(name, raw)
 	})
 	return f

@@ -44,6 +44,10 @@ func (t *Tree) write(d disk, changes []Change) error {
 			return fmt.Errorf("cannot write %s: %w; no file was changed", c.Path, cause(err))
 		}
 	}
+	if name, err := w.checkInputs(changes); err != nil {
+		w.discard()
+		return fmt.Errorf("%s: %w; no file was changed", name, cause(err))
+	}
 	if err := w.create(marker, nil, nil); err != nil {
 		w.discard()
 		return fmt.Errorf("cannot write %s: %w; no file was changed", marker, cause(err))
@@ -58,8 +62,9 @@ func (t *Tree) write(d disk, changes []Change) error {
 			return fmt.Errorf("cannot write %s: %w; every file was put back", c.Path, cause(err))
 		}
 	}
-	w.dirs = nil
-	w.discard()
+	for _, name := range w.staged { // The marker goes last, so that a kill here counts as one after a finished write.
+		_ = w.Remove(name)
+	}
 	return nil
 }
 
@@ -115,6 +120,24 @@ func (w *writer) unchanged(name string) (fs.FileInfo, error) {
 		err = errChanged
 	}
 	return info, err
+}
+
+// checkInputs returns a file that the changes leave alone and rest on, if it is no longer as it was read. An overlay
+// that gained a namePrefix would give its release another name.
+func (w *writer) checkInputs(changes []Change) (string, error) {
+	staged := make(map[string]bool, len(changes))
+	for _, c := range changes {
+		staged[c.Path] = true
+	}
+	for _, name := range w.tree.Files() {
+		if staged[name] || !w.tree.files[name].parsed.Load() {
+			continue
+		}
+		if _, err := w.unchanged(name); err != nil {
+			return name, err
+		}
+	}
+	return "", nil
 }
 
 func (w *writer) makeDir(dir string) error {

@@ -142,6 +142,20 @@ func TestAFileEditedMeanwhileIsNotOverwritten(t *testing.T) {
 	}
 }
 
+func TestAnEditToAFileThatWasOnlyReadStopsTheWrite(t *testing.T) {
+	tree := onDisk(t)
+	if err := os.WriteFile(filepath.Join(tree.dir, "b.yaml"), []byte("mine: 1\n"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	before := listing(t, tree.dir)
+	if err := tree.Write(someChanges[:2]); !errors.Is(err, errChanged) || !strings.HasPrefix(err.Error(), "b.yaml") {
+		t.Errorf("got %v", err)
+	}
+	if diff := cmp.Diff(before, listing(t, tree.dir)); diff != "" {
+		t.Error(diff)
+	}
+}
+
 func TestALinkMadeMeanwhileIsNotFollowed(t *testing.T) {
 	tree, outside := onDisk(t), t.TempDir()
 	if err := os.Symlink(outside, filepath.Join(tree.dir, "new")); err != nil {
@@ -194,10 +208,14 @@ func TestAKilledWriteIsNoticedAndSettled(t *testing.T) {
 		if err := reload(t, tree.dir).CheckSettled(); (err == nil) != cmp.Equal(listing(t, tree.dir), after) {
 			t.Fatalf("step %d left %v, and the check says %v", n, listing(t, tree.dir), err)
 		}
-		if _, err := Settle(tree.dir); err != nil {
+		completed, err := Settle(tree.dir)
+		if err != nil {
 			t.Fatalf("step %d: %v", n, err)
 		}
 		got := listing(t, tree.dir)
+		if !finished && completed != cmp.Equal(got, after) {
+			t.Errorf("step %d left %v, and finished is %t", n, got, completed)
+		}
 		if _, created := got["new/deep/c.yaml"]; !created { // Empty folders may stay.
 			delete(got, "new")
 			delete(got, "new/deep")
