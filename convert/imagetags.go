@@ -3,7 +3,6 @@ package convert
 import (
 	"context"
 	"fmt"
-	"os"
 	"slices"
 
 	"golang.org/x/sync/errgroup"
@@ -11,6 +10,7 @@ import (
 	"fluxmigrate/internal/images"
 	"fluxmigrate/internal/manifest"
 	"fluxmigrate/internal/rules"
+	"fluxmigrate/internal/tree"
 	"fluxmigrate/report"
 )
 
@@ -41,7 +41,7 @@ func (p *planner) readCatalog() (images.Catalog, error) {
 	if name == "" {
 		return nil, nil
 	}
-	raw, err := os.ReadFile(name)
+	raw, err := tree.ReadFile(name)
 	if err != nil {
 		return nil, fmt.Errorf("--tags: %w", err)
 	}

@@ -7,9 +7,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"reflect"
 	"regexp"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -20,9 +20,15 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 	kubeyaml "sigs.k8s.io/yaml"
+
+	"fluxmigrate/internal/manifest"
+	"fluxmigrate/internal/tree"
 )
 
 const dumpAdvice = "make the dump with `kubectl get … -o yaml` or `-o json`"
+
+// maxDump has room for some ten thousand of Helm's records, which hold whole charts.
+const maxDump tree.Limit = 1 << 30
 
 // OpenDumps reads files of YAML or JSON, in UTF-8 or UTF-16, with Lists or single objects. The path "-" is stdin.
 func OpenDumps(paths []string, stdin io.Reader) (*Dump, error) {
@@ -32,9 +38,9 @@ func OpenDumps(paths []string, stdin io.Reader) (*Dump, error) {
 		var err error
 		if path == "-" {
 			path = "stdin"
-			data, err = io.ReadAll(stdin)
+			data, err = maxDump.ReadAll(stdin)
 		} else {
-			data, err = os.ReadFile(path)
+			data, err = maxDump.ReadFile(path)
 		}
 		if err != nil {
 			return nil, fmt.Errorf("cannot read the dump: %w", err)
@@ -74,6 +80,9 @@ func (d *Dump) addFile(file string, data []byte) error {
 		return fmt.Errorf("%s: the file is empty, as when kubectl fails; %s", file, dumpAdvice)
 	}
 	for _, doc := range docs {
+		if isJSON && nestsDeeper(doc.value, manifest.MaxDepth) {
+			return fmt.Errorf("%s:%d: it nests deeper than the limit of %d levels", file, doc.line, manifest.MaxDepth)
+		}
 		if err := d.addDocument(file, doc, metav1.TypeMeta{}); err != nil {
 			return err
 		}
@@ -117,10 +126,26 @@ func jsonDocuments(data []byte) ([]document, bool) {
 	}
 }
 
+func nestsDeeper(value any, levels int) bool {
+	deeper := func(child any) bool { return nestsDeeper(child, levels-1) }
+	switch value := value.(type) {
+	case []any:
+		return levels < 0 || slices.ContainsFunc(value, deeper)
+	case map[string]any:
+		for _, child := range value {
+			if deeper(child) {
+				return true
+			}
+		}
+	}
+	return levels < 0
+}
+
 var yamlError = regexp.MustCompile(`^yaml: line (\d+): (.*)`)
 
 func yamlDocuments(data []byte) ([]document, error) {
 	var docs []document
+	var size manifest.Size
 	dec := yaml.NewDecoder(bytes.NewReader(data))
 	for {
 		var root yaml.Node
@@ -138,6 +163,9 @@ func yamlDocuments(data []byte) ([]document, error) {
 		top := root.Content[0]
 		if top.Tag == "!!null" {
 			continue
+		}
+		if err := size.Count(top); err != nil {
+			return nil, fmt.Errorf("%d: %s", err.Line, err.Problem)
 		}
 		doc := document{line: top.Line}
 		seen := map[string]bool{}

@@ -56,7 +56,12 @@ func TestDumpForms(t *testing.T) {
 
 func TestBadDumps(t *testing.T) {
 	const object = "apiVersion: v1\nkind: Secret\nmetadata: {name: a}\n"
+	deep := strings.Repeat("[", 202) + strings.Repeat("]", 202)
 	for text, want := range map[string]string{
+		deep:         "stdin:1: it nests deeper than the limit",
+		"a: " + deep: "stdin:1: it nests deeper than the limit",
+		"a: &a " + strings.Repeat("x", 1<<20) + "\nb: [" + strings.Repeat("*a,", 20) + "]": "stdin:2: its aliases expand past the limit",
+
 		"":                               "stdin: the file is empty",
 		"NAME   DATA\nweb.v1   1\n":      "stdin:1: not a Kubernetes object",
 		"a: 1\nb: hunter2: x\n":          "stdin:2: not valid YAML",

@@ -3,6 +3,7 @@ package manifest
 import (
 	"bytes"
 	"errors"
+	"strings"
 
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
@@ -22,6 +23,9 @@ var markedForms = []form{
 
 // decode returns the text as UTF-8 with no byte order mark, and the form that restores the bytes.
 func decode(raw []byte) (string, form, error) {
+	if isUnmarkedWide(raw) { // What is left of it still shows whether it holds a release.
+		return strings.ReplaceAll(string(raw), "\x00", ""), form{}, errors.New("it is UTF-32, or UTF-16 with no byte order mark; save it as UTF-8")
+	}
 	for _, f := range markedForms {
 		body, ok := bytes.CutPrefix(raw, f.mark)
 		if !ok {
@@ -37,6 +41,24 @@ func decode(raw []byte) (string, form, error) {
 		return string(text), f, nil
 	}
 	return string(raw), form{}, nil
+}
+
+// isUnmarkedWide reports whether a text starts as one in a wide encoding that neither Flux reads.
+func isUnmarkedWide(raw []byte) bool {
+	return len(raw) >= 4 && ((raw[0] == 0 && raw[2] == 0) || (raw[1] == 0 && raw[3] == 0) ||
+		bytes.HasPrefix(raw, []byte{0xFF, 0xFE, 0, 0}) || bytes.HasPrefix(raw, []byte{0, 0, 0xFE, 0xFF}))
+}
+
+// strayMark refuses a byte order mark at the start of a line. The parser would take it for a part of a key, or drop the
+// first character of the lines that follow.
+func strayMark(text string) *SyntaxError {
+	line := 1
+	if before, _, found := strings.Cut(text, "\n\ufeff"); found {
+		line = 2 + strings.Count(before, "\n")
+	} else if !strings.HasPrefix(text, "\ufeff") {
+		return nil
+	}
+	return &SyntaxError{line, "this line starts with a stray byte order mark, as when files are joined; remove it"}
 }
 
 func (f form) encode(text string) []byte {

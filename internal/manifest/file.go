@@ -23,6 +23,8 @@ type File struct {
 	// Docs holds the root node of each document. It is empty if Err is set.
 	Docs []*Node
 	Err  *SyntaxError
+	// Size is that of a file as it was read. The result of an edit has none.
+	Size Size
 
 	text string
 	form form
@@ -48,12 +50,17 @@ func Parse(path string, raw []byte) *File {
 		f.Err = &SyntaxError{1, err.Error()}
 		return f
 	}
-	f.Docs, f.Err = parseText(f.text)
+	if f.Err = strayMark(f.text); f.Err == nil {
+		f.Docs, f.Size, f.Err = parseText(f.text)
+	}
 	return f
 }
 
 // Text returns the content as UTF-8 with no byte order mark.
 func (f *File) Text() string { return f.text }
+
+// IsOpaque reports whether the file could not be read as text, so that nothing is known of what it says.
+func (f *File) IsOpaque() bool { return f.Err != nil && (f.text == "" || f.text[0] == 0) }
 
 // IsJSON reports whether the file is one JSON value, which no second document may follow.
 func (f *File) IsJSON() bool { return len(f.Docs) == 1 && isJSON(f.Docs[0]) }
@@ -66,12 +73,12 @@ func isJSON(root *Node) bool {
 	return first.Style&yaml.DoubleQuotedStyle != 0 || (root.Kind == yaml.SequenceNode && isJSON(first))
 }
 
-func parseText(text string) ([]*Node, *SyntaxError) {
-	docs, err := decodeAll(text)
+func parseText(text string) ([]*Node, Size, *SyntaxError) {
+	docs, size, err := decodeAll(text)
 	if err != nil && strings.HasPrefix(err.Problem, "did not find expected") {
 		err.Line = offendingLine(text, err)
 	}
-	return docs, err
+	return docs, size, err
 }
 
 // offendingLine returns the first line by which the text has the same problem. For these problems, the parser names
@@ -79,21 +86,22 @@ func parseText(text string) ([]*Node, *SyntaxError) {
 func offendingLine(text string, err *SyntaxError) int {
 	lines := newSource(text).lines
 	return 1 + sort.Search(len(lines)-1, func(i int) bool {
-		_, early := decodeAll(text[:lines[i+1]])
+		_, _, early := decodeAll(text[:lines[i+1]])
 		return i+1 >= err.Line && early != nil && early.Problem == err.Problem
 	})
 }
 
-func decodeAll(text string) ([]*Node, *SyntaxError) {
+func decodeAll(text string) ([]*Node, Size, *SyntaxError) {
 	var docs []*Node
+	var size Size
 	p := &packer{text: text}
-	if err := eachDocument(text, func(root *Node) { docs = append(docs, p.pack(root)) }); err != nil {
-		return nil, err
+	if err := eachDocument(text, &size, func(root *Node) { docs = append(docs, p.pack(root)) }); err != nil {
+		return nil, Size{}, err
 	}
-	return docs, nil
+	return docs, size, nil
 }
 
-func eachDocument(text string, visit func(root *Node)) *SyntaxError {
+func eachDocument(text string, size *Size, visit func(root *Node)) *SyntaxError {
 	dec := yaml.NewDecoder(strings.NewReader(text))
 	for {
 		var doc Node
@@ -105,7 +113,7 @@ func eachDocument(text string, visit func(root *Node)) *SyntaxError {
 		if len(doc.Content) == 0 {
 			continue
 		}
-		if err := checkLimits(doc.Content[0]); err != nil {
+		if err := size.Count(doc.Content[0]); err != nil {
 			return err
 		}
 		visit(doc.Content[0])
@@ -117,8 +125,27 @@ var (
 	unknownAnchor = regexp.MustCompile(`unknown anchor '(.*)' referenced`)
 )
 
+// plainly holds the parser's problems that do not say what to do, by how they start.
+var plainly = map[string]string{
+	"exceeded max depth":               tooDeep,
+	"invalid leading UTF-8":            notUTF8,
+	"invalid trailing UTF-8":           notUTF8,
+	"incomplete UTF-8":                 notUTF8,
+	"invalid length of a UTF-8":        notUTF8,
+	"found unknown escape":             `a string has an escape that Kustomize refuses, such as \/; write the character itself`,
+	"found invalid Unicode character":  `a string has an escape that Kustomize refuses, such as \ud83d; write the character itself`,
+	"found incompatible YAML document": "Kustomize refuses this %YAML directive; remove it",
+}
+
+const notUTF8 = "it is not UTF-8; save it in that encoding"
+
 func syntaxError(text string, err error) *SyntaxError {
 	e := &SyntaxError{Line: 1, Problem: errorLine.ReplaceAllString(err.Error(), "")}
+	for start, problem := range plainly {
+		if strings.HasPrefix(e.Problem, start) {
+			e.Problem = problem
+		}
+	}
 	if m := errorLine.FindStringSubmatch(err.Error()); m != nil && m[1] != "" {
 		e.Line, _ = strconv.Atoi(m[1])
 		return e

@@ -62,7 +62,7 @@ func FuzzReprint(f *testing.F) {
 func checkShortcuts(t *testing.T, file *File) {
 	t.Helper()
 	i := 0
-	_ = eachDocument(file.text, func(unpacked *Node) { // It has parsed before.
+	_ = eachDocument(file.text, new(Size), func(unpacked *Node) { // It has parsed before.
 		doc := file.Docs[i]
 		i++
 		if !reflect.DeepEqual(unpacked, doc) {

@@ -2,26 +2,50 @@ package manifest
 
 import "fmt"
 
-// Limits on one document, far above real use.
+// Limits far above real use.
 const (
-	maxDepth = 200
-	// maxAliased is how many nodes all aliases together may stand for.
+	// MaxDepth is how deep a document may nest.
+	MaxDepth = 200
+	// maxAliased is how many values the aliases of one document may stand for.
 	maxAliased = 250_000
+	// The aliases of many documents may stand for freeAliased values, and aliasedPerWritten more for each that is written.
+	freeAliased       = 1_000_000
+	aliasedPerWritten = 10
+	// A long text counts as one value for each valueSize bytes.
+	valueSize = 64
 )
 
-// checkLimits refuses a document that would take too long to walk with its aliases expanded.
-func checkLimits(root *Node) *SyntaxError {
+var tooDeep = fmt.Sprintf("it nests deeper than the limit of %d levels", MaxDepth)
+
+// Size counts the values of some documents.
+type Size struct {
+	// Written are those in the text, and Aliased those that its aliases stand for.
+	Written, Aliased int
+}
+
+// Excessive says how the aliases pass their limit, or is "".
+func (s Size) Excessive() string {
+	if limit := freeAliased + aliasedPerWritten*s.Written; s.Aliased > limit {
+		return fmt.Sprintf("expand past the limit of %d values", limit)
+	}
+	return ""
+}
+
+// Count adds a document. It refuses one that would take too long to walk with its aliases expanded, by itself or with
+// those before it.
+func (s *Size) Count(root *Node) *SyntaxError {
 	aliased := 0
 	var walk func(n *Node, depth int, via *Node) *SyntaxError
 	walk = func(n *Node, depth int, via *Node) *SyntaxError {
-		at := n
+		at, values := n, 1+len(n.Value)/valueSize
 		if via != nil {
-			at = via
-			aliased++
+			at, aliased = via, aliased+values
+		} else {
+			s.Written += values
 		}
 		switch {
-		case depth > maxDepth:
-			return &SyntaxError{at.Line, fmt.Sprintf("it nests deeper than the limit of %d levels", maxDepth)}
+		case depth > MaxDepth:
+			return &SyntaxError{at.Line, tooDeep}
 		case aliased > maxAliased:
 			return &SyntaxError{at.Line, fmt.Sprintf("its aliases expand past the limit of %d values", maxAliased)}
 		case n.Alias != nil:
@@ -34,5 +58,11 @@ func checkLimits(root *Node) *SyntaxError {
 		}
 		return nil
 	}
-	return walk(root, 0, nil)
+	if err := walk(root, 0, nil); err != nil {
+		return err
+	}
+	if s.Aliased += aliased; s.Excessive() != "" {
+		return &SyntaxError{root.Line, "the aliases of its documents together " + s.Excessive()}
+	}
+	return nil
 }

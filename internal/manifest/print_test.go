@@ -220,7 +220,7 @@ func TestSyntaxErrorsNameTheLine(t *testing.T) {
 		"a: &a [*a]\n":                     "line 1: it nests deeper than the limit of 200 levels",
 		bomb:                               "line 6: its aliases expand past the limit of 250000 values",
 		"\xff\xfea\x00\x00\xd8":            "line 1: it is not valid UTF-16",
-		"a: " + strings.Repeat("[", 20000): "line 1: exceeded max depth of 10000",
+		"a: " + strings.Repeat("[", 20000): "line 1: it nests deeper than the limit of 200 levels",
 	} {
 		if err := Parse("f", []byte(text)).Err; err == nil || err.Error() != want {
 			t.Errorf("%.30q: got %v, want %s", text, err, want)

@@ -84,7 +84,7 @@ func unpack(payload []byte) ([]byte, error) {
 		}
 	}
 	if len(data) > MaxSize {
-		return nil, fmt.Errorf("it decompresses to more than %d MiB", MaxSize>>20)
+		return nil, fmt.Errorf("it decompresses to more than the limit of %d MiB", MaxSize>>20)
 	}
 	return data, nil
 }

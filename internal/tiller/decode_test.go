@@ -82,7 +82,7 @@ func broken() map[string]string {
 
 func TestDecodeSaysWhatIsWrongAndQuotesNothing(t *testing.T) {
 	cases := broken()
-	cases["more than 32 MiB"] = tillertest.Pack(make([]byte, tiller.MaxSize+1))
+	cases["limit of 32 MiB"] = tillertest.Pack(make([]byte, tiller.MaxSize+1))
 	for want, payload := range cases {
 		if _, err := tiller.Decode([]byte(payload)); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("want %q, got %v", want, err)

@@ -1,16 +1,11 @@
 package tree
 
 import (
-	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
 )
-
-// maxFileSize is far above the largest manifests in use, which are bundles of CRDs and dumps of whole clusters.
-const maxFileSize = 64 << 20
 
 // Load lists the files below a folder. It follows no link.
 func Load(dir string) (*Tree, error) {
@@ -41,7 +36,7 @@ func Load(dir string) (*Tree, error) {
 		case entry.Type()&fs.ModeSymlink != 0:
 			t.link(name, linkTarget(full))
 		case entry.Type().IsRegular():
-			t.files[name] = newFile(name, func() ([]byte, error) { return readFile(full) })
+			t.files[name] = newFile(name, func() ([]byte, error) { return ReadFile(full) })
 		}
 		return nil
 	})
@@ -58,24 +53,6 @@ func linkTarget(link string) string {
 		return "/"
 	}
 	return filepath.ToSlash(target)
-}
-
-func readFile(name string) ([]byte, error) {
-	if info, err := os.Stat(name); err == nil && info.Size() > maxFileSize {
-		return nil, errTooLarge
-	}
-	return os.ReadFile(name)
-}
-
-var errTooLarge = fmt.Errorf("it is larger than the limit of %d MiB", maxFileSize>>20)
-
-// ReadAll reads a stream, up to the limit on a file's size.
-func ReadAll(r io.Reader) ([]byte, error) {
-	raw, err := io.ReadAll(io.LimitReader(r, maxFileSize+1))
-	if len(raw) > maxFileSize {
-		return nil, errTooLarge
-	}
-	return raw, err
 }
 
 // FindUp returns the nearest folder, from dir upwards, that holds one of the names, or "".
