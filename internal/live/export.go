@@ -10,6 +10,7 @@ import (
 
 	"fluxmigrate/internal/config"
 	"fluxmigrate/internal/inventory"
+	"fluxmigrate/internal/manifest"
 	"fluxmigrate/internal/rules"
 	"fluxmigrate/report"
 )
@@ -60,8 +61,11 @@ func (c *Cluster) export(objects []*unstructured.Unstructured, cfg config.Config
 		for _, field := range []string{"uid", "managedFields", "ownerReferences", "finalizers"} {
 			unstructured.RemoveNestedField(u.Object, "metadata", field)
 		}
-		var err error
-		if docs[i], err = yaml.Marshal(u.Object); err != nil {
+		raw, err := manifest.JSON(u)
+		if err == nil {
+			docs[i], err = yaml.JSONToYAML(raw)
+		}
+		if err != nil {
 			return nil, fmt.Errorf("cannot print %s/%s: %w", u.GetNamespace(), u.GetName(), err)
 		}
 	}

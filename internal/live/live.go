@@ -3,7 +3,6 @@ package live
 
 import (
 	"context"
-	"encoding/json"
 	"slices"
 	"strconv"
 	"strings"
@@ -84,7 +83,7 @@ func releasesOf(repo *inventory.Repository) []*inventory.Object {
 
 // asObject makes a live object look like one of a tree, in no file.
 func asObject(u *unstructured.Unstructured) *inventory.Object {
-	raw, _ := json.Marshal(u.Object) // It was decoded from JSON.
+	raw, _ := manifest.JSON(u) // It was decoded from JSON.
 	f := manifest.Parse("", raw)
 	n := manifest.Map()
 	if len(f.Docs) == 1 {
