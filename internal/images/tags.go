@@ -18,31 +18,46 @@ type Catalog map[string][]string
 
 // ParseCatalog reads a YAML or JSON mapping from images to lists of tags, or else one name:tag on each line.
 func ParseCatalog(f *manifest.File) (Catalog, error) {
-	c := Catalog{}
-	if f.Err != nil {
+	if len(f.Docs) == 1 && manifest.IsMap(f.Docs[0]) {
+		return catalogOfMapping(f)
+	}
+	// Such lines need not be YAML: a comment between two is enough.
+	c, err := catalogOfLines(f)
+	if f.Err != nil && err != nil && len(c) == 0 {
 		return nil, fmt.Errorf("%s:%d: %s; correct the file", f.Path, f.Err.Line, f.Err.Problem)
 	}
-	if len(f.Docs) == 1 && manifest.IsMap(f.Docs[0]) {
-		for _, field := range manifest.Fields(f.Docs[0]) {
-			if ref, ok := ParseReference(field.Key.Value); !ok || ref.Name != field.Key.Value || !manifest.IsSeq(field.Value) {
-				return nil, fmt.Errorf("%s:%d: write an image with no tag, and a list of its tags", f.Path, field.Key.Line)
-			}
-			key := FullName(field.Key.Value)
-			c[key] = append([]string{}, c[key]...)
-			for _, item := range manifest.Items(field.Value) {
-				c[key] = append(c[key], manifest.Str(item))
-			}
+	return c, err
+}
+
+func catalogOfMapping(f *manifest.File) (Catalog, error) {
+	c := Catalog{}
+	for _, field := range manifest.Fields(f.Docs[0]) {
+		if ref, ok := ParseReference(field.Key.Value); !ok || ref.Name != field.Key.Value || !manifest.IsSeq(field.Value) {
+			return nil, fmt.Errorf("%s:%d: write an image with no tag, and a list of its tags", f.Path, field.Key.Line)
 		}
-		return c, nil
+		key := FullName(field.Key.Value)
+		c[key] = append([]string{}, c[key]...)
+		for _, item := range manifest.Items(field.Value) {
+			c[key] = append(c[key], manifest.Str(item))
+		}
 	}
-	for i, line := range strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(f.Text()), "\n") {
+	if key := manifest.RepeatedKey(f.Docs[0]); key != nil {
+		return nil, fmt.Errorf("%s:%d: %s is there twice; join its lists", f.Path, key.Line, key.Value)
+	}
+	return c, nil
+}
+
+// catalogOfLines also returns what it read before an error.
+func catalogOfLines(f *manifest.File) (Catalog, error) {
+	c := Catalog{}
+	for i, line := range strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n", "\ufeff", "").Replace(f.Text()), "\n") {
 		line, _, _ = strings.Cut(line, "#")
 		if line = strings.TrimSpace(line); line == "" {
 			continue
 		}
 		ref, ok := ParseReference(line)
 		if !ok || ref.Tag == "" {
-			return nil, fmt.Errorf("%s:%d: write one image:tag on each line, or a mapping from images to lists of tags", f.Path, i+1)
+			return c, fmt.Errorf("%s:%d: write one image:tag on each line, or a mapping from images to lists of tags", f.Path, i+1)
 		}
 		c[FullName(ref.Name)] = append(c[FullName(ref.Name)], ref.Tag)
 	}
