@@ -104,10 +104,10 @@ func copyTree(ts *testscript.TestScript, _ bool, args []string) {
 	ts.Check(os.CopyFS(ts.MkAbs(args[1]), os.DirFS(ts.MkAbs(args[0]))))
 }
 
-// unescape FILE... turns <CR>, <BOM> and <SPACE> into those characters, and cuts a file at <EOF>.
+// unescape FILE... turns <CR>, <BOM>, <NUL> and <SPACE> into those characters, and cuts a file at <EOF>.
 func unescape(ts *testscript.TestScript, _ bool, args []string) {
 	for _, name := range args {
-		text, _, _ := strings.Cut(strings.NewReplacer("<CR>", "\r", "<BOM>", "\ufeff", "<SPACE>", " ").Replace(ts.ReadFile(name)), "<EOF>")
+		text, _, _ := strings.Cut(strings.NewReplacer("<CR>", "\r", "<BOM>", "\ufeff", "<NUL>", "\x00", "<SPACE>", " ").Replace(ts.ReadFile(name)), "<EOF>")
 		ts.Check(os.WriteFile(ts.MkAbs(name), []byte(text), 0o600))
 	}
 }

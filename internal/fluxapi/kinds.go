@@ -1,11 +1,7 @@
 // Package fluxapi knows the API groups and versions of both Fluxes, and nothing of their fields.
 package fluxapi
 
-import (
-	"strings"
-
-	"fluxmigrate/internal/manifest"
-)
+import "fluxmigrate/internal/manifest"
 
 // The groups of Flux v2.
 const (
@@ -69,24 +65,3 @@ func IsRelease(id manifest.ID) bool { return id.Kind == HelmRelease && id.Group(
 
 // IsSource reports whether an object is a Flux v2 source. A HelmChart is one.
 func IsSource(id manifest.ID) bool { return id.Group() == SourceGroup }
-
-// MentionsLegacy returns the first line of a text that names a legacy API version, or 0.
-// It finds releases in what cannot be parsed, such as a template.
-func MentionsLegacy(text string) int {
-	if !strings.Contains(text, HelmRelease) {
-		return 0
-	}
-	number := 0
-	for line := range strings.Lines(text) {
-		number++
-		if trimmed := strings.TrimSpace(line); strings.HasPrefix(trimmed, "#") || strings.HasPrefix(trimmed, "//") {
-			continue
-		}
-		for _, api := range LegacyAPIs {
-			if strings.Contains(line, api.Group+"/"+api.Version) {
-				return number
-			}
-		}
-	}
-	return 0
-}

@@ -1,6 +1,7 @@
 package inventory
 
 import (
+	"io/fs"
 	"path"
 	"slices"
 	"strings"
@@ -30,12 +31,6 @@ var (
 		Why:    "Flux v2 applies nothing from a Kustomization that holds such a file.",
 		Remedy: "Correct the file. If it is no manifest, keep it out of the sync paths and pass it to --exclude.",
 	})
-	templatedRelease = rules.Declare(rules.Rule{
-		ID: "templated-release", Severity: report.Warning,
-		Title:  "A template writes a legacy release",
-		Why:    "Templates are not run, so this release is not converted and stays with the Helm Operator.",
-		Remedy: "Render the template, pipe the result to `migrate convert -`, and make the same change in the template.",
-	})
 	linkedManifest = rules.Declare(rules.Rule{
 		ID: "linked-manifest", Severity: report.Warning,
 		Title:  "A manifest is a symbolic link",
@@ -49,12 +44,6 @@ var (
 		Remedy: "Delete the earlier key.",
 	})
 )
-
-// templateEndings are those of files that are rendered into manifests.
-var templateEndings = []string{
-	".cue", ".dhall", ".envsubst", ".erb", ".gotmpl", ".hcl", ".in", ".j2", ".jinja", ".jinja2", ".jsonnet", ".libsonnet",
-	".mustache", ".nix", ".sh", ".template", ".templ", ".tf", ".tftpl", ".tmpl", ".tpl", ".ytt",
-}
 
 func isYAML(name string) bool {
 	ending := strings.ToLower(path.Ext(name))
@@ -96,15 +85,18 @@ func (r *Repository) readFiles() {
 		}
 		r.Findings = append(r.Findings, s.findings...)
 	}
-	for _, err := range r.Tree.Unreadable {
-		if !r.excluded(err.Path) {
-			r.Findings = append(r.Findings, unreadableRelease.At(err.Path, 0, "the folder cannot be listed: %v", err.Err))
-		}
+	for _, err := range r.Unlisted() {
+		r.Findings = append(r.Findings, unreadableRelease.At(err.Path, 0, "the folder cannot be listed: %v", err.Err))
 	}
 	r.Graph = overlay.New(r.Tree, slices.DeleteFunc(names, func(name string) bool {
 		return !overlay.IsKustomization(name) || r.inChart(name)
 	}), r.Graph)
 	r.readLinks()
+}
+
+// Unlisted returns the folders that should have been read, and could not be listed.
+func (r *Repository) Unlisted() []*fs.PathError {
+	return slices.DeleteFunc(slices.Clone(r.Tree.Unreadable), func(err *fs.PathError) bool { return r.excluded(err.Path) })
 }
 
 // inChart reports whether Helm reads a file as part of a chart.
@@ -120,7 +112,7 @@ func (r *Repository) inChart(name string) bool {
 
 func (r *Repository) scan(name string) scanned {
 	ending := strings.ToLower(path.Ext(name))
-	template := slices.Contains(templateEndings, ending) || (isYAML(name) && r.inChart(name))
+	template := r.namesTemplate(name)
 	// A file that the user names is read whatever it is called.
 	named := slices.Contains(r.Paths, name)
 	if base := path.Base(name); base == config.FileName || base == fluxConfigName || overlay.IsKustomization(name) ||
@@ -129,7 +121,9 @@ func (r *Repository) scan(name string) scanned {
 	}
 	raw, err := r.Tree.Read(name)
 	if err != nil && (template || !isYAML(name)) && !named {
-		return scanned{}
+		finding := unreadableFile.At(name, 1, "%s", r.Tree.Parse(name).Err.Problem)
+		finding.Remedy = "It was not searched for releases. If it holds none, pass it to --exclude."
+		return scanned{findings: []report.Finding{finding}}
 	}
 	if template || (ending == ".json" && !named) {
 		line := fluxapi.MentionsLegacy(manifest.Text(raw))
@@ -141,7 +135,7 @@ func (r *Repository) scan(name string) scanned {
 		}
 	}
 	f := r.Tree.Parse(name)
-	if f.Err != nil || isTemplate(f) {
+	if f.Err != nil || holdsTags(f) {
 		return scanned{findings: r.unparsed(f, err != nil)}
 	}
 	s := scanned{file: f, findings: embeddedReleases(f)}
@@ -154,40 +148,6 @@ func (r *Repository) scan(name string) scanned {
 		}
 	}
 	return s
-}
-
-// embeddedReleases finds legacy releases within other objects, such as the values of a chart that writes raw manifests.
-func embeddedReleases(f *manifest.File) []report.Finding {
-	own := map[*manifest.Node]bool{}
-	for _, o := range f.Objects() {
-		own[o.Node] = true
-	}
-	var findings []report.Finding
-	for _, doc := range f.Docs {
-		manifest.Walk(doc, func(n *manifest.Node) {
-			if n.Alias == nil && len(n.Content) >= 6 && !own[n] && fluxapi.IsLegacy(manifest.IDOf(n)) && manifest.IsMap(manifest.Get(n, "spec")) {
-				findings = append(findings, templatedRelease.At(f.Path, n.Line, "another object holds this legacy release"))
-			}
-		})
-		// A mistyped `kind` leaves no object at all.
-		if id := manifest.IDOf(doc); id.Kind == "" && fluxapi.IsLegacyGroup(id.Group()) {
-			findings = append(findings, unreadableRelease.At(f.Path, doc.Line, "the document has a legacy apiVersion and no kind"))
-		}
-	}
-	return findings
-}
-
-// isTemplate reports whether a file holds `{{ x }}` as a value, which YAML reads as a mapping with a mapping for its key.
-func isTemplate(f *manifest.File) (found bool) {
-	if !strings.Contains(f.Text(), "{{") {
-		return false
-	}
-	for _, doc := range f.Docs {
-		manifest.Walk(doc, func(n *manifest.Node) {
-			found = found || (manifest.IsMap(n) && len(n.Content) > 0 && manifest.IsMap(n.Content[0]))
-		})
-	}
-	return found
 }
 
 func (r *Repository) unparsed(f *manifest.File, unread bool) []report.Finding {
@@ -209,21 +169,6 @@ func (r *Repository) unparsed(f *manifest.File, unread bool) []report.Finding {
 	return []report.Finding{unreadableFile.At(f.Path, f.Err.Line, "%s", f.Err.Problem)}
 }
 
-// looksTemplated reports whether a template's tag is near the line that does not parse. Tags elsewhere prove nothing:
-// values often hold them in strings, for Helm or Prometheus.
-func looksTemplated(f *manifest.File) bool {
-	number := 0
-	for line := range strings.Lines(f.Text()) {
-		number++
-		text := strings.TrimSpace(line)
-		opens := strings.HasPrefix(text, "{{") || strings.HasPrefix(text, "{%") || strings.HasPrefix(text, "<%") || strings.HasPrefix(text, "%{")
-		if (opens && (number <= f.Err.Line+1 && (number >= f.Err.Line-1 || text[0] == line[0]))) || strings.Contains(text, ": {{") {
-			return true
-		}
-	}
-	return false
-}
-
 func (r *Repository) readLinks() {
 	r.links = map[string][]string{}
 	for _, link := range r.Tree.Links() {
@@ -233,7 +178,7 @@ func (r *Repository) readLinks() {
 		target, inside := r.Tree.Resolve(link)
 		switch f := r.Tree.Parse(target); {
 		case !inside:
-			finding := linkedManifest.At(link, 0, "it leads out of the repository, so it is neither read nor changed")
+			finding := linkedManifest.At(link, 0, "it leads out of the repository or in a circle, so it is neither read nor changed")
 			r.Findings = append(r.Findings, finding)
 		case f != nil && len(f.Objects()) > 0:
 			r.links[target] = append(r.links[target], link)

@@ -28,6 +28,8 @@ type fluxConfig struct {
 	// builds are the folders that its plain Kustomize generators build, from the sync path.
 	builds    []string
 	patchFile string
+	// broken is the file, if it does not parse.
+	broken *manifest.File
 }
 
 var (
@@ -57,6 +59,7 @@ func (r *Repository) readFluxConfigs() {
 		f, c := r.Tree.Parse(name), &fluxConfig{}
 		r.fluxConfigs[path.Dir(name)] = c
 		if f.Err != nil {
+			c.broken = f
 			r.Findings = append(r.Findings, unreadableFile.At(name, f.Err.Line, "%s", f.Err.Problem))
 		}
 		for _, doc := range f.Docs {
@@ -80,6 +83,14 @@ func (r *Repository) fluxConfigFor(dir string) *fluxConfig {
 			return c
 		}
 	}
+}
+
+// BrokenFluxConfig returns the .flux.yaml that fluxd would use for a folder if that does not parse, or else nil.
+func (r *Repository) BrokenFluxConfig(dir string) *manifest.File {
+	if c := r.fluxConfigFor(dir); c != nil {
+		return c.broken
+	}
+	return nil
 }
 
 // generated returns the kustomizations that fluxd builds for a sync path.

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"fluxmigrate/internal/config"
 	"fluxmigrate/internal/manifest"
@@ -84,7 +85,8 @@ func OpenStream(in io.Reader, root string, flags config.Config) (*Repository, er
 func FromStream(raw []byte, c config.Config) *Repository {
 	c.Clusters, c.SourcesDir, c.Exclude = nil, "", nil
 	r := &Repository{Tree: tree.InMemory(map[string][]byte{StreamName: raw}, nil), Config: c, Paths: []string{StreamName}, Stream: true}
-	r.read()
+	r.readFiles()
+	r.findObjects()
 	_, r.operators = r.daemons()
 	r.finish()
 	return r
@@ -126,12 +128,25 @@ func findRoot(given string, paths []string) (string, error) {
 
 func configure(root string, flags config.Config) (config.Config, error) {
 	var saved config.Config
-	raw, err := os.ReadFile(filepath.Join(root, config.FileName))
+	raw, err := tree.ReadFile(filepath.Join(root, config.FileName))
 	if err == nil {
 		saved, err = config.Parse(manifest.Parse(config.FileName, raw))
+	} else if errors.Is(err, fs.ErrNotExist) {
+		err = checkMisnamed(root)
 	}
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err != nil {
 		return saved, err
 	}
 	return flags.Over(saved)
+}
+
+// checkMisnamed refuses a configuration file under another ending, whose options would be ignored.
+func checkMisnamed(root string) error {
+	entries, _ := os.ReadDir(root) // The tree reports a folder that cannot be listed.
+	for _, entry := range entries {
+		if name := entry.Name(); isYAML(name) && strings.EqualFold(strings.TrimSuffix(name, filepath.Ext(name))+".yaml", config.FileName) {
+			return fmt.Errorf("%s is not read; rename it to %s", filepath.Join(root, name), config.FileName)
+		}
+	}
+	return nil
 }

@@ -108,10 +108,14 @@ func (o *Object) SharesCluster(other *Object) bool {
 	return slices.ContainsFunc(o.Clusters, func(c *Cluster) bool { return slices.Contains(other.Clusters, c) })
 }
 
-// New reads a tree. It fails only if the configuration names a sync path that does not exist.
+// New reads a tree. It fails only if the configuration names a sync path that does not exist, or past the limit on aliases.
 func New(t *tree.Tree, c config.Config, paths []string) (*Repository, error) {
 	r := &Repository{Tree: t, Config: c, Paths: paths}
-	r.read()
+	r.readFiles()
+	if err := r.checkAliases(); err != nil {
+		return nil, err
+	}
+	r.findObjects()
 	if err := r.findClusters(); err != nil {
 		return nil, err
 	}
@@ -123,7 +127,8 @@ func New(t *tree.Tree, c config.Config, paths []string) (*Repository, error) {
 // because Flux v1's own manifests may be gone by then.
 func (r *Repository) Later(t *tree.Tree) *Repository {
 	next := &Repository{Tree: t, Config: r.Config, Paths: r.Paths, Stream: r.Stream, Live: r.Live, operators: r.operators, Graph: r.Graph}
-	next.read()
+	next.readFiles()
+	next.findObjects()
 	for _, c := range r.Clusters {
 		if !c.Assumed {
 			next.addCluster(&Cluster{Name: c.Name, Paths: c.Paths, Fluxd: c.Fluxd, DefaultNamespace: c.DefaultNamespace, operators: c.operators})
@@ -133,8 +138,7 @@ func (r *Repository) Later(t *tree.Tree) *Repository {
 	return next
 }
 
-func (r *Repository) read() {
-	r.readFiles()
+func (r *Repository) findObjects() {
 	r.readFluxConfigs()
 	roots := slices.DeleteFunc(slices.Clone(r.Graph.All), func(k *overlay.Kustomization) bool {
 		return len(k.Users) > 0 && !r.isGeneratorRoot(k) && !inCycle(k)

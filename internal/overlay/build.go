@@ -39,7 +39,7 @@ type Object struct {
 
 // Build builds an overlay in memory, without its gaps. It may be called concurrently.
 func (g *Graph) Build(root *Kustomization) *Build {
-	var u unfolder
+	u := unfolder{copies: map[*Kustomization]int{}}
 	if _, err := u.unfold(root, nil, 0); err != nil {
 		return &Build{Root: root, Err: err, Failed: true}
 	}

@@ -1,7 +1,6 @@
 package overlay
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 
@@ -12,6 +11,9 @@ import (
 const (
 	maxDepth  = 64
 	maxLayers = 50_000
+	// maxCopies is how often one kustomization's own objects may be included. They are built together.
+	maxCopies  = 2_000
+	maxObjects = 250_000
 )
 
 // Layer is one inclusion of a kustomization in an overlay. A base that is included twice has two.
@@ -73,6 +75,9 @@ type unfolder struct {
 	layers []*Layer
 	steps  []Step
 	order  int
+	// copies counts the inclusions of each kustomization that has objects, and objects all that they bring.
+	copies  map[*Kustomization]int
+	objects int
 }
 
 func (u *unfolder) next() int {
@@ -94,7 +99,10 @@ func (u *unfolder) unfold(k *Kustomization, parent *Layer, depth int) (*Layer, e
 	case depth > maxDepth:
 		return nil, fmt.Errorf("its bases nest deeper than the limit of %d", maxDepth)
 	case len(u.layers) >= maxLayers:
-		return nil, errors.New("it includes bases more often than the limit of 50,000 times")
+		return nil, fmt.Errorf("it includes bases more often than the limit of %d times", maxLayers)
+	}
+	if err := u.count(k); err != nil {
+		return nil, err
 	}
 	l := &Layer{Kustomization: k, Parent: parent, Loaded: u.next()}
 	u.layers = append(u.layers, l)
@@ -117,6 +125,25 @@ func (u *unfolder) unfold(k *Kustomization, parent *Layer, depth int) (*Layer, e
 		u.rename(l, renameOf(step.config))
 	}
 	return l, nil
+}
+
+func (u *unfolder) count(k *Kustomization) error {
+	before := u.objects
+	for _, in := range k.Inputs {
+		if in.File != nil {
+			u.objects += len(in.File.Objects())
+		}
+	}
+	if u.objects > before && !k.IsComponent() {
+		u.copies[k]++
+	}
+	switch {
+	case u.copies[k] > maxCopies:
+		return fmt.Errorf("it includes %s more often than the limit of %d times", k.File.Path, maxCopies)
+	case u.objects > maxObjects:
+		return fmt.Errorf("it builds more than the limit of %d objects", maxObjects)
+	}
+	return nil
 }
 
 func (u *unfolder) patches(l *Layer, patches []*Patch, fields ...string) {
