@@ -64,6 +64,8 @@ func (p *planner) checkFluxPatches() {
 			switch id := manifest.IDOf(entry.Node); {
 			case fluxapi.IsLegacy(id) && !matched[entry.Node]:
 				p.findings = append(p.findings, unmatchedPatch.At(f.Path, entry.Node.Line, "no overlay builds %s", id))
+			case fluxapi.IsLegacyGroup(id.Group()) && !matched[entry.Node]:
+				p.findings = append(p.findings, unmatchedPatch.At(f.Path, entry.Node.Line, "no overlay builds a %q named %s", id.Kind, id))
 			case !fluxapi.IsLegacy(id) && !fluxapi.IsRelease(id) && matched[entry.Node] && !p.repo.Graph.Lists(f.Path):
 				p.findings = append(p.findings, fluxPatchLeft.At(f.Path, entry.Node.Line, "it patches %s %s", id.Kind, id))
 			}

@@ -58,6 +58,26 @@ func (p *planner) findUnbuilt() {
 			p.blockBeside(k)
 		}
 	}
+	p.blockUnseen()
+}
+
+// blockUnseen blocks the built releases that something unread may patch: an overlay in a folder that cannot be listed,
+// or the patch file of a .flux.yaml that does not parse.
+func (p *planner) blockUnseen() {
+	unlisted := p.repo.Unlisted()
+	for _, r := range p.releases {
+		if r.Built == nil {
+			continue
+		}
+		for _, err := range unlisted {
+			r.addAt(err.Path, 0, overlayUnknown, "this folder may hold an overlay that includes it, and cannot be listed: %v", err.Err).Remedy =
+				"Make the folder readable. If it holds no overlay, pass it to --exclude."
+		}
+		if f := p.repo.BrokenFluxConfig(r.Overlay.Root.Dir); f != nil {
+			r.addAt(f.Path, f.Err.Line, overlayUnknown, "this file may name a patch to it, and does not parse: %s", f.Err.Problem).Remedy =
+				"Correct the file, and convert again."
+		}
+	}
 }
 
 func legacyResources(k *overlay.Kustomization) []manifest.Object {
@@ -71,6 +91,7 @@ func legacyResources(k *overlay.Kustomization) []manifest.Object {
 }
 
 // blockBeside blocks what a kustomization that does not parse may include: all below it, and all that its text names.
+// One with no text to go by may include any base.
 func (p *planner) blockBeside(k *overlay.Kustomization) {
 	for _, r := range p.releases {
 		paths := []string{r.Origin.File.Path}
@@ -79,7 +100,7 @@ func (p *planner) blockBeside(k *overlay.Kustomization) {
 				paths = append(paths, l.File.Path)
 			}
 		}
-		if slices.ContainsFunc(paths, func(name string) bool {
+		if (r.Built != nil && k.File.IsOpaque()) || slices.ContainsFunc(paths, func(name string) bool {
 			return tree.Within(name, k.Dir) || strings.Contains(k.File.Text(), tree.Rel(k.Dir, path.Dir(name)))
 		}) {
 			r.addAt(k.File.Path, k.File.Err.Line, overlayUnknown, "this kustomization may include it, and does not parse: %s", k.File.Err.Problem)
