@@ -112,9 +112,14 @@ func (c *cutoverCommand) conclude(r *cutover.Result, err error) error {
 		if format == report.Text && c.cmd.Flags().Lookup("yes") != nil && isTerminal(w) {
 			fmt.Fprintln(w)
 		}
-		if printErr := r.Print(w, report.Options{Format: format, Color: wantsColor(w), Verbose: c.verbose}); err == nil {
-			err = printErr
+		if err != nil {
+			r.Error = err.Error()
 		}
+		printErr := r.Print(w, report.Options{Format: format, Color: wantsColor(w), Verbose: c.verbose})
+		if err == nil && printErr != nil && r.Changed {
+			printErr = &cutover.StopError{Err: fmt.Errorf("cannot write the report: %w", printErr), Advice: "The work is done; `migrate cutover status` says what comes next."}
+		}
+		err = cmp.Or(err, printErr)
 	}
 	if stopped := (*cutover.StopError)(nil); errors.As(err, &stopped) {
 		return &exitError{code: exitPartial, err: err}

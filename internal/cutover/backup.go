@@ -12,6 +12,8 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -79,6 +81,19 @@ func readBackup(r io.Reader, each func(*object)) error {
 			return fmt.Errorf("it is damaged at line %d", count+2)
 		}
 		return nil
+	}
+}
+
+// unusedBackup numbers the name of a file that this hand-over has written, so that the same command can run again.
+func (j *journal) unusedBackup(given string) string {
+	name, extension := given, filepath.Ext(given)
+	for n := 2; ; n++ {
+		full, _ := filepath.Abs(name) // backUp reports it.
+		_, err := os.Stat(name)
+		if err != nil || !slices.ContainsFunc(j.Backups, func(b string) bool { return strings.HasPrefix(b, full+" by ") }) {
+			return name
+		}
+		name = fmt.Sprintf("%s-%d%s", strings.TrimSuffix(given, extension), n, extension)
 	}
 }
 

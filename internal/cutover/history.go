@@ -2,7 +2,6 @@ package cutover
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
 	"fluxmigrate/internal/cluster"
@@ -75,30 +74,14 @@ func (s *survey) checkStorage(ctx context.Context) error {
 		for _, o := range r.Releases {
 			for _, it := range s.items {
 				// Helm v3 has gone on from the conversion, so its history is the one that Flux v2 adopts.
-				if o.State == storage.Continued && it.Helm == o.Name && it.Storage == o.Namespace {
+				continued := o.State == storage.Continued || (o.State == storage.Unchanged && it.mayUseCopy)
+				if continued && it.Helm == o.Name && it.Storage == o.Namespace {
 					if it.history, err = s.historyOf(ctx, it.entry, nil); err != nil || it.history == nil {
 						return err
 					}
 					it.Continued, it.Before = true, it.history.Latest().Version
 				}
 			}
-		}
-	}
-	return nil
-}
-
-// checkUnmoved notices what the operator did between the plan and its stop.
-func (s *survey) checkUnmoved(ctx context.Context) error {
-	for _, it := range s.items {
-		if it.State != Pending {
-			continue
-		}
-		now, err := s.historyOf(ctx, it.entry, it.convertedFrom())
-		if err != nil {
-			return err
-		}
-		if was := it.history.Latest(); now == nil || now.Latest().Version != was.Version || now.Latest().Status != was.Status {
-			return fmt.Errorf("the release of %s has changed since the plan was made; the next run makes a new one", it.key())
 		}
 	}
 	return nil

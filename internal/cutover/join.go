@@ -2,8 +2,10 @@ package cutover
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	helmv2 "github.com/fluxcd/helm-controller/api/v2"
 	"helm.sh/helm/v3/pkg/release"
@@ -124,6 +126,12 @@ func (s *survey) join() error {
 			return fmt.Errorf("--allow %s names no release of this hand-over; give NAMESPACE/NAME as the plan shows it", key)
 		}
 	}
+	if patterns := s.repo.Config.Select; len(patterns) > 0 && !slices.ContainsFunc(all, func(it *item) bool { return s.selects(it.origin) }) {
+		return fmt.Errorf("--select %s matches no Flux v2 HelmRelease in %s", strings.Join(patterns, ","), rules.List(s.journal.Paths))
+	}
+	if len(s.items) == 0 && s.journal.Phase.open() {
+		return errors.New("no release is left to hand over, and the old controllers may be down; `migrate cutover rollback` starts them")
+	}
 	s.items = dependenciesFirst(s.items)
 	return nil
 }
@@ -164,13 +172,26 @@ func (s *survey) checkIdentity(it *item, known *entry) {
 			s.flag(it, ruleTwoOwners, "%s is in the cluster already", refOf(o))
 		}
 	}
-	s.findHistory(it)
+	s.findHistory(it, known)
 }
 
-func (s *survey) findHistory(it *item) {
+// surelyHelm2 is false where only an operator's settings would tell, and no operator was recognised.
+func (s *survey) surelyHelm2(legacy *object) bool {
+	operators := slices.DeleteFunc(slices.Clone(s.facts.Operators), func(o cluster.Operator) bool {
+		return o.Watches != "" && o.Watches != legacy.GetNamespace()
+	})
+	if len(operators) == 0 {
+		operators = []cluster.Operator{{DefaultHelm: "v3"}}
+	}
+	return cluster.UseOf(legacy, operators).HelmV2
+}
+
+func (s *survey) findHistory(it *item, known *entry) {
 	if i := slices.IndexFunc(s.helms[it.Helm], func(h *cluster.History) bool { return h.Store.Namespace == it.Storage }); i >= 0 {
 		it.history = s.helms[it.Helm][i]
 	}
+	it.mayUseCopy = it.history != nil && (known == nil || known.Continued) &&
+		slices.ContainsFunc(it.legacy, func(o *object) bool { return !s.surelyHelm2(o) })
 	helm2 := slices.ContainsFunc(it.legacy, func(o *object) bool { return cluster.UseOf(o, s.facts.Operators).HelmV2 })
 	if it.State == Pending && (helm2 || it.history == nil) {
 		for _, h := range s.tillers[it.Helm] {

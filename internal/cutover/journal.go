@@ -81,6 +81,8 @@ type journal struct {
 	// Merged is the commit given to --merged, and Branch the one of --sync-branch.
 	Merged string `json:"merged,omitempty"`
 	Branch string `json:"branch,omitempty"`
+	// Followers are the sources that were there before, and that --sync-branch has pointed at Branch.
+	Followers []follower `json:"followers,omitempty"`
 	// Earlier are the releases of completed rounds.
 	Earlier []*entry `json:"earlier,omitempty"`
 }
@@ -141,7 +143,7 @@ func (j *journal) next() *journal {
 	if j.Phase.open() {
 		return j
 	}
-	next := &journal{Version: journalVersion, Phase: j.Phase, Round: j.Round + 1, Branch: j.Branch, Earlier: j.Earlier}
+	next := &journal{Version: journalVersion, Phase: j.Phase, Round: j.Round + 1, Branch: j.Branch, Followers: j.Followers, Earlier: j.Earlier}
 	if j.Phase != RolledBack {
 		next.Earlier = slices.Concat(j.Earlier, j.Releases)
 	}

@@ -3,7 +3,6 @@ package cutover
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -49,6 +48,9 @@ func (s *session) merged(ctx context.Context) error {
 		return err
 	}
 	if m.view, err = s.viewAt(h.commits, h.commit); err != nil {
+		return err
+	}
+	if err := s.checkRivals(ctx, m.operated(m.legacy), slices.Concat(j.Earlier, j.Releases)); err != nil {
 		return err
 	}
 	if m.checkRevision(m.view, h.commit); rules.Blocks(s.result.Findings) {
@@ -119,6 +121,8 @@ func (m *merge) checkRevision(v *view, commit string) {
 			if chart := v.chartOf(u); chart != "" && e.Chart != "" && chart != e.Chart {
 				raise(o, "changes the chart of %s from %s to %s", refIn(o), e.Chart, chart)
 			}
+		case hr.Spec.KubeConfig == nil && slices.ContainsFunc(m.journal.Releases, func(e *entry) bool { return e.identity() == identityOf(&hr) && v.definesAny(e.ref()) }):
+			raise(o, "defines %s as a second HelmRelease for the release %s", refIn(o), hr.GetReleaseName())
 		case operated[identityOf(&hr)] != nil && !handed[identityOf(&hr)]:
 			raise(o, "defines %s, which was not handed over; run `migrate cutover run` for it first", refIn(o))
 		case slices.ContainsFunc(m.legacy, func(l *object) bool { return refOf(l).key() == o.Key() && !handed[usesOf(l)[0]] }):
@@ -144,10 +148,13 @@ func (m *merge) plan(ctx context.Context) error {
 	if err := m.planSync(ctx); err != nil {
 		return err
 	}
-	if m.SyncBranch != "" && len(m.syncSources) == 0 {
-		return errors.New("--sync-branch needs the objects of `migrate convert --sync` in the revision")
+	if err := m.planFollowers(ctx); err != nil {
+		return err
 	}
 	needed := m.toControl()
+	for _, f := range m.journal.Followers {
+		needed = append(needed, permission{"patch", f.Ref})
+	}
 	for _, o := range slices.Concat(m.syncSources, m.syncs) {
 		needed = append(needed, permission{"get create patch", anyLike(refOf(o))})
 		if _, err := m.dryRun(ctx, o); cluster.Refused(err) || undeclaredField(err) != "" {
@@ -188,7 +195,7 @@ func (m *merge) plan(ctx context.Context) error {
 		}
 		m.act("start %s, and wait until it has synced %s", c, short(m.commit))
 	}
-	if n := len(m.operated(m.legacy)); n > 0 {
+	if n := m.remaining(m.legacy); n > 0 && running(m.journal.with(roleOperator)) {
 		m.act("then start the Helm Operator, for %s", plural(n, "legacy release"))
 	}
 	return m.require(ctx, needed)
@@ -203,9 +210,25 @@ func (m *merge) appliers() []controller {
 
 // operated leaves out what was handed over, and Flux v1's own releases: an upgrade of those would start fluxd.
 func (m *merge) operated(legacy []*object) []*object {
-	return slices.DeleteFunc(slices.Clone(legacy), func(o *object) bool {
-		return isFluxV1(o) || slices.ContainsFunc(m.journal.Releases, func(e *entry) bool { return slices.Contains(e.Legacy, refOf(o)) })
-	})
+	return slices.DeleteFunc(slices.Clone(legacy), func(o *object) bool { return isFluxV1(o) || m.handedOver(o) })
+}
+
+func (m *merge) handedOver(legacy *object) bool {
+	return slices.ContainsFunc(m.journal.Releases, func(e *entry) bool { return slices.Contains(e.Legacy, refOf(legacy)) })
+}
+
+// remaining also counts the legacy releases that are new in the revision, which the sync may not have reached yet.
+func (m *merge) remaining(legacy []*object) int {
+	refs := map[Ref]bool{}
+	for _, o := range m.operated(legacy) {
+		refs[refOf(o)] = true
+	}
+	for _, o := range m.view.objects {
+		if fluxapi.IsLegacy(o.ID) && !m.view.repo.IsSurelyFluxV1(o) {
+			refs[refIn(o)] = true
+		}
+	}
+	return len(refs)
 }
 
 func (m *merge) sync(ctx context.Context) error {
@@ -213,11 +236,18 @@ func (m *merge) sync(ctx context.Context) error {
 	if m.replaced {
 		stopFirst = append(stopFirst, roleFluxd)
 	}
+	// A legacy object that was handed over has come back, and can go only while the operator is down.
+	if slices.ContainsFunc(m.legacy, m.handedOver) {
+		stopFirst = append(stopFirst, roleOperator)
+	}
 	if err := m.stop(ctx, stopFirst...); err != nil {
 		return err
 	}
 	sources, err := m.sources(ctx)
 	if err != nil {
+		return err
+	}
+	if err := m.follow(ctx); err != nil {
 		return err
 	}
 	for _, o := range m.syncSources {
@@ -283,14 +313,16 @@ func (m *merge) finish(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if len(m.operated(legacy)) > 0 {
-		if err := m.start(ctx, m.journal.with(roleOperator)); err != nil {
+	if m.remaining(legacy) > 0 {
+		if err := m.startOperator(ctx, slices.Concat(m.journal.Earlier, m.journal.Releases)); err != nil {
 			return err
 		}
 	}
 	phase := Complete
 	if m.SyncBranch != "" {
 		phase = FollowingBranch
+	} else {
+		m.journal.Followers = nil
 	}
 	if err := m.enter(ctx, phase); err != nil {
 		return err

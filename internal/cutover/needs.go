@@ -44,6 +44,7 @@ func (s *survey) checkNeeds(ctx context.Context, it *item) (map[string]any, erro
 	if err := s.checkChart(ctx, it); err != nil {
 		return nil, err
 	}
+	s.checkDependencies(it)
 	if name := it.spec.Spec.ServiceAccountName; name != "" {
 		if _, err := s.need(ctx, it, Ref{Kind: "ServiceAccount", Namespace: it.Namespace, Name: name}, false); err != nil {
 			return nil, err
@@ -77,6 +78,17 @@ func (s *survey) checkNeeds(ctx context.Context, it *item) (map[string]any, erro
 	}
 	render.MergeValues(values, it.spec.GetValues())
 	return values, nil
+}
+
+// checkDependencies finds what the first upgrade would wait for in vain, with the old controllers down.
+func (s *survey) checkDependencies(it *item) {
+	for _, d := range it.spec.Spec.DependsOn {
+		r := Ref{fluxapi.HelmGroup, fluxapi.HelmRelease, cmp.Or(d.Namespace, it.Namespace), d.Name}
+		if !it.spec.Spec.Suspend && !slices.ContainsFunc(s.items, func(other *item) bool { return other.ref() == r }) &&
+			!slices.ContainsFunc(s.facts.HelmReleases, func(o *object) bool { return refOf(o) == r }) {
+			s.flag(it, ruleMissing, "it depends on %s, which is neither in the cluster nor in this run", r)
+		}
+	}
 }
 
 func setValue(values map[string]any, path, content string) error {

@@ -33,6 +33,13 @@ type Result struct {
 	Actions   []string         `json:"actions,omitempty"`
 	Findings  []report.Finding `json:"findings"`
 	NextSteps []string         `json:"nextSteps,omitempty"`
+	// Changed is true if this command has changed the cluster, and Error says why it stopped.
+	Changed bool   `json:"changed"`
+	Error   string `json:"error,omitempty"`
+
+	// The text has shown these findings and backups as the command went. JSON is one report, and has them all.
+	confirmed []report.Finding
+	written   []string
 }
 
 // Release is where one release stands.
@@ -94,14 +101,15 @@ func (r *Result) Report() *report.Report {
 func (r *Result) Print(w io.Writer, opts report.Options) error {
 	if opts.Format == report.JSON {
 		full := *r
-		full.Releases, full.Findings = append([]Release{}, r.Releases...), append([]report.Finding{}, r.Findings...)
+		full.Releases, full.Findings = append([]Release{}, r.Releases...), append([]report.Finding{}, slices.Concat(r.confirmed, r.Findings)...)
+		full.Backups = slices.Concat(r.Backups, r.written)
 		enc := json.NewEncoder(w)
 		enc.SetIndent("", "  ")
 		return enc.Encode(struct {
 			Version int `json:"version"`
 			Result
 			Rules []report.Rule `json:"rules"`
-		}{jsonVersion, full, rules.Named(r.Findings)})
+		}{jsonVersion, full, rules.Named(full.Findings)})
 	}
 	var out strings.Builder
 	fmt.Fprintf(&out, "Cluster %s: %s.\n", rules.Inert(r.Cluster), r.Phase)

@@ -4,12 +4,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 )
 
-var errMerged = errors.New("the sync has brought the HelmReleases back, so the merge has happened")
+var errMerged = errors.New("the merge has happened")
 
 // undoSync makes it safe to revert a merge that the journal did not know of.
-func (r *retreat) undoSync(ctx context.Context) error {
+func (r *retreat) undoSync(ctx context.Context, found error) error {
 	r.journal.Merged = cmp.Or(r.journal.Merged, "unknown")
 	if err := r.save(ctx); err != nil {
 		return err
@@ -17,7 +18,7 @@ func (r *retreat) undoSync(ctx context.Context) error {
 	if err := r.giveBack(ctx); err != nil {
 		return err
 	}
-	return cmp.Or(r.enter(ctx, AwaitingRevert), errMerged)
+	return cmp.Or(r.enter(ctx, AwaitingRevert), found)
 }
 
 // resync comes before the operator starts. Had the merge happened after all, the sync would prune what it then uninstalls.
@@ -51,18 +52,20 @@ func (r *retreat) unsynced(ctx context.Context) (string, error) {
 		if err != nil {
 			return "", err
 		}
-		gone := false
+		if back != nil {
+			return "", fmt.Errorf("the sync has brought %s back, so %w", e.ref(), errMerged)
+		}
 		for _, ref := range e.Legacy {
 			o, err := r.get(ctx, ref)
 			if err != nil {
 				return "", err
 			}
-			if gone = gone || o == nil; o != nil && e.Synced && !ignoredByFluxd(o) {
+			if o == nil {
+				return "", fmt.Errorf("the sync has pruned %s, so either it was taken out of Git or %w", ref, errMerged)
+			}
+			if e.Synced && !ignoredByFluxd(o) {
 				expected, seen = true, seen || syncedByFluxd(o)
 			}
-		}
-		if back != nil || gone {
-			return "", errMerged
 		}
 	}
 	if expected && !seen && running(r.journal.with(roleFluxd)) {

@@ -109,7 +109,9 @@ func (s *session) syncedBranches(ctx context.Context) (all []string, err error) 
 		if err != nil {
 			return nil, err
 		}
-		if o != nil && text(o, "spec", "ref", "branch") != "" {
+		if f := s.journal.follower(ref); f != nil && s.journal.followsSinceThisRound() {
+			all = append(all, f.Branch)
+		} else if o != nil && text(o, "spec", "ref", "branch") != "" {
 			all = append(all, text(o, "spec", "ref", "branch"))
 		}
 	}

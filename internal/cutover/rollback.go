@@ -54,6 +54,11 @@ func (s *session) rollback(ctx context.Context) error {
 			return err
 		}
 	}
+	if j.followsSinceThisRound() {
+		if err := s.unfollow(ctx); err != nil {
+			return err
+		}
+	}
 	// A Kustomization among them is suspended by now, so it prunes nothing.
 	if err := s.discard(ctx, j.Created...); err != nil {
 		return err
@@ -65,7 +70,7 @@ func (s *session) rollback(ctx context.Context) error {
 		return err
 	}
 	if err := r.resync(ctx); errors.Is(err, errMerged) {
-		return r.undoSync(ctx)
+		return r.undoSync(ctx, err)
 	} else if err != nil {
 		return err
 	}
@@ -73,7 +78,7 @@ func (s *session) rollback(ctx context.Context) error {
 	if err := r.dropCopies(ctx); err != nil {
 		return err
 	}
-	if err := r.start(ctx, j.with(roleOperator)); err != nil {
+	if err := r.startOperator(ctx, j.Earlier); err != nil {
 		return err
 	}
 	for _, e := range j.Releases {
@@ -82,8 +87,8 @@ func (s *session) rollback(ctx context.Context) error {
 		}
 		e.State = Returned
 	}
-	if len(j.Earlier) == 0 {
-		j.Branch = ""
+	if j.followsSinceThisRound() {
+		j.Branch, j.Followers = "", nil
 	}
 	s.result.addEntries(j.Releases)
 	return s.enter(ctx, RolledBack)
@@ -131,6 +136,9 @@ func (r *retreat) dropCopies(ctx context.Context) error {
 		return err
 	}
 	r.journal.Backups = append(r.journal.Backups, name+" by "+r.Holder)
+	if err := r.save(ctx); err != nil {
+		return err
+	}
 	var records []Ref
 	for _, h := range copies {
 		for _, e := range slices.Backward(h.Entries) {

@@ -91,11 +91,12 @@ func locked(ctx context.Context, live *cluster.Live, command string, opts Option
 	if err != nil {
 		return nil, err
 	}
+	s.Backup = s.journal.unusedBackup(s.Backup)
 	if err = work(s, ctx); errors.Is(err, context.Canceled) {
 		err = errors.New("interrupted")
 	}
-	s.result.Phase = s.journal.Phase
-	if err != nil && (s.changed || (s.journal.Phase.open() && !opts.DryRun)) {
+	s.result.Phase, s.result.written = s.journal.Phase, s.journal.Backups
+	if s.result.Changed = s.changed; err != nil && (s.changed || (s.journal.Phase.open() && !opts.DryRun)) {
 		err = &StopError{err, s.advice()}
 	}
 	return s.result, err
@@ -119,6 +120,10 @@ func (s *session) advice() string {
 	case RollingBack:
 		return "Do not start the Helm Operator by hand. To go on, remove the cause and run the rollback again."
 	case AwaitingRevert:
+		if j.Branch != "" && j.followsSinceThisRound() {
+			return "Nothing syncs the cluster now. If " + j.Branch + " has been merged, revert the merge in Git and push. " +
+				"Then run `migrate cutover rollback --reverted REV` with the newest commit of the branch that the cluster synced before."
+		}
 		return "Nothing syncs the cluster now. Revert the merge in Git, push, and run `migrate cutover rollback --reverted REV`."
 	}
 	return "To go on, remove the cause and run the same command again."
@@ -155,7 +160,7 @@ func (s *session) confirm() error {
 		return errBlocked
 	}
 	shown := s.result
-	s.result = &Result{Command: shown.Command, Cluster: shown.Cluster}
+	s.result = &Result{Command: shown.Command, Cluster: shown.Cluster, confirmed: shown.Findings}
 	return s.Confirm(shown)
 }
 

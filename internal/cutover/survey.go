@@ -48,6 +48,8 @@ type item struct {
 	needs   []*object
 	preview preview
 	blocked bool
+	// mayUseCopy is true if an operator may work on Helm v3 records that look like a mere copy of Tiller's.
+	mayUseCopy bool
 }
 
 // adopted is true once the release must no longer be touched.
@@ -101,7 +103,10 @@ func (s *session) survey(ctx context.Context) (*survey, error) {
 	}
 	s.journal = s.journal.next()
 	p := &survey{session: s, accepted: map[Ref]bool{}}
-	var err error
+	err := s.forgetUninstalled(ctx)
+	if err != nil {
+		return nil, err
+	}
 	if p.facts, err = cluster.Read(ctx, s.Live, cluster.Options{}); err != nil {
 		return nil, err
 	}
@@ -160,6 +165,9 @@ func (s *survey) checkReleases(ctx context.Context) error {
 			s.Waiting("the checks of " + rules.Inert(it.key()))
 		}
 		values, err := s.checkNeeds(ctx, it)
+		if err == nil && !it.blocked {
+			err = s.checkCurrent(ctx, it)
+		}
 		if err == nil && !it.blocked {
 			err = previewer.preview(ctx, it, values)
 		}

@@ -187,7 +187,7 @@ func (w *world) commit(message string) {
 	w.git("commit", "-m", message)
 }
 
-func (w *world) fillRepository(fluxV1 string, releases []legacy) {
+func (w *world) fillRepository(fluxV1 string, releases []legacy, arrange func(*world)) {
 	w.checkout = filepath.Join(w.dir, "fleet")
 	for name, content := range chartFiles {
 		w.write(filepath.Join(w.checkout, "charts", "app", name), content)
@@ -204,6 +204,7 @@ func (w *world) fillRepository(fluxV1 string, releases []legacy) {
 	for _, r := range releases {
 		w.write(filepath.Join(w.checkout, r.file()), w.manifest(r))
 	}
+	arrange(w)
 	w.git("init", "--bare", "-b", "master", "../fleet.git")
 	w.git("init", "-b", "master")
 	w.git("remote", "add", "origin", "../fleet.git")

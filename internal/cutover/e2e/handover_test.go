@@ -62,6 +62,13 @@ func TestHandOver(t *testing.T) {
 	w.requireHandedOver(all...)
 	w.cutover(0, "status", "awaiting-merge", "Operator: flux/helm-operator, stopped")
 
+	if full, err := os.OpenFile("/dev/full", os.O_WRONLY, 0); err == nil {
+		again := w.user("cutover", "run", "--yes")
+		again.Stdout = full
+		_, _ = again.Run(), full.Close()
+		w.equal("the exit code of a run that cannot write its report", 3, again.ProcessState.ExitCode())
+	}
+
 	w.cutover(3, "run --yes --merged master", "still defines legacy HelmRelease shop/web")
 	w.cutover(3, "run --yes --merged migration", "the cluster syncs master, which at the last fetch did not have")
 	w.merge("migration")

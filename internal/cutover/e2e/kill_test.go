@@ -155,4 +155,14 @@ func TestKilledRollbackAndMerge(t *testing.T) {
 	synced()
 	w.requireHandedOver(web, cart)
 	w.equal("the objects", uids, w.uids(web, cart, metrics))
+	w.cutover(0, "run --yes", "complete", "Nothing to hand over")
+	w.create(w.manifest(web))
+	w.cutover(0, "run --yes --merged master", "Stopped the Helm Operator", "Removed legacy HelmRelease shop/web", "Started the Helm Operator")
+
+	// A Kustomization that has come since would answer the revert by uninstalling.
+	w.create(ownSync(w.gitURL(), "master", "cluster"))
+	w.eventually("the Kustomization", "True ReconciliationSucceeded", func() string { return ready(w.kustomization("own")) })
+	w.cutover(0, "rollback --yes --timeout 1m", "Stopped Kustomization flux-system/own", "awaiting-revert")
+	w.equal("the HelmRelease", "absent", at(w.helmRelease(web)))
+	w.equal("the objects", uids, w.uids(web, cart, metrics))
 }

@@ -3,12 +3,17 @@
 package e2e
 
 import (
+	"encoding/json"
+	"fmt"
 	"net/http"
 	"os"
+	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -19,9 +24,9 @@ import (
 // Each mistake or accident gives a clear stop, and loses nothing.
 func TestStops(t *testing.T) {
 	pinned := legacy{name: "pinned", helm2: true, value: "heritage: selector"}
-	moved := legacy{name: "moved"}
+	moved, gone := legacy{name: "moved"}, legacy{name: "gone"}
 	all := []legacy{web, metrics, pinned, moved}
-	base := newWorld(t, append(all, cart)...)
+	base := newWorld(t, append(all, cart, mail, gone)...)
 	base.convert("migration")
 	uids, history := base.uids(all...), base.history(web)
 	check := func(name string, test func(w *world)) {
@@ -77,6 +82,10 @@ func TestStops(t *testing.T) {
 		refused(w, web, "it deletes Service shop-web")
 		w.cutover(0, "plan --select shop/web --allow shop/web", "shop/web deletes Service shop-web")
 	})
+	check("a dependency that stays with the operator", func(w *world) {
+		defer w.edit(web.file(), "  releaseName:", "  dependsOn: [{name: cart}]\n  releaseName:")()
+		refused(w, web, "it depends on HelmRelease shop/cart, which is neither in the cluster nor in this run")
+	})
 	check("no consent", func(w *world) {
 		w.says(w.onTerminal(2, "run --select shop/web", "y"), "shop/web runs the hook", "Type yes", "Nothing was changed")
 		w.requireReturned(all...)
@@ -122,6 +131,64 @@ func TestStops(t *testing.T) {
 		w.cutover(3, "run --yes --select shop/web --allow-unpreviewed --timeout 30s", "HelmChart flux-system/shop-web has failed")
 		w.equal("the HelmRelease", "absent", at(w.helmRelease(web)))
 		w.cutover(0, "rollback --yes --timeout 1m")
+	})
+
+	// meanwhile runs up to the operator's stop, and makes a change once it has no pod.
+	meanwhile := func(w *world, r legacy, change func()) {
+		w.t.Helper()
+		once, stopping := sync.OnceFunc(change), atomic.Bool{}
+		proxy := w.Proxy(w.t, func(rw http.ResponseWriter, r *http.Request, forward http.Handler) {
+			if kubetest.IsWrite(r) && strings.HasSuffix(r.URL.Path, "/helm-operator") {
+				stopping.Store(true)
+			} else if stopping.Load() && strings.HasSuffix(r.URL.Path, "helmreleases") {
+				once()
+			}
+			forward.ServeHTTP(rw, r)
+		})
+		cmd := w.user("cutover", "run", "--yes", "-o", "json", "--select", r.key(), "--kubeconfig", w.kubeconfigFor(proxy.Host))
+		out, _ := cmd.Output()
+		var result cutover.Result
+		w.must(json.Unmarshal(out, &result))
+		w.equal("the outcome", "3 true converted-not-selected", fmt.Sprint(cmd.ProcessState.ExitCode(), result.Changed, " ", result.Findings[0].Rule))
+		w.says(result.Error, "the legacy object of "+r.key()+" has changed since the plan was made")
+		w.says(result.Backups[0], ".jsonl by ")
+	}
+	check("a legacy object edited after the plan", func(w *world) {
+		o := w.legacyObject(metrics)
+		meanwhile(w, metrics, func() {
+			_ = w.Client.Patch(w.t.Context(), o, client.RawPatch(types.MergePatchType, []byte(`{"spec": {"values": {"greeting": "`+password+`"}}}`)))
+		})
+		w.cutover(0, "plan --select ops/metrics", "legacy-settings-differ", "spec.values.greeting")
+		w.patch(o, `{"spec": {"values": {"greeting": "hi"}}}`)
+		w.cutover(0, "rollback --yes --timeout 1m")
+	})
+	check("a release uninstalled after the plan", func(w *world) {
+		o := w.legacyObject(gone)
+		meanwhile(w, gone, func() {
+			_ = w.Client.Delete(w.t.Context(), o)
+			_ = w.Clientset.CoreV1().Secrets("shop").Delete(w.t.Context(), "sh.helm.release.v1.shop-gone.v1", metav1.DeleteOptions{})
+		})
+		w.must(os.Remove(filepath.Join(w.checkout, gone.file())))
+		w.commit("Drop a release")
+		w.git("checkout", "master")
+		w.git("rm", gone.file())
+		w.commit("Drop a release")
+		w.git("push", "origin", "master")
+		w.git("checkout", "migration")
+		w.git("merge", "--no-edit", "master")
+		w.cutover(0, "rollback --yes --timeout 1m", "shop/gone was uninstalled before its turn", "rolled-back")
+	})
+	check("two generations, one of them on Helm v3", func(w *world) {
+		w.migrate(0, "storage", "convert", "--write", mail.helmName())
+		newer := legacy{name: mail.name}
+		synced := w.awaitOperator(newer)
+		w.create(w.manifest(newer))
+		synced()
+		w.cutover(0, "run --yes --select shop/mail", "Removed legacy HelmRelease shop/mail. Removed legacy HelmRelease shop/mail.")
+		w.equal("the newer legacy object", "absent", at(w.legacyObject(newer)))
+		w.requireHandedOver(mail)
+		w.cutover(0, "rollback --yes --timeout 1m")
+		w.says(w.history(mail), "1 superseded")
 	})
 
 	check("failed upgrade of Helm v2", func(w *world) {

@@ -124,8 +124,20 @@ spec:
 `, namespace, name, image, quoted)
 }
 
-// newWorld starts everything, and waits until the releases are deployed.
+// layout departs from a repository of plain manifests in the folder cluster.
+type layout struct {
+	fluxdArgs []string
+	// arrange changes the checkout before its first commit.
+	arrange func(*world)
+}
+
 func newWorld(t *testing.T, releases ...legacy) *world {
+	t.Helper()
+	return layout{arrange: func(*world) {}}.start(t, releases...)
+}
+
+// start starts everything, and waits until the releases are deployed.
+func (l layout) start(t *testing.T, releases ...legacy) *world {
 	t.Helper()
 	t.Parallel()
 	for _, program := range []string{"git", "kubectl"} {
@@ -148,11 +160,11 @@ func newWorld(t *testing.T, releases ...legacy) *world {
 	w.serve()
 	w.tiller = w.address()
 	_, tillerPort, _ := net.SplitHostPort(w.tiller)
-	fluxV1 := deployment("flux", "flux", "fluxcd/flux:1.25.4", "--git-url="+w.gitURL(), "--git-path=cluster", "--git-poll-interval=2s",
-		"--sync-interval=1m", "--sync-garbage-collection", "--registry-disable-scanning", "--registry-ecr-region=none", "--listen="+w.address()) +
+	fluxV1 := deployment("flux", "flux", "fluxcd/flux:1.25.4", append(l.fluxdArgs, "--git-url="+w.gitURL(), "--git-path=cluster", "--git-poll-interval=2s",
+		"--sync-interval=1m", "--sync-garbage-collection", "--registry-disable-scanning", "--registry-ecr-region=none", "--listen="+w.address())...) +
 		deployment("flux", "helm-operator", "fluxcd/helm-operator:1.4.4", "--enabled-helm-versions=v2,v3", "--tiller-ip=127.0.0.1",
 			"--tiller-port="+tillerPort, "--update-chart-deps=false", "--listen="+w.address())
-	w.fillRepository(fluxV1, releases)
+	w.fillRepository(fluxV1, releases, l.arrange)
 	artifacts := w.address()
 	flux := func(name string, args ...string) string {
 		return deployment("flux-system", name, "ghcr.io/fluxcd/"+name, append(args, "--metrics-addr=0", "--health-addr="+w.address())...)
