@@ -1,6 +1,11 @@
 package manifest
 
-import "fmt"
+import (
+	"fmt"
+	"regexp"
+
+	"sigs.k8s.io/kustomize/kyaml/yaml"
+)
 
 // Limits far above real use.
 const (
@@ -29,6 +34,17 @@ func (s Size) Excessive() string {
 		return fmt.Sprintf("expand past the limit of %d values", limit)
 	}
 	return ""
+}
+
+var anchor = regexp.MustCompile(`&[\w-]+[\s\[{]`)
+
+// AliasesPassLimit checks a text that another parser will expand. It does not judge the syntax.
+func AliasesPassLimit(text string) bool {
+	if !anchor.MatchString(text) {
+		return false
+	}
+	var root Node
+	return yaml.Unmarshal([]byte(text), &root) == nil && new(Size).Count(&root) != nil
 }
 
 // Count adds a document. It refuses one that would take too long to walk with its aliases expanded, by itself or with

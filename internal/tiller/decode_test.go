@@ -83,6 +83,9 @@ func broken() map[string]string {
 func TestDecodeSaysWhatIsWrongAndQuotesNothing(t *testing.T) {
 	cases := broken()
 	cases["limit of 32 MiB"] = tillertest.Pack(make([]byte, tiller.MaxSize+1))
+	aliased := full()
+	aliased.Config.Raw = "a: &a " + strings.Repeat("x", 1<<20) + "\nb: [" + strings.Repeat("*a,", 20) + "]"
+	cases["aliases that expand past the limit"] = tillertest.Pack(tillertest.Marshal(aliased))
 	for want, payload := range cases {
 		if _, err := tiller.Decode([]byte(payload)); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("want %q, got %v", want, err)

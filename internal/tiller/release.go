@@ -10,6 +10,8 @@ import (
 	helmtime "helm.sh/helm/v3/pkg/time"
 	hapi "k8s.io/helm/pkg/proto/hapi/release"
 	"sigs.k8s.io/yaml"
+
+	"fluxmigrate/internal/manifest"
 )
 
 var statuses = map[hapi.Status_Code]release.Status{
@@ -88,6 +90,9 @@ var errorLine = regexp.MustCompile(`line \d+`)
 func (d *Decoder) values(raw string) (map[string]any, error) {
 	if values, ok := d.parsed[raw]; ok {
 		return values, nil
+	}
+	if manifest.AliasesPassLimit(raw) {
+		return nil, errors.New("have aliases that expand past the limit")
 	}
 	var values map[string]any
 	if err := yaml.Unmarshal([]byte(raw), &values); err != nil {
