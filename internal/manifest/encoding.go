@@ -68,7 +68,13 @@ func (f form) encode(text string) []byte {
 	return append(bytes.Clone(f.mark), text...)
 }
 
-// Text returns raw as UTF-8 with no byte order mark.
+// ExactText returns raw as UTF-8 with no byte order mark, or fails if that would lose something.
+func ExactText(raw []byte) (string, error) {
+	text, _, err := decode(raw)
+	return text, err
+}
+
+// Text is ExactText for a search or a display, where a part is better than nothing.
 func Text(raw []byte) string {
 	text, _, _ := decode(raw)
 	return text

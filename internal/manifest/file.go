@@ -78,7 +78,26 @@ func parseText(text string) ([]*Node, Size, *SyntaxError) {
 	if err != nil && strings.HasPrefix(err.Problem, "did not find expected") {
 		err.Line = offendingLine(text, err)
 	}
+	if err != nil {
+		err.Problem += invisibleCause(text, err.Line)
+	}
 	return docs, size, err
+}
+
+// invisibleCause names what may be wrong in a line that looks right. The parser often notices a line later.
+func invisibleCause(text string, line int) string {
+	number := 0
+	for content := range strings.Lines(text) {
+		switch number++; {
+		case number > line:
+			return ""
+		case number >= line-1 && strings.Contains(content, ":\u00a0"):
+			return fmt.Sprintf("; line %d has a no-break space after a colon", number)
+		case number == line && strings.HasPrefix(strings.TrimLeft(content, " "), "\t"):
+			return "; indent with spaces, not tabs"
+		}
+	}
+	return ""
 }
 
 // offendingLine returns the first line by which the text has the same problem. For these problems, the parser names

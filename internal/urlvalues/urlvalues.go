@@ -90,7 +90,10 @@ func read(r io.Reader) (string, error) {
 	if len(raw) > maxSize {
 		return "", errors.New("it is larger than the 1 MiB that a ConfigMap holds")
 	}
-	return manifest.Text(raw), err
+	if err != nil {
+		return "", err
+	}
+	return manifest.ExactText(raw)
 }
 
 func fetch(ctx context.Context, address string) config.Values {
