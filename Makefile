@@ -1,12 +1,19 @@
 GO ?= go
 
-.PHONY: build test test-corpus lint
+.PHONY: build cross test test-race test-corpus lint
 
 build:
 	$(GO) build -o bin/migrate ./cmd/migrate
 
 test:
 	$(GO) test ./...
+
+test-race:
+	$(GO) test -race -timeout 30m ./...
+
+cross:
+	CGO_ENABLED=0 GOOS=darwin GOARCH=arm64 $(GO) build -o bin/darwin-arm64/ ./cmd/migrate
+	CGO_ENABLED=0 GOOS=windows GOARCH=amd64 $(GO) build -o bin/windows-amd64/ ./cmd/migrate
 
 # CORPUS is a folder with real repositories in corpus/, and each Flux version's CRDs in flux-crds/VERSION/.
 test-corpus:
