@@ -47,6 +47,9 @@ func (d *Draft) Node(original *Node) *Node {
 		return nil
 	}
 	i := d.file.DocumentAt(original.Line)
+	if i > 0 && d.file.Docs[i-1] == original { // An empty document has the line of the next one's `---`.
+		i--
+	}
 	doc := d.settled(i)
 	if doc.root == nil {
 		size := 0
