@@ -142,7 +142,7 @@ func (s *session) survey(ctx context.Context) (*survey, error) {
 		if err := s.enlistControllers(ctx, p.facts.Controllers, fluxds, legacy); err != nil {
 			return nil, err
 		}
-		for _, check := range []func(context.Context) error{p.checkFlux, p.checkStorage, p.checkReleases, p.checkAccess} {
+		for _, check := range []func(context.Context) error{p.checkFlux, p.checkLockdown, p.checkStorage, p.checkReleases, p.checkAccess} {
 			if err := check(ctx); err != nil {
 				return nil, err
 			}

@@ -38,6 +38,7 @@ func TestRollbackUnderPruning(t *testing.T) {
 	backup := filepath.Join(w.dir, "second.jsonl")
 	w.cutover(0, "run --yes --select ops/metrics --backup "+backup, "shop/search: it stays the operator's")
 	w.cutover(0, "rollback --dry-run", "restore the legacy object", "start the Helm Operator")
+	w.equal("whether a dry run changes something", false, w.report("rollback", "--dry-run").Changed)
 	w.requireHandedOver(metrics)
 
 	// A merge that drops the first round's release.

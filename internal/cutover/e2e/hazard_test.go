@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"strings"
 	"testing"
-
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
 
 // What the real controllers do without migrate. The order of its steps and its checks rest on these.
@@ -20,11 +18,7 @@ func TestHazards(t *testing.T) {
 	base := newWorld(t, pruned, pruned2, fought, quiet, lost, agreed, failing, paused, unconverted, corrected, replaced)
 	scale := func(w *world, name string, replicas int) {
 		w.patch(w.get("apps/v1", "Deployment", "flux", name), fmt.Sprintf(`{"spec": {"replicas": %d}}`, replicas))
-		w.eventually("the pods of "+name, fmt.Sprint(replicas), func() string {
-			pods := &unstructured.UnstructuredList{Object: map[string]any{"apiVersion": "v1", "kind": "PodList"}}
-			w.must(w.Client.List(w.t.Context(), pods))
-			return fmt.Sprint(strings.Count(fmt.Sprint(pods.Items), "generateName:"+name+"- "))
-		})
+		w.awaitPods(name, replicas)
 	}
 	scale(base, "flux", 0)
 	base.create("apiVersion: source.toolkit.fluxcd.io/v1\nkind: HelmRepository\nmetadata: {name: charts, namespace: shop}\nspec: {interval: 1h, url: '" + base.url + "/charts'}\n" +

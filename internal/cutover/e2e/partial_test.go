@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"strings"
 	"testing"
 )
 
@@ -15,7 +16,10 @@ func TestPartialThenComplete(t *testing.T) {
 		return at(w.get("source.toolkit.fluxcd.io/v1", "GitRepository", "flux-system", "flux-sync"), "spec", "ref", "branch")
 	}
 
+	w.says(w.migrate(0, "inspect", "--cluster", "--fail-on", "never"), "shop/cart")
 	w.convert("first", "--sync", "--select", "shop/web")
+	w.says(w.migrate(0, "verify", "--before-ref", "master"), "1 the same, 0 different")
+	w.says(w.migrate(0, "storage", "convert"), "1 to convert", "Nothing was changed")
 	w.cutover(0, "run --yes", "Left with the operator: 2 legacy releases")
 	w.git("push", "origin", "first")
 	synced := w.awaitOperator(search)
@@ -85,6 +89,7 @@ func TestPartialThenComplete(t *testing.T) {
 	w.eventually("the synced revision", "master@sha1:"+w.git("rev-parse", "HEAD"), func() string {
 		return at(w.get("kustomize.toolkit.fluxcd.io/v1", "Kustomization", "flux-system", "flux-sync"), "status", "lastAppliedRevision")
 	})
+	w.says(strings.Join(w.report("finalize", "--dry-run").Actions, ", "), "remove Deployment flux/helm-operator")
 	w.killAt("DELETE", "/customresourcedefinitions/", "finalize --yes --backup ../last.jsonl")
 	w.cutover(2, "rollback --yes", "flux-v1-gone", "the Helm Operator flux/helm-operator is not in the cluster")
 	w.cutover(0, "finalize --yes --backup ../last.jsonl", "last-2.jsonl", "Turn pruning on")
@@ -97,6 +102,8 @@ func TestPartialThenComplete(t *testing.T) {
 		w.equal(gone[3], "absent", at(w.get(gone[0], gone[1], gone[2], gone[3])))
 	}
 	w.equal("Tiller's record", "shop-cart.v1", at(w.get("v1", "ConfigMap", "kube-system", "shop-cart.v1"), "metadata", "name"))
+	w.migrate(0, "storage", "cleanup", "--drop-history", "--write")
+	w.equal("Tiller's record", "absent", at(w.get("v1", "ConfigMap", "kube-system", "shop-cart.v1")))
 	w.equal("the objects", uids, w.uids(all...))
 	w.cutover(0, "status", "finalized")
 

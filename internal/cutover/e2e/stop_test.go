@@ -113,6 +113,17 @@ func TestStops(t *testing.T) {
 		defer w.jsonPatch(fluxd, `{"op": "remove", "path": "/spec/template/spec/containers/1"}`)
 		refused(w, web, "Deployment flux/flux runs both")
 	})
+	check("helm-controller confined for tenants", func(w *world) {
+		controller := w.get("apps/v1", "Deployment", "flux-system", "helm-controller")
+		with := func(flag string, test func()) {
+			w.jsonPatch(controller, `{"op": "add", "path": "/spec/template/spec/containers/0/args/0", "value": "`+flag+`"}`)
+			defer w.jsonPatch(controller, `{"op": "remove", "path": "/spec/template/spec/containers/0/args/0"}`)
+			test()
+		}
+		with("--no-cross-namespace-refs", func() { refused(w, web, "the release refers to HelmChart flux-system/shop-web") })
+		with("--watch-all-namespaces=false", func() { refused(w, web, "it watches only the namespace flux-system") })
+		with("--default-service-account=tenant", func() { w.cutover(0, "plan --select shop/web", "it is upgraded as shop/tenant") })
+	})
 	check("another team's fluxd", func(w *world) {
 		w.create(deployment("ops", "theirs", "fluxcd/flux:1.25.4", "--git-url=ssh://git@example.com/theirs", "--git-path=deploy"))
 		plan := w.migrate(0, "cutover", "plan", "--select", "shop/web", "--git-url", w.gitURL())

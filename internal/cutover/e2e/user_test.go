@@ -95,9 +95,9 @@ func (w *world) says(out string, phrases ...string) {
 	}
 }
 
-func (w *world) report(command string) (r cutover.Result) {
+func (w *world) report(args ...string) (r cutover.Result) {
 	w.t.Helper()
-	w.must(json.Unmarshal([]byte(w.migrate(0, "cutover", command, "-o", "json")), &r))
+	w.must(json.Unmarshal([]byte(w.migrate(0, slices.Concat([]string{"cutover"}, args, []string{"-o", "json"})...)), &r))
 	return r
 }
 
@@ -153,6 +153,15 @@ func at(o *unstructured.Unstructured, path ...string) string {
 
 func (w *world) replicas(name string) string {
 	return at(w.get("apps/v1", "Deployment", "flux", name), "spec", "replicas")
+}
+
+func (w *world) awaitPods(name string, replicas int) {
+	w.t.Helper()
+	w.eventually("the pods of "+name, fmt.Sprint(replicas), func() string {
+		pods := &unstructured.UnstructuredList{Object: map[string]any{"apiVersion": "v1", "kind": "PodList"}}
+		w.must(w.Client.List(w.t.Context(), pods))
+		return fmt.Sprint(strings.Count(fmt.Sprint(pods.Items), "generateName:"+name+"- "))
+	})
 }
 
 // ready returns the status and reason of the Ready condition.
