@@ -123,7 +123,7 @@ func (p *planner) checkIdentity(r *release) {
 	}
 }
 
-const helm2Only = "Move its history with `migrate storage convert` before the hand-over."
+const helm2Only = "`migrate cutover run` moves its history. Before a hand-over by hand, run `migrate storage convert --write`."
 
 func (r *release) annotation(key string) string {
 	n := r.Origin.Node

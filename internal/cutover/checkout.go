@@ -94,6 +94,6 @@ func toApply(o *inventory.Object) (*object, error) {
 
 // asRepository reads a live object as the only one of a repository.
 func asRepository(live *object) *inventory.Repository {
-	raw, _ := json.Marshal(live.Object) // It came from JSON.
+	raw, _ := manifest.JSON(live) // It came from JSON.
 	return inventory.FromStream(raw, config.Config{})
 }

@@ -13,6 +13,7 @@ func TestOnlyFluxsOwnChartIsFluxV1(t *testing.T) {
 		`{chart: {git: "https://github.com/fluxcd/helm-operator", path: chart/helm-operator}}`:                     true,
 		`{chart: {repository: "https://mirror.example.com", name: flux}, values: {git: {url: "ssh://git/fleet"}}}`: true,
 		`{chart: {repository: "https://charts.example.com", name: flux}, values: {retention: 30d}}`:                false,
+		`{chart: {repository: "https://charts.fluxcd.io", name: flux}, values: {motd: "\x7f"}}`:                    true,
 		`{chart: {repository: "https://charts.fluxcd.io", name: podinfo}}`:                                         false,
 	} {
 		o := &object{}

@@ -11,8 +11,8 @@ import (
 	"fluxmigrate/report"
 )
 
-// RemovedAPI is the rule that MapAPIs mends.
-var RemovedAPI = rules.Declare(rules.Rule{
+// ruleRemovedAPI is the rule that MapAPIs mends.
+var ruleRemovedAPI = rules.Declare(rules.Rule{
 	ID: "removed-api", Severity: report.Warning,
 	Title: "The release's manifest uses an API that Kubernetes has removed",
 	Why: "Helm v3 builds the stored manifest before it upgrades, so the upgrade fails on a server without " +
@@ -93,7 +93,7 @@ func removedAPI(o object, minor int) []Hazard {
 	if served == "" {
 		advice = "the kind has no successor"
 	}
-	return []Hazard{o.hazard(RemovedAPI, "uses %s, which Kubernetes 1.%d removed; %s", o.APIVersion, removedIn, advice)}
+	return []Hazard{o.hazard(ruleRemovedAPI, "uses %s, which Kubernetes 1.%d removed; %s", o.APIVersion, removedIn, advice)}
 }
 
 // Mapped is an object whose API MapAPIs changed.

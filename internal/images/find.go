@@ -121,12 +121,12 @@ func assemble(object *manifest.Node, registry, name, tag Path) (Image, bool) {
 	if n := registry.In(object); isString(n) && n.Value != "" {
 		text, image.Shape = n.Value+"/"+text, Hostless
 	}
-	own, _ := ParseReference(text)
+	own, _ := parseReference(text)
 	// Flux v1 overlooked a tag that is a number. It is still the tag that the chart deploys.
 	if n := tag.In(object); manifest.IsScalar(n) && n.Value != "" && (isString(n) || own.Tag == "") {
 		text, image.Field, image.Shape = text+":"+n.Value, tag, TagOnly
 	}
-	image.Reference, ok = ParseReference(text)
+	image.Reference, ok = parseReference(text)
 	return image, ok
 }
 

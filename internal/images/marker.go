@@ -7,8 +7,8 @@ import (
 	"fluxmigrate/internal/manifest"
 )
 
-// MarkerToken is the text by which Flux finds the files that have markers.
-const MarkerToken = `"$imagepolicy"` //nolint:gosec // It is no credential.
+// markerToken is the text by which Flux finds the files that have markers.
+const markerToken = `"$imagepolicy"` //nolint:gosec // It is no credential.
 
 // Marker returns the comment with which a policy updates a field.
 func Marker(policy manifest.ID, shape Shape) string {
@@ -16,7 +16,7 @@ func Marker(policy manifest.ID, shape Shape) string {
 	if shape == TagOnly {
 		part = ":tag"
 	}
-	return fmt.Sprintf(`# {%s: "%s:%s%s"}`, MarkerToken, policy.Namespace, policy.Name, part)
+	return fmt.Sprintf(`# {%s: "%s:%s%s"}`, markerToken, policy.Namespace, policy.Name, part)
 }
 
 var markerPattern = regexp.MustCompile(`^#\s*\{\s*"\$imagepolicy"\s*:\s*"([^":]+):([^":]+)(:tag)?"\s*\}\s*$`)

@@ -48,12 +48,12 @@ var (
 	pathStep   = regexp.MustCompile(`[^.\[\]]+|\[[^\]]*\]`)
 )
 
-// ValidPath reports whether a text is a path such as spec.containers[].image.
-func ValidPath(text string) bool { return pathSyntax.MatchString(text) }
+// validPath reports whether a text is a path such as spec.containers[].image.
+func validPath(text string) bool { return pathSyntax.MatchString(text) }
 
 // expand returns the fields of an object that such a path names.
 func expand(object *manifest.Node, text string) []Path {
-	if !ValidPath(text) {
+	if !validPath(text) {
 		return nil
 	}
 	paths := []Path{nil}

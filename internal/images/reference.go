@@ -11,8 +11,8 @@ type Reference struct{ Name, Tag, Digest string }
 var referencePattern = regexp.MustCompile(
 	`^((?:[A-Za-z0-9][A-Za-z0-9.-]*(?::\d+)?/)?[a-z0-9][a-z0-9._-]*(?:/[a-z0-9][a-z0-9._-]*)*)(?::(\w[\w.-]{0,127}))?(?:@(\w+:\w+))?$`)
 
-// ParseReference reads "name", "name:tag", or either with "@digest".
-func ParseReference(text string) (Reference, bool) {
+// parseReference reads "name", "name:tag", or either with "@digest".
+func parseReference(text string) (Reference, bool) {
 	m := referencePattern.FindStringSubmatch(text)
 	if m == nil {
 		return Reference{}, false

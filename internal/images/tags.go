@@ -32,7 +32,7 @@ func ParseCatalog(f *manifest.File) (Catalog, error) {
 func catalogOfMapping(f *manifest.File) (Catalog, error) {
 	c := Catalog{}
 	for _, field := range manifest.Fields(f.Docs[0]) {
-		if ref, ok := ParseReference(field.Key.Value); !ok || ref.Name != field.Key.Value || !manifest.IsSeq(field.Value) {
+		if ref, ok := parseReference(field.Key.Value); !ok || ref.Name != field.Key.Value || !manifest.IsSeq(field.Value) {
 			return nil, fmt.Errorf("%s:%d: write an image with no tag, and a list of its tags", f.Path, field.Key.Line)
 		}
 		key := FullName(field.Key.Value)
@@ -55,7 +55,7 @@ func catalogOfLines(f *manifest.File) (Catalog, error) {
 		if line = strings.TrimSpace(line); line == "" {
 			continue
 		}
-		ref, ok := ParseReference(line)
+		ref, ok := parseReference(line)
 		if !ok || ref.Tag == "" {
 			return c, fmt.Errorf("%s:%d: write one image:tag on each line, or a mapping from images to lists of tags", f.Path, i+1)
 		}

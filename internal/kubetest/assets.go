@@ -18,9 +18,9 @@ const (
 	setupEnvtest   = "sigs.k8s.io/controller-runtime/tools/setup-envtest@v0.25.3"
 )
 
-// Assets returns a folder with kube-apiserver and etcd: KUBEBUILDER_ASSETS, else one installed by micromamba, else by
+// findAssets returns a folder with kube-apiserver and etcd: KUBEBUILDER_ASSETS, else one installed by micromamba, else by
 // setup-envtest. KUBETEST_VERSION asks for one Kubernetes version, and then KUBEBUILDER_ASSETS is ignored.
-func Assets() (string, error) {
+func findAssets() (string, error) {
 	version := os.Getenv("KUBETEST_VERSION")
 	if dir := os.Getenv("KUBEBUILDER_ASSETS"); dir != "" && version == "" {
 		if !complete(dir) {

@@ -69,7 +69,7 @@ func Start(tb testing.TB) *Server {
 }
 
 func start() (*Server, error) {
-	assets, err := Assets()
+	assets, err := findAssets()
 	if err != nil {
 		return nil, err
 	}

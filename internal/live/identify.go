@@ -10,13 +10,13 @@ import (
 	"fluxmigrate/internal/rules"
 )
 
-// Identify finds which of a checkout's clusters a running one is. It returns the repository read again with that
+// identify finds which of a checkout's clusters a running one is. It returns the repository read again with that
 // cluster's paths and settings, and those of its clusters: several if several fluxds run, or if no paths are known and
 // the releases lie in several overlays.
 //
 // --sync-path decides, else the paths of the running fluxd, else which releases run. Two candidates for one release
 // are an error. Only Facts need be set in c.
-func Identify(repo *inventory.Repository, c *Cluster) (*inventory.Repository, []*inventory.Cluster, error) {
+func identify(repo *inventory.Repository, c *Cluster) (*inventory.Repository, []*inventory.Cluster, error) {
 	fluxds, operators := c.daemons()
 	l := &inventory.Live{Operators: operators, Releases: map[*inventory.Object]*inventory.Running{}}
 	var syncs []inventory.LiveSync

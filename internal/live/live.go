@@ -48,9 +48,9 @@ func Read(ctx context.Context, src cluster.Source, name string, repo *inventory.
 }
 
 // Join returns the repository with the cluster's facts in place of assumptions, and with its Live set. It fails as
-// Identify does.
+// identify does.
 func Join(repo *inventory.Repository, c *Cluster) (*inventory.Repository, error) {
-	joined, _, err := Identify(repo, c)
+	joined, _, err := identify(repo, c)
 	if err != nil {
 		return nil, err
 	}

@@ -6,8 +6,8 @@ import (
 	"strings"
 )
 
-// Hidden stands in for a value.
-const Hidden = "***"
+// stars stands in for a value.
+const stars = "***"
 
 var (
 	secretName = regexp.MustCompile(`passw|passphrase|pass$|pwd|secret|token|credential|creds|key$|keys$|keybase|keydata|keyid|keyjson|` +
@@ -48,11 +48,11 @@ func Text(text string) string {
 			if strings.EqualFold(m[1], "ssh://") || (strings.Contains(m[2], "/") && port.MatchString(m[2])) {
 				return found // A user of SSH, or an @ in the path.
 			}
-			return m[1] + Hidden + "@"
+			return m[1] + stars + "@"
 		})
-		text = hookPath.ReplaceAllString(query.ReplaceAllString(text, "${1}"+Hidden), "${1}"+Hidden)
+		text = hookPath.ReplaceAllString(query.ReplaceAllString(text, "${1}"+stars), "${1}"+stars)
 	}
-	return token.ReplaceAllString(text, Hidden)
+	return token.ReplaceAllString(text, stars)
 }
 
 var port = regexp.MustCompile(`^[^:/]*(:\d+)?/`)
@@ -75,7 +75,7 @@ func hideRandom(text string) string {
 			}
 		}
 		if digits > 0 && lower > 0 && upper*5 > len(run) {
-			return Hidden
+			return stars
 		}
 		return run
 	})

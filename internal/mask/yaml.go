@@ -82,7 +82,7 @@ func (d *document) mask() {
 		// In a list of arguments, a flag's value is the next item.
 		if next := i + 1; next < len(d.lines) && l.key == "" && loneFlag.MatchString(l.value) && secret(l.value) && !loneFlag.MatchString(d.lines[next].value) &&
 			d.lines[next].indent == l.indent {
-			d.raw[next], d.lines[next].hidden = d.raw[next][:l.indent]+Hidden, true
+			d.raw[next], d.lines[next].hidden = d.raw[next][:l.indent]+stars, true
 		}
 	}
 	for n := 0; n < len(d.anchors); n++ { // Hiding one can add another.
@@ -97,7 +97,7 @@ func (d *document) mask() {
 		switch begins := strings.Contains(l.value, "-----BEGIN") && strings.Contains(l.value, "PRIVATE KEY"); {
 		case begins || inKey:
 			inKey = !strings.Contains(l.value, "-----END")
-			d.raw[i] = l.head + Hidden
+			d.raw[i] = l.head + stars
 		case !l.hidden:
 			d.raw[i] = l.head + inline(l.value)
 			if l.comment && l.key != "" { // Prose has colons too.
@@ -172,7 +172,7 @@ func (d *document) hide(at int) {
 		switch {
 		case l.comment && margin <= parent.indent && !parent.comment:
 		case textFrom >= 0 && (margin > textFrom || (parent.comment && l.indent > textFrom)):
-			d.raw[i], l.hidden = d.raw[i][:margin]+Hidden, true
+			d.raw[i], l.hidden = d.raw[i][:margin]+stars, true
 		case l.key == "name" || strings.HasSuffix(l.key, "Name"):
 			textFrom = -1
 		default:
@@ -199,7 +199,7 @@ func (d *document) hideValue(i int) {
 	case !opensText(l.value) || harmless.MatchString(l.value) || blockHeader.MatchString(l.value):
 		return
 	}
-	d.raw[i], l.hidden = l.head+Hidden, true
+	d.raw[i], l.hidden = l.head+stars, true
 }
 
 // inline masks within one line: flow style, JSON, command lines and other languages' settings.
@@ -207,19 +207,19 @@ func inline(text string) string {
 	if len(text) < 6 {
 		return text
 	}
-	text = hideRandom(scheme.ReplaceAllString(Text(text), "$1 "+Hidden))
+	text = hideRandom(scheme.ReplaceAllString(Text(text), "$1 "+stars))
 	if strings.Contains(text, "--") {
 		text = flag.ReplaceAllStringFunc(text, func(found string) string {
 			if name, _, _ := strings.Cut(found, " "); secret(name) {
-				return name + " " + Hidden
+				return name + " " + stars
 			}
 			return found
 		})
 	}
-	text = logins.ReplaceAllString(text, "${1}${2}${3}${4}${5}"+Hidden)
+	text = logins.ReplaceAllString(text, "${1}${2}${3}${4}${5}"+stars)
 	text = element.ReplaceAllStringFunc(text, func(found string) string {
 		if name, _, _ := strings.Cut(found, ">"); secret(name) {
-			return name + ">" + Hidden
+			return name + ">" + stars
 		}
 		return found
 	})
@@ -227,15 +227,15 @@ func inline(text string) string {
 		return text
 	}
 	if slices.ContainsFunc(flowPair.FindAllStringSubmatch(text, -1), func(m []string) bool { return namesSecret(m[1]) }) {
-		text = flowValue.ReplaceAllString(text, "${1}"+Hidden)
+		text = flowValue.ReplaceAllString(text, "${1}"+stars)
 	}
 	if strings.Contains(text, "Secret") && secretKind.MatchString(text) {
-		text = flowData.ReplaceAllString(text, "${1}"+Hidden)
+		text = flowData.ReplaceAllString(text, "${1}"+stars)
 	}
 	// Where such a value ends depends on the language, so the rest of the line goes with it.
 	for _, m := range assignment.FindAllStringSubmatchIndex(text, -1) {
 		if secret(text[m[2]:m[3]]) && !harmless.MatchString(text[m[1]:]) {
-			return text[:m[1]] + Hidden
+			return text[:m[1]] + stars
 		}
 	}
 	return text
