@@ -48,7 +48,7 @@ var (
 		ID: "helm-2-storage", Severity: report.Warning,
 		Title: "A release may still be stored by Helm 2",
 		Why:   "Flux v2 cannot see Tiller's records. It would find no release, and install over the live objects or fail.",
-		Remedy: "Move its history with `migrate storage convert` before the hand-over. If Helm 3's `helm list` shows every release " +
+		Remedy: helm2Only + " If Helm 3's `helm list` shows every release " +
 			"already, pass --helm-version v3.",
 	})
 	migrateAnnotation = rules.Declare(rules.Rule{

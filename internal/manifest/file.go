@@ -114,7 +114,7 @@ func decodeAll(text string) ([]*Node, Size, *SyntaxError) {
 	var docs []*Node
 	var size Size
 	p := &packer{text: text}
-	if err := eachDocument(text, &size, func(root *Node) { docs = append(docs, p.pack(root)) }); err != nil {
+	if err := eachDocumentInParts(text, partSize, &size, func(root *Node) { docs = append(docs, p.pack(root)) }); err != nil {
 		return nil, Size{}, err
 	}
 	return docs, size, nil

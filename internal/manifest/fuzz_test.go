@@ -23,6 +23,7 @@ func FuzzReprint(f *testing.F) {
 			return
 		}
 		checkShortcuts(t, file)
+		checkParts(t, file.text+"\n---\napiVersion: v1\n"+file.text)
 		d := file.Edit()
 		var collections []*Node
 		for _, doc := range file.Docs {

@@ -31,7 +31,8 @@ type layout struct {
 	entries map[*Node]*entry
 	remarks []remark
 	style   style
-	// unprintable is set where a Unicode line break parts two entries. Editors and Git see one line there.
+	// unprintable is set where a Unicode line break parts two entries, as editors and Git see one line there, and for
+	// a `?` key at the top level.
 	unprintable bool
 }
 
@@ -109,10 +110,13 @@ func (s *source) measure(l *layout, n *Node, from int, parent *entry) int {
 		if step == 2 {
 			e.key = n.Content[i]
 		}
+		after := from
 		if i == 0 {
-			e.head = s.head(n, n.Content[0], s.content(n))
-		} else {
-			e.head = s.head(n, n.Content[i], from)
+			after = s.content(n)
+		}
+		e.head = s.head(n, n.Content[i], after)
+		if first := s.skip(after, ""); parent == nil && first < e.head && s.text[first] == '?' {
+			l.unprintable = true
 		}
 		e.start = s.lineStart(e.head)
 		l.unprintable = l.unprintable || strings.ContainsAny(s.text[e.start:e.head], "\u0085\u2028\u2029")

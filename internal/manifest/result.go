@@ -54,7 +54,7 @@ func (d *Draft) result(pool *Pool) (*File, []*EditError) {
 	}
 	f := &File{Path: d.file.Path, text: d.assemble(src, texts), form: d.file.form, shared: pool != nil}
 	want, extra := d.documents(), false
-	err := eachDocument(f.text, new(Size), func(got *Node) {
+	err := eachDocumentInParts(f.text, partSize, new(Size), func(got *Node) {
 		switch {
 		case isEmpty(got):
 		case len(want) == 0:
