@@ -38,7 +38,7 @@ func (r *Repository) namesTemplate(name string) bool {
 		return r.inChart(name)
 	case slices.Contains(templateEndings, ending):
 		return true
-	case isYAML(name[:len(name)-len(ending)]):
+	case isYAML(strings.TrimSuffix(name, path.Ext(name))):
 		return ending != ".json" && !slices.Contains(shelvedEndings, ending)
 	}
 	chart := r.chartOf(name)
