@@ -68,6 +68,7 @@ func FuzzConvert(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text string, seed uint64) {
 		before := files{}
+		text = strings.ReplaceAll(text, "-- --", "--") // txtar panics on a marker with no name.
 		for _, file := range txtar.Parse([]byte(text)).Files {
 			if filepath.IsLocal(file.Name) && filepath.ToSlash(filepath.Clean(file.Name)) == file.Name && file.Name != "." {
 				before[file.Name] = string(file.Data)

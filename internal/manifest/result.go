@@ -31,9 +31,6 @@ func (d *Draft) result(pool *Pool) (*File, []*EditError) {
 	}
 	texts := parallel.Map(indexes, func(i int) *printed {
 		doc, own := d.settled(i), *src
-		if doc.root != nil && isEmpty(doc.root) && isEmpty(d.file.Docs[i]) { // It has no text, and no place of its own.
-			doc.root = nil
-		}
 		if doc.root == nil && len(doc.before) == 0 && (len(d.appended) == 0 || isEmpty(d.file.Docs[i])) {
 			return nil
 		}

@@ -174,6 +174,7 @@ func (s *source) quotedEnd(at int) int {
 
 // blockScalarEnd returns the end of the last line that belongs to the scalar whose header is at the offset.
 func (s *source) blockScalarEnd(at, indent int) int {
+	indent = max(indent, 0) // The parser wants one that is a whole document indented too.
 	header, _, _ := strings.Cut(strings.ReplaceAll(s.line(at), "\t", " "), " ")
 	content := 0
 	if i := strings.IndexAny(header, "123456789"); i >= 0 {
