@@ -180,17 +180,18 @@ func (s *source) blockScalarEnd(at, indent int) int {
 	if i := strings.IndexAny(header, "123456789"); i >= 0 {
 		content = indent + int(header[i]-'0')
 	}
-	end := s.lineEnd(at)
+	end, least := s.lineEnd(at), indent+1
 	for next := s.nextLine(at); next < len(s.text); next = s.nextLine(next) {
 		line := s.line(next)
 		if strings.Trim(line, " ") == "" {
 			if strings.Contains(header, "+") || (content > 0 && len(line) > content) {
 				end = next + len(line)
 			}
+			least = max(least, len(line)) // The parser counts the spaces of blank lines above the first as indent.
 			continue
 		}
 		if content == 0 {
-			content = max(indentOf(line), indent+1)
+			content = max(indentOf(line), least)
 		}
 		if indentOf(line) < content {
 			break
