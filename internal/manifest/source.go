@@ -99,8 +99,11 @@ func (s *source) content(n *Node) int {
 		if !has {
 			continue
 		}
-		at = s.skip(at, "")
-		for at < len(s.text) && strings.IndexByte(" \t\r\n,]}", s.text[at]) < 0 {
+		ends := " \t\r\n,]}"
+		if at = s.skip(at, ""); strings.HasPrefix(s.text[at:], "!") { // A tag may hold commas and brackets.
+			ends = " \t\r\n"
+		}
+		for at < len(s.text) && strings.IndexByte(ends, s.text[at]) < 0 {
 			at++
 		}
 	}
