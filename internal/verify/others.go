@@ -95,9 +95,9 @@ func (c *comparison) goneAndNew() []Difference {
 		switch {
 		case c.byHand && c.isFluxV1(o):
 		case !fluxapi.IsLegacy(o.ID):
-			n.add(OtherObjects, o, nil, "%s is gone", describe(o))
+			n.add(OtherObjects, o, nil, "%s is gone", describe(o)).Change = Removed
 		case !c.byHand || ReadLegacy(c.before, o).Chart.Kind != "":
-			n.add(Presence, o, nil, "the release is gone, and no Flux v2 release takes its place")
+			n.add(Presence, o, nil, "the release is gone, and no Flux v2 release takes its place").Change = Removed
 		}
 		all = append(all, n.list...)
 	}
@@ -109,8 +109,8 @@ func (c *comparison) goneAndNew() []Difference {
 	for _, o := range c.added {
 		if !c.byHand && (isAnyRelease(o) || !strings.HasSuffix(o.ID.Group(), ".toolkit.fluxcd.io")) {
 			var n notes
-			n.add(OtherObjects, o, nil, "%s is new", describe(o))
-			n.list[0].Overlay = c.earlier(o.Overlay)
+			d := n.add(OtherObjects, o, nil, "%s is new", describe(o))
+			d.Change, d.Overlay = Added, c.earlier(o.Overlay)
 			all = append(all, n.list...)
 		}
 	}

@@ -54,13 +54,31 @@ func (a Aspect) IsDefault() bool {
 	return slices.Contains([]Aspect{Waiting, History, RollbackTimeout, TestTimeout, CRDUpgrades, FollowsCommits, Ownership}, a)
 }
 
-// Difference is one way in which the later tree does something else.
+// Change says what happened to the object of a Difference.
+type Change int
+
+// The kinds of Change.
+const (
+	// Changed is an object of the later tree that does something else, or an overlay that builds otherwise.
+	Changed Change = iota
+	// Removed is an object of the earlier tree that nothing replaces.
+	Removed
+	// Added is an object of the later tree that replaces nothing.
+	Added
+)
+
+// Difference is one way in which the later tree does something else. Callers decide by its fields, never by Message.
 type Difference struct {
 	// Release is the legacy release of the earlier tree that is concerned, or nil.
 	Release *inventory.Object
 	// Overlay is the earlier tree's overlay that is concerned, or nil.
 	Overlay *inventory.Overlay
 	Aspect  Aspect
+	Change  Change
+	// Object is of the later tree, unless it was Removed. It is nil where an overlay's Build differs.
+	Object *inventory.Object
+	// Field is the path of keys in Object, up to the first list. It is empty if no one field differs.
+	Field []string
 	// File and Line are in the later tree. For what is gone, they are in the earlier one.
 	File string
 	Line int
@@ -69,6 +87,9 @@ type Difference struct {
 	// Minor is true for a safeguard or a detail that Flux's own migration guide leaves out too.
 	Minor bool
 }
+
+// At reports whether the difference is in the field with this path of keys.
+func (d Difference) At(field ...string) bool { return slices.Equal(d.Field, field) }
 
 // Pair is a legacy release and what it became.
 type Pair struct{ Before, After Release }
@@ -136,13 +157,25 @@ func run(before, after *inventory.Repository, byHand bool) Result {
 		}
 	}
 	r.New = slices.DeleteFunc(slices.Clone(c.added), func(o *inventory.Object) bool { return !fluxapi.IsRelease(o.ID) })
-	seen := map[Difference]bool{}
-	r.Differences = slices.DeleteFunc(r.Differences, func(d Difference) bool {
-		repeated := seen[d]
-		seen[d] = true
+	r.Differences = withoutRepeats(r.Differences)
+	return r
+}
+
+// withoutRepeats keeps the first of the differences that read the same. Each cluster of a release may find it again.
+func withoutRepeats(all []Difference) []Difference {
+	type key struct {
+		release       *inventory.Object
+		overlay       *inventory.Overlay
+		file, message string
+		line          int
+	}
+	seen := map[key]bool{}
+	return slices.DeleteFunc(all, func(d Difference) bool {
+		k := key{d.Release, d.Overlay, d.File, d.Message, d.Line}
+		repeated := seen[k]
+		seen[k] = true
 		return repeated
 	})
-	return r
 }
 
 // notes collects the differences that concern one object of the earlier tree, or none.
@@ -152,8 +185,8 @@ type notes struct {
 }
 
 // add records a difference at a field of an object. A built object has no lines, so those of its definition stand in.
-func (n *notes) add(aspect Aspect, at *inventory.Object, field []string, format string, args ...any) {
-	d := Difference{Aspect: aspect, Message: fmt.Sprintf(format, args...)}
+func (n *notes) add(aspect Aspect, at *inventory.Object, field []string, format string, args ...any) *Difference {
+	d := Difference{Aspect: aspect, Object: at, Field: field, Message: fmt.Sprintf(format, args...)}
 	if d.File, d.Line = at.Position(); at.Origin.Node != nil {
 		d.Line = manifest.Line(at.Origin.Node, field...)
 	}
@@ -164,6 +197,7 @@ func (n *notes) add(aspect Aspect, at *inventory.Object, field []string, format 
 		}
 	}
 	n.list = append(n.list, d)
+	return &n.list[len(n.list)-1]
 }
 
 func describe(o *inventory.Object) string { return o.ID.Kind + " " + o.ID.String() }

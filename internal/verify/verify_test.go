@@ -193,3 +193,28 @@ func TestSecretsAreMasked(t *testing.T) {
 		}
 	}
 }
+
+func TestDifferencesAreTyped(t *testing.T) {
+	const settings = "{apiVersion: v1, kind: ConfigMap, metadata: {name: settings}, data: {mode: a}}"
+	with := func(old, replacement string) files {
+		return files{"a.yaml": strings.Replace(settings, old, replacement, 1)}
+	}
+	for name, c := range map[string]struct {
+		before, after files
+		change        Change
+		field         []string
+	}{
+		"removed":     {with("", ""), files{}, Removed, nil},
+		"added":       {files{}, with("", ""), Added, nil},
+		"field":       {with("", ""), with("mode: a", "mode: b"), Changed, []string{"data", "mode"}},
+		"API version": {with("", ""), with("v1", "v2"), Changed, []string{"apiVersion"}},
+	} {
+		r := judged(t, Converted, config.Config{}, c.before, c.after)
+		if len(r.Differences) != 1 {
+			t.Fatalf("%s: want one difference, got:\n%s", name, printed(r))
+		}
+		if d := r.Differences[0]; d.Change != c.change || !d.At(c.field...) || d.Object.ID.Name != "settings" {
+			t.Errorf("%s: got %+v", name, d)
+		}
+	}
+}
