@@ -7,6 +7,7 @@ import (
 
 	"github.com/Masterminds/semver/v3"
 
+	"fluxmigrate/internal/fluxapi"
 	"fluxmigrate/internal/legacy"
 	"fluxmigrate/internal/manifest"
 	"fluxmigrate/internal/rules"
@@ -81,7 +82,7 @@ func (p *planner) behaviour(r *release, spec *legacy.Spec, s settings) {
 	}
 	s.flag("install.disableOpenAPIValidation", spec.DisableOpenAPIValidation)
 	// If the release is not found after all, the install then fails where it would take over the live objects.
-	s.flag("install.disableTakeOwnership", p.preserve && p.target.AtLeast("2.5"))
+	s.flag("install.disableTakeOwnership", p.preserve && p.target.Has(fluxapi.DisableTakeOwnership))
 	s.flag("upgrade.force", spec.ForceUpgrade && r.helm3(spec))
 	s.flag("upgrade.preserveValues", spec.Generation == 3 && legacy.IsFalse(spec.ResetValues))
 	p.rollback(spec, s)
@@ -166,7 +167,7 @@ func (p *planner) checkBehaviour(r *release) {
 		{rollback.Retry && !rollback.Enable, "retry", "is dropped: it did nothing without rollback.enable"},
 		{rollback.MaxRetries != nil && (!rollback.Enable || !rollback.Retry), "maxRetries", "is dropped: it did nothing without rollback.enable and retry"},
 		{legacy.IsTrue(rollback.Wait) && !rollback.Enable, "wait", "is dropped: it did nothing without rollback.enable"},
-		{legacy.IsTrue(rollback.Recreate) && p.target.AtLeast("2.8"), "recreate", "is kept, but restarts no pods from Flux 2.8"},
+		{legacy.IsTrue(rollback.Recreate) && !p.target.Has(fluxapi.RollbackRecreates), "recreate", "is kept, but restarts no pods from Flux 2.8"},
 	} {
 		if idle.applies {
 			r.add(noEffect, inSpec("rollback", idle.key), "rollback.%s %s", idle.key, idle.reason)
@@ -224,9 +225,9 @@ func (p *planner) declareDefaults(r *release) {
 		{spec.MaxHistory == nil, verify.History, "its history shrinks to 5 revisions (maxHistory)"},
 		{wouldInherit(spec.Rollback.Timeout, spec.Rollback.Enable, spec), verify.RollbackTimeout, "a rollback gets the release's timeout, not 5m"},
 		{wouldInherit(spec.Test.Timeout, legacy.IsTrue(spec.Test.Enable), spec), verify.TestTimeout, "tests get the release's timeout, not 5m"},
-		{!spec.SkipCRDs && p.target.AtLeast("2.2"), verify.CRDUpgrades, "an upgrade creates CRDs that are missing"},
+		{!spec.SkipCRDs && p.target.Has(fluxapi.UpgradeCreatesCRDs), verify.CRDUpgrades, "an upgrade creates CRDs that are missing"},
 		{spec.FromGit(), verify.FollowsCommits, "a commit deploys only if it changes the version in Chart.yaml"},
-		{p.target.AtLeast("2.5"), verify.Ownership, "an install takes over objects that exist already"},
+		{p.target.Has(fluxapi.DisableTakeOwnership), verify.Ownership, "an install takes over objects that exist already"},
 	} {
 		if change.applies {
 			r.add(fluxDefaults, nil, "%s", change.message)

@@ -141,7 +141,7 @@ func (r *release) checkUnused(used string, others map[string]string) {
 func (p *planner) needsInline(r *release) bool {
 	origin := r.Origin
 	switch {
-	case strings.EqualFold(p.repo.Config.ChartStyle, config.Inline), !p.target.AtLeast("2.3"):
+	case strings.EqualFold(p.repo.Config.ChartStyle, config.Inline), !p.target.Has(fluxapi.ChartRef):
 		return true
 	case origin.List == nil && origin.File.IsJSON() && !p.repo.Stream: // No second object fits in the file.
 		return true

@@ -155,7 +155,7 @@ func (a *attempt) listFluxPatch(k *overlay.Kustomization, f *manifest.File, rele
 	name := manifest.String(tree.Rel(k.Dir, f.Path))
 	later := slices.ContainsFunc([]string{"namespace", "namePrefix", "nameSuffix", "patchesJson6902", "replacements", "transformers", "images"},
 		func(key string) bool { return manifest.Get(k.Node, k.Key(key)) != nil })
-	if !later && a.target.AtLeast("2.2") { // Before that, an entry of `patches` takes one document.
+	if !later && a.target.Has(fluxapi.MultiDocumentPatches) {
 		a.list(k, overlay.FieldPatches, manifest.Map(manifest.Pair("path", name)), releases...)
 		return
 	}

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"fluxmigrate/internal/fluxapi"
 	"fluxmigrate/internal/images"
 	"fluxmigrate/internal/inventory"
 	"fluxmigrate/internal/manifest"
@@ -106,7 +107,7 @@ func (y *imageSupply) repositorySpec(a *automated) (*manifest.Node, func(built m
 	}
 	host, _ := images.Canonical(a.Name)
 	insecure := slices.Contains(fluxd.List("registry-insecure-host"), host)
-	if insecure && y.target.AtLeast("2.2") {
+	if insecure && y.target.Has(fluxapi.InsecureRegistries) {
 		manifest.Set(spec, "insecure", manifest.Bool(true))
 	}
 	return spec, func(built manifest.ID) {

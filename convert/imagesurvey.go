@@ -217,7 +217,7 @@ func (s *imageSurvey) examineImage(a *automated, pattern string) {
 			a.clusters = append(a.clusters, c)
 		}
 	}
-	a.Translation = images.Translate(pattern, a.Tag, !s.target.AtLeast("2.7"))
+	a.Translation = images.Translate(pattern, a.Tag, s.target.Has(fluxapi.StrictImageSemver))
 	switch value := a.Field.In(a.node); {
 	case len(a.clusters) == 0:
 		s.say(a.object, imageIdle, "", "%s: %s", a.subject(), idle)

@@ -3,8 +3,6 @@ package convert
 import (
 	"fmt"
 	"slices"
-	"strconv"
-	"strings"
 
 	"fluxmigrate/internal/fluxapi"
 	"fluxmigrate/internal/hazard"
@@ -35,11 +33,6 @@ var (
 	})
 )
 
-func kubernetesMinor(t fluxapi.Target) int {
-	minor, _ := strconv.Atoi(strings.TrimPrefix(t.Kubernetes, "1."))
-	return minor
-}
-
 // checkTarget returns the signs that the target is not the Flux that the clusters will run.
 func (p *planner) checkTarget(releases []*release) []report.Finding {
 	var findings []report.Finding
@@ -55,7 +48,7 @@ func (p *planner) checkTarget(releases []*release) []report.Finding {
 		if !slices.ContainsFunc(o.Clusters, func(c *inventory.Cluster) bool { return clusters[c] || c.Assumed }) || len(releases) == 0 {
 			continue
 		}
-		if _, since := hazard.Successor(o.ID.APIVersion, o.ID.Kind, kubernetesMinor(p.target)); since > 0 {
+		if _, since := hazard.Successor(o.ID.APIVersion, o.ID.Kind, p.target.KubernetesMinor()); since > 0 {
 			if objects++; oldest == nil || since < removed {
 				oldest, removed = o, since
 			}
@@ -71,8 +64,8 @@ func (p *planner) checkTarget(releases []*release) []report.Finding {
 		findings = append(findings, targetTooNew.At(file, line, "%s %s is gone from Kubernetes 1.%d (%d such in all); %s",
 			oldest.ID.APIVersion, oldest.ID.Kind, removed, objects, newestBefore(removed)))
 	}
-	if p.target.Name == "2.4" && len(releases) > 0 {
-		findings = append(findings, noOwnershipGuard.At("", 0, "the target is Flux 2.4"))
+	if p.target.Has(fluxapi.TakesOwnership) && !p.target.Has(fluxapi.DisableTakeOwnership) && len(releases) > 0 {
+		findings = append(findings, noOwnershipGuard.At("", 0, "the target is Flux %s", p.target.Name))
 	}
 	for _, c := range p.repo.Clusters {
 		if clusters[c] && c.Fluxd.Bool("sync-garbage-collection") && !c.Fluxd.Bool("sync-garbage-collection-dry") {
@@ -85,10 +78,8 @@ func (p *planner) checkTarget(releases []*release) []report.Finding {
 
 // newestBefore names the newest Flux that runs on a Kubernetes older than 1.minor.
 func newestBefore(minor int) string {
-	for _, t := range slices.Backward(fluxapi.Targets) {
-		if kubernetesMinor(t) < minor {
-			return fmt.Sprintf("the newest Flux that fits is %s", t.Name)
-		}
+	if t, ok := fluxapi.NewestOn(minor - 1); ok {
+		return "the newest Flux that fits is " + t.Name
 	}
-	return fmt.Sprintf("even Flux %s needs Kubernetes %s", fluxapi.Targets[0].Name, fluxapi.Targets[0].Kubernetes)
+	return fmt.Sprintf("even Flux %s needs Kubernetes %s", fluxapi.Oldest().Name, fluxapi.Oldest().Kubernetes)
 }

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"fluxmigrate/internal/fluxapi"
 	"fluxmigrate/internal/legacy"
 	"fluxmigrate/internal/manifest"
 	"fluxmigrate/internal/rules"
@@ -150,8 +151,8 @@ func (p *planner) checkChartFile(r *release, ref legacy.ValuesRef, where at, aft
 		r.add(chartFileBlocked, where, "%s overrides a Secret or ConfigMap, and in valuesFiles it would not", ref.Path)
 	case ref.Optional != chartFiles(r.spec)[0].Optional:
 		r.add(chartFileBlocked, where, "some of its files are optional and some are not")
-	case ref.Optional && !p.target.AtLeast("2.3"):
-		r.add(chartFileBlocked, where, "%s is optional, which needs Flux 2.3", ref.Path)
+	case ref.Optional && !p.target.Has(fluxapi.OptionalValuesFiles):
+		r.add(chartFileBlocked, where, "%s is optional, which needs Flux %s", ref.Path, fluxapi.OptionalValuesFiles.Since())
 	case strings.HasPrefix(path.Join(r.chartPath(r.spec), ref.Path), ".."):
 		r.add(chartFileBlocked, where, "%s is outside the Git repository", ref.Path)
 	default:

@@ -1,4 +1,5 @@
-// Package fluxapi knows the API groups and versions of both Fluxes, and nothing of their fields.
+// Package fluxapi holds facts about both Fluxes: their API groups and kinds, and one table of what each version of
+// Flux v2 serves and does. It decides nothing, so the converter and the proof can both rely on it.
 package fluxapi
 
 import "fluxmigrate/internal/manifest"
@@ -17,11 +18,19 @@ const (
 	HelmChart      = "HelmChart"
 	HelmRepository = "HelmRepository"
 	GitRepository  = "GitRepository"
+	Kustomization  = "Kustomization"
 
 	ImageRepository       = "ImageRepository"
 	ImagePolicy           = "ImagePolicy"
 	ImageUpdateAutomation = "ImageUpdateAutomation"
 )
+
+// groups holds the API group of each kind.
+var groups = map[string]string{
+	HelmRelease: HelmGroup, Kustomization: KustomizeGroup,
+	HelmChart: SourceGroup, HelmRepository: SourceGroup, GitRepository: SourceGroup,
+	ImageRepository: ImageGroup, ImagePolicy: ImageGroup, ImageUpdateAutomation: ImageGroup,
+}
 
 // LegacyAPI is one of the Helm Operator's resources.
 type LegacyAPI struct {
@@ -62,6 +71,11 @@ func IsLegacyGroup(group string) bool {
 
 // IsRelease reports whether an object is a Flux v2 HelmRelease.
 func IsRelease(id manifest.ID) bool { return id.Kind == HelmRelease && id.Group() == HelmGroup }
+
+// IsKustomization reports whether an object is a Flux v2 Kustomization, as opposed to Kustomize's own file.
+func IsKustomization(id manifest.ID) bool {
+	return id.Kind == Kustomization && id.Group() == KustomizeGroup
+}
 
 // IsSource reports whether an object is a Flux v2 source. A HelmChart is one.
 func IsSource(id manifest.ID) bool { return id.Group() == SourceGroup }

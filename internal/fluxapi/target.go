@@ -8,83 +8,103 @@ import (
 	"fluxmigrate/internal/manifest"
 )
 
-// Target is a minor version of Flux v2.
+// Target is a minor version of Flux v2. Its methods answer from the table in versions.go.
 type Target struct {
 	Name string
 	// Kubernetes is the oldest version that `flux check` accepts.
 	Kubernetes string
-	// The newest API version of each kind. HelmChart's is also HelmRepository's.
-	release, chart, git string
 }
 
-// Targets lists the supported versions, oldest first.
-var Targets = []Target{
-	{"0.41", "1.20", "v2beta1", "v1beta2", "v1beta2"},
-	{"2.0", "1.24", "v2beta1", "v1beta2", "v1"},
-	{"2.1", "1.25", "v2beta1", "v1beta2", "v1"},
-	{"2.2", "1.26", "v2beta2", "v1beta2", "v1"},
-	{"2.3", "1.28", "v2", "v1", "v1"},
-	{"2.4", "1.28", "v2", "v1", "v1"},
-	{"2.5", "1.30", "v2", "v1", "v1"},
-	{"2.6", "1.31", "v2", "v1", "v1"},
-	{"2.7", "1.32", "v2", "v1", "v1"},
-	{"2.8", "1.33", "v2", "v1", "v1"},
-	{"2.9", "1.33", "v2", "v1", "v1"},
-}
+// Oldest returns the oldest target.
+func Oldest() Target { return versions[0].Target }
+
+// Newest returns the newest target, which is the default.
+func Newest() Target { return versions[len(versions)-1].Target }
 
 var versionPattern = regexp.MustCompile(`^v?(\d+\.\d+)(\.\d+)?$`)
 
 // ParseTarget reads a version such as "2.3" or "v2.3.1". The empty string is the newest.
-func ParseTarget(version string) (Target, error) {
-	if version == "" {
-		return Targets[len(Targets)-1], nil
+func ParseTarget(text string) (Target, error) {
+	if text == "" {
+		return Newest(), nil
 	}
-	if m := versionPattern.FindStringSubmatch(version); m != nil && position(m[1]) >= 0 {
-		return Targets[position(m[1])], nil
+	if m := versionPattern.FindStringSubmatch(text); m != nil && position(m[1]) >= 0 {
+		return versions[position(m[1])].Target, nil
 	}
-	return Target{}, fmt.Errorf("%q is not a supported Flux version; use 0.41, or 2.0 to %s", version, Targets[len(Targets)-1].Name)
+	return Target{}, fmt.Errorf("%q is not a supported Flux version; use 0.41, or 2.0 to %s", text, Newest().Name)
 }
 
 func position(name string) int {
-	return slices.IndexFunc(Targets, func(t Target) bool { return t.Name == name })
+	return slices.IndexFunc(versions, func(v version) bool { return v.Name == name })
 }
 
-// AtLeast reports whether the target is the named version or a later one.
-func (t Target) AtLeast(name string) bool { return position(t.Name) >= position(name) }
+// history returns the rows up to the target's own.
+func (t Target) history() []version { return versions[:position(t.Name)+1] }
 
-// APIVersion returns the newest API version in which the target serves a kind.
+// Has reports whether the target has a feature.
+func (t Target) Has(f Feature) bool {
+	for _, v := range slices.Backward(t.history()) {
+		if slices.Contains(v.loses, f) {
+			return false
+		}
+		if slices.Contains(v.gains, f) {
+			return true
+		}
+	}
+	return false
+}
+
+// Since returns the name of the first target with a feature.
+func (f Feature) Since() string {
+	return versions[slices.IndexFunc(versions, func(v version) bool { return slices.Contains(v.gains, f) })].Name
+}
+
+// KubernetesMinor returns the x of the oldest Kubernetes 1.x that the target runs on.
+func (t Target) KubernetesMinor() int {
+	minor, _ := ParseKubernetes(t.Kubernetes) // A test reads every row's.
+	return minor
+}
+
+// APIVersion returns the newest API version in which the target serves a kind, with its group.
 func (t Target) APIVersion(kind string) string {
-	switch kind {
-	case HelmRelease:
-		return HelmGroup + "/" + t.release
-	case ImageRepository, ImagePolicy, ImageUpdateAutomation:
-		return ImageGroup + "/" + t.imageVersion(kind)
-	case GitRepository:
-		return SourceGroup + "/" + t.git
-	default:
-		return SourceGroup + "/" + t.chart
+	for _, v := range slices.Backward(t.history()) {
+		if added := v.addsAPIs[kind]; len(added) > 0 {
+			return groups[kind] + "/" + added[len(added)-1]
+		}
 	}
-}
-
-func (t Target) imageVersion(kind string) string {
-	switch {
-	case t.AtLeast("2.7"):
-		return "v1"
-	case kind == ImageUpdateAutomation && !t.AtLeast("2.3"):
-		return "v1beta1"
-	}
-	return "v1beta2"
+	return ""
 }
 
 // Serves reports whether the target serves a HelmRelease, HelmChart, HelmRepository or GitRepository in that version.
 func (t Target) Serves(id manifest.ID) bool {
-	switch id.Version() {
-	case "v1beta1", "v2beta1":
-		return !t.AtLeast("2.7")
-	case "v1beta2":
-		return !t.AtLeast("2.8")
-	case "v2beta2":
-		return t.AtLeast("2.2") && !t.AtLeast("2.8")
+	return id.Group() == groups[id.Kind] && slices.Contains(t.served(id.Kind), id.Version())
+}
+
+// served returns the versions in which the target serves a kind, oldest first.
+func (t Target) served(kind string) []string {
+	var served []string
+	for _, v := range t.history() {
+		served = append(served, v.addsAPIs[kind]...)
+		served = slices.DeleteFunc(served, func(api string) bool { return slices.Contains(v.dropsAPIs, api) })
 	}
-	return id.APIVersion == t.APIVersion(id.Kind)
+	return served
+}
+
+// LaterField is a field of a spec that came after some target.
+type LaterField struct {
+	// Path counts from the spec, with dots between the keys.
+	Path string
+	// Since names the first target that has the field.
+	Since string
+}
+
+// LaterFields returns the fields of a kind that only later targets have.
+func (t Target) LaterFields(kind string) []LaterField {
+	var fields []LaterField
+	for _, v := range versions[len(t.history()):] {
+		for _, path := range v.addsFields[kind] {
+			fields = append(fields, LaterField{Path: path, Since: v.Name})
+		}
+	}
+	return fields
 }

@@ -25,7 +25,7 @@ func readIdentity(o *inventory.Object, target fluxapi.Target) Release {
 	if manifest.Str(spec, "targetNamespace") != "" {
 		r.Name = r.Namespace + "-" + r.Name
 	}
-	if len(r.Name) > maxReleaseName && target.AtLeast("2.2") {
+	if len(r.Name) > maxReleaseName && target.Has(fluxapi.ShortensReleaseName) {
 		sum := sha256.Sum256([]byte(r.Name))
 		r.Name = fmt.Sprintf("%s-%x", r.Name[:40], sum[:6])
 	}
@@ -100,11 +100,11 @@ func controllerConduct(spec *manifest.Node, target fluxapi.Target) conduct {
 		installCRDs: "Create", updateCRDs: "Create",
 		reusesValues: boolAt(spec, "upgrade", "preserveValues"),
 		// Flux 2.4 takes ownership too, but has no field that stops it.
-		takesOwnership: target.AtLeast("2.5") && !boolAt(spec, "install", "disableTakeOwnership"),
+		takesOwnership: target.Has(fluxapi.DisableTakeOwnership) && !boolAt(spec, "install", "disableTakeOwnership"),
 		recreates:      boolAt(spec, "rollback", "recreate"),
 		tests:          boolAt(spec, "test", "enable"),
 	}
-	if !target.AtLeast("2.2") {
+	if !target.Has(fluxapi.UpgradeCreatesCRDs) {
 		if c.updateCRDs = "Skip"; boolAt(spec, "install", "skipCRDs") {
 			c.installCRDs = "Skip"
 		}

@@ -123,7 +123,7 @@ func (j *judge) conduct(was, is conduct) {
 	if was.rollsBack && is.rollsBack {
 		j.action("rollback", was.undo, is.undo)
 		same(j, j.unlessStated(RollbackTimeout, is.rollbackTimeout != is.timeout, "rollback", "timeout"), "rollback timeout", "rollback.timeout", was.rollbackTimeout, is.rollbackTimeout)
-		if !j.target.AtLeast("2.8") { // From then on the field does nothing.
+		if j.target.Has(fluxapi.RollbackRecreates) {
 			same(j, Rollback, "rollback restarts pods", "rollback.recreate", was.recreates, is.recreates)
 		}
 	}

@@ -40,24 +40,6 @@ var fluxTypes = func() *runtime.Scheme {
 	return s
 }()
 
-// introduced lists, by kind and by the Flux that brought them, the fields of the spec that 0.41 lacks. Today's Go types
-// have them even in the older API versions.
-var introduced = map[string][]struct{ flux, fields string }{
-	fluxapi.HelmRelease: {
-		{"2.0", "chart.metadata persistentClient uninstall.deletionPropagation"},
-		{"2.2", "driftDetection test.filters"},
-		{"2.3", "chartRef chart.spec.ignoreMissingValuesFiles"},
-		{"2.4", "install.disableSchemaValidation upgrade.disableSchemaValidation"},
-		{"2.5", "install.disableTakeOwnership upgrade.disableTakeOwnership"},
-		{"2.7", "commonMetadata install.strategy upgrade.strategy kubeConfig.configMapRef"},
-		{"2.8", "waitStrategy healthCheckExprs install.serverSideApply upgrade.serverSideApply rollback.serverSideApply"},
-		{"2.9", "postRenderStrategy upgrade.chartNameChangeStrategy"},
-	},
-	fluxapi.HelmChart:      {{"2.3", "ignoreMissingValuesFiles"}},
-	fluxapi.HelmRepository: {{"2.1", "certSecretRef"}, {"2.2", "insecure"}},
-	fluxapi.GitRepository:  {{"2.1", "proxySecretRef"}, {"2.4", "provider"}, {"2.6", "sparseCheckout"}, {"2.7", "serviceAccountName"}},
-}
-
 // constraint is a rule of the schema that Go's types do not express.
 type constraint struct {
 	field    string
@@ -117,15 +99,13 @@ func validate(o *inventory.Object, target fluxapi.Target) []fault {
 	if len(validation.IsDNS1123Subdomain(o.ID.Name)) > 0 {
 		add([]string{"metadata", "name"}, "%q is no valid name", o.ID.Name)
 	}
-	for _, group := range introduced[o.ID.Kind] {
-		for field := range strings.FieldsSeq(group.fields) {
-			if !target.AtLeast(group.flux) && !manifest.IsNull(manifest.Get(n, specField(field)...)) {
-				add(specField(field), "Flux %s has no spec.%s, which came with %s", target.Name, field, group.flux)
-			}
+	for _, field := range target.LaterFields(o.ID.Kind) {
+		if !manifest.IsNull(manifest.Get(n, specField(field.Path)...)) {
+			add(specField(field.Path), "Flux %s has no spec.%s, which came with %s", target.Name, field.Path, field.Since)
 		}
 	}
 	for _, c := range constraints[o.ID.Kind] {
-		required := c.required || (c.field == "interval" && !target.AtLeast("2.2"))
+		required := c.required || (c.field == "interval" && !target.Has(fluxapi.OptionalInterval))
 		switch value := manifest.Get(n, specField(c.field)...); {
 		case manifest.IsNull(value) && required:
 			add(specField(c.field), "spec.%s is missing", c.field)

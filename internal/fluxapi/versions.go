@@ -1,0 +1,119 @@
+package fluxapi
+
+// Feature is something that one version of Flux v2 has and another lacks. Code asks Target.Has, and never compares versions.
+type Feature string
+
+// The features that the versions differ in.
+const (
+	// ChartRef: a HelmRelease can name a HelmChart in spec.chartRef.
+	ChartRef Feature = "chartRef"
+	// OptionalValuesFiles: a chart can have spec.ignoreMissingValuesFiles.
+	OptionalValuesFiles Feature = "optional values files"
+	// OptionalInterval: a HelmRepository needs no spec.interval.
+	OptionalInterval Feature = "optional interval"
+	// ShortensReleaseName: a Helm name that helm-controller composes is shortened to 53 characters.
+	ShortensReleaseName Feature = "shortened release name"
+	// UpgradeCreatesCRDs: unless told otherwise, an upgrade creates the chart's CRDs that are missing.
+	UpgradeCreatesCRDs Feature = "upgrade creates CRDs"
+	// TakesOwnership: Helm takes over objects that exist already and belong to no release.
+	TakesOwnership Feature = "takes ownership"
+	// DisableTakeOwnership: a HelmRelease can turn TakesOwnership off.
+	DisableTakeOwnership Feature = "disableTakeOwnership"
+	// RollbackRecreates: rollback.recreate restarts pods.
+	RollbackRecreates Feature = "rollback.recreate"
+	// MultiDocumentPatches: an entry of a kustomization's `patches` can hold several documents.
+	MultiDocumentPatches Feature = "patches of several documents"
+	// InsecureRegistries: an ImageRepository can have spec.insecure.
+	InsecureRegistries Feature = "insecure registries"
+	// StrictImageSemver: an image policy skips versions with leading zeros.
+	StrictImageSemver Feature = "strict semver for images"
+)
+
+// version is a minor version of Flux v2, as what it changes from the one before.
+type version struct {
+	Target
+	// helmController is the first minor version of helm-controller that it ships.
+	helmController string
+	// addsAPIs holds each kind's new API versions, oldest first.
+	addsAPIs map[string][]string
+	// dropsAPIs holds the API versions that it no longer serves for any kind.
+	dropsAPIs []string
+	// addsFields holds each kind's new fields of the spec. Today's Go types have them even in the older API versions.
+	addsFields map[string][]string
+	gains      []Feature
+	loses      []Feature
+}
+
+// versions is all that the project knows of how Flux's versions differ, oldest first. A new target is one more row.
+var versions = []version{
+	{
+		Target: Target{Name: "0.41", Kubernetes: "1.20"}, helmController: "0.31",
+		addsAPIs: map[string][]string{
+			HelmRelease: {"v2beta1"}, Kustomization: {"v1beta1", "v1beta2"},
+			HelmChart: {"v1beta1", "v1beta2"}, HelmRepository: {"v1beta1", "v1beta2"}, GitRepository: {"v1beta1", "v1beta2"},
+			ImageRepository: {"v1beta1", "v1beta2"}, ImagePolicy: {"v1beta1", "v1beta2"}, ImageUpdateAutomation: {"v1beta1"},
+		},
+		gains: []Feature{RollbackRecreates, StrictImageSemver},
+	},
+	{
+		Target: Target{Name: "2.0", Kubernetes: "1.24"}, helmController: "0.32",
+		addsAPIs:   map[string][]string{GitRepository: {"v1"}, Kustomization: {"v1"}},
+		addsFields: map[string][]string{HelmRelease: {"chart.metadata", "persistentClient", "uninstall.deletionPropagation"}},
+	},
+	{
+		Target: Target{Name: "2.1", Kubernetes: "1.25"}, helmController: "0.36",
+		addsFields: map[string][]string{HelmRepository: {"certSecretRef"}, GitRepository: {"proxySecretRef"}},
+	},
+	{
+		Target: Target{Name: "2.2", Kubernetes: "1.26"}, helmController: "0.37",
+		addsAPIs:   map[string][]string{HelmRelease: {"v2beta2"}},
+		addsFields: map[string][]string{HelmRelease: {"driftDetection", "test.filters"}, HelmRepository: {"insecure"}},
+		gains:      []Feature{OptionalInterval, ShortensReleaseName, UpgradeCreatesCRDs, MultiDocumentPatches, InsecureRegistries},
+	},
+	{
+		Target: Target{Name: "2.3", Kubernetes: "1.28"}, helmController: "1.0",
+		addsAPIs: map[string][]string{HelmRelease: {"v2"}, HelmChart: {"v1"}, HelmRepository: {"v1"}, ImageUpdateAutomation: {"v1beta2"}},
+		addsFields: map[string][]string{
+			HelmRelease: {"chartRef", "chart.spec.ignoreMissingValuesFiles"}, HelmChart: {"ignoreMissingValuesFiles"},
+		},
+		gains: []Feature{ChartRef, OptionalValuesFiles},
+	},
+	{
+		Target: Target{Name: "2.4", Kubernetes: "1.28"}, helmController: "1.1",
+		addsFields: map[string][]string{
+			HelmRelease: {"install.disableSchemaValidation", "upgrade.disableSchemaValidation"}, GitRepository: {"provider"},
+		},
+		gains: []Feature{TakesOwnership},
+	},
+	{
+		Target: Target{Name: "2.5", Kubernetes: "1.30"}, helmController: "1.2",
+		addsFields: map[string][]string{HelmRelease: {"install.disableTakeOwnership", "upgrade.disableTakeOwnership"}},
+		gains:      []Feature{DisableTakeOwnership},
+	},
+	{
+		Target: Target{Name: "2.6", Kubernetes: "1.31"}, helmController: "1.3",
+		addsFields: map[string][]string{GitRepository: {"sparseCheckout"}},
+	},
+	{
+		Target: Target{Name: "2.7", Kubernetes: "1.32"}, helmController: "1.4",
+		addsAPIs:  map[string][]string{ImageRepository: {"v1"}, ImagePolicy: {"v1"}, ImageUpdateAutomation: {"v1"}},
+		dropsAPIs: []string{"v1beta1", "v2beta1"},
+		addsFields: map[string][]string{
+			HelmRelease:   {"commonMetadata", "install.strategy", "upgrade.strategy", "kubeConfig.configMapRef"},
+			GitRepository: {"serviceAccountName"},
+		},
+		loses: []Feature{StrictImageSemver},
+	},
+	{
+		Target: Target{Name: "2.8", Kubernetes: "1.33"}, helmController: "1.5",
+		dropsAPIs: []string{"v1beta2", "v2beta2"},
+		addsFields: map[string][]string{
+			HelmRelease: {"waitStrategy", "healthCheckExprs", "install.serverSideApply", "upgrade.serverSideApply", "rollback.serverSideApply"},
+		},
+		loses: []Feature{RollbackRecreates},
+	},
+	{
+		Target: Target{Name: "2.9", Kubernetes: "1.33"}, helmController: "1.6",
+		addsFields: map[string][]string{HelmRelease: {"postRenderStrategy", "upgrade.chartNameChangeStrategy"}},
+	},
+}
