@@ -1,6 +1,7 @@
 package main
 
 import (
+	"encoding/json"
 	"errors"
 	"os"
 	"os/exec"
@@ -11,16 +12,20 @@ import (
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
+	hapi "k8s.io/helm/pkg/proto/hapi/release"
 	"sigs.k8s.io/kustomize/api/krusty"
 	"sigs.k8s.io/kustomize/kyaml/filesys"
+	"sigs.k8s.io/yaml"
 
 	"fluxmigrate/internal/manifest"
+	"fluxmigrate/internal/tiller"
+	"fluxmigrate/internal/tiller/tillertest"
 )
 
 func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"migrate": main}) }
 
 // TestScenarios runs each script in testdata/fixtures/scenarios. Besides testscript's own commands, a script has those
-// below, and $DEMO names the demo repository. UPDATE=1 rewrites the files that `cmp` finds to differ.
+// below and `raises`, and $DEMO names the demo repository. UPDATE=1 rewrites the files that `cmp` finds to differ.
 func TestScenarios(t *testing.T) {
 	fixtures, err := filepath.Abs("../../testdata/fixtures")
 	if err != nil {
@@ -35,7 +40,8 @@ func TestScenarios(t *testing.T) {
 			return nil
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			"exits": exits, "build": build, "has": has, "copytree": copyTree, "unescape": unescape, "replace": replace,
+			"exits": exits, "raises": raises, "build": build, "has": has, "record": record,
+			"copytree": copyTree, "unescape": unescape, "replace": replace,
 		},
 	})
 }
@@ -80,7 +86,11 @@ func has(ts *testscript.TestScript, negated bool, args []string) {
 			found = append(found, o.Node)
 		}
 	}
-	if want := map[bool]int{false: 1, true: 0}[negated]; len(found) != want {
+	want := 1
+	if negated {
+		want = 0
+	}
+	if len(found) != want {
 		ts.Fatalf("%d objects are %s, want %d, in\n%s", len(found), args[1], want, f.Text())
 	}
 	for _, check := range args[2:] {
@@ -99,6 +109,28 @@ func has(ts *testscript.TestScript, negated bool, args []string) {
 	}
 }
 
+// record FILE HOLDER NAMESPACE/NAME REVISION adds a deployed revision to a dump. HOLDER is "helm" for Helm v3, or else
+// the namespace of a Tiller. The revision has one value, `build`, which is its number.
+func record(ts *testscript.TestScript, _ bool, args []string) {
+	namespace, name, _ := strings.Cut(args[2], "/")
+	number, err := strconv.ParseInt(args[3], 10, 32)
+	ts.Check(err)
+	revision := tillertest.Revision(namespace, name, int32(number), hapi.Status_DEPLOYED)
+	object := tillertest.ConfigMap(args[1], revision)
+	if args[1] == "helm" {
+		converted, err := tiller.Decode([]byte(object.Data["release"]))
+		ts.Check(err)
+		payload, err := json.Marshal(converted)
+		ts.Check(err)
+		object.Namespace, object.Name = namespace, "sh.helm.release.v1."+object.Name
+		object.Labels = map[string]string{"owner": "helm", "name": name, "version": args[3], "status": "deployed"}
+		object.Data["release"] = tillertest.Pack(payload)
+	}
+	text, err := yaml.Marshal(object)
+	ts.Check(err)
+	ts.Check(os.WriteFile(ts.MkAbs(args[0]), []byte(ts.ReadFile(args[0])+"---\n"+string(text)), 0o600))
+}
+
 // copytree FROM TO copies a folder.
 func copyTree(ts *testscript.TestScript, _ bool, args []string) {
 	ts.Check(os.CopyFS(ts.MkAbs(args[1]), os.DirFS(ts.MkAbs(args[0]))))
@@ -106,8 +138,9 @@ func copyTree(ts *testscript.TestScript, _ bool, args []string) {
 
 // unescape FILE... turns <CR>, <BOM>, <NUL> and <SPACE> into those characters, and cuts a file at <EOF>.
 func unescape(ts *testscript.TestScript, _ bool, args []string) {
+	characters := strings.NewReplacer("<CR>", "\r", "<BOM>", "\ufeff", "<NUL>", "\x00", "<SPACE>", " ")
 	for _, name := range args {
-		text, _, _ := strings.Cut(strings.NewReplacer("<CR>", "\r", "<BOM>", "\ufeff", "<NUL>", "\x00", "<SPACE>", " ").Replace(ts.ReadFile(name)), "<EOF>")
+		text, _, _ := strings.Cut(characters.Replace(ts.ReadFile(name)), "<EOF>")
 		ts.Check(os.WriteFile(ts.MkAbs(name), []byte(text), 0o600))
 	}
 }
