@@ -18,7 +18,7 @@ cross:
 # CORPUS is a folder with real repositories in corpus/, and each Flux version's CRDs in flux-crds/VERSION/.
 test-corpus:
 	$(if $(CORPUS),,$(error set CORPUS to a folder with corpus/ and flux-crds/))
-	MIGRATE_CORPUS=$(abspath $(CORPUS)) $(GO) test -tags corpus -count 1 -run Corpus -v ./internal/manifest ./convert
+	MIGRATE_CORPUS=$(abspath $(CORPUS)) $(GO) test -tags corpus -count 1 -run Corpus -v ./internal/manifest ./convert ./internal/plan/imageauto
 
 lint: bin/golangci-lint
 	bin/golangci-lint run ./...

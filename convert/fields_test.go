@@ -107,12 +107,12 @@ func outcomeOf(t *testing.T, doc *manifest.Node) (string, []string) {
 	plan, after := files{"r.yaml": manifest.Encode(doc)}.converted(t, config.Config{GitURL: "https://git.example.com/config", HelmVersion: "v3"})
 	var messages []string
 	for _, f := range plan.Report().Findings {
-		if messages = append(messages, f.Message); f.Rule == notEquivalent.ID {
+		if messages = append(messages, f.Message); f.Rule == "not-equivalent" {
 			t.Error(f.Message)
 		}
 	}
 	var text bytes.Buffer
-	for _, o := range manifest.Parse("", []byte(after["r.yaml"]+after[sourcesFile])).Objects() {
+	for _, o := range manifest.Parse("", []byte(after["r.yaml"]+after["flux-sources.yaml"])).Objects() {
 		text.WriteString(manifest.Encode(o.Node))
 		checkStrict(t, o.Node)
 	}

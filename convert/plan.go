@@ -13,6 +13,9 @@ import (
 	"fluxmigrate/internal/inventory"
 	"fluxmigrate/internal/manifest"
 	"fluxmigrate/internal/parallel"
+	"fluxmigrate/internal/plan/fluxsync"
+	"fluxmigrate/internal/plan/imageauto"
+	"fluxmigrate/internal/plan/releases"
 	"fluxmigrate/internal/render"
 	"fluxmigrate/internal/tree"
 	"fluxmigrate/report"
@@ -77,20 +80,39 @@ func NewPlan(inv *inspect.Inventory, opts Options) (*Plan, error) {
 			return nil, fmt.Errorf("--sources-dir %s is a file; give a folder", dir)
 		}
 	}
-	p := newPlanner(&repo, target)
-	if p.renderer, err = render.New(&repo); err != nil {
+	s, err := runStages(&repo, target)
+	if err != nil {
 		return nil, err
 	}
-	changes := p.run()
-	if changes, err = p.automateImages(changes); err != nil {
-		return nil, err
-	}
-	changes = p.follow(changes)
-	plan := &Plan{repo: &repo, changes: changes, after: map[string]*manifest.File{}, report: p.summary(changes)}
-	for _, c := range changes {
+	plan := &Plan{repo: &repo, changes: s.sync.Changes, after: map[string]*manifest.File{}, report: s.report()}
+	for _, c := range plan.changes {
 		plan.after[c.Path] = c.After
 	}
 	return plan, nil
+}
+
+// stages holds what each stage has returned. The changes of each include those of the ones before it.
+type stages struct {
+	repo     *inventory.Repository
+	target   fluxapi.Target
+	releases releases.Result
+	images   imageauto.Result
+	sync     fluxsync.Result
+}
+
+func runStages(repo *inventory.Repository, target fluxapi.Target) (*stages, error) {
+	renderer, err := render.New(repo)
+	if err != nil {
+		return nil, err
+	}
+	s := &stages{repo: repo, target: target}
+	s.releases = releases.Plan(repo, target, renderer)
+	s.images, err = imageauto.Plan(repo, target, s.releases.Changes, s.releases.Selected)
+	if err != nil {
+		return nil, err
+	}
+	s.sync = fluxsync.Plan(repo, target, s.images.Changes)
+	return s, nil
 }
 
 // Report returns the state of each release, and the findings.

@@ -1,0 +1,140 @@
+package convert
+
+import (
+	"slices"
+
+	"fluxmigrate/internal/inventory"
+	"fluxmigrate/internal/plan/releases"
+	"fluxmigrate/internal/rules"
+	"fluxmigrate/report"
+)
+
+var sharedChange = rules.Declare(rules.Rule{
+	ID: "reaches-several-clusters", Severity: report.Note,
+	Title:  "A changed file reaches more than one cluster",
+	Why:    "Once it is merged, each of them gets the change at its next sync.",
+	Remedy: "Hand over all of these clusters before you merge.",
+})
+
+// report joins what the stages have found.
+func (s *stages) report() *report.Report {
+	r := &report.Report{
+		Command: "convert", Target: &report.Target{Flux: s.target.Name, Kubernetes: s.target.Kubernetes},
+		Releases: s.releases.Releases, Findings: s.releases.Findings,
+	}
+	s.describeImages(r)
+	s.describeChanges(r)
+	s.describeLive(r)
+	s.describeSync(r)
+	r.Findings = releases.Unique(r.Findings)
+	r.Rules = rules.Named(r.Findings)
+	return r
+}
+
+// describeImages adds that stage's findings, and has each release with a warning among them checked.
+func (s *stages) describeImages(r *report.Report) {
+	r.Findings = append(r.Findings, s.images.Findings...)
+	type release struct{ file, key string }
+	warned := map[release]bool{}
+	for _, f := range s.images.Findings {
+		if f.Severity == report.Warning {
+			warned[release{f.File, f.Release}] = true
+		}
+	}
+	for i, row := range r.Releases {
+		if row.Status == report.Ready && warned[release{row.File, row.Namespace + "/" + row.Name}] {
+			r.Releases[i].Status = report.Check
+		}
+	}
+}
+
+// describeChanges says which clusters each changed file reaches.
+func (s *stages) describeChanges(r *report.Report) {
+	appliers := map[string]map[*inventory.Cluster]bool{}
+	add := func(file string, clusters []*inventory.Cluster) {
+		if appliers[file] == nil {
+			appliers[file] = map[*inventory.Cluster]bool{}
+		}
+		for _, c := range clusters {
+			appliers[file][c] = true
+		}
+	}
+	for _, o := range s.repo.Objects {
+		if o.Overlay == nil {
+			add(o.Origin.File.Path, o.Clusters)
+		}
+	}
+	for _, o := range s.repo.Overlays {
+		for _, k := range o.Root.Reach() {
+			for _, file := range k.Files() {
+				add(file, o.Clusters)
+			}
+		}
+	}
+	reached := map[*inventory.Cluster]bool{}
+	for _, c := range s.sync.Changes {
+		for _, owner := range slices.Concat(s.releases.Owners[c.Path], s.images.Owners[c.Path]) {
+			add(c.Path, owner.Clusters)
+		}
+		clusters := slices.DeleteFunc(slices.Clone(s.repo.Clusters), func(cluster *inventory.Cluster) bool {
+			return !appliers[c.Path][cluster] && (s.repo.Tree.IsFile(c.Path) || !cluster.Scans(c.Path))
+		})
+		names := make([]string, len(clusters))
+		for i, cluster := range clusters {
+			names[i], reached[cluster] = cluster.Name, true
+		}
+		r.Changes = append(r.Changes, report.Change{File: c.Path, Action: action(s.repo.Tree, c), Clusters: names})
+		if len(clusters) > 1 && s.repo.Tree.IsFile(c.Path) {
+			r.Findings = append(r.Findings, sharedChange.At(c.Path, 1, "the change reaches %s", rules.List(names)))
+		}
+	}
+	hasRows := map[string]bool{}
+	for _, release := range r.Releases {
+		for _, name := range release.Clusters {
+			hasRows[name] = true
+		}
+	}
+	for _, c := range s.repo.Clusters {
+		if !c.Assumed || reached[c] || hasRows[c.Name] {
+			r.Clusters = append(r.Clusters, report.Cluster{Name: c.Name, Paths: c.Paths, Assumed: c.Assumed, Reached: reached[c]})
+		}
+	}
+}
+
+// describeLive adds the cluster's facts to a report.
+func (s *stages) describeLive(r *report.Report) {
+	l := s.repo.Live
+	if l == nil {
+		return
+	}
+	type position struct {
+		file, overlay, namespace, name string
+		line                           int
+	}
+	at := func(r report.Release) position { return position{r.File, r.Overlay, r.Namespace, r.Name, r.Line} }
+	facts := map[position]*inventory.Running{}
+	for o, running := range l.Releases {
+		facts[at(releases.Row(o))] = running
+	}
+	for i, release := range r.Releases {
+		if running := facts[at(release)]; running != nil {
+			r.Releases[i].Live = &running.LiveRelease
+		}
+	}
+	summary := l.Summary
+	r.Live, r.Findings = &summary, append(r.Findings, l.Findings...)
+}
+
+// describeSync adds that stage's findings, and takes out the releases and findings that it has dealt with.
+func (s *stages) describeSync(r *report.Report) {
+	r.Releases = slices.DeleteFunc(r.Releases, func(row report.Release) bool { return s.sync.Removed[row.Namespace+"/"+row.Name] })
+	r.Findings = append(slices.DeleteFunc(r.Findings, s.sync.Settles), s.sync.Findings...)
+	for i, c := range r.Changes {
+		if name, ok := s.sync.Clusters[c.File]; ok {
+			r.Changes[i].Clusters = []string{name}
+			if j := slices.IndexFunc(r.Clusters, func(c report.Cluster) bool { return c.Name == name }); j >= 0 {
+				r.Clusters[j].Reached = true
+			}
+		}
+	}
+}

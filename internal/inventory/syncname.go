@@ -1,0 +1,54 @@
+package inventory
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"fluxmigrate/internal/tree"
+)
+
+// SyncName names the GitRepository from which Flux v2 syncs a cluster, whether or not this run writes it. The name
+// is the same in every cluster, so that a shared file can refer to it. It is not flux-system, which `flux bootstrap`
+// would overwrite. A fluxd that runs beside others gets a name of its own.
+func (r *Repository) SyncName(c *Cluster) string { return "flux-sync" + r.SyncSuffix(c) }
+
+func confinement(c *Cluster) []string {
+	return slices.Concat(c.Fluxd.List("k8s-allow-namespace"), c.Fluxd.List("k8s-namespace-whitelist"))
+}
+
+// SyncSuffix tells a fluxd's objects from those of the others in its cluster. It is "" for the main one: the first that
+// is not confined to a team's namespaces, with those in a namespace of Flux's ahead.
+func (r *Repository) SyncSuffix(c *Cluster) string {
+	others, confined := r.Neighbours(c), confinement(c)
+	rank := func(c *Cluster) string {
+		if o := c.Fluxd.Object; strings.HasPrefix(o.Namespace(), "flux") {
+			return "0" + o.Namespace() + " " + o.ID.Name
+		}
+		return "1" + c.Fluxd.Object.Key()
+	}
+	if len(confined) == 0 && !slices.ContainsFunc(others, func(other *Cluster) bool { return len(confinement(other)) == 0 && rank(other) < rank(c) }) {
+		return ""
+	}
+	o := c.Fluxd.Object
+	suffix := cmp.Or(o.ID.Namespace, append(confined, o.Namespace())[0])
+	if slices.ContainsFunc(others, func(other *Cluster) bool { return other.Fluxd.Object.Namespace() == o.Namespace() }) {
+		suffix += "-" + o.ID.Name
+	}
+	return "-" + strings.ToLower(suffix)
+}
+
+// Neighbours returns the clusters whose fluxds may run beside this one's. Two of one name cannot.
+func (r *Repository) Neighbours(c *Cluster) []*Cluster {
+	holds := func(c, other *Cluster) bool {
+		file, _ := other.Fluxd.Object.Position()
+		return file != "" && tree.WithinAny(file, c.Paths)
+	}
+	return slices.DeleteFunc(slices.Clone(r.Clusters), func(other *Cluster) bool {
+		if c.Fluxd == nil || other.Fluxd == nil || c.Fluxd.Object.Key() == other.Fluxd.Object.Key() {
+			return true
+		}
+		together := r.Live.Is(c) && r.Live.Is(other)
+		return !together && !c.Fluxd.Object.SharesCluster(other.Fluxd.Object) && !holds(c, other) && !holds(other, c)
+	})
+}

@@ -1,0 +1,256 @@
+package fluxsync
+
+import (
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"fluxmigrate/internal/fluxapi"
+	"fluxmigrate/internal/inventory"
+	"fluxmigrate/internal/legacy"
+	"fluxmigrate/internal/manifest"
+	"fluxmigrate/internal/overlay"
+	"fluxmigrate/internal/plan/edit"
+	"fluxmigrate/internal/plan/releases"
+	"fluxmigrate/internal/rules"
+	"fluxmigrate/report"
+)
+
+var (
+	stillNeeded = rules.Declare(rules.Rule{
+		ID: "flux-v1-still-needed", Severity: report.Blocker,
+		Title:  "Flux v1 is not removed while a legacy release remains",
+		Why:    "Without the operator nothing manages that release, and without its CRD the object cannot be applied.",
+		Remedy: "Convert the release or delete it, and run this again.",
+	})
+	cannotRemove = rules.Declare(rules.Rule{
+		ID: "flux-v1-not-removed", Severity: report.Blocker,
+		Title:  "Flux v1 cannot be removed without changing something else",
+		Why:    "The result is built and compared, and must differ by Flux v1's own objects alone. Nothing was removed.",
+		Remedy: "Remove by hand what the message names, and run this again.",
+	})
+	fluxV1Removed = rules.Declare(rules.Rule{
+		ID: "flux-v1-removed", Severity: report.Note,
+		Title: "An object of Flux v1 is deleted from the repository",
+		Why: "Whatever prunes will delete it from the cluster. If that is a legacy CRD, its objects go too, and an operator " +
+			"that still runs uninstalls their releases.",
+		Remedy: "Merge this only when every cluster is handed over, with fluxd and the Helm Operator stopped.",
+	})
+	nothingSyncs = rules.Declare(rules.Rule{
+		ID: "flux-v1-removed-before-sync", Severity: report.Warning,
+		Title:  "fluxd is deleted, and the repository has no Flux v2 Kustomization",
+		Why:    "Its settings go with it, and --sync can no longer read them from here.",
+		Remedy: "Add --sync, unless the objects that replace fluxd are kept elsewhere.",
+	})
+)
+
+// remoteFluxV1 matches a base that installs Flux v1, and remoteNames are the objects in it.
+var (
+	remoteFluxV1 = regexp.MustCompile(`github\.com[/:](fluxcd|weaveworks)/(flux|helm-operator)(\.git)?/+deploy`)
+	remoteNames  = []string{"flux", "flux-git-deploy", "memcached", "helm-operator", "flux-helm-operator"}
+)
+
+// removal is the deletion of Flux v1 from the tree.
+type removal struct {
+	repo   *inventory.Repository
+	editor *edit.Editor
+	// inline holds the files that are inline patches.
+	inline map[*manifest.File]bool
+	// docs are the documents that go, by file, and deleted the files that go whole.
+	docs    map[*manifest.File][]manifest.Object
+	deleted []string
+	// entries are the items that go from the lists of kustomizations and transformers.
+	entries map[*manifest.Node]*manifest.File
+	// unlistsFluxd is true if one of those is a remote base that installs fluxd.
+	unlistsFluxd bool
+}
+
+// removeFluxV1 deletes fluxd, the operator and what only they use, or else nothing.
+func (s *sequel) removeFluxV1() {
+	if s.refuseRemoval() {
+		return
+	}
+	own := fluxV1Objects(s.now)
+	r := &removal{
+		repo: s.now, editor: edit.New(s.now.Tree), inline: map[*manifest.File]bool{},
+		docs: map[*manifest.File][]manifest.Object{}, entries: map[*manifest.Node]*manifest.File{},
+	}
+	found := len(s.found)
+	for _, o := range own {
+		r.remove(o.Origin)
+		for _, entry := range o.FluxPatch {
+			r.remove(entry)
+		}
+		r.removeValuesFiles(o)
+		s.add(fluxV1Removed.At(o.Origin.File.Path, o.Origin.Node.Line, "%s %s is deleted", o.ID.Kind, o.ID))
+	}
+	bases := r.removeRemoteBases()
+	s.found = append(s.found, bases...)
+	if len(own)+len(bases) > 0 {
+		s.warnOfUnread()
+	}
+	var fluxds []*inventory.Daemon
+	for _, o := range own {
+		if d := s.now.FluxdIn(o); d != nil {
+			fluxds = append(fluxds, d)
+		}
+	}
+	r.removePatches(own)
+	r.edit()
+	s.removed = own
+	if problem := s.commit(r.editor, nil); problem != "" {
+		s.removed, s.found = nil, s.found[:found]
+		s.add(cannotRemove.At("", 0, "%s", problem))
+		return
+	}
+	if s.fluxds, s.fluxdGone = fluxds, len(fluxds) > 0 || r.unlistsFluxd; s.fluxdGone && !s.repo.Config.Sync && !slices.ContainsFunc(s.now.Objects, isKustomization) {
+		s.add(nothingSyncs.At("", 0, "nothing in the repository takes its place"))
+	}
+}
+
+func (r *removal) remove(o manifest.Object) {
+	if !slices.Contains(r.docs[o.File], o) {
+		r.docs[o.File] = append(r.docs[o.File], o)
+	}
+}
+
+// removeValuesFiles deletes the files that a release of Flux v1 read by their URL, if nothing else names them.
+func (r *removal) removeValuesFiles(o *inventory.Object) {
+	if !fluxapi.IsLegacy(o.ID) {
+		return
+	}
+	for _, ref := range legacy.Read(o.Read()).ValuesFrom {
+		if f := r.repo.FileForURL(ref.URL); ref.URL != "" && f != nil && len(f.Objects()) == 0 && !r.repo.Graph.Lists(f.Path) &&
+			path.Dir(f.Path) == path.Dir(o.Origin.File.Path) && !slices.Contains(r.deleted, f.Path) {
+			r.deleted = append(r.deleted, f.Path)
+		}
+	}
+}
+
+func (r *removal) removeRemoteBases() (findings []report.Finding) {
+	for _, k := range r.repo.Graph.All {
+		for _, item := range slices.Concat(k.List("resources"), k.List("bases")) {
+			if match := remoteFluxV1.FindStringSubmatch(item.Value); match != nil {
+				r.entries[item], r.unlistsFluxd = k.File, r.unlistsFluxd || match[2] == "flux"
+				findings = append(findings, fluxV1Removed.At(k.File.Path, item.Line, "the base %s is no longer listed", rules.RedactURL(item.Value)))
+			}
+		}
+	}
+	return findings
+}
+
+// removePatches deletes each patch that changes nothing but Flux v1.
+func (r *removal) removePatches(own []*inventory.Object) {
+	allHits := releases.PatchHits(r.repo)
+	goes := func(p *overlay.Patch) bool {
+		if hits := allHits[p]; len(hits) > 0 {
+			return !slices.ContainsFunc(hits, func(o *inventory.Object) bool { return !slices.Contains(own, o) })
+		}
+		name := manifest.Str(p.Target, "name") + manifest.IDOf(p.Body.Node).Name
+		// A deletion hits nothing that is left to see.
+		deletesOwn := p.Body.Deletes() && slices.ContainsFunc(own, func(o *inventory.Object) bool { return p.Selects(o.ID) || p.Selects(manifest.IDOf(o.Origin.Node)) })
+		return (deletesOwn && p.Target == nil) || (slices.Contains(remoteNames, name) && slices.ContainsFunc(p.Owner.Reach(), func(k *overlay.Kustomization) bool {
+			return slices.ContainsFunc(k.Gaps, func(g overlay.Gap) bool { return remoteFluxV1.MatchString(g.Name) })
+		}))
+	}
+	stays, entryStays := map[*manifest.Node]bool{}, map[*manifest.Node]bool{}
+	var going []*overlay.Patch
+	for _, k := range r.repo.Graph.All {
+		for _, p := range k.Patches {
+			if goes(p) {
+				going = append(going, p)
+			} else {
+				stays[p.Body.Node], entryStays[p.Entry.Node] = true, true
+			}
+		}
+	}
+	for _, p := range going {
+		body := p.Body
+		if !entryStays[p.Entry.Node] {
+			r.entries[p.Entry.Node] = p.Entry.File
+		}
+		switch {
+		case stays[body.Node] || (body.Host.Node != nil && !entryStays[p.Entry.Node]):
+		case body.Host.Node != nil:
+			r.editor.PatchDraft(body)
+			r.inline[body.File] = true
+			fallthrough
+		default:
+			r.remove(manifest.Object{File: body.File, Node: body.Node, Doc: slices.Index(body.File.Docs, body.Node)})
+		}
+	}
+}
+
+// edit deletes the files that are left with nothing, and whatever lists them.
+func (r *removal) edit() {
+	for f, docs := range r.docs {
+		documents := len(slices.DeleteFunc(slices.Clone(f.Docs), manifest.IsNull))
+		if len(docs) >= max(len(f.Objects()), documents) && !r.inline[f] && !r.isPatchFile(f) {
+			r.deleted = append(r.deleted, f.Path)
+			continue
+		}
+		for _, o := range docs {
+			r.editor.Draft(f).Remove(o)
+		}
+	}
+	for again := true; again; {
+		again = false
+		for _, k := range r.repo.Graph.All {
+			if !slices.Contains(r.deleted, k.File.Path) && r.unlist(k) {
+				r.deleted, again = append(r.deleted, k.File.Path), true
+			}
+		}
+	}
+	for _, name := range r.deleted {
+		r.editor.Delete(name)
+	}
+	for item, f := range r.entries {
+		if !slices.Contains(r.deleted, f.Path) {
+			r.removeEntry(f, item)
+		}
+	}
+}
+
+// isPatchFile reports whether a .flux.yaml names a file that no kustomization lists. That file stays, even if empty.
+func (r *removal) isPatchFile(f *manifest.File) bool {
+	return !r.repo.Graph.Lists(f.Path) && slices.ContainsFunc(r.repo.Overlays, func(o *inventory.Overlay) bool { return o.FluxPatch == f })
+}
+
+// unlist takes what is deleted out of a kustomization, and reports whether it can go too. An overlay stays, as a
+// cluster may sync its folder.
+func (r *removal) unlist(k *overlay.Kustomization) (empty bool) {
+	items, left := slices.Concat(k.List("resources"), k.List("bases"), k.List("components")), 0
+	for _, item := range items {
+		name, _ := r.repo.Tree.Resolve(path.Join(k.Dir, item.Value))
+		if inner := r.repo.Graph.At(name); inner != nil {
+			name = inner.File.Path
+		}
+		if slices.Contains(r.deleted, name) {
+			r.entries[item] = k.File
+		}
+		if r.entries[item] == nil {
+			left++
+		}
+	}
+	return len(items) > 0 && left == 0 && len(k.Users) > 0 && !k.IsComponent() && !slices.ContainsFunc(manifest.Fields(k.Node), func(f manifest.Field) bool {
+		return strings.Contains(strings.ToLower(f.Key.Value), "generator") || f.Key.Value == "helmCharts"
+	})
+}
+
+// removeEntry takes an item out of a top-level list. An empty list goes too, but for the resources.
+func (r *removal) removeEntry(f *manifest.File, item *manifest.Node) {
+	d := r.editor.Draft(f)
+	for _, doc := range f.Docs {
+		for _, field := range manifest.Fields(doc) {
+			if !slices.Contains(field.Value.Content, item) {
+				continue
+			}
+			list := d.Node(field.Value)
+			list.Content = slices.DeleteFunc(list.Content, func(n *manifest.Node) bool { return n == d.Node(item) })
+			if key := strings.ToLower(field.Key.Value); len(list.Content) == 0 && key != "resources" && key != "bases" {
+				manifest.Take(d.Node(doc), field.Key.Value)
+			}
+		}
+	}
+}

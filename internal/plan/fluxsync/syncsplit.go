@@ -1,0 +1,176 @@
+package fluxsync
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"fluxmigrate/internal/fluxapi"
+	"fluxmigrate/internal/inventory"
+	"fluxmigrate/internal/manifest"
+	"fluxmigrate/internal/overlay"
+	"fluxmigrate/internal/plan/edit"
+	"fluxmigrate/internal/plan/releases"
+	"fluxmigrate/internal/rules"
+	"fluxmigrate/report"
+)
+
+var (
+	fluxV1LeftOut = rules.Declare(rules.Rule{
+		ID: "sync-leaves-out-flux-v1", Severity: report.Note,
+		Title:  "Flux v2 does not apply fluxd or the Helm Operator",
+		Why:    "It would start them again after the hand-over has stopped them, so a patch of the Kustomization leaves them out.",
+		Remedy: "Delete them from the repository at the end, with `migrate convert --remove-flux-v1`.",
+	})
+	fluxV1Applied = rules.Declare(rules.Rule{
+		ID: "sync-applies-flux-v1", Severity: report.Warning,
+		Title:  "Flux v2 would apply fluxd or the Helm Operator",
+		Why:    "That starts them again after the hand-over has stopped them. The overlay does not build without them, so no patch leaves them out.",
+		Remedy: "Take them out of the overlay in this same change, by hand or with --remove-flux-v1.",
+	})
+	notSplit = rules.Declare(rules.Rule{
+		ID: "sync-crd-order", Severity: report.Warning,
+		Title:  "Custom resources share a Kustomization with the releases that may define them",
+		Why:    "That works while the CRDs are there. On a new cluster the Kustomization fails, and never applies the releases.",
+		Remedy: "Move the custom resources to a folder of their own, with a Kustomization that depends on this one.",
+	})
+	appliedLater = rules.Declare(rules.Rule{
+		ID: "sync-waits-for-crds", Severity: report.Note,
+		Title: "Custom resources get a Kustomization that depends on the releases'",
+		Why: "No manifest defines their kinds, so a release is taken to. In one Kustomization with it, they would keep it " +
+			"from ever being applied to a new cluster.",
+		Remedy: "Nothing. To treat another API group so, add it to the patches of both Kustomizations.",
+	})
+)
+
+// A patch with a target needs a kind and a name, which are not looked at.
+const (
+	anyObject    = "apiVersion: v1\nkind: Any\nmetadata:\n  name: any\n"
+	leaveOut     = "$patch: delete\n" + anyObject
+	lateMark     = "flux-sync/custom-resource"
+	markedAsLate = anyObject + "  annotations:\n    " + lateMark + ": \"true\"\n"
+)
+
+func syncPatch(text string, target ...manifest.Field) *manifest.Node {
+	return manifest.Map(manifest.Pair("target", manifest.Map(target...)), manifest.Pair("patch", manifest.Literal(text)))
+}
+
+// selecting returns the target for one object. Its fields are regular expressions.
+func selecting(o *inventory.Object) []manifest.Field {
+	id := o.ID
+	if o.Overlay != nil && o.Origin.File != nil {
+		// Flux adds its patches to the overlay's own, which come before that renames anything.
+		if spec := o.Overlay.Root.Spec; spec.Namespace+spec.NamePrefix+spec.NameSuffix != "" {
+			id = manifest.IDOf(o.Origin.Node)
+		}
+	}
+	return []manifest.Field{
+		manifest.StringPair("group", id.Group()), manifest.StringPair("kind", id.Kind),
+		manifest.StringPair("name", regexp.QuoteMeta(id.Name)), manifest.StringPair("namespace", id.Namespace),
+	}
+}
+
+// neededLater returns the key of a kustomization that looks for an object after Flux's patches have run, or "". The
+// build fails, or gives something else, if such an object is left out.
+func (u *unit) neededLater(o *inventory.Object) string {
+	if o.Overlay == nil {
+		return ""
+	}
+	root := o.Overlay.Root
+	names := func(n *manifest.Node) bool {
+		return mentions(n, o.ID.Name, false) || (o.Origin.File != nil && mentions(n, manifest.IDOf(o.Origin.Node).Name, false))
+	}
+	for _, k := range root.Reach() {
+		if names(manifest.Get(k.Node, k.Key("vars"))) {
+			return "vars"
+		}
+		if len(k.Configs) > 0 && (o.Origin.File == nil || o.ID.Name != manifest.IDOf(o.Origin.Node).Name) && o.ID.Group() == "" {
+			return "configurations"
+		}
+	}
+	switch {
+	case root.Dir != u.dir: // It is built as a whole, and then patched.
+	case names(manifest.Get(root.Node, root.Key("replicas"))):
+		return "replicas"
+	case slices.ContainsFunc(root.Replacements, func(p overlay.Place) bool { return names(p.Node) }):
+		return "replacements"
+	case slices.ContainsFunc(o.Built.Steps, func(s overlay.Step) bool {
+		return s.Patch != nil && s.Patch.Owner == root && s.Patch.Field == overlay.FieldTransformers
+	}):
+		return overlay.FieldTransformers
+	}
+	return ""
+}
+
+// withoutFluxV1 keeps the Kustomization from undoing the hand-over's stop of fluxd and the operator.
+func (s *sequel) withoutFluxV1(u *unit) []*manifest.Node {
+	var patches []*manifest.Node
+	for _, o := range u.objects {
+		if !inventory.IsFluxV1(o) || fluxapi.IsRelease(o.ID) {
+			continue
+		}
+		if file, line := o.Position(); u.neededLater(o) != "" {
+			s.add(fluxV1Applied.At(file, line, "the overlay's %s need %s %s", u.neededLater(o), o.ID.Kind, o.ID))
+		} else {
+			patches = append(patches, syncPatch(leaveOut, selecting(o)...))
+			s.add(fluxV1LeftOut.At(file, line, "%s %s is left out", o.ID.Kind, o.ID))
+		}
+	}
+	return patches
+}
+
+// ignorePatches translates fluxcd.io/ignore for the objects whose files do not: unselected, blocked or encrypted ones.
+func (s *sequel) ignorePatches(u *unit) []*manifest.Node {
+	var patches []*manifest.Node
+	for _, o := range u.objects {
+		annotations := manifest.Get(o.Read(), "metadata", "annotations")
+		if form := edit.IgnoreForm[edit.IgnoreMode(annotations)]; form != "" && manifest.Get(annotations, form) == nil {
+			patches = append(patches, syncPatch(anyObject+"  annotations:\n    "+form+": disabled\n", selecting(o)...))
+			file, line := o.Position()
+			s.add(releases.IgnoreTranslated.At(file, line, "a patch of the Kustomization gives %s %s %s: disabled", o.ID.Kind, o.ID, form))
+		}
+	}
+	return patches
+}
+
+// splitByGroup returns the patches that leave out some API groups, and those that leave out all else. A target cannot
+// say "other groups", but it can say "without this annotation".
+func splitByGroup(groups []string) (early, late []*manifest.Node) {
+	group := func() manifest.Field { return manifest.StringPair("group", "("+strings.Join(groups, "|")+")") }
+	return []*manifest.Node{syncPatch(leaveOut, group())},
+		[]*manifest.Node{syncPatch(markedAsLate, group()), syncPatch(leaveOut, manifest.StringPair("annotationSelector", "!"+lateMark))}
+}
+
+func bringsCRDs(o *inventory.Object) bool { return isAnyRelease(o) && !inventory.IsFluxV1(o) }
+
+// comesFirst reports whether a release's Kustomization may need an object in order to be applied.
+func comesFirst(o *inventory.Object) bool {
+	return isAnyRelease(o) || o.ID.Kind == "Namespace" || o.ID.Kind == "CustomResourceDefinition"
+}
+
+// addOnGroups are below k8s.io, though Kubernetes does not serve them by itself.
+var addOnGroups = []string{"certmanager.k8s.io", "autoscaling.k8s.io", "snapshot.storage.k8s.io", "gateway.networking.k8s.io", "externaldns.k8s.io", "aadpodidentity.k8s.io"}
+
+func isBuiltIn(group string) bool {
+	return !strings.Contains(group, ".") || (strings.HasSuffix(group, ".k8s.io") && !slices.Contains(addOnGroups, group))
+}
+
+// undefinedGroups returns the API groups in a unit that neither Kubernetes, Flux nor a manifest of the cluster defines.
+func undefinedGroups(u *unit, all []*unit) []string {
+	defined := map[string]bool{}
+	for _, other := range all {
+		for _, o := range other.objects {
+			if o.ID.Kind == "CustomResourceDefinition" {
+				defined[manifest.Str(o.Read(), "spec", "group")] = true
+			}
+		}
+	}
+	var groups []string
+	for _, o := range u.objects {
+		group := o.ID.Group()
+		if !isBuiltIn(group) && !defined[group] && !fluxapi.IsLegacyGroup(group) && !strings.HasSuffix(group, ".toolkit.fluxcd.io") {
+			groups = append(groups, group)
+		}
+	}
+	return slices.Compact(slices.Sorted(slices.Values(groups)))
+}

@@ -1,0 +1,197 @@
+package imageauto
+
+import (
+	"cmp"
+	"fmt"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"fluxmigrate/internal/fluxapi"
+	"fluxmigrate/internal/images"
+	"fluxmigrate/internal/inventory"
+	"fluxmigrate/internal/manifest"
+	"fluxmigrate/internal/plan/edit"
+	"fluxmigrate/internal/rules"
+	"fluxmigrate/internal/tree"
+	"fluxmigrate/report"
+)
+
+var (
+	imageSetup = rules.Declare(rules.Rule{
+		ID: "image-automation-setup", Severity: report.Warning,
+		Title: "Image automation needs two optional controllers and a Git key that can write",
+		Why:   "Flux installs neither by default. Without their CRDs nothing beside the new objects is applied, and a read-only key cannot push.",
+		Remedy: "Install Flux with --components-extra=image-reflector-controller,image-automation-controller. " +
+			"Create the GitRepository, as --sync does, with a key that has write access. Give each private ImageRepository a secretRef.",
+	})
+	imageLogin = rules.Declare(rules.Rule{
+		ID: "image-registry-access", Severity: report.Warning,
+		Title:  "An ImageRepository needs access of its own to the registry",
+		Why:    "fluxd borrowed the credentials of pods and nodes. Flux v2 uses only what the ImageRepository names, from its own namespace.",
+		Remedy: "Create the Secret there before the hand-over, of type kubernetes.io/dockerconfigjson.",
+	})
+	imageSigning = rules.Declare(rules.Rule{
+		ID: "image-signing-key", Severity: report.Warning,
+		Title:  "Signed image commits need the key in a Secret",
+		Why:    "fluxd signed its commits with an imported key. The automation pushes nothing until it has that key.",
+		Remedy: "Create the Secret beside the ImageUpdateAutomation, with the armored private key under git.asc.",
+	})
+)
+
+const (
+	signingSecret      = "flux-signing-key"   //nolint:gosec // It is only a name.
+	dockerConfigSecret = "flux-docker-config" //nolint:gosec // It is only a name.
+)
+
+func policySpec(p images.Policy, repository string) *manifest.Node {
+	spec := manifest.Map(manifest.Pair("imageRepositoryRef", edit.NameRef(repository)))
+	if p.Pattern != "" {
+		pattern := manifest.String(p.Pattern)
+		manifest.SingleQuote(pattern)
+		manifest.Set(spec, "filterTags", manifest.Map(manifest.Pair("pattern", pattern), manifest.StringPair("extract", p.Extract)))
+	}
+	order := manifest.StringPair("order", "asc")
+	if p.Order == images.Semver {
+		order = manifest.StringPair("range", p.Range)
+	}
+	manifest.Set(spec, "policy", manifest.Map(manifest.Pair(p.Order, manifest.Map(order))))
+	return spec
+}
+
+func scanInterval(d *inventory.Daemon) manifest.Field {
+	return manifest.StringPair("interval", edit.Duration(cmp.Or(d.Duration("automation-interval"), d.Duration("registry-poll-interval"), 5*time.Minute)))
+}
+
+// pullSecrets returns the Secrets with which an image's pod pulls, as far as the tree holds them.
+func (y *imageSupply) pullSecrets(a *automated) (found []string) {
+	pod := a.Pod.In(a.node)
+	refs := manifest.Items(pod, "imagePullSecrets")
+	if a.Pod != nil {
+		account := a.object.Namespace() + "/" + cmp.Or(manifest.Str(pod, "serviceAccountName"), "default")
+		for _, o := range y.state.Objects {
+			if o.ID.Kind == "ServiceAccount" && o.Key() == account && o.SharesCluster(a.object) {
+				refs = slices.Concat(refs, manifest.Items(o.Read(), "imagePullSecrets"))
+			}
+		}
+	} else {
+		// Charts and custom resources mostly name them in one of these places.
+		holder := a.Field[:len(a.Field)-1]
+		for _, at := range []images.Path{holder.With("pullSecrets"), holder.With("imagePullSecrets"), {"spec", "values", "imagePullSecrets"}} {
+			refs = slices.Concat(refs, manifest.Items(at.In(a.node)))
+		}
+	}
+	for _, ref := range refs {
+		if name := cmp.Or(manifest.Str(ref, "name"), manifest.Str(ref)); name != "" && !slices.Contains(found, name) {
+			found = append(found, name)
+		}
+	}
+	return found
+}
+
+// repositorySpec returns an image's ImageRepository, and a function that reports what it needs under its built name.
+func (y *imageSupply) repositorySpec(a *automated) (*manifest.Node, func(built manifest.ID)) {
+	fluxd, secrets, provider := a.clusters[0].Fluxd, y.pullSecrets(a), images.Provider(a.Name)
+	spec := manifest.Map(manifest.StringPair("image", a.Name), scanInterval(fluxd))
+	dockerConfig := fluxd.Flag("docker-config") != "" && fluxd.Flag("docker-config") != "false"
+	switch {
+	case len(secrets) > 0:
+		manifest.Set(spec, "secretRef", edit.NameRef(secrets[0]))
+	case provider != "":
+		manifest.Set(spec, "provider", manifest.String(provider))
+	case dockerConfig:
+		manifest.Set(spec, "secretRef", edit.NameRef(dockerConfigSecret))
+	}
+	host, _ := images.Canonical(a.Name)
+	insecure := slices.Contains(fluxd.List("registry-insecure-host"), host)
+	if insecure && y.target.Has(fluxapi.InsecureRegistries) {
+		manifest.Set(spec, "insecure", manifest.Bool(true))
+	}
+	return spec, func(built manifest.ID) {
+		switch {
+		case len(secrets) > 1:
+			y.say(a.object, imageLogin, "", "ImageRepository %s takes one Secret, %s/%s; merge the login for %s from %s into it",
+				built, built.Namespace, secrets[0], host, rules.List(secrets))
+		case len(secrets) == 1 && built.Namespace != a.object.Namespace():
+			y.say(a.object, imageLogin, "", "ImageRepository %s needs a copy of the Secret %s/%s", built, a.object.Namespace(), secrets[0])
+		case len(secrets) == 1:
+		case provider != "":
+			y.say(a.object, imageLogin, "Give image-reflector-controller a cloud identity that may list tags. For a public image, remove `provider`.",
+				"ImageRepository %s logs in to %s with provider: %s", built, host, provider)
+		case dockerConfig:
+			y.say(a.object, imageLogin, "", "ImageRepository %s needs fluxd's --docker-config in the Secret %s/%s", built, built.Namespace, dockerConfigSecret)
+		}
+		if insecure {
+			y.say(a.object, imageLogin, "Plain HTTP needs Flux 2.2 or later. For a private CA, give the ImageRepository a certSecretRef.",
+				"fluxd did not check the certificate of %s; ImageRepository %s does", host, built)
+		}
+	}
+}
+
+// updatePath returns the deepest folder with all that a cluster applies, from the Git root.
+func (y *imageSupply) updatePath(c *inventory.Cluster, marked string) string {
+	files := []string{marked}
+	for _, dir := range c.Paths {
+		files = append(files, path.Join(dir, imagesFile))
+	}
+	for _, o := range c.Overlays {
+		for _, k := range o.Root.Reach() {
+			files = append(files, k.Files()...)
+		}
+	}
+	if c.Assumed && len(c.Overlays) == 0 {
+		files = nil
+	}
+	dir := tree.CommonDir(files)
+	if y.state.Tree.IsFile(dir) {
+		dir = path.Dir(dir)
+	}
+	return strings.TrimSuffix("./"+path.Join(y.repo.Tree.GitPrefix(), dir), ".")
+}
+
+func (y *imageSupply) automationSpec(c *inventory.Cluster, marked string) *manifest.Node {
+	fluxd, source := c.Fluxd, y.syncSource(c)
+	commit := manifest.Map(manifest.Pair("author", manifest.Map(
+		manifest.StringPair("name", cmp.Or(fluxd.Flag("git-user"), "Weave Flux")),
+		manifest.StringPair("email", cmp.Or(fluxd.Flag("git-email"), "support@weave.works")),
+	)))
+	if ending := fluxd.Flag("git-ci-skip-message"); ending != "" || fluxd.Bool("git-ci-skip") {
+		ending = strings.ReplaceAll(cmp.Or(strings.TrimSpace(ending), "[ci skip]"), "{{", "{{"+strconv.Quote("{{")+"}}")
+		manifest.Set(commit, "messageTemplate", manifest.Literal("Update images\n\n"+ending+"\n"))
+	}
+	if fluxd.Flag("git-signing-key") != "" {
+		manifest.Set(commit, "signingKey", manifest.Map(manifest.Pair("secretRef", edit.NameRef(signingSecret))))
+	}
+	git := manifest.Map(manifest.Pair("commit", commit))
+	// With no branch named, the automation follows its GitRepository's.
+	if branch := fluxd.Flag("git-branch"); branch != "" {
+		named := func() *manifest.Node { return manifest.Map(manifest.StringPair("branch", branch)) }
+		manifest.Insert(git, 0, manifest.Pair("checkout", manifest.Map(manifest.Pair("ref", named()))))
+		manifest.Set(git, "push", named())
+	}
+	return manifest.Map(
+		scanInterval(fluxd),
+		manifest.Pair("sourceRef", manifest.Map(
+			manifest.StringPair("kind", source.Kind), manifest.StringPair("name", source.Name), manifest.StringPair("namespace", source.Namespace))),
+		manifest.Pair("git", git),
+		manifest.Pair("update", manifest.Map(manifest.StringPair("path", y.updatePath(c, marked)), manifest.StringPair("strategy", "Setters"))),
+	)
+}
+
+func (y *imageSupply) adviseAutomation(c *inventory.Cluster, file string) {
+	if y.repo.Stream {
+		file = inventory.StreamName
+	}
+	text := fmt.Sprintf("the ImageUpdateAutomation pushes through GitRepository %s", y.syncSource(c))
+	y.reported = append(y.reported, imageSetup.At(file, 1, "%s", text))
+	if c.Fluxd.Flag("git-signing-key") != "" {
+		y.reported = append(y.reported, imageSigning.At(file, 1, "the ImageUpdateAutomation needs the Secret %s", signingSecret))
+	}
+}
+
+// syncSource is the GitRepository from which Flux v2 syncs a cluster.
+func (p *input) syncSource(c *inventory.Cluster) manifest.ID {
+	return manifest.ID{Kind: fluxapi.GitRepository, Namespace: p.sourceNamespace, Name: p.repo.SyncName(c)}
+}

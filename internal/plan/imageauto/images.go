@@ -1,0 +1,149 @@
+// Package imageauto is the second stage of a plan. It reports the image automation that would stop with fluxd, and with
+// --images writes the policies and markers that carry it over.
+package imageauto
+
+import (
+	"slices"
+
+	"fluxmigrate/internal/fluxapi"
+	"fluxmigrate/internal/images"
+	"fluxmigrate/internal/inventory"
+	"fluxmigrate/internal/manifest"
+	"fluxmigrate/internal/overlay"
+	"fluxmigrate/internal/plan/edit"
+	"fluxmigrate/internal/rules"
+	"fluxmigrate/internal/tree"
+	"fluxmigrate/report"
+)
+
+var (
+	imageStops = rules.Declare(rules.Rule{
+		ID: "image-automation-stops", Severity: report.Warning,
+		Title:  "Image updates stop when fluxd does",
+		Why:    "Flux v2 ignores fluxcd.io/automated, and says nothing. The image stays at its tag until it has a policy and a marker.",
+		Remedy: "Convert with --images, which writes them.",
+	})
+	imageBegins = rules.Declare(rules.Rule{
+		ID: "image-automation-begins", Severity: report.Warning,
+		Title:  "Image automation begins for a custom resource",
+		Why:    "Flux v1 never updated this kind, whatever its annotations said. Flux v2 moves it to the newest tag that the policy admits.",
+		Remedy: "Check which tag that is, with --check-registry. To keep the image as it is, remove fluxcd.io/automated and the marker.",
+	})
+	imageMarked = rules.Declare(rules.Rule{
+		ID: "image-automated", Severity: report.Note,
+		Title:  "An image gets a policy and a marker",
+		Why:    "Flux v2 goes on updating it. Its first update prints the file anew, which drops blank lines.",
+		Remedy: "Remove the old annotations once fluxd is gone.",
+	})
+	imageReordered = rules.Declare(rules.Rule{
+		ID: "image-order-changes", Severity: report.Warning,
+		Title:  "An image follows a key in its tags, not their build time",
+		Why:    "Flux v2 sees only the names of tags. The policy admits tags shaped like the deployed one, and takes the highest.",
+		Remedy: "Check that every new build has that shape and a higher key. --check-registry shows what the policy picks.",
+	})
+	imageAdjusted = rules.Declare(rules.Rule{
+		ID: "image-range-changes", Severity: report.Warning,
+		Title:  "A version range admits other tags than it did",
+		Why:    "Flux v2 reads ranges and versions more strictly than Flux v1.",
+		Remedy: "Check the policy against the tags that should be deployed. --check-registry shows what it picks.",
+	})
+)
+
+// Result is what the stage has decided.
+type Result struct {
+	// Changes are those of the earlier stage, with this one's on top.
+	Changes []tree.Change
+	// Owners holds, for a file of image objects, the automated objects that it serves.
+	Owners   map[string][]*inventory.Object
+	Findings []report.Finding
+}
+
+// input is what the stage is given.
+type input struct {
+	// repo is the repository as it is on disk.
+	repo            *inventory.Repository
+	target          fluxapi.Target
+	sourceNamespace string
+	// selectedReleases holds the legacy releases that the earlier stage took up.
+	selectedReleases map[*inventory.Object]bool
+}
+
+// Plan works on the tree as the earlier changes leave it, so it makes no difference which run converted the releases.
+// It fails only if the file of --tags cannot be read.
+func Plan(repo *inventory.Repository, target fluxapi.Target, changes []tree.Change, selected map[*inventory.Object]bool) (Result, error) {
+	p := &input{repo: repo, target: target, sourceNamespace: edit.SourceNamespace(repo.Config), selectedReleases: selected}
+	catalog, err := p.readCatalog()
+	if err != nil {
+		return Result{}, err
+	}
+	owners := map[string][]*inventory.Object{}
+	s := p.surveyImages(p.repo)
+	if !p.repo.Config.Images || !slices.ContainsFunc(s.found, s.selected) {
+		s.reportStops()
+	} else {
+		run := &imageRun{input: p, base: p.repo, pinned: map[imageKey]string{}, split: map[string]bool{}, refused: map[imageKey]string{}}
+		if len(changes) > 0 {
+			run.base = p.repo.Later(p.repo.Tree.With(reparsed(changes)))
+		}
+		var own []tree.Change
+		for s = nil; s == nil; {
+			s, own = run.try(owners)
+		}
+		changes = overlaid(changes, own)
+	}
+	s.checkTags(catalog)
+	return Result{Changes: changes, Owners: owners, Findings: s.reported}, nil
+}
+
+// reportStops names each image that --images would carry over, unless it has a marker whose policy is there.
+func (s *imageSurvey) reportStops() {
+	policies := map[manifest.ID]bool{}
+	for _, o := range s.state.Objects {
+		if o.ID.Kind == fluxapi.ImagePolicy && o.ID.Group() == fluxapi.ImageGroup {
+			policies[manifest.ID{Namespace: o.ID.Namespace, Name: o.ID.Name}] = true
+		}
+	}
+	for _, a := range s.found {
+		switch {
+		case slices.ContainsFunc(tagPlaces(a), func(at overlay.Place) bool { id, _ := images.MarkedBy(at.Node); return policies[id] }):
+		case isNewlyAutomated(a):
+			s.say(a.object, imageIdle, "Convert with --images to have Flux v2 begin.", "%s: Flux v1 never updated a %s", a.subject(), a.object.ID.Kind)
+		default:
+			s.say(a.object, imageStops, "", "image updates stop for %s", a.subject())
+		}
+	}
+}
+
+func isNewlyAutomated(a *automated) bool {
+	class := images.ClassOf(a.object.ID)
+	return class != images.Workload && class != images.Release
+}
+
+func (s *imageSurvey) reportMarked(site *tagSite, policy manifest.ID) {
+	for _, a := range site.users {
+		s.say(a.object, imageMarked, "", "%s follows ImagePolicy %s (%s), with the marker in %s", a.subject(), policy, a.Policy, site.File.Path)
+		switch a.Verdict {
+		case images.Reordered:
+			s.say(a.object, imageReordered, "", "%s: %s, among %s", a.subject(), a.Reason, a.Policy.Pattern)
+		case images.Adjusted:
+			s.say(a.object, imageAdjusted, "", "%s: %s", a.subject(), a.Reason)
+		default:
+		}
+		if isNewlyAutomated(a) {
+			s.say(a.object, imageBegins, "", "automation begins for %s in %s", a.subject(), a.Field)
+		}
+	}
+}
+
+// reportLeft names the images that have a policy in principle and get no marker, and drops them from the survey.
+func (r *imageRun) reportLeft(s *imageSurvey) {
+	for _, a := range s.found {
+		if cause := r.refused[a.key()]; cause != "" {
+			s.say(a.object, imageUnmarkable, "", "image updates stop for %s: %s", a.subject(), cause)
+		} else if fluxapi.IsLegacy(a.object.ID) {
+			s.say(a.object, imageStops, "Clear the release's blocker, and convert again with --images.",
+				"image updates stop for %s: the release is not converted, so it gets no marker", a.subject())
+		}
+	}
+	s.found = r.markable(s)
+}

@@ -1,0 +1,134 @@
+package releases
+
+import (
+	"slices"
+	"strings"
+
+	"fluxmigrate/internal/fluxapi"
+	"fluxmigrate/internal/manifest"
+	"fluxmigrate/internal/overlay"
+)
+
+// rewriteReferences points replacements, vars and configurations at the converted releases.
+func (a *attempt) rewriteReferences() {
+	for _, ref := range a.references {
+		converting := slices.DeleteFunc(slices.Clone(ref.releases), func(r *release) bool { return !r.family.converts() })
+		if len(converting) > 0 {
+			a.rewriteReference(ref, converting)
+		}
+	}
+	done := map[*manifest.File]bool{}
+	for _, k := range a.repo.Graph.All {
+		for _, f := range k.Configs {
+			a.rewriteFieldSpecs(f, done)
+		}
+		for _, place := range k.Transformers {
+			a.rewriteFieldSpecs(place.File, done)
+		}
+	}
+}
+
+func (a *attempt) rewriteReference(ref *reference, converting []*release) {
+	moved := map[string]string{}
+	for _, path := range ref.paths {
+		if to, _ := translatePath(manifest.Str(path), converting[0].spec); to != manifest.Str(path) {
+			moved[manifest.Str(path)] = to
+		}
+	}
+	apiVersion := manifest.Str(ref.selector(), "apiVersion")
+	selectsBoth := overlay.SelectsType(ref.selector(), a.convertedID()) && apiVersion == ""
+	if selectsBoth && len(moved) == 0 {
+		return
+	}
+	d := a.editor.Draft(ref.file, objectsOf(converting)...)
+	holder := d.Node(ref.holder)
+	selectorOf := func(holder *manifest.Node) *manifest.Node {
+		if ref.selectorKey == "" {
+			return holder
+		}
+		return manifest.Open(holder, ref.selectorKey)
+	}
+	// What stays keeps a copy of the original, for each of its groups.
+	var groups []string
+	for _, r := range ref.releases {
+		if !r.family.converts() && !slices.Contains(groups, r.ID.Group()) {
+			groups = append(groups, r.ID.Group())
+			old, list := manifest.Expand(holder), d.Node(ref.list)
+			setGroup(selectorOf(old), r.ID.Group())
+			list.Content = slices.Insert(list.Content, slices.Index(list.Content, holder)+1, old)
+		}
+	}
+	a.aim(selectorOf(holder), len(groups) > 0)
+	if apiVersion != "" {
+		manifest.Set(holder, "apiVersion", manifest.String(a.convertedID().APIVersion))
+	}
+	for _, path := range ref.paths {
+		if to := moved[manifest.Str(path)]; to != "" {
+			d.Node(manifest.Resolve(path)).Value = to
+		}
+	}
+	if ref.list != nil {
+		dropIfRepeated(d.Node(ref.list), holder)
+	}
+}
+
+// dropIfRepeated takes an item out of a list that has its like, as from an earlier step.
+func dropIfRepeated(list, item *manifest.Node) {
+	if count(list.Content, func(n *manifest.Node) bool { return manifest.Equal(n, item) }) > 1 {
+		list.Content = slices.DeleteFunc(list.Content, func(n *manifest.Node) bool { return n == item })
+	}
+}
+
+// rewriteFieldSpecs converts the entries of a file of transformer configurations that name a release's fields.
+func (a *attempt) rewriteFieldSpecs(f *manifest.File, done map[*manifest.File]bool) {
+	if done[f] {
+		return
+	}
+	done[f] = true
+	// A configuration holds for the whole overlay, wherever in it that is named.
+	var converting, staying []*release
+	for _, o := range a.repo.Overlays {
+		if !slices.ContainsFunc(o.Layers, func(l *overlay.Layer) bool { return slices.Contains(l.Files(), f.Path) }) {
+			continue
+		}
+		for _, object := range o.Objects {
+			if r := a.byObject[object]; r != nil && r.family.converts() {
+				converting = append(converting, r)
+			} else if r != nil {
+				staying = append(staying, r)
+			}
+		}
+	}
+	for _, doc := range f.Docs {
+		manifest.Walk(doc, func(list *manifest.Node) {
+			for _, spec := range manifest.Items(list) {
+				fits := func(r *release) bool { return overlay.SelectsType(spec, r.ID) }
+				if list.Alias == nil && spec.Alias == nil && manifest.Str(spec, "path") != "" && slices.ContainsFunc(converting, fits) {
+					a.rewriteFieldSpec(f, list, spec, converting, slices.ContainsFunc(staying, fits))
+				}
+			}
+		})
+	}
+}
+
+func (a *attempt) rewriteFieldSpec(f *manifest.File, list, spec *manifest.Node, converting []*release, keepOld bool) {
+	path := manifest.Str(spec, "path")
+	to, ok := translatePath(strings.ReplaceAll(strings.ReplaceAll(strings.Trim(path, "/"), "[]", ""), "/", "."), nil)
+	if to = strings.ReplaceAll(to, ".", "/"); strings.HasPrefix(to, "spec/values/") || !strings.HasPrefix(to, "spec/") {
+		to = path
+	}
+	// With no kind, a path may be any object's; only those that no other kind has are taken for a release's.
+	named := strings.HasSuffix(manifest.Str(spec, "kind"), fluxapi.HelmRelease) || manifest.Str(spec, "group") != ""
+	if !ok || (to == path && overlay.SelectsType(spec, a.convertedID())) {
+		return
+	}
+	d := a.editor.Draft(f, objectsOf(converting)...)
+	own, converted := d.Node(list), d.Node(spec)
+	if at := slices.Index(own.Content, converted); keepOld || !named {
+		converted = manifest.Expand(converted)
+		own.Content = slices.Insert(own.Content, at+1, converted)
+	}
+	a.aim(converted, !named)
+	manifest.Set(converted, "path", manifest.String(to))
+	dropIfRepeated(own, converted)
+}

@@ -1,0 +1,203 @@
+package releases
+
+import (
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"fluxmigrate/internal/fluxapi"
+	"fluxmigrate/internal/inventory"
+	"fluxmigrate/internal/manifest"
+	"fluxmigrate/internal/overlay"
+)
+
+// convertedID is the type of a converted release.
+func (p *planner) convertedID() manifest.ID {
+	return manifest.ID{APIVersion: p.target.APIVersion(fluxapi.HelmRelease), Kind: fluxapi.HelmRelease}
+}
+
+// reach is what one patch changes.
+type reach struct {
+	converting []*release
+	// staying holds what it must go on changing as it is. remote is true if that may include what was not read.
+	staying []*inventory.Object
+	remote  bool
+}
+
+func (r reach) keepsOld() bool { return len(r.staying) > 0 || r.remote }
+
+func (a *attempt) reachOf(patch *overlay.Patch) reach {
+	var found reach
+	objects := slices.Clone(a.hits[patch])
+	for _, r := range a.removals[patch] {
+		objects = append(objects, r.Object)
+	}
+	for _, o := range objects {
+		if a.converts(o) {
+			found.converting = append(found.converting, a.byObject[o])
+		} else {
+			found.staying = append(found.staying, o)
+		}
+	}
+	name := manifest.Str(patch.Target, "name")
+	if patch.Target != nil && (name == "" || regexp.QuoteMeta(name) != name || len(objects) == 0) {
+		found.remote = slices.ContainsFunc(append([]*overlay.Kustomization{patch.Owner}, componentUsers(patch.Owner)...),
+			func(k *overlay.Kustomization) bool { return k.HasGap(overlay.Remote, overlay.Missing) })
+	}
+	return found
+}
+
+func componentUsers(k *overlay.Kustomization) []*overlay.Kustomization {
+	if k.IsComponent() {
+		return k.Users
+	}
+	return nil
+}
+
+// retarget makes an entry select the converted releases. If copied is not nil, it gives the patch that they get.
+func (a *attempt) retarget(patch *overlay.Patch, found reach, copied func(*overlay.Patch) manifest.Field) {
+	selectsBoth := overlay.SelectsType(patch.Target, a.convertedID())
+	names := a.narrowed(patch, found, copied != nil)
+	if copied == nil && selectsBoth && names == "" {
+		return
+	}
+	d := a.editor.Draft(patch.Entry.File, objectsOf(found.converting)...)
+	entry := d.Node(manifest.Resolve(patch.Entry.Node))
+	manifest.Unmerge(entry)
+	if found.keepsOld() {
+		groups := legacyGroups(found)
+		if patch.Field == overlay.FieldTransformers || (selectsBoth && groups == "") {
+			a.cannotSplit(patch, found.converting)
+			return
+		}
+		list := d.Node(manifest.Get(patch.Owner.Node, patch.Owner.Key(patch.Field)))
+		old := entry
+		entry = manifest.Expand(old)
+		list.Content = slices.Insert(list.Content, slices.Index(list.Content, d.Node(patch.Entry.Node))+1, entry)
+		if selectsBoth {
+			setGroup(manifest.Open(old, "target"), groups)
+		}
+	}
+	target := manifest.Open(entry, "target")
+	target.Anchor = ""
+	a.aim(target, found.keepsOld())
+	if names != "" {
+		manifest.Set(target, "name", manifest.String(names))
+	}
+	if copied != nil {
+		manifest.Take(entry, "path")
+		manifest.Take(entry, "patch")
+		manifest.Insert(entry, len(entry.Content)/2, copied(patch))
+	}
+}
+
+// legacyGroups returns a pattern for the groups of what stays, or "" if that is not all legacy releases.
+func legacyGroups(found reach) string {
+	groups := map[string]bool{}
+	for _, o := range found.staying {
+		if !fluxapi.IsLegacy(o.ID) {
+			return ""
+		}
+		groups[o.ID.Group()] = true
+	}
+	for _, api := range fluxapi.LegacyAPIs {
+		if found.remote {
+			groups[api.Group] = true
+		}
+	}
+	return strings.Join(slices.Sorted(maps.Keys(groups)), "|")
+}
+
+func setGroup(selector *manifest.Node, group string) {
+	selector.Anchor = ""
+	if manifest.Index(selector, "group") < 0 {
+		manifest.Insert(selector, 0, manifest.StringPair("group", group))
+	}
+	manifest.Set(selector, "group", manifest.String(group))
+}
+
+// aim changes a selector's group, version and kind to those of a converted release. If alone, it fits no legacy one.
+func (a *attempt) aim(selector *manifest.Node, alone bool) {
+	id := a.convertedID()
+	if group := manifest.Str(selector, "group"); alone || !overlay.Matches(group, id.Group()) {
+		setGroup(selector, id.Group())
+	}
+	for key, value := range map[string]string{"version": id.Version(), "kind": id.Kind} {
+		if !overlay.Matches(manifest.Str(selector, key), value) {
+			manifest.Set(selector, key, manifest.String(value))
+		}
+	}
+}
+
+// narrowed returns a pattern for the names of the converted releases, if the new target would otherwise select a
+// release that the old one did not, now or once that converts.
+func (a *attempt) narrowed(patch *overlay.Patch, found reach, split bool) string {
+	hit, overlays := map[*inventory.Object]bool{}, map[*inventory.Overlay]bool{}
+	for _, r := range found.converting {
+		hit[r.Object], overlays[r.Overlay] = true, true
+	}
+	for _, o := range found.staying {
+		overlays[o.Overlay] = true
+	}
+	pattern, needed := manifest.Str(patch.Target, "name"), false
+	for o := range overlays {
+		needed = needed || slices.ContainsFunc(o.Objects, func(other *inventory.Object) bool {
+			if hit[other] || other.Origin.File == nil || (!fluxapi.IsLegacy(other.ID) && !fluxapi.IsRelease(other.ID)) {
+				return false
+			}
+			named := overlay.Matches(pattern, other.ID.Name) || overlay.Matches(pattern, manifest.IDOf(other.Origin.Node).Name)
+			return named && sees(patch.Owner, other) && (!overlay.SelectsType(patch.Target, other.ID) ||
+				(found.keepsOld() && (split || !overlay.SelectsType(patch.Target, a.convertedID())) && fluxapi.IsRelease(other.ID) && slices.Contains(found.staying, other)))
+		})
+	}
+	if !needed || (pattern != "" && regexp.QuoteMeta(pattern) == pattern) {
+		return ""
+	}
+	names := map[string]bool{}
+	for _, r := range found.converting {
+		name := r.stages[0].id.Name
+		for _, s := range r.stages {
+			if s.step.Patch == patch {
+				name = r.idAt(s.step.Order).Name
+			}
+		}
+		names[regexp.QuoteMeta(name)] = true
+	}
+	return strings.Join(slices.Sorted(maps.Keys(names)), "|")
+}
+
+// sees reports whether a kustomization's patches and replacements can reach an object.
+func sees(k *overlay.Kustomization, o *inventory.Object) bool {
+	if o.Built == nil {
+		return false
+	}
+	for l := o.Built.Layer; l != nil; l = l.Parent {
+		if l.Kustomization == k || (k.IsComponent() && slices.Contains(k.Users, l.Kustomization)) {
+			return true
+		}
+	}
+	return false
+}
+
+// retargetRemovals converts the patches that delete a converted release from some overlay.
+func (a *attempt) retargetRemovals() {
+	for _, k := range a.repo.Graph.All {
+		for _, patch := range k.Patches {
+			if len(a.removals[patch]) == 0 {
+				continue
+			}
+			found := a.reachOf(patch)
+			if len(found.converting) == 0 {
+				continue
+			}
+			if patch.Target == nil || !found.keepsOld() {
+				d := a.editor.PatchDraft(patch.Body, objectsOf(found.converting)...)
+				a.rewriteEnvelope(d, d.Node(patch.Body.Node))
+			}
+			if patch.Target != nil {
+				a.retarget(patch, found, nil)
+			}
+		}
+	}
+}

@@ -1,0 +1,86 @@
+package releases
+
+import (
+	"fmt"
+	"slices"
+
+	"fluxmigrate/internal/fluxapi"
+	"fluxmigrate/internal/hazard"
+	"fluxmigrate/internal/inventory"
+	"fluxmigrate/internal/rules"
+	"fluxmigrate/report"
+)
+
+var (
+	targetTooNew = rules.Declare(rules.Rule{
+		ID: "target-needs-newer-kubernetes", Severity: report.Warning,
+		Title:  "The repository uses APIs that the target Flux's Kubernetes has removed",
+		Why:    "A cluster that still serves them is too old for this Flux, and may not serve the converted objects' API versions.",
+		Remedy: "Pass the --flux-version that your cluster can run, or update these manifests and Kubernetes first.",
+	})
+	unservedAPI = rules.Declare(rules.Rule{
+		ID: "flux-api-not-served", Severity: report.Warning,
+		Title:  "The target Flux does not serve a Flux v2 object that is there already",
+		Why:    "The cluster seems to run another Flux than the target. Such a source is not reused.",
+		Remedy: "Pass the --flux-version that the cluster runs, or upgrade Flux and these objects first.",
+	})
+	// MergeUninstalls holds even if a later stage deletes fluxd, since the running one stays.
+	MergeUninstalls = rules.Declare(rules.Rule{
+		ID: "merge-uninstalls", Severity: report.Warning,
+		Title: "fluxd collects garbage, so an early merge can uninstall releases",
+		Why: "On a cluster that does not serve the new API, fluxd deletes each legacy object and the operator uninstalls its release. " +
+			"On one that does, two controllers manage it.",
+		Remedy: "Do not merge before the hand-over: stop fluxd and the Helm Operator first.",
+	})
+)
+
+// checkTarget returns the signs that the target is not the Flux that the clusters will run.
+func (p *planner) checkTarget(releases []*release) []report.Finding {
+	var findings []report.Finding
+	clusters := map[*inventory.Cluster]bool{}
+	for _, r := range releases {
+		for _, c := range r.Clusters {
+			clusters[c] = true
+		}
+	}
+	var oldest *inventory.Object
+	removed, objects := 0, 0
+	for _, o := range p.repo.Objects {
+		if !slices.ContainsFunc(o.Clusters, func(c *inventory.Cluster) bool { return clusters[c] || c.Assumed }) || len(releases) == 0 {
+			continue
+		}
+		if _, since := hazard.Successor(o.ID.APIVersion, o.ID.Kind, p.target.KubernetesMinor()); since > 0 {
+			if objects++; oldest == nil || since < removed {
+				oldest, removed = o, since
+			}
+		}
+		known := slices.Contains([]string{fluxapi.HelmChart, fluxapi.HelmRepository, fluxapi.GitRepository}, o.ID.Kind)
+		if (fluxapi.IsRelease(o.ID) || (fluxapi.IsSource(o.ID) && known)) && !p.target.Serves(o.ID) {
+			file, line := o.Position()
+			findings = append(findings, unservedAPI.At(file, line, "Flux %s does not serve %s", p.target.Name, o.ID.APIVersion))
+		}
+	}
+	if oldest != nil {
+		file, line := oldest.Position()
+		findings = append(findings, targetTooNew.At(file, line, "%s %s is gone from Kubernetes 1.%d (%d such in all); %s",
+			oldest.ID.APIVersion, oldest.ID.Kind, removed, objects, newestBefore(removed)))
+	}
+	if p.target.Has(fluxapi.TakesOwnership) && !p.target.Has(fluxapi.DisableTakeOwnership) && len(releases) > 0 {
+		findings = append(findings, noOwnershipGuard.At("", 0, "the target is Flux %s", p.target.Name))
+	}
+	for _, c := range p.repo.Clusters {
+		if clusters[c] && c.Fluxd.Bool("sync-garbage-collection") && !c.Fluxd.Bool("sync-garbage-collection-dry") {
+			file, line := c.Fluxd.Object.Position()
+			findings = append(findings, MergeUninstalls.At(file, line, "--sync-garbage-collection is on"))
+		}
+	}
+	return findings
+}
+
+// newestBefore names the newest Flux that runs on a Kubernetes older than 1.minor.
+func newestBefore(minor int) string {
+	if t, ok := fluxapi.NewestOn(minor - 1); ok {
+		return "the newest Flux that fits is " + t.Name
+	}
+	return fmt.Sprintf("even Flux %s needs Kubernetes %s", fluxapi.Oldest().Name, fluxapi.Oldest().Kubernetes)
+}
