@@ -3,7 +3,6 @@ package cluster
 import (
 	"cmp"
 	"context"
-	"path"
 	"slices"
 	"strings"
 
@@ -12,6 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"fluxmigrate/internal/daemon"
 )
 
 // Controllers are the Deployments that matter to a migration.
@@ -70,7 +71,7 @@ func FindControllers(ctx context.Context, src Source, namespace string) (Control
 				return &RequestError{Verb: "read", Resource: "deployment", Namespace: u.GetNamespace(), Name: u.GetName(), Err: err}
 			}
 			for _, container := range d.Spec.Template.Spec.Containers {
-				c.add(u, &d, process{container})
+				c.add(u, &d, container)
 			}
 			return nil
 		})
@@ -81,85 +82,28 @@ func FindControllers(ctx context.Context, src Source, namespace string) (Control
 	return c, nil
 }
 
-func (c *Controllers) add(u *unstructured.Unstructured, d *appsv1.Deployment, p process) {
-	image, tag := p.image()
+// add takes a name for enough, since to miss an operator or a fluxd that runs is the greater harm.
+func (c *Controllers) add(u *unstructured.Unstructured, d *appsv1.Deployment, spec corev1.Container) {
+	container := daemon.Read(spec)
+	program, _ := container.Program()
 	alone := len(d.Spec.Template.Spec.Containers) == 1
+	ofFlux := d.Labels["app.kubernetes.io/part-of"] == "flux" || strings.Contains(spec.Image, "flux")
 	switch {
-	case p.runs("tiller") || p.Name == "tiller" || (alone && d.Labels["app"] == "helm" && d.Labels["name"] == "tiller"):
-		c.Tillers = append(c.Tillers, Tiller{
-			Deployment: u, Running: d.Status.Replicas > 0, Sidecar: !alone,
-			Store: Store{cmp.Or(p.env("TILLER_NAMESPACE"), d.Namespace), Driver(cmp.Or(p.last("storage"), string(ConfigMaps)))},
-		})
-	case p.runs("helm-operator") || image == "helm-operator-prerelease":
-		// The Operator SDK has an image of the same name.
-		if strings.Contains(p.Image, "operator-framework/") {
-			return
-		}
-		enabled := splitList(cmp.Or(strings.Join(p.flag("enabled-helm-versions"), ","), p.env("HELM_VERSION")))
-		c.Operators = append(c.Operators, Operator{Deployment: u, DefaultHelm: append(enabled, "v2")[0], Watches: p.last("allow-namespace")})
-	case p.runs("fluxd") || image == "flux" || image == "flux-prerelease":
+	case program == daemon.Tiller || (alone && d.Labels["app"] == "helm" && d.Labels["name"] == "tiller"):
+		// A TILLER_NAMESPACE from elsewhere is, as a rule, the pod's namespace.
+		namespace := cmp.Or(container.Env["TILLER_NAMESPACE"], d.Namespace)
+		store := Store{namespace, cmp.Or(Driver(container.Flags.Last("storage")), ConfigMaps)}
+		c.Tillers = append(c.Tillers, Tiller{Store: store, Deployment: u, Running: d.Status.Replicas > 0, Sidecar: !alone})
+	case program == daemon.Operator:
+		helm := append(container.HelmVersions(), "v2")[0]
+		c.Operators = append(c.Operators, Operator{Deployment: u, DefaultHelm: helm, Watches: container.Flags.Last("allow-namespace")})
+	case program == daemon.Fluxd && !slices.Contains(c.Fluxd, u):
 		c.Fluxd = append(c.Fluxd, u)
-	case slices.Contains(fluxControllers, image) && (d.Labels["app.kubernetes.io/part-of"] == "flux" || strings.Contains(p.Image, "flux")):
+	case slices.Contains(fluxControllers, container.ImageName) && ofFlux:
 		if c.Flux == nil {
 			c.Flux = &Flux{Namespace: d.Namespace, Controllers: map[string]string{}}
 		}
-		c.Flux.Controllers[image] = tag
+		c.Flux.Controllers[container.ImageName] = container.Tag
 		c.Flux.Version = cmp.Or(c.Flux.Version, d.Labels["app.kubernetes.io/version"])
 	}
-}
-
-// process is a container's command line and environment.
-type process struct{ corev1.Container }
-
-func (p process) image() (name, tag string) {
-	reference, _, _ := strings.Cut(p.Image, "@")
-	name, tag, _ = strings.Cut(path.Base(reference), ":")
-	return name, tag
-}
-
-func (p process) runs(program string) bool {
-	image, _ := p.image()
-	return image == program || (len(p.Command) > 0 && path.Base(p.Command[0]) == program)
-}
-
-// env is empty for a value from elsewhere. For TILLER_NAMESPACE that is, as a rule, the pod's namespace.
-func (p process) env(name string) string {
-	for _, variable := range slices.Backward(p.Env) {
-		if variable.Name == name {
-			return variable.Value
-		}
-	}
-	return ""
-}
-
-// flag returns each value of a flag, with one dash or two, after "=" or as a word, also inside `sh -c`.
-func (p process) flag(name string) []string {
-	line := strings.Join(slices.Concat(p.Command, p.Args), " ")
-	for _, variable := range p.Env {
-		if variable.ValueFrom == nil {
-			line = strings.ReplaceAll(line, "$("+variable.Name+")", variable.Value)
-		}
-	}
-	words := strings.Fields(strings.NewReplacer(`"`, "", "'", "").Replace(line))
-	var values []string
-	for i, word := range words {
-		key, value, joined := strings.Cut(word, "=")
-		if key != "-"+name && key != "--"+name {
-			continue
-		}
-		if !joined && i+1 < len(words) {
-			value = words[i+1]
-		}
-		values = append(values, value)
-	}
-	return values
-}
-
-func (p process) last(name string) string {
-	values := append([]string{""}, p.flag(name)...)
-	return values[len(values)-1]
-}
-
-func splitList(list string) []string {
-	return strings.Fields(strings.ReplaceAll(list, ",", " "))
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -96,7 +97,7 @@ func (f *Flags) readVariables() error {
 			continue
 		}
 		if name == "as-group" {
-			*f.kubectl.ImpersonateGroup = splitList(value)
+			*f.kubectl.ImpersonateGroup = strings.Fields(strings.ReplaceAll(value, ",", " "))
 		} else if err := f.set.Lookup(name).Value.Set(value); err != nil {
 			return fmt.Errorf("%s is not a valid value for --%s", variable, name)
 		}
