@@ -33,7 +33,7 @@ type Container struct {
 
 // Read works out a container's command line, also where a shell starts the program, as in `sh -c "exec fluxd ..."`.
 func Read(spec corev1.Container) Container {
-	c := Container{Env: map[string]string{}, name: spec.Name, image: spec.Image}
+	c := Container{Flags: Flags{}, Env: map[string]string{}, name: spec.Name, image: spec.Image}
 	reference, _, _ := strings.Cut(spec.Image, "@")
 	c.ImageName, c.Tag, _ = strings.Cut(path.Base(reference), ":")
 	for _, variable := range spec.Env {
@@ -52,8 +52,7 @@ func Read(spec corev1.Container) Container {
 	if len(words) > 0 && (inShell || len(spec.Command) > 0) {
 		c.command = path.Base(words[0])
 	}
-	var operands []string
-	c.Flags, operands = parseFlags(words)
+	operands := c.Flags.parse(words)
 	c.hiddenFlags = inShell && slices.ContainsFunc(operands, hasVariable)
 	return c
 }

@@ -19,10 +19,9 @@ var switches = []string{
 	"no-cross-namespace-refs", "watch-all-namespaces",
 }
 
-// parseFlags reads a command line, and also returns the words that belong to no flag. A flag has one dash or two. Its
+// parse adds the flags of a command line, and returns the words that belong to none. A flag has one dash or two. Its
 // value follows "=", or is the next word; with neither, it is "true".
-func parseFlags(words []string) (flags Flags, operands []string) {
-	flags = Flags{}
+func (f Flags) parse(words []string) (operands []string) {
 	for i := 0; i < len(words); i++ {
 		name, value, assigned := strings.Cut(strings.TrimLeft(words[i], "-"), "=")
 		switch {
@@ -36,9 +35,9 @@ func parseFlags(words []string) (flags Flags, operands []string) {
 		default:
 			value = "true"
 		}
-		flags[name] = append(flags[name], value)
+		f[name] = append(f[name], value)
 	}
-	return flags, operands
+	return operands
 }
 
 // variableCredentials matches the user and password of a URL where a variable gives some of them.

@@ -105,7 +105,9 @@ func (r *Repository) ownFluxds(fluxds []*Daemon) []*Daemon {
 	own := fluxds
 	for _, foreign := range []func(*Daemon) bool{
 		func(d *Daemon) bool { return repository(d) != RepositoryKey(r.Config.GitURL) },
-		func(d *Daemon) bool { return d.has("k8s-allow-namespace") || d.has("k8s-namespace-whitelist") },
+		func(d *Daemon) bool {
+			return d.Flags.Has("k8s-allow-namespace") || d.Flags.Has("k8s-namespace-whitelist")
+		},
 	} {
 		several := slices.ContainsFunc(own, func(d *Daemon) bool { return repository(d) != repository(own[0]) })
 		if rest := slices.DeleteFunc(slices.Clone(own), foreign); several && len(rest) > 0 {

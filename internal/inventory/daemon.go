@@ -5,101 +5,54 @@ import (
 	"path"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
+	"fluxmigrate/internal/daemon"
+	"fluxmigrate/internal/fluxapi"
 	"fluxmigrate/internal/manifest"
 )
 
-// Daemon is a fluxd or a Helm Operator, as a Deployment or a release of its chart sets it up.
+// Daemon is a fluxd or a Helm Operator, and the Deployment or release that sets it up. A nil Daemon has no flags.
 type Daemon struct {
 	Object *Object
-	// Flags holds each flag's values, by its name without the dashes.
-	Flags map[string][]string
-	// Incomplete is true if some of its settings are kept outside the tree.
-	Incomplete bool
-	// Version is its image's tag, or "" if that is not known.
-	Version string
-	// SSHSecret is the Secret with its Git key, or "".
-	SSHSecret string
-	// ImportsRepositories is true if it has a repositories.yaml. Private holds the URLs known to have credentials there.
-	ImportsRepositories bool
-	Private             []string
-
-	// login is true if variables put credentials into its Git URL.
-	login bool
+	daemon.Settings
 }
 
-// Flag returns a flag's last value, or "". One that a variable decides counts as unset.
-func (d *Daemon) Flag(name string) string {
-	if d == nil || len(d.Flags[name]) == 0 {
-		return ""
+func (o *Object) daemon(settings *daemon.Settings) *Daemon {
+	if settings == nil {
+		return nil
 	}
-	value := d.Flags[name][len(d.Flags[name])-1]
-	if name == "git-url" {
-		value = variableCredentials.ReplaceAllString(value, "://")
-	}
-	if hasVariable(value) {
-		return ""
-	}
-	return value
+	return &Daemon{o, *settings}
 }
 
-var variableCredentials = regexp.MustCompile(`://[^/]*\$[({][^/]*@`)
-
-func hasVariable(value string) bool {
-	return strings.Contains(value, "$(") || strings.Contains(value, "${")
-}
-
-// List returns the items of a flag that takes a list, which add up over commas and repeats.
-func (d *Daemon) List(name string) []string {
+func (d *Daemon) flags() daemon.Flags {
 	if d == nil {
 		return nil
 	}
-	return strings.FieldsFunc(strings.Join(d.Flags[name], ","), func(r rune) bool { return r == ',' })
+	return d.Flags
 }
 
-// Bool reports whether a switch is on.
-func (d *Daemon) Bool(name string) bool {
-	on, _ := strconv.ParseBool(d.Flag(name))
-	return on
-}
+// Flag returns a flag's last value, or "". One that a variable decides counts as unset.
+func (d *Daemon) Flag(name string) string { return d.flags().Value(name) }
+
+// List returns the items of a flag that takes a list.
+func (d *Daemon) List(name string) []string { return d.flags().List(name) }
+
+// Bool reports whether a boolean flag is on.
+func (d *Daemon) Bool(name string) bool { return d.flags().Bool(name, false) }
 
 // Duration returns a flag's value, or 0.
-func (d *Daemon) Duration(name string) time.Duration {
-	duration, _ := time.ParseDuration(d.Flag(name))
-	return max(duration, 0)
-}
+func (d *Daemon) Duration(name string) time.Duration { return d.flags().Duration(name) }
 
-// addArgs reads a command line. A word that follows a flag is its value.
-func (d *Daemon) addArgs(args []string) {
-	for i := 0; i < len(args); i++ {
-		name, value, assigned := strings.Cut(strings.TrimLeft(args[i], "-"), "=")
-		switch {
-		case !strings.HasPrefix(args[i], "-"):
-			continue
-		case assigned:
-		case i+1 < len(args) && !strings.HasPrefix(args[i+1], "-"):
-			i++
-			value = args[i]
-		default:
-			value = "true"
-		}
-		d.Flags[name] = append(d.Flags[name], value)
-	}
-}
+// HasLogin reports whether variables put credentials into the Git URL. Flag leaves those out.
+func (d *Daemon) HasLogin() bool { return d != nil && d.Login }
 
 // daemons finds every fluxd and operator among the objects.
 func (r *Repository) daemons() (fluxds, operators []*Daemon) {
 	all := r.all()
 	for _, o := range all {
-		var fluxd, operator *Daemon
-		if o.ID.Kind == "Deployment" {
-			fluxd, operator = FromDeployment(o)
-		} else if chart := chartName(o); chart == "flux" || chart == "helm-operator" {
-			fluxd, operator = r.fromChart(o, chart, all)
-		}
+		fluxd, operator := r.daemonsIn(o, all)
 		if fluxd != nil {
 			fluxds = append(fluxds, fluxd)
 		}
@@ -110,59 +63,91 @@ func (r *Repository) daemons() (fluxds, operators []*Daemon) {
 	return fluxds, operators
 }
 
-// FromDeployment returns the daemon that a Deployment runs, if it runs one.
-func FromDeployment(o *Object) (fluxd, operator *Daemon) {
-	pod := manifest.Get(o.Read(), "spec", "template", "spec")
-	for _, container := range manifest.Items(pod, "containers") {
-		image, _, _ := strings.Cut(manifest.Str(container, "image"), "@")
-		program, tag, _ := strings.Cut(path.Base(image), ":")
-		program = strings.TrimSuffix(program, "-prerelease")
-		d := containerDaemon(o, pod, container)
-		d.Version = tag
-		switch {
-		case strings.Contains(program, "helm-operator") && (strings.Contains(image, "flux") || strings.Contains(image, "weave") ||
-			strings.Contains(manifest.Str(container, "name"), "flux") || slices.ContainsFunc(operatorOnlyFlags, d.has)):
-			operator = d
-		case image != "" && d.has("git-url") && (strings.Contains(program, "flux") || manifest.Str(container, "name") == "flux"):
-			fluxd = d
-		}
+func (r *Repository) daemonsIn(o *Object, all []*Object) (fluxd, operator *Daemon) {
+	switch {
+	case o.ID.Kind == "Deployment":
+		return FromDeployment(o)
+	case IsFluxV1(o):
+		release := r.daemonRelease(o, all)
+		return o.daemon(release.Fluxd()), o.daemon(release.Operator())
 	}
-	return fluxd, operator
+	return nil, nil
 }
 
-var operatorOnlyFlags = []string{"charts-sync-interval", "enabled-helm-versions", "tiller-namespace", "git-default-ref", "git-charts-path"}
-
-func (d *Daemon) has(flag string) bool { return len(d.Flags[flag]) > 0 }
-
-func containerDaemon(o *Object, pod, container *manifest.Node) *Daemon {
-	d := &Daemon{Object: o, Flags: map[string][]string{}}
-	var variables, args []string
-	for _, env := range manifest.Items(container, "env") {
-		name, value := manifest.Str(env, "name"), manifest.Str(env, "value")
-		if value != "" {
-			variables = append(variables, "$("+name+")", value)
-		}
-		if name == "HELM_VERSION" {
-			d.Flags["HELM_VERSION"] = []string{value}
-		}
+// FromDeployment returns the daemons that a Deployment runs. A fluxd with no --git-url syncs nothing known, and is nil.
+func FromDeployment(o *Object) (fluxd, operator *Daemon) {
+	ofFluxd, ofOperator := daemon.FromDeployment(o.Read())
+	if ofFluxd != nil && ofFluxd.Flags.Has("git-url") {
+		fluxd = o.daemon(ofFluxd)
 	}
-	expand := strings.NewReplacer(variables...)
-	for _, arg := range slices.Concat(manifest.Items(container, "command"), manifest.Items(container, "args")) {
-		// A URL loses the credentials that variables hold, so that they are never copied.
-		args = append(args, expand.Replace(variableCredentials.ReplaceAllString(manifest.Str(arg), "://")))
+	return fluxd, o.daemon(ofOperator)
+}
+
+func (r *Repository) daemonRelease(o *Object, all []*Object) daemon.Release {
+	values, complete := r.valuesOf(o, all)
+	spec := manifest.Get(o.Read(), "spec")
+	return daemon.Release{
+		Chart: chartName(o), Version: manifest.Str(spec, "chart", "version"),
+		Namespace: cmp.Or(manifest.Str(spec, "targetNamespace"), o.ID.Namespace),
+		Values:    values, Incomplete: !complete,
 	}
-	d.addArgs(args)
-	d.login = slices.ContainsFunc(manifest.Items(container, "args"), func(arg *manifest.Node) bool { return variableCredentials.MatchString(arg.Value) })
-	d.Incomplete = slices.ContainsFunc(d.List("git-path"), hasVariable)
-	d.ImportsRepositories = d.has("helm-repository-import")
-	for _, mount := range manifest.Items(container, "volumeMounts") {
-		at := manifest.Str(mount, "mountPath")
-		d.ImportsRepositories = d.ImportsRepositories || strings.Contains(at, "helm/repository") && !strings.HasSuffix(at, "cache")
-		for _, volume := range manifest.Items(pod, "volumes") {
-			if path.Clean(at) == "/etc/fluxd/ssh" && manifest.Str(volume, "name") == manifest.Str(mount, "name") {
-				d.SSHSecret = cmp.Or(d.SSHSecret, manifest.Str(volume, "secret", "secretName"))
+}
+
+// chartName returns the chart of a release of either Flux that has it inline, or "".
+func chartName(o *Object) string {
+	if !strings.HasSuffix(o.ID.Kind, fluxapi.HelmRelease) {
+		return ""
+	}
+	n := o.Origin.Node
+	if o.Built != nil {
+		n = o.Built.Node
+	}
+	spec := manifest.Get(n, "spec")
+	return path.Base(cmp.Or(manifest.Str(spec, "chart", "path"), manifest.Str(spec, "chart", "name"),
+		manifest.Str(spec, "chartGitPath"), manifest.Str(spec, "chart", "spec", "chart")))
+}
+
+// IsFluxV1 reports whether an object runs fluxd or the Helm Operator, as a Deployment or as a release of their charts.
+func IsFluxV1(o *Object) bool {
+	if o.ID.Kind == "Deployment" {
+		fluxd, operator := daemon.FromDeployment(o.Read())
+		return fluxd != nil || operator != nil
+	}
+	chart := chartName(o)
+	return chart == daemon.FluxChart || chart == daemon.OperatorChart
+}
+
+// fluxV1Charts matches the RepositoryKey of each place that has served the two charts.
+var fluxV1Charts = regexp.MustCompile(`^(charts\.fluxcd\.io|` +
+	`(fluxcd|weaveworks)\.github\.io/(flux|helm-operator)|github\.com/(fluxcd|weaveworks)/(flux|helm-operator))(/|$)`)
+
+// IsSurelyFluxV1 is IsFluxV1, but a chart's name is not enough: its repository, image or values must be Flux's too.
+func (r *Repository) IsSurelyFluxV1(o *Object) bool {
+	if is := IsFluxV1(o); !is || o.ID.Kind == "Deployment" {
+		return is
+	}
+	chart := manifest.Get(o.Read(), "spec", "chart")
+	addresses := []string{manifest.Str(chart, "repository"), manifest.Str(chart, "git")}
+	if ref := manifest.Get(chart, "spec", "sourceRef"); fluxapi.IsRelease(o.ID) {
+		key := cmp.Or(manifest.Str(ref, "namespace"), o.Namespace()) + "/" + manifest.Str(ref, "name")
+		for _, source := range r.Objects {
+			if source.ID.Kind == manifest.Str(ref, "kind") && source.Key() == key && source.SharesCluster(o) {
+				addresses = append(addresses, manifest.Str(source.Read(), "spec", "url"))
 			}
 		}
 	}
-	return d
+	isOfficial := func(address string) bool { return fluxV1Charts.MatchString(RepositoryKey(address)) }
+	return slices.ContainsFunc(addresses, isOfficial) || r.daemonRelease(o, r.Objects).HasFluxValues()
+}
+
+// FluxdIn returns the fluxd that an object surely runs, whether or not it is a cluster's, or nil.
+func (r *Repository) FluxdIn(o *Object) *Daemon {
+	if !r.IsSurelyFluxV1(o) {
+		return nil
+	}
+	fluxd, operator := r.daemonsIn(o, r.Objects)
+	if fluxd == nil && operator == nil { // Only its image tells.
+		return o.daemon(&daemon.Settings{Incomplete: true})
+	}
+	return fluxd
 }

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"fluxmigrate/internal/manifest"
 	"fluxmigrate/internal/rules"
 	"fluxmigrate/report"
 )
@@ -165,9 +164,4 @@ func (r *Repository) WithLive(l *Live, syncs []LiveSync, namespace string) *Repo
 		}
 	}
 	return next
-}
-
-// ValuesOf merges a release's values as far as the tree holds them, and reports whether that is all of them.
-func (r *Repository) ValuesOf(o *Object) (values *manifest.Node, complete bool) {
-	return r.valuesOf(o, r.Objects)
 }

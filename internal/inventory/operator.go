@@ -131,8 +131,8 @@ func (r *Repository) OperatorOf(o *Object) Operator {
 }
 
 func firstHelmVersion(d *Daemon) string {
-	if versions := append(d.List("enabled-helm-versions"), d.List("HELM_VERSION")...); len(versions) > 0 {
-		return strings.TrimSpace(versions[0])
+	if len(d.HelmVersions) > 0 {
+		return d.HelmVersions[0]
 	}
 	if d.Incomplete {
 		return ""

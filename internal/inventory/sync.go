@@ -80,26 +80,5 @@ func (r *Repository) GenerationOf(dir string) *Generation {
 	return g
 }
 
-// IsFluxV1 reports whether an object runs fluxd or the Helm Operator, as a Deployment or as a release of their charts.
-func IsFluxV1(o *Object) bool {
-	if chart := chartName(o); o.ID.Kind != "Deployment" {
-		return chart == "flux" || chart == "helm-operator"
-	}
-	for _, container := range manifest.Items(o.Read(), "spec", "template", "spec", "containers") {
-		if fluxdImage.MatchString(manifest.Str(container, "image")) {
-			return true
-		}
-	}
-	fluxd, operator := FromDeployment(o)
-	return fluxd != nil || operator != nil
-}
-
-var fluxdImage = regexp.MustCompile(`(^|/)(fluxcd|weaveworks)/flux(-prerelease)?([:@]|$)`)
-
-// HasLogin reports whether variables put credentials into a daemon's Git URL. Flag leaves those out.
-func (d *Daemon) HasLogin() bool {
-	return d != nil && (d.login || variableCredentials.MatchString(strings.Join(d.Flags["git-url"], " ")))
-}
-
 // Excludes reports whether --exclude names a file.
 func (r *Repository) Excludes(name string) bool { return r.excluded(name) }

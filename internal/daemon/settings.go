@@ -1,0 +1,88 @@
+package daemon
+
+import (
+	"cmp"
+	"path"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"fluxmigrate/internal/manifest"
+)
+
+// Settings are those of a fluxd or a Helm Operator, as a Deployment or a release of its chart gives them.
+type Settings struct {
+	Flags Flags
+	// Incomplete is true if some settings are kept elsewhere, so that an unset flag need not have its default.
+	Incomplete bool
+	// Version is the image's tag, or "" if that is not known.
+	Version string
+	// SSHSecret is the Secret with the Git key, or "".
+	SSHSecret string
+	// Login is true if variables put credentials into a URL on the command line. Flags leaves those out.
+	Login bool
+
+	// HelmVersions are those that an operator is told to enable. The first is its default.
+	HelmVersions []string
+	// ImportsRepositories is true if an operator has a repositories.yaml.
+	ImportsRepositories bool
+	// Private holds the URLs that are known to have credentials in that file.
+	Private []string
+}
+
+// FromDeployment returns the settings of the fluxd and the operator that a Deployment surely runs. Each may be nil.
+func FromDeployment(deployment *manifest.Node) (fluxd, operator *Settings) {
+	pod := manifest.Get(deployment, "spec", "template", "spec")
+	for _, container := range manifest.Items(pod, "containers") {
+		c := Read(specOf(container))
+		switch program, sure := c.Program(); {
+		case sure && program == Operator:
+			operator = c.settings(container, pod)
+		case sure && program == Fluxd && (fluxd == nil || c.Flags.Has("git-url")):
+			fluxd = c.settings(container, pod)
+		}
+	}
+	return fluxd, operator
+}
+
+// specOf reads a container whose fields may have any type, as in a file that no API server has checked.
+func specOf(container *manifest.Node) corev1.Container {
+	spec := corev1.Container{
+		Name: manifest.Str(container, "name"), Image: manifest.Str(container, "image"),
+		Command: texts(container, "command"), Args: texts(container, "args"),
+	}
+	for _, variable := range manifest.Items(container, "env") {
+		if value := manifest.Str(variable, "value"); value != "" { // Otherwise it comes from elsewhere.
+			spec.Env = append(spec.Env, corev1.EnvVar{Name: manifest.Str(variable, "name"), Value: value})
+		}
+	}
+	return spec
+}
+
+func texts(n *manifest.Node, key string) (list []string) {
+	for _, item := range manifest.Items(n, key) {
+		list = append(list, manifest.Str(item))
+	}
+	return list
+}
+
+func (c Container) settings(container, pod *manifest.Node) *Settings {
+	s := &Settings{
+		Flags: c.Flags, Version: c.Tag, Login: c.login, HelmVersions: c.HelmVersions(),
+		Incomplete:          c.hiddenFlags || slices.ContainsFunc(c.Flags.List("git-path"), hasVariable),
+		ImportsRepositories: c.Flags.Has("helm-repository-import"),
+	}
+	for _, mount := range manifest.Items(container, "volumeMounts") {
+		at := manifest.Str(mount, "mountPath")
+		if strings.Contains(at, "helm/repository") && !strings.HasSuffix(at, "cache") {
+			s.ImportsRepositories = true
+		}
+		for _, volume := range manifest.Items(pod, "volumes") {
+			if path.Clean(at) == "/etc/fluxd/ssh" && manifest.Str(volume, "name") == manifest.Str(mount, "name") {
+				s.SSHSecret = cmp.Or(s.SSHSecret, manifest.Str(volume, "secret", "secretName"))
+			}
+		}
+	}
+	return s
+}
