@@ -30,7 +30,8 @@ const dumpAdvice = "make the dump with `kubectl get … -o yaml` or `-o json`"
 // maxDump has room for some ten thousand of Helm's records, which hold whole charts.
 const maxDump tree.Limit = 1 << 30
 
-// OpenDumps reads files of YAML or JSON, in UTF-8 or UTF-16, with Lists or single objects. The path "-" is stdin.
+// OpenDumps reads files of YAML or JSON, with Lists or single objects. The path "-" is stdin. A file is UTF-8 unless its
+// byte order mark says UTF-16.
 func OpenDumps(paths []string, stdin io.Reader) (*Dump, error) {
 	d := &Dump{byID: map[objectID]*dumped{}}
 	for _, path := range paths {
@@ -52,24 +53,13 @@ func OpenDumps(paths []string, stdin io.Reader) (*Dump, error) {
 	return d, nil
 }
 
-// toUTF8 undoes what PowerShell's redirection and Windows editors do.
-func toUTF8(data []byte) ([]byte, error) {
-	fallback := unicode.UTF8
-	if len(data) > 1 && data[1] == 0 {
-		fallback = unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)
-	} else if len(data) > 1 && data[0] == 0 {
-		fallback = unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM)
-	}
-	data, _, err := transform.Bytes(unicode.BOMOverride(fallback.NewDecoder()), data)
-	// Files that were joined have a mark at the start of each.
-	return bytes.ReplaceAll(data, []byte("\n\ufeff"), []byte("\n")), err
-}
-
 func (d *Dump) addFile(file string, data []byte) error {
-	data, err := toUTF8(data)
+	// PowerShell's redirection writes UTF-16, and Windows editors put a mark before UTF-8.
+	data, _, err := transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), data)
 	if err != nil {
 		return fmt.Errorf("%s: not UTF-8 or UTF-16 text; %s", file, dumpAdvice)
 	}
+	data = bytes.ReplaceAll(data, []byte("\n\ufeff"), []byte("\n")) // Joined dumps have a mark at the start of each.
 	docs, isJSON := jsonDocuments(data)
 	if !isJSON {
 		if docs, err = yamlDocuments(data); err != nil {
@@ -158,7 +148,7 @@ func yamlDocuments(data []byte) ([]document, error) {
 			if m := yamlError.FindStringSubmatch(err.Error()); m != nil {
 				return nil, fmt.Errorf("%s: not valid YAML or JSON: %s", m[1], m[2])
 			}
-			return nil, errors.New(" not valid YAML or JSON")
+			return nil, errors.New(" not valid YAML or JSON in UTF-8, or in UTF-16 with a byte order mark")
 		}
 		top := root.Content[0]
 		if top.Tag == "!!null" {

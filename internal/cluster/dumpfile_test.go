@@ -41,8 +41,9 @@ func TestDumpForms(t *testing.T) {
 		"documents":    {"---\n# empty\n---\n" + one + "---\n{apiVersion: v1, kind: List, items: []}\n", 4},
 		"bare version": {strings.Replace(one, `"1"`, "1", 1), 1},
 		"BOM and CRLF": {"\ufeff" + strings.ReplaceAll(asYAML, "\n", "\r\n"), 3},
+		"joined BOMs":  {"\ufeff" + asYAML + "---\n\ufeff" + asYAML, 3},
 		"UTF-16 LE":    {text(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().Bytes([]byte(asYAML))), 3},
-		"UTF-16 BE":    {text(unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM).NewEncoder().Bytes([]byte(asJSON))), 4},
+		"UTF-16 BE":    {text(unicode.UTF16(unicode.BigEndian, unicode.UseBOM).NewEncoder().Bytes([]byte(asJSON))), 4},
 	} {
 		t.Run(name, func(t *testing.T) {
 			dump := open(t, c.text)
@@ -65,6 +66,7 @@ func TestBadDumps(t *testing.T) {
 		"":                               "stdin: the file is empty",
 		"NAME   DATA\nweb.v1   1\n":      "stdin:1: not a Kubernetes object",
 		"a: 1\nb: hunter2: x\n":          "stdin:2: not valid YAML",
+		"a\x00:\x00 \x001\x00":           "stdin: not valid YAML or JSON in UTF-8, or in UTF-16 with a byte order mark",
 		"a: *hunter2\n":                  "stdin: not valid YAML",
 		"apiVersion: v1\nitems:\n- {}\n": "stdin:1: the list has no kind",
 		"{apiVersion: v1, kind: SECRET, metadata: {name: a, labels: {OWNER: TILLER}}, data: {release: x}}": "stdin:1: Tiller's record a is a",
