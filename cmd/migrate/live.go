@@ -134,7 +134,7 @@ func (l *liveFlags) complete(repo *inventory.Repository, r *report.Report, all b
 	more := plan.Report()
 	live.Unplace(more)
 	for _, f := range more.Findings {
-		if f.Release != "" && (all || f.Rule == "object-not-in-git") {
+		if f.Release != "" && (all || live.NotInGit(f)) {
 			r.Findings = append(r.Findings, f)
 		}
 	}

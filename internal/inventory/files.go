@@ -45,6 +45,18 @@ var (
 	})
 )
 
+// IsUnreadableRelease reports whether a finding names a file or folder that may hold a legacy release and was not read.
+func IsUnreadableRelease(f report.Finding) bool { return unreadableRelease.Raised(f) }
+
+// HidesRelease reports whether a finding names a legacy release that is not among the objects, or may do so.
+func HidesRelease(f report.Finding) bool { return IsUnreadableRelease(f) || templatedRelease.Raised(f) }
+
+// IsUnread reports whether a finding names anything that was not read or built, and so is missing from the objects.
+func IsUnread(f report.Finding) bool {
+	others := []*rules.Rule{unreadableFile, overlayFails, remoteBase, generatorPlugin, generatorCommand}
+	return HidesRelease(f) || slices.ContainsFunc(others, func(rule *rules.Rule) bool { return rule.Raised(f) })
+}
+
 func isYAML(name string) bool {
 	ending := strings.ToLower(path.Ext(name))
 	return ending == ".yaml" || ending == ".yml"

@@ -159,7 +159,7 @@ func (r *Repository) WithLive(l *Live, syncs []LiveSync, namespace string) *Repo
 	}
 	next := seed.Later(r.Tree)
 	for _, f := range r.Findings {
-		if f.Rule == unusedSettings.ID && len(syncs) == 0 {
+		if unusedSettings.Raised(f) && len(syncs) == 0 {
 			next.Findings = append(next.Findings, f)
 		}
 	}

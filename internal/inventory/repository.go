@@ -76,8 +76,8 @@ func (o *Object) Read() *manifest.Node {
 	n := o.Origin.Node
 	if o.Built != nil {
 		n = o.Built.Node
-	} else if legacy && !manifest.ReadsAlike(n) {
-		n = manifest.AsFluxV1(n)
+	} else if legacy {
+		n = manifest.ReadAsFluxV1(n)
 	}
 	if legacy {
 		for _, entry := range o.FluxPatch {

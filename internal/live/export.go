@@ -22,6 +22,9 @@ var notInGit = rules.Declare(rules.Rule{
 	Remedy: "Convert the repository that defines it. If none does, commit what `migrate convert --cluster --select NAMESPACE/NAME` prints.",
 })
 
+// NotInGit reports whether a finding says no more than that the repository lacks a legacy release of the cluster.
+func NotInGit(f report.Finding) bool { return notInGit.Raised(f) }
+
 // Export returns the cluster's legacy releases as if they had been read from standard input, joined with the cluster.
 func (c *Cluster) Export(cfg config.Config) (*inventory.Repository, error) {
 	return c.export(c.Legacy, cfg)

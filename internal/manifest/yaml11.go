@@ -40,6 +40,14 @@ func AsFluxV1(n *Node) *Node {
 	return c
 }
 
+// ReadAsFluxV1 is AsFluxV1 for reading only: it returns n itself where a copy would be the same.
+func ReadAsFluxV1(n *Node) *Node {
+	if ReadsAlike(n) {
+		return n
+	}
+	return AsFluxV1(n)
+}
+
 // ReadsAlike reports whether Flux v1 and Kustomize plainly read a node the same, so that it needs no AsFluxV1.
 func ReadsAlike(n *Node) bool {
 	if n.Alias != nil || n.Anchor != "" {
