@@ -46,8 +46,8 @@ var (
 	bracketedXML   = strings.NewReplacer("##[", "##&#91;", "##vso[", "##vso&#91;")
 )
 
-// defuse keeps a text from giving commands to the CI runner that logs it.
-func defuse(text string) string {
+// escapeCICommands keeps a text from giving commands to the CI runner that logs it.
+func escapeCICommands(text string) string {
 	return bracketed.Replace(leadingCommand.ReplaceAllString(text, `$1\x3a:`))
 }
 

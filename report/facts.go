@@ -57,8 +57,11 @@ func (r *Report) liveFacts() []fact {
 	}
 	all := []fact{{"Live", source}}
 	for _, t := range live.Tillers {
-		text := fmt.Sprintf("%s in %s storage of %s, %s", plural(t.Releases, "release"), t.Storage, t.Namespace,
-			map[bool]string{true: "running", false: "not running"}[t.Running])
+		state := "not running"
+		if t.Running {
+			state = "running"
+		}
+		text := fmt.Sprintf("%s in %s storage of %s, %s", plural(t.Releases, "release"), t.Storage, t.Namespace, state)
 		if !t.Supported {
 			text += "; this storage is not supported"
 		}
@@ -96,13 +99,10 @@ func (r *Report) unseen() []string {
 }
 
 func (r *Report) unowned() []string {
-	var all []string
-	if r.Live != nil {
-		for _, s := range r.Live.Unowned {
-			all = append(all, s.describe())
-		}
+	if r.Live == nil {
+		return nil
 	}
-	return all
+	return each(r.Live.Unowned, StoredRelease.describe)
 }
 
 func (h Holder) describe() string {
@@ -112,7 +112,8 @@ func (h Holder) describe() string {
 }
 
 func (s StoredRelease) describe() string {
-	text := fmt.Sprintf("%s %s (%s), revision %d, %s", strings.TrimPrefix(s.Namespace+"/"+s.Name, "/"), s.Helm.describe(), s.StorageNamespace, s.Revision, s.Status)
+	name := strings.TrimPrefix(s.Namespace+"/"+s.Name, "/")
+	text := fmt.Sprintf("%s %s (%s), revision %d, %s", name, s.Helm.describe(), s.StorageNamespace, s.Revision, s.Status)
 	if s.Chart != "" {
 		text += ", chart " + strings.TrimSpace(s.Chart+" "+s.ChartVersion)
 	}
@@ -120,10 +121,7 @@ func (s StoredRelease) describe() string {
 }
 
 func (l *LiveRelease) describe() string {
-	var parts []string
-	for _, s := range l.Stored {
-		parts = append(parts, s.describe())
-	}
+	parts := each(l.Stored, StoredRelease.describe)
 	if len(parts) == 0 {
 		parts = []string{l.Helm.describe()}
 	}
@@ -145,8 +143,10 @@ func (r Release) facts() []fact {
 	if r.Live != nil {
 		all = append(all, fact{"Live", r.Live.describe()})
 	}
-	if v := r.Verification; v != nil {
-		all = append(all, fact{map[bool]string{true: "Rendered", false: "Not rendered"}[v.Rendered], v.Detail})
+	if v := r.Verification; v != nil && v.Rendered {
+		all = append(all, fact{"Rendered", v.Detail})
+	} else if v != nil {
+		all = append(all, fact{"Not rendered", v.Detail})
 	}
 	return slices.DeleteFunc(all, func(f fact) bool { return f.Text == "" })
 }

@@ -1,4 +1,8 @@
 // Package report holds what the other packages found, and writes it for people and programs.
+//
+// A [Report] lists releases and findings, and [Report.Write] writes it in each [Format]. The writers know findings and
+// nothing of Flux. They take every name and message to be a user's text, and escape it for their format. They mask
+// nothing: a secret must not be in the Report to begin with.
 package report
 
 import (

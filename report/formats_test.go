@@ -44,7 +44,8 @@ func filled(text string) *Report {
 	for _, name := range []string{text, "other"} {
 		r.Releases = append(r.Releases, Release{
 			Namespace: name, Name: text, APIVersion: text, HelmName: text, File: text, Line: 1, Overlay: name, Clusters: []string{name},
-			Status: Blocked, Findings: []Finding{f}, Accepted: []Finding{accepted}, BlockedBy: []string{"r"}, Documents: []Span{{text, 1, 9}},
+			Status: Blocked, Findings: []Finding{f}, Accepted: []Finding{accepted},
+			BlockedBy: []string{"r"}, Documents: []Span{{text, 1, 9}},
 			Live: &LiveRelease{HeldByV2, []StoredRelease{stored}, []string{text}}, Verification: &Verification{Detail: text},
 		})
 	}
@@ -197,8 +198,11 @@ func TestActionsUnblockTheMostFirst(t *testing.T) {
 	for _, ids := range [][]string{{"z"}, {"z"}, {"z"}, {"a", "b"}, {"a", "b"}, {"a", "b"}, {"c"}, {"c"}, {"b"}} {
 		r.Releases = append(r.Releases, Release{Status: Blocked, BlockedBy: ids})
 	}
-	r.Releases = append(r.Releases, Release{Status: Check, Findings: []Finding{{Rule: "w", Severity: Warning}, {Rule: "n", Severity: Note}}})
-	want := []string{"c unblocks 2 releases", "b unblocks 1 of its 4 releases", "a unblocks 3 releases", "w clears 1 release", "z unblocks 3 releases"}
+	mild := []Finding{{Rule: "w", Severity: Warning}, {Rule: "n", Severity: Note}}
+	r.Releases = append(r.Releases, Release{Status: Check, Findings: mild})
+	want := []string{
+		"c unblocks 2 releases", "b unblocks 1 of its 4 releases", "a unblocks 3 releases", "w clears 1 release", "z unblocks 3 releases",
+	}
 	if diff := cmp.Diff(want, each(r.actions(), func(a action) string { return a.Rule + " " + a.Gain() })); diff != "" {
 		t.Error(diff)
 	}
@@ -209,7 +213,8 @@ func TestEachReleaseGetsItsOwnHunks(t *testing.T) {
 		Changes:  []Change{{File: "f", Diff: "@@ -2,2 +2,2 @@\n a\n-b\n+c\n@@ -20,1 +20,1 @@\n-d\n+e\n"}},
 		Releases: []Release{{Documents: []Span{{"f", 1, 9}}}, {Documents: []Span{{"f", 10, 30}}}, {Documents: []Span{{"g", 1, 30}}}},
 	}
-	if got := each(r.pageData().Releases, func(p pageRelease) string { return fmt.Sprint(p.Hunks) }); fmt.Sprint(got) != "[[[0 0]] [[0 1]] []]" {
+	got := each(r.pageData().Releases, func(p pageRelease) string { return fmt.Sprint(p.Hunks) })
+	if fmt.Sprint(got) != "[[[0 0]] [[0 1]] []]" {
 		t.Errorf("got %v", got)
 	}
 }

@@ -31,11 +31,8 @@ func writeGitHub(w io.Writer, r *Report) error {
 		}
 		b.WriteString("title=" + commandProperty.Replace(inert(title)) + "::" + commandData.Replace(message) + "\n")
 	}
-	var summary strings.Builder
-	for _, line := range r.summaryLines() {
-		summary.WriteString(line + "\n")
-	}
-	_, err := io.WriteString(w, bracketed.Replace(b.String())+defuse(summary.String()))
+	summary := strings.Join(r.summaryLines(), "\n") + "\n"
+	_, err := io.WriteString(w, bracketed.Replace(b.String())+escapeCICommands(summary))
 	return err
 }
 

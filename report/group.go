@@ -3,6 +3,7 @@ package report
 import (
 	"fmt"
 	"path"
+	"slices"
 	"strings"
 )
 
@@ -86,13 +87,7 @@ func (r *Report) unattached() []Finding {
 			owned[f] = true
 		}
 	}
-	var rest []Finding
-	for _, f := range ordered(r.Findings) {
-		if !owned[f] {
-			rest = append(rest, f)
-		}
-	}
-	return rest
+	return slices.DeleteFunc(ordered(r.Findings), func(f Finding) bool { return owned[f] })
 }
 
 func plural(n int, noun string) string {

@@ -79,9 +79,11 @@ func writeHTML(w io.Writer, r *Report) error {
 	p := page{
 		Title: r.title(), Headline: r.headline(), Labels: r.labels(), States: states, Counts: r.tally(),
 		Facts: r.overview(), Unseen: r.unseen(), Unowned: r.unowned(), NextSteps: r.NextSteps,
-		Actions: r.firstActions(), Breakdowns: r.telling(),
-		Policy: "default-src 'none'; base-uri 'none'; form-action 'none'; img-src data:; style-src " + digest(style) + "; script-src " + digest(script),
-		Style:  template.CSS(style), Script: template.JS(script), Data: template.JS(data), //nolint:gosec // Two constants, and JSON without < > &.
+		Actions: r.firstActions(), Breakdowns: r.usefulBreakdowns(),
+		Policy: "default-src 'none'; base-uri 'none'; form-action 'none'; img-src data:; " +
+			"style-src " + digest(style) + "; script-src " + digest(script),
+		//nolint:gosec // Two constants, and JSON without < > &.
+		Style: template.CSS(style), Script: template.JS(script), Data: template.JS(data),
 	}
 	t, err := template.New("page").Funcs(template.FuncMap{
 		"text": inert, "lower": strings.ToLower, "segments": segments,
@@ -114,7 +116,7 @@ type segment struct {
 func segments(t tally) []segment {
 	var all []segment
 	total, x := float64(t[0]+t[1]+t[2]+t[3]), 0.0
-	for _, i := range []int{3, 0, 1, 2} {
+	for _, i := range []int{migratedColumn, readyColumn, checkColumn, blockedColumn} {
 		if t[i] > 0 {
 			width := 100 * float64(t[i]) / total
 			all = append(all, segment{states[i], fmt.Sprintf("%.2f%%", x), fmt.Sprintf("%.2f%%", width)})
@@ -135,8 +137,9 @@ func (r *Report) pageData() pageData {
 	owned := map[Finding]bool{}
 	for _, release := range r.byUrgency() {
 		own := pageRelease{
-			Name: inert(release.key()), State: r.state(release), Label: r.label(release), Namespace: inert(release.Namespace),
-			Overlay: inert(release.Overlay), File: inert(release.File), Clusters: each(release.Clusters, inert), BlockedBy: list(release.BlockedBy),
+			Name: inert(release.key()), State: r.state(release), Label: r.label(release),
+			Namespace: inert(release.Namespace), Overlay: inert(release.Overlay), File: inert(release.File),
+			Clusters: each(release.Clusters, inert), BlockedBy: list(release.BlockedBy),
 			Findings: inertFindings(slices.Concat(ordered(release.Findings), ordered(release.Accepted))), Hunks: [][2]int{},
 		}
 		for _, f := range release.facts() {
@@ -148,7 +151,8 @@ func (r *Report) pageData() pageData {
 		for _, span := range release.Documents {
 			i, changed := fileIndex[span.File]
 			for j := 0; changed && j < len(data.Files[i].lines); j++ {
-				if at := data.Files[i].lines[j]; at[0] <= span.EndLine && at[1] >= span.Line && !slices.Contains(own.Hunks, [2]int{i, j}) {
+				from, to := data.Files[i].lines[j][0], data.Files[i].lines[j][1]
+				if from <= span.EndLine && to >= span.Line && !slices.Contains(own.Hunks, [2]int{i, j}) {
 					own.Hunks = append(own.Hunks, [2]int{i, j})
 				}
 			}
@@ -161,12 +165,11 @@ func (r *Report) pageData() pageData {
 }
 
 func inertFindings(findings []Finding) []Finding {
-	all := list(findings)
-	for i := range all {
-		f := &all[i]
-		f.Message, f.File, f.Release, f.Remedy, f.Reason = inert(f.Message), inert(f.File), inert(f.Release), inert(f.Remedy), inert(f.Reason)
-	}
-	return all
+	return each(findings, func(f Finding) Finding {
+		f.File, f.Release = inert(f.File), inert(f.Release)
+		f.Message, f.Remedy, f.Reason = inert(f.Message), inert(f.Remedy), inert(f.Reason)
+		return f
+	})
 }
 
 // longHunk is the number of lines from which a hunk is also cut between documents. In a file of many short releases,
@@ -179,7 +182,8 @@ func splitHunks(c Change) pageFile {
 	start, next := 0, 0
 	flush := func() {
 		if len(lines) > 0 {
-			file.Hunks, file.lines = append(file.Hunks, strings.Join(lines, "\n")), append(file.lines, [2]int{start, max(start, next-1)})
+			file.Hunks = append(file.Hunks, strings.Join(lines, "\n"))
+			file.lines = append(file.lines, [2]int{start, max(start, next-1)})
 		}
 		lines, start = nil, next
 	}
@@ -192,7 +196,8 @@ func splitHunks(c Change) pageFile {
 		} else if strings.HasPrefix(line, " ---") && len(lines) >= longHunk {
 			flush()
 		}
-		if lines = append(lines, line); strings.HasPrefix(line, " ") || strings.HasPrefix(line, "-") {
+		lines = append(lines, line)
+		if strings.HasPrefix(line, " ") || strings.HasPrefix(line, "-") {
 			next++
 		}
 	}

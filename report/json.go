@@ -15,18 +15,18 @@ type jsonCounts struct {
 	Migrated int `json:"migrated"`
 }
 
-type jsonShare struct {
+type jsonRow struct {
 	Name string `json:"name"`
 	jsonCounts
 }
 
 type jsonReport struct {
-	Version     int         `json:"version"`
-	Summary     jsonCounts  `json:"summary"`
-	Actions     []action    `json:"actions"`
-	ByCluster   []jsonShare `json:"byCluster"`
-	ByOverlay   []jsonShare `json:"byOverlay"`
-	ByNamespace []jsonShare `json:"byNamespace"`
+	Version     int        `json:"version"`
+	Summary     jsonCounts `json:"summary"`
+	Actions     []action   `json:"actions"`
+	ByCluster   []jsonRow  `json:"byCluster"`
+	ByOverlay   []jsonRow  `json:"byOverlay"`
+	ByNamespace []jsonRow  `json:"byNamespace"`
 	Report
 }
 
@@ -48,21 +48,26 @@ func writeJSON(w io.Writer, r *Report) error {
 	// Without a command, the counts are those of each release's status field.
 	byStatus := &Report{Releases: r.Releases}
 	by := byStatus.breakdowns()
-	text, err := encodeJSON(jsonReport{jsonVersion, counts(byStatus.tally()), r.actions(), shares(by[0]), shares(by[1]), shares(by[2]), full}, "  ")
+	return writeIndented(w, jsonReport{
+		Version: jsonVersion, Summary: counts(byStatus.tally()), Actions: r.actions(), Report: full,
+		ByCluster: jsonRows(by[0]), ByOverlay: jsonRows(by[1]), ByNamespace: jsonRows(by[2]),
+	})
+}
+
+func writeIndented[T any](w io.Writer, value T) error {
+	text, err := encodeJSON(value, "  ")
 	if err == nil {
 		_, err = io.WriteString(w, text)
 	}
 	return err
 }
 
-func counts(t tally) jsonCounts { return jsonCounts{t[0], t[1], t[2], t[3]} }
+func counts(t tally) jsonCounts {
+	return jsonCounts{t[readyColumn], t[checkColumn], t[blockedColumn], t[migratedColumn]}
+}
 
-func shares(b breakdown) []jsonShare {
-	all := make([]jsonShare, len(b.Rows))
-	for i, row := range b.Rows {
-		all[i] = jsonShare{row.Name, counts(row.Counts)}
-	}
-	return all
+func jsonRows(b breakdown) []jsonRow {
+	return each(b.Rows, func(row breakdownRow) jsonRow { return jsonRow{row.Name, counts(row.Counts)} })
 }
 
 // list copies a list, and keeps an empty one from being written as null, which `jq '.findings[]'` would refuse.

@@ -69,7 +69,8 @@ func writeJUnit(w io.Writer, r *Report, opts Options) error {
 		}
 		j.add(&releases, cmp.Or(release.Overlay, release.File, "releases"), release.key(), release.File, lines, ordered(release.Findings))
 	}
-	all := junitSuites{Name: "migrate " + r.Command, Tests: repository.Tests + releases.Tests, Failures: repository.Failures + releases.Failures}
+	all := junitSuites{Name: "migrate " + r.Command}
+	all.Tests, all.Failures = repository.Tests+releases.Tests, repository.Failures+releases.Failures
 	all.Suites = slices.DeleteFunc([]junitSuite{releases, repository}, func(s junitSuite) bool { return s.Tests == 0 })
 	raw, err := xml.MarshalIndent(all, "", "  ")
 	if err == nil {
@@ -81,7 +82,8 @@ func writeJUnit(w io.Writer, r *Report, opts Options) error {
 // add makes a case, which fails on its first finding if that is serious enough.
 func (j *junit) add(suite *junitSuite, class, name, file string, lines []string, findings []Finding) {
 	key := [2]string{class, name}
-	if j.taken[key]++; j.taken[key] > 1 {
+	j.taken[key]++
+	if j.taken[key] > 1 {
 		name += fmt.Sprintf(" (%d)", j.taken[key])
 	}
 	for _, f := range findings {

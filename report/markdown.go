@@ -25,7 +25,8 @@ type comment struct {
 
 // add appends a part if all of it fits.
 func (c *comment) add(part string) bool {
-	if part = defuse(part); c.text.Len()+len(part) > c.limit {
+	part = escapeCICommands(part)
+	if c.text.Len()+len(part) > c.limit {
 		return false
 	}
 	c.text.WriteString(part)
@@ -46,7 +47,8 @@ func (c *comment) section(head string, items []string, tail string) (left int) {
 			left++
 		}
 	}
-	if c.limit += len(tail); started {
+	c.limit += len(tail)
+	if started {
 		c.add(tail)
 	}
 	return left
@@ -58,8 +60,8 @@ func (c *comment) omit(n int, noun string) {
 	}
 }
 
-func each[T any](items []T, format func(T) string) []string {
-	all := make([]string, len(items))
+func each[T, R any](items []T, format func(T) R) []R {
+	all := make([]R, len(items))
 	for i, item := range items {
 		all[i] = format(item)
 	}
@@ -76,7 +78,8 @@ func writeMarkdown(w io.Writer, r *Report) error {
 	c.limit = commentLimit
 	c.diffs()
 	if len(c.missing) > 0 {
-		c.text.WriteString("\n**Left out to fit a comment:** " + strings.Join(c.missing, ", ") + ". The formats `html` and `json` have everything.\n")
+		const notice = "\n**Left out to fit a comment:** %s. The formats `html` and `json` have everything.\n"
+		fmt.Fprintf(&c.text, notice, strings.Join(c.missing, ", "))
 	}
 	_, err := io.WriteString(w, c.text.String())
 	return err
@@ -97,14 +100,15 @@ func (c *comment) summary() {
 	}), "")
 	left += c.section("\n### Next steps\n\n", each(c.NextSteps, func(step string) string { return "1. " + prose(step) + "\n" }), "")
 	c.omit(left, "summary line")
-	tables, labels := c.telling(), c.labels()
+	tables, labels := c.usefulBreakdowns(), c.labels()
 	for i, b := range tables {
 		c.limit = c.text.Len() + (summaryLimit-c.text.Len())/(len(tables)-i)
 		noun := strings.ToLower(b.Title)
-		head := folded("By "+noun) + "| " + b.Title + " | " + strings.Join(labels[:], " | ") + " |\n| --- | --: | --: | --: | --: |\n"
-		c.omit(c.section(head, each(b.Rows, func(s share) string {
+		head := openDetails("By "+noun) + "| " + b.Title + " | " + strings.Join(labels[:], " | ") + " |\n" +
+			"| --- | --: | --: | --: | --: |\n"
+		c.omit(c.section(head, each(b.Rows, func(s breakdownRow) string {
 			return fmt.Sprintf("| %s | %d | %d | %d | %d |\n", code(s.Name), s.Counts[0], s.Counts[1], s.Counts[2], s.Counts[3])
-		}), unfolded), noun)
+		}), closeDetails), noun)
 	}
 }
 
@@ -120,7 +124,8 @@ func (c *comment) findings() {
 			room *= 2
 		}
 		c.limit = min(findingsLimit, c.text.Len()+room)
-		head := folded(fmt.Sprintf("<b>%s</b>: %s (%d)", g.rule.Severity, entities(inert(strings.ReplaceAll(g.rule.Title, "`", "")), ""), g.count))
+		title := entities(inert(strings.ReplaceAll(g.rule.Title, "`", "")), "")
+		head := openDetails(fmt.Sprintf("<b>%s</b>: %s (%d)", g.rule.Severity, title, g.count))
 		if g.rule.Severity == Blocker {
 			head = strings.Replace(head, "<details>", "<details open>", 1)
 		}
@@ -135,14 +140,14 @@ func (c *comment) findings() {
 				items = append(items, item)
 			}
 		}
-		left += c.section(head, items, unfolded)
+		left += c.section(head, items, closeDetails)
 	}
 	c.omit(left, "finding")
 	c.limit = findingsLimit + 2000
 	accepted := ordered(c.Accepted)
-	c.omit(c.section(folded(plural(len(accepted), "accepted warning")), each(accepted, func(f Finding) string {
+	c.omit(c.section(openDetails(plural(len(accepted), "accepted warning")), each(accepted, func(f Finding) string {
 		return "- " + code(f.Rule) + " at " + where(f) + ": " + plain(f.Reason) + "\n"
-	}), unfolded), "accepted warning")
+	}), closeDetails), "accepted warning")
 }
 
 func where(f Finding) string {
@@ -157,7 +162,8 @@ func (c *comment) releases() {
 	if c.Live != nil {
 		columns, rule = columns+" Live |", rule+" --- |"
 	}
-	c.omit(c.section(folded(plural(len(c.Releases), "release"))+columns+"\n"+rule+"\n", each(c.byUrgency(), func(r Release) string {
+	head := openDetails(plural(len(c.Releases), "release")) + columns + "\n" + rule + "\n"
+	c.omit(c.section(head, each(c.byUrgency(), func(r Release) string {
 		row := "| " + code(r.key()) + " | " + c.label(r) + " | " + code(Finding{File: r.File, Line: r.Line}.position())
 		if r.Overlay != "" {
 			row += " in " + code(r.Overlay)
@@ -166,11 +172,11 @@ func (c *comment) releases() {
 			row += " | " + plain(r.Live.describe())
 		}
 		return row + " |\n"
-	}), unfolded), "release")
+	}), closeDetails), "release")
 	c.limit += 2000
-	c.omit(c.section(folded("Helm releases with no manifest"), each(c.unowned(), func(text string) string {
+	c.omit(c.section(openDetails("Helm releases with no manifest"), each(c.unowned(), func(text string) string {
 		return "- " + code(text) + "\n"
-	}), unfolded), "unowned Helm release")
+	}), closeDetails), "unowned Helm release")
 }
 
 func (c *comment) diffs() {
@@ -179,7 +185,8 @@ func (c *comment) diffs() {
 		if change.Diff != "" {
 			added, removed := strings.Count(change.Diff, "\n+"), strings.Count(change.Diff, "\n-")
 			name := entities(clip(inert(change.File), maxInline), ":@")
-			items = append(items, folded(fmt.Sprintf("<code>%s</code> (+%d −%d)", name, added, removed))+fenced("diff", change.Diff)+unfolded)
+			summary := fmt.Sprintf("<code>%s</code> (+%d −%d)", name, added, removed)
+			items = append(items, openDetails(summary)+fenced("diff", change.Diff)+closeDetails)
 		}
 	}
 	c.omit(c.section("\n### Changes\n\nSecret-looking values are masked, so these diffs are for reading only.\n", items, ""), "diff")

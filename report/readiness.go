@@ -13,6 +13,9 @@ type tally [4]int
 
 var states = [4]Status{Ready, Check, Blocked, Migrated}
 
+// The columns of a tally.
+const readyColumn, checkColumn, blockedColumn, migratedColumn = 0, 1, 2, 3
+
 // state is the release's status or, for a comparison, the status whose place and colour its outcome takes.
 func (r *Report) state(release Release) Status {
 	switch {
@@ -83,10 +86,10 @@ func (r *Report) byUrgency() []Release {
 // breakdown counts the releases of each cluster, overlay or namespace.
 type breakdown struct {
 	Title string
-	Rows  []share
+	Rows  []breakdownRow
 }
 
-type share struct {
+type breakdownRow struct {
 	Name   string
 	Counts tally
 }
@@ -99,10 +102,10 @@ func (r *Report) breakdowns() [3]breakdown {
 	}
 }
 
-// telling returns the breakdowns that say more than the total does.
-func (r *Report) telling() []breakdown {
+// usefulBreakdowns returns the breakdowns that say more than the total does.
+func (r *Report) usefulBreakdowns() []breakdown {
 	all := r.breakdowns()
-	if slices.EqualFunc(all[0].Rows, all[1].Rows, func(a, b share) bool { return a.Counts == b.Counts }) {
+	if slices.EqualFunc(all[0].Rows, all[1].Rows, func(a, b breakdownRow) bool { return a.Counts == b.Counts }) {
 		all[1].Rows = nil // Each cluster is one overlay.
 	}
 	return slices.DeleteFunc(all[:], func(b breakdown) bool { return len(b.Rows) < 2 })
@@ -119,12 +122,13 @@ func (r *Report) countBy(title string, names func(Release) []string) breakdown {
 		}
 	}
 	delete(counts, "")
-	b := breakdown{Title: title, Rows: []share{}}
+	b := breakdown{Title: title, Rows: []breakdownRow{}}
 	for name, t := range counts {
-		b.Rows = append(b.Rows, share{name, t})
+		b.Rows = append(b.Rows, breakdownRow{name, t})
 	}
-	slices.SortFunc(b.Rows, func(x, y share) int {
-		return cmp.Or(y.Counts[2]-x.Counts[2], y.Counts[1]-x.Counts[1], cmp.Compare(x.Name, y.Name))
+	slices.SortFunc(b.Rows, func(x, y breakdownRow) int {
+		blocked, check := y.Counts[blockedColumn]-x.Counts[blockedColumn], y.Counts[checkColumn]-x.Counts[checkColumn]
+		return cmp.Or(blocked, check, cmp.Compare(x.Name, y.Name))
 	})
 	return b
 }
@@ -149,11 +153,8 @@ func (r *Report) actions() []action {
 		for _, release := range r.Releases {
 			waiting = append(waiting, release.heldBy(severity))
 		}
-		for {
-			a, found := bestAction(waiting)
-			if !found {
-				break
-			}
+		for slices.ContainsFunc(waiting, func(ids []string) bool { return len(ids) > 0 }) {
+			a := bestAction(waiting)
 			a.Severity, a.Title, a.Remedy = severity, cmp.Or(known[a.Rule].Title, a.Rule), known[a.Rule].Remedy
 			all = append(all, a)
 			for i := range waiting {
@@ -189,23 +190,22 @@ func (r Release) heldBy(severity Severity) []string {
 	return slices.Compact(ids)
 }
 
-func bestAction(waiting [][]string) (action, bool) {
+// bestAction takes the rules that hold back each release, of which there must be some.
+func bestAction(waiting [][]string) action {
 	byRule := map[string]action{}
 	for _, ids := range waiting {
 		for _, id := range ids {
 			a := byRule[id]
-			if a.Rule, a.Releases = id, a.Releases+1; len(ids) == 1 {
+			a.Rule, a.Releases = id, a.Releases+1
+			if len(ids) == 1 {
 				a.Clears++
 			}
 			byRule[id] = a
 		}
 	}
-	if len(byRule) == 0 {
-		return action{}, false
-	}
 	return slices.MinFunc(slices.Collect(maps.Values(byRule)), func(a, b action) int {
 		return cmp.Or(b.Clears-a.Clears, b.Releases-a.Releases, cmp.Compare(a.Rule, b.Rule))
-	}), true
+	})
 }
 
 // Gain says what the action achieves.

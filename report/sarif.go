@@ -107,7 +107,8 @@ func writeSARIF(w io.Writer, r *Report) error {
 			text += ". Fix: " + f.Remedy
 		}
 		// No line is part of a fingerprint, so that an alert survives an edit above it.
-		sum := sha256.Sum256([]byte(strings.Join([]string{f.Rule, f.File, f.Release, lineNumber.ReplaceAllString(f.Message, "")}, "\x00")))
+		identity := []string{f.Rule, f.File, f.Release, lineNumber.ReplaceAllString(f.Message, "")}
+		sum := sha256.Sum256([]byte(strings.Join(identity, "\x00")))
 		seen[sum]++
 		run.Results = append(run.Results, sarifResult{
 			RuleID: f.Rule, RuleIndex: index[f.Rule], Level: sarifLevel[f.Severity], Message: sarifMessage(text),
@@ -120,22 +121,19 @@ func writeSARIF(w io.Writer, r *Report) error {
 		invocation.Notifications = append(invocation.Notifications, sarifNotification{"note", sarifMessage(line)})
 	}
 	if extra := len(findings) - maxResults; extra > 0 {
-		invocation.Notifications = append(invocation.Notifications,
-			sarifNotification{"warning", sarifMessage("Left out, as code scanning takes no more: the least serious " + plural(extra, "finding") + ".")})
+		text := "Left out, as code scanning takes no more: the least serious " + plural(extra, "finding") + "."
+		invocation.Notifications = append(invocation.Notifications, sarifNotification{"warning", sarifMessage(text)})
 	}
 	run.Invocations = []sarifInvocation{invocation}
 	const schema = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
-	text, err := encodeJSON(sarifLog{schema, "2.1.0", []sarifRun{run}}, "  ")
-	if err == nil {
-		_, err = io.WriteString(w, text)
-	}
-	return err
+	return writeIndented(w, sarifLog{schema, "2.1.0", []sarifRun{run}})
 }
 
 func describeRule(f Finding, rule Rule) sarifRule {
 	title := cmp.Or(rule.Title, f.Rule)
 	s := sarifRule{
-		ID: f.Rule, Short: sarifText{Text: clip(title, maxDescription)}, Full: sarifText{Text: clip(cmp.Or(rule.Why, title), maxDescription)},
+		ID: f.Rule, Short: sarifText{Text: clip(title, maxDescription)},
+		Full: sarifText{Text: clip(cmp.Or(rule.Why, title), maxDescription)},
 		Help: sarifText{
 			Text:     rule.Why + "\n\nWhat to do: " + rule.Remedy,
 			Markdown: prose(rule.Why) + "\n\n**What to do:** " + prose(rule.Remedy),

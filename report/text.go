@@ -18,8 +18,8 @@ type detail struct {
 
 var everything = detail{math.MaxInt, math.MaxInt, true}
 
-// zoomLevels go from everything to the least that is still useful. Notes give way first, blockers last.
-var zoomLevels = []map[Severity]detail{
+// detailLevels go from everything to the least that is still useful. Notes give way first, blockers last.
+var detailLevels = []map[Severity]detail{
 	{Blocker: everything, Warning: everything, Note: everything},
 	{Blocker: everything, Warning: {8, 3, true}, Note: {8, 1, false}},
 	{Blocker: {12, 12, true}, Warning: {6, 1, false}, Note: {3, 1, false}},
@@ -30,7 +30,7 @@ var zoomLevels = []map[Severity]detail{
 func writeText(w io.Writer, r *Report, opts Options) error {
 	groups := r.groups()
 	var s *screen
-	for i, zoom := range zoomLevels {
+	for i, level := range detailLevels {
 		s = &screen{color: opts.Color}
 		s.summary(r)
 		if r.Command == "inspect" {
@@ -38,9 +38,11 @@ func writeText(w io.Writer, r *Report, opts Options) error {
 		}
 		if opts.Verbose {
 			s.releases(r.Releases)
-			s.stored(r.Live)
+			for _, release := range r.unowned() {
+				s.add("unowned   " + inert(release))
+			}
 		}
-		s.findings(groups, zoom)
+		s.findings(groups, level)
 		if opts.Verbose {
 			s.accepted(r.Accepted)
 		}
@@ -113,10 +115,10 @@ func (s *screen) releases(releases []Release) {
 	}
 }
 
-func (s *screen) findings(groups []*ruleGroup, zoom map[Severity]detail) {
+func (s *screen) findings(groups []*ruleGroup, level map[Severity]detail) {
 	brief := false
 	for _, g := range groups {
-		d, shown := zoom[g.rule.Severity]
+		d, shown := level[g.rule.Severity]
 		if shown || !brief {
 			s.add("")
 		}

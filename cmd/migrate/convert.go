@@ -40,8 +40,8 @@ Options can also stand in a .migrate.yaml at the repository's root.`,
 			return errors.New("--write needs files; redirect the output to save what - converts")
 		}
 		repo, err := cluster.openOrExport(flags, args, *write)
-		if unsettled := new(tree.Unsettled); *write && errors.As(err, &unsettled) {
-			if err = settleKilledWrite(cmd.ErrOrStderr(), unsettled.Dir); err == nil {
+		if killed := new(tree.KilledWriteError); *write && errors.As(err, &killed) {
+			if err = settleKilledWrite(cmd.ErrOrStderr(), killed.Dir); err == nil {
 				repo, err = cluster.openOrExport(flags, args, *write)
 			}
 		}
@@ -77,7 +77,7 @@ Options can also stand in a .migrate.yaml at the repository's root.`,
 }
 
 func settleKilledWrite(w io.Writer, dir string) error {
-	finished, err := tree.Settle(dir)
+	finished, err := tree.Recover(dir)
 	if err == nil {
 		fmt.Fprintf(w, "migrate: an earlier --write was killed partway, and is now %s\n", map[bool]string{true: "finished", false: "undone"}[finished])
 	}

@@ -76,7 +76,8 @@ func (g *generator) overlays(releases, overlays int) {
 }
 
 func header(i int) string {
-	return fmt.Sprintf("---\napiVersion: helm.fluxcd.io/v1\nkind: HelmRelease\nmetadata:\n  name: app-%d\n  namespace: team-%d\n", i, i/perTeam)
+	const text = "---\napiVersion: helm.fluxcd.io/v1\nkind: HelmRelease\nmetadata:\n  name: app-%d\n  namespace: team-%d\n"
+	return fmt.Sprintf(text, i, i/perTeam)
 }
 
 const patchSpec = `spec:

@@ -21,8 +21,10 @@ var (
 )
 
 var (
-	shapes = []shape{{name: "plain"}, {name: "one file", oneFile: true}, {name: "20 overlays", overlays: 20}, {name: "one overlay", overlays: 1}}
-	sizes  = []int{1000, 10_000}
+	shapes = []shape{
+		{name: "plain"}, {name: "one file", oneFile: true}, {name: "20 overlays", overlays: 20}, {name: "one overlay", overlays: 1},
+	}
+	sizes = []int{1000, 10_000}
 )
 
 func main() {
@@ -36,12 +38,14 @@ func run() error {
 	dir := *keep
 	if dir == "" {
 		var err error
-		if dir, err = os.MkdirTemp("", "migrate-benchmark"); err != nil {
+		dir, err = os.MkdirTemp("", "migrate-benchmark")
+		if err != nil {
 			return err
 		}
 		defer os.RemoveAll(dir)
 	}
-	fmt.Println("| repository | releases | `migrate convert` | peak memory | `kustomize` | ratio | growth |\n| --- | --- | --- | --- | --- | --- | --- |")
+	fmt.Println("| repository | releases | `migrate convert` | peak memory | `kustomize` | ratio | growth |")
+	fmt.Println("| --- | --- | --- | --- | --- | --- | --- |")
 	for _, s := range shapes {
 		var smaller time.Duration
 		for _, size := range sizes {
@@ -70,7 +74,8 @@ func run() error {
 }
 
 func (s shape) row(repo string, size int, smaller time.Duration) (time.Duration, error) {
-	own, peer := &timing{commands: [][]string{{*migrate, "convert", repo}}}, &timing{commands: [][]string{{*kustomize, "cfg", "cat", repo}}}
+	own := &timing{commands: [][]string{{*migrate, "convert", repo}}}
+	peer := &timing{commands: [][]string{{*kustomize, "cfg", "cat", repo}}}
 	if s.overlays > 0 {
 		peer.commands = nil
 		for n := range s.overlays {
@@ -81,16 +86,16 @@ func (s shape) row(repo string, size int, smaller time.Duration) (time.Duration,
 		return 0, err
 	}
 	if own.stopped {
-		return 0, fmt.Errorf("migrate takes more than %s on %s", patience, repo)
+		return 0, fmt.Errorf("migrate takes more than %s on %s", timeLimit, repo)
 	}
-	above, growth := "", ""
+	over, under, growth := "", "", ""
 	if peer.stopped {
-		above = "over "
+		over, under = "over ", "under "
 	}
 	if smaller > 0 {
 		growth = fmt.Sprintf("%.1f×", own.best.Seconds()/smaller.Seconds())
 	}
 	fmt.Printf("| %s | %d | %.2f s | %d MB | %s%.2f s | %s%.2f | %s |\n", s.name, size, own.best.Seconds(), own.peak/1e6,
-		above, peer.best.Seconds(), strings.Replace(above, "over", "under", 1), own.best.Seconds()/peer.best.Seconds(), growth)
+		over, peer.best.Seconds(), under, own.best.Seconds()/peer.best.Seconds(), growth)
 	return own.best, nil
 }

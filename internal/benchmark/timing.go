@@ -7,15 +7,15 @@ import (
 	"time"
 )
 
-// patience is how long a command may take. Kustomize's time grows with the square of an overlay's size.
-const patience = 2 * time.Minute
+// timeLimit is how long a command may take. Kustomize's time grows with the square of an overlay's size.
+const timeLimit = 2 * time.Minute
 
 // timing is the best time and the worst memory of some commands that run one after the other.
 type timing struct {
 	commands [][]string
 	best     time.Duration
 	peak     int64
-	// stopped is true if a command outlasted patience.
+	// stopped is true if a command ran past the timeLimit.
 	stopped bool
 }
 
@@ -41,7 +41,7 @@ func (t *timing) run() error {
 		if err := cmd.Start(); err != nil {
 			return err
 		}
-		timer := time.AfterFunc(patience, func() { _ = cmd.Process.Kill() })
+		timer := time.AfterFunc(timeLimit, func() { _ = cmd.Process.Kill() })
 		err := cmd.Wait()
 		if !timer.Stop() {
 			t.stopped = true

@@ -1,9 +1,14 @@
 // Package config holds the options that flags and .migrate.yaml share.
+//
+// [Parse] reads the file, and [Config.Over] lays the flags over it. Both check each value, so other packages may take a
+// Config to be valid. To add an option, add a field to Config and a row to its options.
 package config
 
 import (
+	"cmp"
 	"fmt"
 	"path"
+	"reflect"
 	"slices"
 	"strings"
 	"time"
@@ -111,29 +116,18 @@ func (c Config) Over(base Config) (Config, error) {
 		if err := o.validate(); err != nil {
 			return c, fmt.Errorf("--%s: %w", o.flag, err)
 		}
-		switch value := o.value.(type) {
-		case *string:
-			fill(value, fallbacks[i].value)
-		case *time.Duration:
-			fill(value, fallbacks[i].value)
-		case *bool:
-			fill(value, fallbacks[i].value)
-		case *[]string:
-			if len(*value) == 0 {
-				*value = *fallbacks[i].value.(*[]string)
-			}
+		if own := reflect.ValueOf(o.value).Elem(); own.IsZero() || (own.Kind() == reflect.Slice && own.Len() == 0) {
+			own.Set(reflect.ValueOf(fallbacks[i].value).Elem())
 		}
 	}
-	fill(&c.ChartsDir, &base.ChartsDir)
-	fill(&c.ChartCache, &base.ChartCache)
+	c.ChartsDir, c.ChartCache = cmp.Or(c.ChartsDir, base.ChartsDir), cmp.Or(c.ChartCache, base.ChartCache)
+	c.TagsFile, c.CheckRegistry = cmp.Or(c.TagsFile, base.TagsFile), c.CheckRegistry || base.CheckRegistry
 	if c.Values == nil {
 		c.Values = base.Values
 	}
 	if len(c.Accept) == 0 {
 		c.Accept = base.Accept
 	}
-	fill(&c.TagsFile, &base.TagsFile)
-	fill(&c.CheckRegistry, &base.CheckRegistry)
 	if len(c.ImagePaths) == 0 {
 		c.ImagePaths = base.ImagePaths
 	}
@@ -141,13 +135,6 @@ func (c Config) Over(base Config) (Config, error) {
 		c.Clusters = base.Clusters
 	}
 	return c, nil
-}
-
-func fill[T comparable](value *T, fallback any) {
-	var zero T
-	if *value == zero {
-		*value = *fallback.(*T)
-	}
 }
 
 func (o option) validate() error {

@@ -27,7 +27,8 @@ func Parse(f *manifest.File) (Config, error) {
 			return fail(doc.Line, errors.New("the file must be a mapping of options, such as `fluxVersion: \"2.3\"`"))
 		}
 		if v := manifest.Get(doc, "version"); v != nil && v.Value != version {
-			return fail(v.Line, fmt.Errorf("version %q is not known to this migrate, which reads version %s; upgrade migrate", v.Value, version))
+			const unknown = "version %q is not known to this migrate, which reads version %s; upgrade migrate"
+			return fail(v.Line, fmt.Errorf(unknown, v.Value, version))
 		}
 		if key := manifest.RepeatedKey(doc); key != nil {
 			return fail(key.Line, fmt.Errorf("%s is set twice; keep one", key.Value))
@@ -45,6 +46,7 @@ func Parse(f *manifest.File) (Config, error) {
 	return c, nil
 }
 
+// fold is equal for the spellings of one key.
 func fold(key string) string { return strings.ToLower(strings.ReplaceAll(key, "-", "")) }
 
 func camel(flag string) string {
@@ -94,12 +96,14 @@ func (o option) read(n *manifest.Node) (err error) {
 	case *string:
 		*value = n.Value // As written, so that 2.0 is not the number 2.
 	case *bool:
-		var ok bool
-		if *value, ok = manifest.Data(manifest.AsFluxV1(n)).(bool); !ok {
+		on, ok := manifest.Data(manifest.AsFluxV1(n)).(bool)
+		if !ok {
 			return errors.New("give true or false")
 		}
+		*value = on
 	case *time.Duration:
-		if *value, err = time.ParseDuration(n.Value); err != nil {
+		*value, err = time.ParseDuration(n.Value)
+		if err != nil {
 			return fmt.Errorf("%q is not a duration, such as 90s or 10m", n.Value)
 		}
 	}

@@ -36,9 +36,9 @@ func (c *Config) readImagePaths(n *manifest.Node) error {
 				return fmt.Errorf("imagePaths: %q is not a key of an entry; use group, kind and paths", key)
 			}
 		}
-		entry := ImagePaths{Group: manifest.Str(item, "group"), Kind: manifest.Str(item, "kind")}
-		var err error
-		if entry.Paths, err = texts(manifest.Get(item, "paths")); err != nil || entry.Kind == "" || len(entry.Paths) == 0 || strings.Contains(entry.Group, "/") {
+		paths, err := texts(manifest.Get(item, "paths"))
+		entry := ImagePaths{Group: manifest.Str(item, "group"), Kind: manifest.Str(item, "kind"), Paths: paths}
+		if err != nil || entry.Kind == "" || len(paths) == 0 || strings.Contains(entry.Group, "/") {
 			return errImagePaths
 		}
 		c.ImagePaths = append(c.ImagePaths, entry)

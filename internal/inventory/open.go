@@ -58,7 +58,7 @@ func load(root string, paths []string) (*tree.Tree, []string, error) {
 	}
 	t, err := tree.Load(root)
 	if err == nil {
-		err = t.CheckSettled()
+		err = t.CheckNoKilledWrite()
 	}
 	return t, selected, err
 }

@@ -1,4 +1,6 @@
 // Package mask hides what looks like a secret. It goes by names and shapes, and would rather hide too much.
+//
+// [Text] is for a message, and [YAML] and [Diff] for files. Their results are for people to read, never to be applied.
 package mask
 
 import (

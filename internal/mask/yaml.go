@@ -66,7 +66,7 @@ func YAML(text string) string {
 	return strings.Join(raw, "\n")
 }
 
-// document is edited in raw. lines keeps what was there.
+// document is the lines of one YAML document. It is edited in raw. lines keeps what was there.
 type document struct {
 	raw   []string
 	lines []line
@@ -80,8 +80,11 @@ func (d *document) mask() {
 			d.hide(i)
 		}
 		// In a list of arguments, a flag's value is the next item.
-		if next := i + 1; next < len(d.lines) && l.key == "" && loneFlag.MatchString(l.value) && secret(l.value) && !loneFlag.MatchString(d.lines[next].value) &&
-			d.lines[next].indent == l.indent {
+		next := i + 1
+		if next == len(d.lines) || l.key != "" || !loneFlag.MatchString(l.value) || !secret(l.value) {
+			continue
+		}
+		if !loneFlag.MatchString(d.lines[next].value) && d.lines[next].indent == l.indent {
 			d.raw[next], d.lines[next].hidden = d.raw[next][:l.indent]+stars, true
 		}
 	}
@@ -176,10 +179,10 @@ func (d *document) hide(at int) {
 		case l.key == "name" || strings.HasSuffix(l.key, "Name"):
 			textFrom = -1
 		default:
-			if d.hideValue(i); opensText(l.value) && l.key != "" {
+			d.hideValue(i)
+			textFrom = -1
+			if opensText(l.value) && l.key != "" {
 				textFrom = l.indent
-			} else {
-				textFrom = -1
 			}
 		}
 	}

@@ -39,8 +39,8 @@ type Object struct {
 
 // Build builds an overlay in memory, without its gaps. It may be called concurrently.
 func (g *Graph) Build(root *Kustomization) *Build {
-	u := unfolder{copies: map[*Kustomization]int{}}
-	if _, err := u.unfold(root, nil, 0); err != nil {
+	u := layerBuilder{copies: map[*Kustomization]int{}}
+	if _, err := u.add(root, nil, 0); err != nil {
 		return &Build{Root: root, Err: err, Failed: true}
 	}
 	b := &Build{Root: root, Layers: u.layers}
@@ -80,7 +80,8 @@ func (b *Build) checkUnique() {
 	seen := make(map[manifest.ID]bool, len(b.Objects))
 	for _, o := range b.Objects {
 		id := manifest.IDOf(o.Node)
-		if id.Namespace = cmp.Or(id.Namespace, "default"); seen[id] {
+		id.Namespace = cmp.Or(id.Namespace, "default")
+		if seen[id] {
 			b.Err, b.Failed = fmt.Errorf("it builds %s %s twice", id.Kind, id), true
 		}
 		seen[id] = true
@@ -98,7 +99,7 @@ type part struct {
 func (g *Graph) buildShard(sh *shard, layers []*Layer, first leniency) part {
 	var result part
 	for level := first; level <= unresolvedReferences; level++ {
-		s := &stage{graph: g, shard: sh, needed: sh.layers(layers), leniency: level}
+		s := &staging{graph: g, shard: sh, needed: sh.layers(layers), leniency: level}
 		dir := s.layer(layers[0])
 		built, err := g.cache.run(s, dir)
 		if err != nil {

@@ -1,4 +1,7 @@
 // Package overlay is the Kustomize graph of a tree: each document's role, and what each overlay builds.
+//
+// [New] reads the kustomizations. [Graph.Build] has Kustomize's library build one in memory, and says of each object
+// where it is defined and which patches hit it. Nothing is downloaded or run: such a part is left out as a [Gap].
 package overlay
 
 import (
@@ -173,4 +176,5 @@ func (k *Kustomization) List(name string) []*manifest.Node {
 	return manifest.Items(k.Node, k.Key(name))
 }
 
-var remotePattern = regexp.MustCompile(`^([a-zA-Z][a-zA-Z0-9+.-]*://|git::|gh:|[^/@\s]+@[^/\s]+[:/]|[a-z0-9-]+(\.[a-z0-9-]+)*\.[a-z]{2,}[/:])`)
+var remotePattern = regexp.MustCompile(`^([a-zA-Z][a-zA-Z0-9+.-]*://|git::|gh:|[^/@\s]+@[^/\s]+[:/]|` +
+	`[a-z0-9-]+(\.[a-z0-9-]+)*\.[a-z]{2,}[/:])`)

@@ -48,7 +48,7 @@ type output struct {
 	patches []int
 }
 
-func (c *cache) run(s *stage, dir string) ([]output, error) {
+func (c *cache) run(s *staging, dir string) ([]output, error) {
 	type result struct {
 		outputs []output
 		err     error
@@ -70,7 +70,7 @@ func (c *cache) run(s *stage, dir string) ([]output, error) {
 // schema guards the library's global state. Builds may share it unless one brings its own.
 var schema sync.RWMutex
 
-func (s *stage) run(dir string) (outputs []output, err error) {
+func (s *staging) run(dir string) (outputs []output, err error) {
 	fs := filesys.MakeFsInMemory()
 	for _, f := range s.files {
 		if err := fs.WriteFile(f.path, []byte(f.content)); err != nil {
@@ -87,7 +87,7 @@ func (s *stage) run(dir string) (outputs []output, err error) {
 		defer schema.RUnlock()
 	}
 	if s.deprecated {
-		defer mute()()
+		defer silenceWarnings()()
 	}
 	defer func() {
 		if r := recover(); r != nil {
@@ -108,7 +108,7 @@ func (s *stage) run(dir string) (outputs []output, err error) {
 	return outputs, nil
 }
 
-func (s *stage) unmark(n *manifest.Node) output {
+func (s *staging) unmark(n *manifest.Node) output {
 	manifest.Walk(n, func(n *manifest.Node) { n.Tag = n.ShortTag() }) // Some filters leave it empty.
 	out := output{node: n, origin: -1}
 	if i, err := strconv.Atoi(manifest.Str(manifest.Take(n, originKey).Value)); err == nil {
@@ -127,28 +127,30 @@ func (s *stage) unmark(n *manifest.Node) output {
 	return out
 }
 
-var muted struct {
+var silenced struct {
 	sync.Mutex
 	builds int
 	stderr *os.File
 	log    io.Writer
 }
 
-// mute stops Kustomize's remarks on deprecated fields, which it offers no way to turn off, until the result is called.
-func mute() (restore func()) {
-	muted.Lock()
-	defer muted.Unlock()
-	if muted.builds++; muted.builds == 1 {
-		muted.stderr, muted.log = os.Stderr, log.Writer()
+// silenceWarnings stops Kustomize's warnings of deprecated fields until the result is called. It has no option for that.
+func silenceWarnings() (restore func()) {
+	silenced.Lock()
+	defer silenced.Unlock()
+	silenced.builds++
+	if silenced.builds == 1 {
+		silenced.stderr, silenced.log = os.Stderr, log.Writer()
 		log.SetOutput(io.Discard)
 		os.Stderr = nil // Writes to a nil file fail, and Kustomize ignores that.
 	}
 	return func() {
-		muted.Lock()
-		defer muted.Unlock()
-		if muted.builds--; muted.builds == 0 {
-			os.Stderr = muted.stderr
-			log.SetOutput(muted.log)
+		silenced.Lock()
+		defer silenced.Unlock()
+		silenced.builds--
+		if silenced.builds == 0 {
+			os.Stderr = silenced.stderr
+			log.SetOutput(silenced.log)
 		}
 	}
 }
@@ -156,13 +158,16 @@ func mute() (restore func()) {
 var (
 	// Kustomize's errors name staged paths, and some quote a whole patch or object, which may hold a secret.
 	stagedPath = regexp.MustCompile(`(accumulating (resources|components)( from '[^']*')?|accumulation err='|accumulateDirectory|` +
-		`recursed (accumulation|merging) (of|from) path '[^']*'|merging resources from '[^']*'|\w+ builtin \w+|cannot read content from non-file '[^']*'+)(: "?)?`)
-	quotedInput = regexp.MustCompile(`(?s)\[patch: .*?"\]|\n.*|map\[.*|\{.*|': must (build|resolve).*|': (file is not|must be a) directory.*|` + "`.*")
+		`recursed (accumulation|merging) (of|from) path '[^']*'|merging resources from '[^']*'|` +
+		`\w+ builtin \w+|cannot read content from non-file '[^']*'+)(: "?)?`)
+	quotedInput = regexp.MustCompile(`(?s)\[patch: .*?"\]|\n.*|map\[.*|\{.*|': must (build|resolve).*|` +
+		`': (file is not|must be a) directory.*|` + "`.*")
 )
 
 func readable(err error) error {
 	text := quotedInput.ReplaceAllString(stagedPath.ReplaceAllString(err.Error(), ""), "")
-	if text = strings.Trim(text, `:'" `); strings.Count(text, `"`)%2 == 1 {
+	text = strings.Trim(text, `:'" `)
+	if strings.Count(text, `"`)%2 == 1 {
 		text += `"`
 	}
 	return errors.New(text)

@@ -65,13 +65,11 @@ func (l *Layer) Renames() []Step {
 
 // Within reports whether l is other, or is included by it.
 func (l *Layer) Within(other *Layer) bool {
-	for ; l != nil && l != other; l = l.Parent { //nolint:revive // The condition does the work.
-	}
-	return l != nil
+	return l != nil && (l == other || l.Parent.Within(other))
 }
 
-// unfolder turns the graph below a root into a tree of layers.
-type unfolder struct {
+// layerBuilder turns the graph below a root into a tree of layers.
+type layerBuilder struct {
 	layers []*Layer
 	steps  []Step
 	order  int
@@ -80,12 +78,12 @@ type unfolder struct {
 	objects int
 }
 
-func (u *unfolder) next() int {
+func (u *layerBuilder) next() int {
 	u.order++
 	return u.order
 }
 
-func (u *unfolder) unfold(k *Kustomization, parent *Layer, depth int) (*Layer, error) {
+func (u *layerBuilder) add(k *Kustomization, parent *Layer, depth int) (*Layer, error) {
 	for at := parent; at != nil; at = at.Parent {
 		if at.Kustomization == k {
 			return nil, fmt.Errorf("%s includes itself", k.File.Path)
@@ -110,7 +108,7 @@ func (u *unfolder) unfold(k *Kustomization, parent *Layer, depth int) (*Layer, e
 		if in.Kustomization == nil {
 			continue
 		}
-		child, err := u.unfold(in.Kustomization, l, depth+1)
+		child, err := u.add(in.Kustomization, l, depth+1)
 		if err != nil {
 			return nil, err
 		}
@@ -127,7 +125,7 @@ func (u *unfolder) unfold(k *Kustomization, parent *Layer, depth int) (*Layer, e
 	return l, nil
 }
 
-func (u *unfolder) count(k *Kustomization) error {
+func (u *layerBuilder) count(k *Kustomization) error {
 	before := u.objects
 	for _, in := range k.Inputs {
 		if in.File != nil {
@@ -146,7 +144,7 @@ func (u *unfolder) count(k *Kustomization) error {
 	return nil
 }
 
-func (u *unfolder) patches(l *Layer, patches []*Patch, fields ...string) {
+func (u *layerBuilder) patches(l *Layer, patches []*Patch, fields ...string) {
 	for _, p := range patches {
 		if slices.Contains(fields, p.Field) {
 			step := Step{Layer: l, Order: u.next(), Patch: p}
@@ -155,7 +153,7 @@ func (u *unfolder) patches(l *Layer, patches []*Patch, fields ...string) {
 	}
 }
 
-func (u *unfolder) rename(l *Layer, r Rename) {
+func (u *layerBuilder) rename(l *Layer, r Rename) {
 	if r == (Rename{}) {
 		return
 	}
@@ -168,13 +166,13 @@ func (u *unfolder) rename(l *Layer, r Rename) {
 
 // renameOf reads a built-in transformer that renames every kind.
 func renameOf(config *manifest.Node) Rename {
-	if !slices.ContainsFunc(manifest.Items(config, "fieldSpecs"), func(spec *manifest.Node) bool {
-		return manifest.Str(spec, "kind") == ""
-	}) && manifest.Str(config, "kind") != "NamespaceTransformer" {
+	everyKind := func(spec *manifest.Node) bool { return manifest.Str(spec, "kind") == "" }
+	setsNamespace := manifest.Str(config, "kind") == "NamespaceTransformer"
+	if !setsNamespace && !slices.ContainsFunc(manifest.Items(config, "fieldSpecs"), everyKind) {
 		return Rename{}
 	}
 	r := Rename{Prefix: manifest.Str(config, "prefix"), Suffix: manifest.Str(config, "suffix")}
-	if manifest.Str(config, "kind") == "NamespaceTransformer" && manifest.Str(config, "unsetOnly") != "true" {
+	if setsNamespace && manifest.Str(config, "unsetOnly") != "true" {
 		r.Namespace = manifest.Str(config, "metadata", "namespace")
 	}
 	return r

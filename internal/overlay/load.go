@@ -1,6 +1,7 @@
 package overlay
 
 import (
+	"cmp"
 	"fmt"
 	"path"
 	"slices"
@@ -32,9 +33,7 @@ func (g *Graph) load(dir string) *Kustomization {
 		k.Err = file.Err
 		return k
 	}
-	if k.Node = firstDoc(file); k.Node == nil {
-		k.Node = manifest.Map()
-	}
+	k.Node = cmp.Or(firstDoc(file), manifest.Map())
 	if err := k.Spec.Unmarshal([]byte(manifest.Encode(k.Node))); err != nil {
 		k.Err = err // Its files are still read, so that none is taken for a plain manifest.
 	}

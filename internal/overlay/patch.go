@@ -133,7 +133,8 @@ func selector(entry *manifest.Node) *manifest.Node {
 func (g *Graph) patches(entry Patch, name, text *manifest.Node) []*Patch {
 	var file *manifest.File
 	var host Place
-	switch text = manifest.Resolve(text); {
+	text = manifest.Resolve(text)
+	switch {
 	case manifest.Str(name) != "":
 		file = g.file(entry.Owner, name)
 	case manifest.IsScalar(text):

@@ -1,7 +1,6 @@
 package overlay
 
 import (
-	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -54,7 +53,7 @@ func (s *shard) hasReleases() bool {
 }
 
 // split divides an overlay's objects into shards, and those that need no build.
-func (g *Graph) split(u *unfolder) (shards []*shard, untouched []*member) {
+func (g *Graph) split(u *layerBuilder) (shards []*shard, untouched []*member) {
 	members, rest := g.members(u), &shard{steps: map[int]bool{}, rest: true}
 	if !u.separable() {
 		rest.members = members
@@ -84,7 +83,7 @@ func (g *Graph) split(u *unfolder) (shards []*shard, untouched []*member) {
 			for _, m := range group {
 				rest.add(m)
 			}
-		case len(group) == 1 && len(m.steps) == 0 && !transformed[m.layer] && isTidy(m.object.Node):
+		case len(group) == 1 && len(m.steps) == 0 && !transformed[m.layer] && buildsUnchanged(m.object.Node):
 			untouched = append(untouched, m)
 		default:
 			if current == rest || len(current.members) >= shardSize || isFlux(current.members[0].id) != isFlux(m.id) {
@@ -103,7 +102,7 @@ func isFlux(id manifest.ID) bool {
 	return fluxapi.IsLegacy(id) || strings.HasSuffix(id.Group(), ".toolkit.fluxcd.io")
 }
 
-func (g *Graph) members(u *unfolder) []*member {
+func (g *Graph) members(u *layerBuilder) []*member {
 	var all []*member
 	var visit func(l *Layer)
 	visit = func(l *Layer) {
@@ -124,18 +123,20 @@ func (g *Graph) members(u *unfolder) []*member {
 	return all
 }
 
-// separable reports whether each object's fate follows from its own name and the patches that may select that.
-func (u *unfolder) separable() bool {
+// separable reports whether what becomes of each object follows from its own name and the patches that may select that.
+func (u *layerBuilder) separable() bool {
 	for _, l := range u.layers {
 		//nolint:staticcheck // Flux v1's users have vars.
-		if len(l.Replacements)+len(l.Configs)+len(l.Transformers)+len(l.Spec.Vars)+len(l.Spec.Crds)+len(l.Spec.OpenAPI)+len(l.Spec.Replicas) > 0 {
+		inSpec := len(l.Spec.Vars) + len(l.Spec.Crds) + len(l.Spec.OpenAPI) + len(l.Spec.Replicas)
+		if inSpec+len(l.Replacements)+len(l.Configs)+len(l.Transformers) > 0 {
 			return false
 		}
 	}
+	mayRename := func(op *manifest.Node) bool {
+		return slices.Contains([]string{"", "/apiVersion", "/kind", "/metadata", "/metadata/name"}, manifest.Str(op, "path"))
+	}
 	return !slices.ContainsFunc(u.steps, func(s Step) bool {
-		return manifest.Get(s.Patch.Entry.Node, "options") != nil || slices.ContainsFunc(manifest.Items(s.Patch.Body.Node), func(op *manifest.Node) bool {
-			return slices.Contains([]string{"", "/apiVersion", "/kind", "/metadata", "/metadata/name"}, manifest.Str(op, "path"))
-		})
+		return manifest.Get(s.Patch.Entry.Node, "options") != nil || slices.ContainsFunc(manifest.Items(s.Patch.Body.Node), mayRename)
 	})
 }
 
@@ -146,7 +147,8 @@ func connect(members []*member, steps []Step, rest *shard) {
 	for _, m := range members {
 		id := m.id
 		for _, rename := range append([]Step{{}}, m.layer.Renames()...) {
-			if id = rename.Apply(id); !slices.Contains(byName[id.Name], m) {
+			id = rename.Apply(id)
+			if !slices.Contains(byName[id.Name], m) {
 				byName[id.Name] = append(byName[id.Name], m)
 			}
 			if other := byKindAndName[manifest.ID{Kind: id.Kind, Name: id.Name}]; other != nil {
@@ -190,44 +192,30 @@ func (l *Layer) transforms() bool {
 		slices.ContainsFunc(l.children, func(child *Layer) bool { return child.IsComponent() && child.transforms() })
 }
 
-// isTidy reports whether Kustomize would take an object and leave it as it is.
-func isTidy(n *manifest.Node) bool {
+// buildsUnchanged reports whether Kustomize would take an object and leave it as it is.
+func buildsUnchanged(n *manifest.Node) bool {
 	if name := manifest.Get(n, "metadata", "name"); name == nil || name.Tag != "!!str" || name.Value == "" {
 		return false
 	}
 	annotations := manifest.Get(n, "metadata", "annotations")
-	return annotations == nil || (len(annotations.Content) > 0 && !slices.ContainsFunc(manifest.Fields(annotations), func(f manifest.Field) bool {
+	rewritten := func(f manifest.Field) bool {
 		return manifest.AsFluxV1(f.Value).Tag != "!!str" || strings.Contains(f.Key.Value, "config.k")
-	}))
+	}
+	return annotations == nil || (len(annotations.Content) > 0 && !slices.ContainsFunc(manifest.Fields(annotations), rewritten))
 }
 
 // layers returns those that a shard's build needs: each member's and those above it, with their components.
 func (s *shard) layers(all []*Layer) map[*Layer]bool {
 	needed := map[*Layer]bool{}
-	need := func(l *Layer) {
-		for ; l != nil && !needed[l]; l = l.Parent {
+	for _, m := range s.members {
+		for l := m.layer; l != nil && !needed[l]; l = l.Parent {
 			needed[l] = true
 		}
 	}
-	for _, m := range s.members {
-		need(m.layer)
-	}
-	if s.rest {
-		for _, l := range all {
-			need(l)
+	for _, l := range all { // Parents come first.
+		if s.rest || (l.IsComponent() && needed[l.Parent]) {
+			needed[l] = true
 		}
-	}
-	var components func(l *Layer)
-	components = func(l *Layer) {
-		for _, child := range l.children {
-			if child.IsComponent() {
-				needed[child] = true
-				components(child)
-			}
-		}
-	}
-	for _, l := range slices.Collect(maps.Keys(needed)) {
-		components(l)
 	}
 	return needed
 }

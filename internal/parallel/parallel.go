@@ -7,12 +7,12 @@ import (
 	"sync/atomic"
 )
 
-// Map returns f of each item.
+// Map returns f of each item. Calls of f run at the same time, and f may call Map itself.
 func Map[T, R any](items []T, f func(T) R) []R {
-	results := make([]R, len(items))
 	if len(items) == 1 {
 		return []R{f(items[0])}
 	}
+	results := make([]R, len(items))
 	var next atomic.Int64
 	var workers sync.WaitGroup
 	for range min(runtime.GOMAXPROCS(0), len(items)) {

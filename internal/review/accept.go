@@ -1,7 +1,6 @@
 package review
 
 import (
-	"cmp"
 	"regexp"
 	"slices"
 	"strings"
@@ -37,12 +36,15 @@ func acceptedIn(all layouts, repo *inventory.Repository, spans []report.Span) []
 	var found []acceptance
 	for _, span := range spans {
 		for i, text := range all.lines(repo, span) {
-			if !strings.Contains(text, "migrate:") {
+			if !strings.Contains(text, "migrate:") { // Far quicker than the pattern.
 				continue
 			}
-			if m := acceptComment.FindStringSubmatch(text); m != nil && !inValue(repo.Tree.Parse(span.File), span, span.Line+i, m[1]) {
-				found = append(found, acceptance{config.Acceptance{Rule: m[2], Reason: strings.TrimSpace(m[3]), Line: span.Line + i}, span.File})
+			m := acceptComment.FindStringSubmatch(text)
+			if m == nil || inValue(repo.Tree.Parse(span.File), span, span.Line+i, m[1]) {
+				continue
 			}
+			given := config.Acceptance{Rule: m[2], Reason: strings.TrimSpace(m[3]), Line: span.Line + i}
+			found = append(found, acceptance{given, span.File})
 		}
 	}
 	return found
@@ -73,10 +75,11 @@ func (a acceptance) covers(f report.Finding) bool {
 		return tree.Within(f.File, strings.TrimSuffix(pattern, "/")) || doublestar.MatchUnvalidated(pattern, f.File)
 	}
 	return a.Rule == f.Rule && f.Severity != report.Blocker &&
-		(len(a.Releases) == 0 || slices.ContainsFunc(a.Releases, release)) && (len(a.Files) == 0 || slices.ContainsFunc(a.Files, file))
+		(len(a.Releases) == 0 || slices.ContainsFunc(a.Releases, release)) &&
+		(len(a.Files) == 0 || slices.ContainsFunc(a.Files, file))
 }
 
-// acceptor sorts the findings of one report.
+// acceptor checks the acceptances of one report, and collects a finding for each that has no effect.
 type acceptor struct {
 	severities map[string]report.Severity
 	ids        []string
@@ -129,23 +132,22 @@ func (v Review) accept(r *report.Report) {
 	configured = s.valid(configured)
 
 	all, owned, stillOpen := layouts{}, map[report.Finding]bool{}, map[report.Finding]bool{}
-	commented := r.Releases
+	var current map[identity]*inventory.Object
 	if v.Current != nil {
-		commented = slices.Clone(r.Releases)
-		current := releasesOf(v.Current)
-		for i, row := range commented {
-			if commented[i].Documents = nil; current[identifyRow(row)] != nil {
-				commented[i].Documents = all.documents(current[identifyRow(row)])
-			}
-		}
+		current = releasesOf(v.Current)
 	}
 	for i := range r.Releases {
 		row := &r.Releases[i]
 		for _, f := range row.Findings {
 			owned[f] = true
 		}
-		own := s.valid(acceptedIn(all, cmp.Or(v.Current, v.Repository), commented[i].Documents))
-		row.Findings, row.Accepted = partition(row.Findings, append(own, configured...))
+		var own []acceptance
+		if v.Current == nil {
+			own = acceptedIn(all, v.Repository, row.Documents)
+		} else if o := current[identifyRow(*row)]; o != nil {
+			own = acceptedIn(all, v.Current, all.documents(o))
+		}
+		row.Findings, row.Accepted = partition(row.Findings, append(s.valid(own), configured...))
 		for _, f := range row.Findings {
 			stillOpen[f] = true
 		}

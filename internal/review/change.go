@@ -1,6 +1,7 @@
 package review
 
 import (
+	"cmp"
 	"path"
 	"slices"
 
@@ -26,7 +27,7 @@ var newLegacy = rules.Declare(rules.Rule{
 // A changed file that may hold one and cannot be read counts too.
 func AddsLegacy(r *report.Report) bool {
 	return slices.ContainsFunc(r.Findings, func(f report.Finding) bool {
-		return f.Rule == newLegacy.ID || (r.Since != "" && f.Rule == "unreadable-release")
+		return newLegacy.Raised(f) || (r.Since != "" && f.Rule == "unreadable-release")
 	})
 }
 
@@ -50,6 +51,10 @@ func Since(repo *inventory.Repository, rev string) (*Change, error) {
 	if err != nil {
 		return nil, err
 	}
+	return compare(repo, earlier, rev), nil
+}
+
+func compare(repo *inventory.Repository, earlier *tree.Tree, rev string) *Change {
 	c := &Change{
 		revision: rev, before: repo.Later(earlier), after: repo, layouts: layouts{},
 		affected: map[identity]bool{}, added: map[identity]bool{}, files: map[string]bool{}, folders: map[string]bool{},
@@ -75,19 +80,24 @@ func Since(repo *inventory.Repository, rev string) (*Change, error) {
 			c.added[id] = left[id.key] < 0 && !c.wasUnbuilt(o)
 		}
 	}
-	return c, nil
+	return c
 }
 
 func (c *Change) wasUnbuilt(o *inventory.Object) bool {
 	file, _ := o.Position()
-	return o.Overlay != nil && !c.changed(file) &&
-		slices.ContainsFunc(c.before.Overlays, func(was *inventory.Overlay) bool { return was.Failed && was.Root.Dir == o.Overlay.Root.Dir })
+	failed := func(was *inventory.Overlay) bool { return was.Failed && was.Root.Dir == o.Overlay.Root.Dir }
+	return o.Overlay != nil && !c.changed(file) && slices.ContainsFunc(c.before.Overlays, failed)
+}
+
+// unversioned is an object's ID with its namespace filled in, and without its apiVersion.
+func unversioned(o *inventory.Object) manifest.ID {
+	return manifest.ID{Kind: o.ID.Kind, Namespace: o.Namespace(), Name: o.ID.Name}
 }
 
 // Affects reports whether the change concerns an object. It may be called concurrently.
 func (c *Change) Affects(o *inventory.Object) bool {
 	if !fluxapi.IsLegacy(o.ID) && !fluxapi.IsRelease(o.ID) {
-		return len(c.objects[manifest.ID{Kind: o.ID.Kind, Namespace: o.Namespace(), Name: o.ID.Name}]) > 0
+		return len(c.objects[unversioned(o)]) > 0
 	}
 	affected, known := c.affected[identify(o)]
 	return affected || !known
@@ -103,13 +113,13 @@ func (c *Change) changed(file string) bool {
 func (c *Change) edited(was, is *inventory.Object) bool {
 	sameCluster := func(a, b *inventory.Cluster) bool { return a.Name == b.Name || (a.Assumed && b.Assumed) }
 	return !manifest.Equal(was.Read(), is.Read()) || !slices.EqualFunc(was.Clusters, is.Clusters, sameCluster) ||
-		!slices.Equal(comments(c.layouts, c.before, c.layouts.documents(was)), comments(c.layouts, c.after, c.layouts.documents(is)))
+		!slices.Equal(c.acceptances(c.before, was), c.acceptances(c.after, is))
 }
 
-// comments returns what a release's documents accept, without the lines.
-func comments(all layouts, repo *inventory.Repository, spans []report.Span) []string {
+// acceptances returns what the comments in a release's documents accept, without the lines.
+func (c *Change) acceptances(repo *inventory.Repository, o *inventory.Object) []string {
 	var texts []string
-	for _, a := range acceptedIn(all, repo, spans) {
+	for _, a := range acceptedIn(c.layouts, repo, c.layouts.documents(o)) {
 		texts = append(texts, a.Rule+" "+a.Reason)
 	}
 	return texts
@@ -121,10 +131,7 @@ func (c *Change) compareObjects() {
 		kind string
 	}
 	c.objects = map[manifest.ID][]*inventory.Object{}
-	record := func(o *inventory.Object) {
-		id := manifest.ID{Kind: o.ID.Kind, Namespace: o.Namespace(), Name: o.ID.Name}
-		c.objects[id] = append(c.objects[id], o)
-	}
+	record := func(o *inventory.Object) { c.objects[unversioned(o)] = append(c.objects[unversioned(o)], o) }
 	earlier := map[slot]*inventory.Object{}
 	for _, o := range c.before.Objects {
 		earlier[slot{identify(o), o.ID.Kind}] = o
@@ -143,15 +150,15 @@ func (c *Change) compareObjects() {
 
 // objectChanged reports whether an object changed in one of a release's clusters.
 func (c *Change) objectChanged(release *inventory.Object, kind, namespace, name string) bool {
-	if namespace == "" {
-		namespace = release.Namespace()
-	}
-	return slices.ContainsFunc(c.objects[manifest.ID{Kind: kind, Namespace: namespace, Name: name}], func(o *inventory.Object) bool {
+	id := manifest.ID{Kind: kind, Namespace: cmp.Or(namespace, release.Namespace()), Name: name}
+	return slices.ContainsFunc(c.objects[id], func(o *inventory.Object) bool {
 		return slices.ContainsFunc(o.Clusters, func(theirs *inventory.Cluster) bool {
 			return slices.ContainsFunc(release.Clusters, func(own *inventory.Cluster) bool { return own.Name == theirs.Name })
 		})
 	})
 }
+
+var objectKinds = map[legacy.RefKind]string{legacy.ConfigMap: "ConfigMap", legacy.Secret: "Secret"}
 
 // inputsChanged looks at what a release reads from the rest of the tree.
 func (c *Change) inputsChanged(o *inventory.Object) bool {
@@ -159,7 +166,7 @@ func (c *Change) inputsChanged(o *inventory.Object) bool {
 		return c.fluxInputsChanged(o)
 	}
 	spec, operator := legacy.Read(o.Read()), c.after.OperatorOf(o)
-	if d := operator.Daemon; d != nil && len(c.objects[manifest.ID{Kind: d.Object.ID.Kind, Namespace: d.Object.Namespace(), Name: d.Object.ID.Name}]) > 0 {
+	if d := operator.Daemon; d != nil && len(c.objects[unversioned(d.Object)]) > 0 {
 		return true
 	}
 	chart := spec.Chart.Path
@@ -171,14 +178,14 @@ func (c *Change) inputsChanged(o *inventory.Object) bool {
 			f := c.after.FileForURL(ref.URL)
 			return f != nil && c.changed(f.Path)
 		}
-		return c.objectChanged(o, map[legacy.RefKind]string{legacy.ConfigMap: "ConfigMap", legacy.Secret: "Secret"}[ref.Kind], ref.Namespace, ref.Name)
+		return c.objectChanged(o, objectKinds[ref.Kind], ref.Namespace, ref.Name)
 	})
 }
 
 func (c *Change) fluxInputsChanged(o *inventory.Object) bool {
 	spec := manifest.Get(o.Read(), "spec")
-	refs := append([]*manifest.Node{manifest.Get(spec, "chartRef"), manifest.Get(spec, "chart", "spec", "sourceRef")}, manifest.Items(spec, "valuesFrom")...)
-	return slices.ContainsFunc(refs, func(ref *manifest.Node) bool {
+	sources := []*manifest.Node{manifest.Get(spec, "chartRef"), manifest.Get(spec, "chart", "spec", "sourceRef")}
+	return slices.ContainsFunc(append(sources, manifest.Items(spec, "valuesFrom")...), func(ref *manifest.Node) bool {
 		return c.objectChanged(o, manifest.Str(ref, "kind"), manifest.Str(ref, "namespace"), manifest.Str(ref, "name"))
 	})
 }
@@ -208,7 +215,7 @@ func (c *Change) affectsRow(row report.Release) bool {
 	return slices.ContainsFunc(files, c.changed)
 }
 
-// narrow drops what the change does not concern, and names the legacy releases that it adds.
+// narrow drops what the change does not concern.
 func (c *Change) narrow(r *report.Report, keepRelatives bool) {
 	r.Since = c.revision
 	kept := map[report.Finding]bool{}
@@ -229,24 +236,33 @@ func (c *Change) narrow(r *report.Report, keepRelatives bool) {
 		}
 		return f.File != "" && !converted[f.File] && !c.changed(f.File)
 	})
+}
+
+// reportAdded names the legacy releases that the change adds.
+func (c *Change) reportAdded(r *report.Report) {
 	rows := map[identity]*report.Release{}
 	for i, row := range r.Releases {
 		rows[identifyRow(row)] = &r.Releases[i]
 	}
 	for _, o := range c.after.Objects {
 		row := rows[identify(o)]
-		if !c.added[identify(o)] || !fluxapi.IsLegacy(o.ID) || (row == nil && (!c.after.WithinPaths(o) || !c.after.MatchesSelect(o))) {
+		selected := row != nil || (c.after.WithinPaths(o) && c.after.MatchesSelect(o))
+		if !c.added[identify(o)] || !fluxapi.IsLegacy(o.ID) || !selected {
 			continue
 		}
 		file, line := o.Position()
 		f := newLegacy.At(file, line, "it is a new release of %s", o.ID.APIVersion)
-		if f.Release = o.Key(); o.Overlay != nil {
+		f.Release = o.Key()
+		if o.Overlay != nil {
 			f.Message += " in " + o.Overlay.Root.Dir
 		}
-		if r.Findings = append(r.Findings, f); row != nil {
-			if row.Findings = append(row.Findings, f); row.Status == report.Ready {
-				row.Status = report.Check
-			}
+		r.Findings = append(r.Findings, f)
+		if row == nil {
+			continue
+		}
+		row.Findings = append(row.Findings, f)
+		if row.Status == report.Ready {
+			row.Status = report.Check
 		}
 	}
 }

@@ -55,7 +55,8 @@ func (all layouts) of(f *manifest.File) *layout {
 	if all[f] != nil {
 		return all[f]
 	}
-	l := &layout{lines: strings.Split(strings.TrimSuffix(strings.ReplaceAll(f.Text(), "\r\n", "\n"), "\n"), "\n"), starts: []int{1}}
+	text := strings.TrimSuffix(strings.ReplaceAll(f.Text(), "\r\n", "\n"), "\n")
+	l := &layout{lines: strings.Split(text, "\n"), starts: []int{1}}
 	for i, text := range l.lines {
 		if strings.HasPrefix(text, "---") && len(f.Docs) > 0 && i >= f.Docs[0].Line {
 			l.starts = append(l.starts, i+1)
@@ -116,6 +117,7 @@ func (all layouts) lines(repo *inventory.Repository, span report.Span) []string 
 	return lines[min(max(span.Line, 1)-1, len(lines)):min(span.EndLine, len(lines))]
 }
 
+// locate sets the Documents of each row.
 func locate(repo *inventory.Repository, rows []report.Release) {
 	objects, all := releasesOf(repo), layouts{}
 	for i, row := range rows {

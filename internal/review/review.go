@@ -1,5 +1,5 @@
 // Package review makes a report fit for a pull request: it narrows it to what changed, applies what people have
-// accepted, and adds masked diffs and what was not seen.
+// accepted, and adds masked diffs and what was not seen. It raises no finding about a conversion, and changes no file.
 package review
 
 import (
@@ -37,14 +37,15 @@ func (v Review) Complete(r *report.Report) {
 		r.Root = prefix
 	}
 	locate(v.Repository, r.Releases)
-	adopt(r)
+	assignFindings(r)
 	if v.Change != nil {
 		v.Change.narrow(r, v.KeepRelatives)
+		v.Change.reportAdded(r)
 	}
 	r.Unseen = append(slices.Clone(r.Unseen), unseen(v.Repository, r)...)
 	v.accept(r)
 	r.Rules = rules.Named(slices.Concat(r.Findings, r.Accepted))
-	hide(r)
+	maskMessages(r)
 	if v.Diff != nil {
 		r.Changes = parallel.Map(r.Changes, func(c report.Change) report.Change {
 			c.Diff = v.Diff(c.File)
@@ -53,9 +54,9 @@ func (v Review) Complete(r *report.Report) {
 	}
 }
 
-// adopt gives each finding that only names a release to those of that name: if it lies in the documents of some, to
+// assignFindings gives each finding that only names a release to those of that name: if it lies in the documents of some, to
 // them alone.
-func adopt(r *report.Report) {
+func assignFindings(r *report.Report) {
 	owned, byKey := map[report.Finding]bool{}, map[string][]*report.Release{}
 	for i := range r.Releases {
 		own := &r.Releases[i]
@@ -86,8 +87,8 @@ func covers(spans []report.Span, f report.Finding) bool {
 	return slices.ContainsFunc(spans, func(s report.Span) bool { return s.File == f.File && s.Line <= f.Line && f.Line <= s.EndLine })
 }
 
-// hide is a last net: each rule keeps values out of its own messages.
-func hide(r *report.Report) {
+// maskMessages hides credentials that got into a finding, although each rule is to keep values out of its messages.
+func maskMessages(r *report.Report) {
 	masked := map[string]string{}
 	text := func(s string) string {
 		if _, done := masked[s]; !done {

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/go-git/go-git/v5"
-	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/object"
 
 	"fluxmigrate/internal/tree"
@@ -31,35 +30,31 @@ func LoadBase(dir, revision string) (*tree.Tree, error) {
 		return nil, fmt.Errorf("%q names no commit in %s: %w; in a shallow clone, fetch it first", revision, top, err)
 	}
 	if base := mergeBase(repo, revision); base != nil {
-		if root, err = base.Tree(); err != nil {
+		root, err = base.Tree()
+		if err != nil {
 			return nil, fmt.Errorf("cannot read commit %s: %w", base.Hash, err)
 		}
 	}
 	if prefix, _ := filepath.Rel(top, dir); prefix != "." {
-		if root, err = root.Tree(filepath.ToSlash(prefix)); err != nil {
+		root, err = root.Tree(filepath.ToSlash(prefix))
+		if err != nil {
 			return tree.Lazy(dir, nil, nil), nil //nolint:nilerr // The change adds the folder.
 		}
 	}
 	return list(repo, root, dir)
 }
 
+// mergeBase returns nil where the revision itself is to be taken.
 func mergeBase(repo *git.Repository, revision string) *object.Commit {
 	if revision == "HEAD" || strings.HasPrefix(revision, "HEAD~") || strings.HasPrefix(revision, "HEAD^") {
 		return nil // It is its own base, and a long history need not be walked.
 	}
-	var commits []*object.Commit
-	for _, name := range []string{revision, "HEAD"} {
-		hash, err := repo.ResolveRevision(plumbing.Revision(name))
-		if err != nil {
-			return nil
-		}
-		commit, err := repo.CommitObject(*hash)
-		if err != nil {
-			return nil
-		}
-		commits = append(commits, commit)
+	other, err := commitAt(repo, revision)
+	head, headErr := commitAt(repo, "HEAD")
+	if err != nil || headErr != nil {
+		return nil
 	}
-	if bases, err := commits[0].MergeBase(commits[1]); err == nil && len(bases) > 0 {
+	if bases, err := other.MergeBase(head); err == nil && len(bases) > 0 {
 		return bases[0]
 	}
 	return nil

@@ -1,4 +1,6 @@
 // Package revision reads a folder as it was at a Git revision. It runs no program, and changes nothing in the checkout.
+//
+// The result is a [tree.Tree] whose files are read from Git's objects when first needed. Submodules are left out.
 package revision
 
 import (
@@ -32,7 +34,8 @@ func Load(dir, revision string) (*tree.Tree, error) {
 		return nil, fmt.Errorf("%q names no commit in %s: %w; in a shallow clone, fetch it first", revision, top, err)
 	}
 	if prefix, _ := filepath.Rel(top, dir); prefix != "." {
-		if root, err = root.Tree(filepath.ToSlash(prefix)); err != nil {
+		root, err = root.Tree(filepath.ToSlash(prefix))
+		if err != nil {
 			return nil, fmt.Errorf("%s did not exist at %s; pass a --root that did", prefix, revision)
 		}
 	}
@@ -40,6 +43,14 @@ func Load(dir, revision string) (*tree.Tree, error) {
 }
 
 func treeAt(repo *git.Repository, revision string) (*object.Tree, error) {
+	commit, err := commitAt(repo, revision)
+	if err != nil {
+		return nil, err
+	}
+	return commit.Tree()
+}
+
+func commitAt(repo *git.Repository, revision string) (*object.Commit, error) {
 	if strings.ContainsAny(revision, ":") || strings.Contains(revision, "@{") { // The library would pass over these parts.
 		return nil, errors.New("paths and reflog entries are not read")
 	}
@@ -47,11 +58,7 @@ func treeAt(repo *git.Repository, revision string) (*object.Tree, error) {
 	if err != nil {
 		return nil, err
 	}
-	commit, err := repo.CommitObject(*hash)
-	if err != nil {
-		return nil, err
-	}
-	return commit.Tree()
+	return repo.CommitObject(*hash)
 }
 
 func list(repo *git.Repository, root *object.Tree, dir string) (*tree.Tree, error) {

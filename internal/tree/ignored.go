@@ -16,7 +16,8 @@ func (t *Tree) IsIgnored(name string) bool {
 	for depth := range parts {
 		raw, _ := t.Read(path.Join(path.Join(parts[:depth]...), ".gitignore"))
 		for line := range strings.Lines(manifest.Text(raw)) {
-			if line = strings.TrimSpace(line); line != "" && !strings.HasPrefix(line, "#") {
+			line = strings.TrimSpace(line)
+			if line != "" && !strings.HasPrefix(line, "#") {
 				patterns = append(patterns, gitignore.ParsePattern(line, parts[:depth]))
 			}
 		}

@@ -44,7 +44,7 @@ func (l Limit) ReadAll(r io.Reader) ([]byte, error) {
 		}
 	}
 	if size > int64(l) {
-		return nil, l.passed()
+		return nil, l.exceeded()
 	}
 	// Parts of a growing size hold a stream of unknown length once, where one growing buffer would hold it thrice.
 	var parts [][]byte
@@ -61,7 +61,7 @@ func (l Limit) ReadAll(r io.Reader) ([]byte, error) {
 			return bytes.Join(parts, nil), nil
 		}
 	}
-	return nil, l.passed()
+	return nil, l.exceeded()
 }
 
 // fill reads until part is full or the stream ends. io.ReadFull would confuse that end with a stream that was cut short.
@@ -77,4 +77,4 @@ func fill(r io.Reader, part []byte) (n int, err error) {
 	return n, err
 }
 
-func (l Limit) passed() error { return fmt.Errorf("it is larger than the limit of %d MiB", l>>20) }
+func (l Limit) exceeded() error { return fmt.Errorf("it is larger than the limit of %d MiB", l>>20) }

@@ -1,4 +1,7 @@
 // Package tree is a snapshot of a repository's files, and the only code that writes to them.
+//
+// A [Tree] never changes: [Tree.With] gives the one that some changes would lead to, and [Tree.Write] puts changes on
+// disk, all or none. No link is followed out of the tree. [Recover] finishes or undoes a write that was killed.
 package tree
 
 import (
@@ -85,7 +88,8 @@ func (t *Tree) addParents(name string) {
 
 func (t *Tree) link(name, target string) {
 	t.addParents(name)
-	if t.links[name] = path.Join(path.Dir(name), target); path.IsAbs(target) || escapes(t.links[name]) {
+	t.links[name] = path.Join(path.Dir(name), target)
+	if path.IsAbs(target) || escapes(t.links[name]) {
 		t.links[name] = ""
 	}
 }
@@ -175,7 +179,8 @@ func (t *Tree) WithShared(changes []Change) *Tree {
 }
 
 func (t *Tree) with(changes []Change, view func(*manifest.File) *manifest.File) *Tree {
-	next := &Tree{gitPrefix: t.gitPrefix, files: maps.Clone(t.files), dirs: maps.Clone(t.dirs), links: t.links, nested: t.nested, Unreadable: t.Unreadable}
+	next := *t
+	next.dir, next.files, next.dirs = "", maps.Clone(t.files), maps.Clone(t.dirs)
 	for _, c := range changes {
 		if c.After == nil {
 			delete(next.files, c.Path)
@@ -186,7 +191,7 @@ func (t *Tree) with(changes []Change, view func(*manifest.File) *manifest.File) 
 			parse: sync.OnceValue(func() *manifest.File { return view(c.After) }),
 		})
 	}
-	return next
+	return &next
 }
 
 // Within reports whether name is dir or lies below it.

@@ -68,6 +68,7 @@ func (t *Tree) write(d disk, changes []Change) error {
 	return nil
 }
 
+// writer is one write. It first stages each file's old and new version beside it, and only then replaces the files.
 type writer struct {
 	disk
 	tree *Tree

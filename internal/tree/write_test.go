@@ -85,7 +85,8 @@ func listing(t *testing.T, dir string) map[string]string {
 	t.Helper()
 	all := map[string]string{}
 	err := fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
-		if all[name] = "folder"; err == nil && !entry.IsDir() {
+		all[name] = "folder"
+		if err == nil && !entry.IsDir() {
 			info, _ := entry.Info()
 			raw, _ := os.ReadFile(filepath.Join(dir, name))
 			all[name] = info.Mode().String() + " " + string(raw)
@@ -185,7 +186,7 @@ func (d *dyingDisk) Mkdir(name string, perm fs.FileMode) error { return d.Root.M
 func (d *dyingDisk) Rename(from, to string) error              { d.die(); return d.Root.Rename(from, to) }
 func (d *dyingDisk) Remove(name string) error                  { d.die(); return d.Root.Remove(name) }
 
-func TestAKilledWriteIsNoticedAndSettled(t *testing.T) {
+func TestAKilledWriteIsNoticedAndRecovered(t *testing.T) {
 	whole := onDisk(t)
 	before := listing(t, whole.dir)
 	if err := whole.Write(someChanges); err != nil {
@@ -205,10 +206,10 @@ func TestAKilledWriteIsNoticedAndSettled(t *testing.T) {
 		}()
 		<-stopped
 		root.Close()
-		if err := reload(t, tree.dir).CheckSettled(); (err == nil) != cmp.Equal(listing(t, tree.dir), after) {
+		if err := reload(t, tree.dir).CheckNoKilledWrite(); (err == nil) != cmp.Equal(listing(t, tree.dir), after) {
 			t.Fatalf("step %d left %v, and the check says %v", n, listing(t, tree.dir), err)
 		}
-		completed, err := Settle(tree.dir)
+		completed, err := Recover(tree.dir)
 		if err != nil {
 			t.Fatalf("step %d: %v", n, err)
 		}

@@ -17,7 +17,8 @@ func (r Release) word() string {
 func (s *screen) verified(releases []Release) {
 	count, rendered := map[string]int{}, 0
 	for _, r := range releases {
-		if count[r.word()]++; r.Verification != nil && r.Verification.Rendered {
+		count[r.word()]++
+		if r.Verification != nil && r.Verification.Rendered {
 			rendered++
 		}
 	}

@@ -28,23 +28,23 @@ func (t *Tree) leftovers() []string {
 	return found
 }
 
-// Unsettled is the error of a tree with a killed write.
-type Unsettled struct{ Dir string }
+// KilledWriteError is the error of a tree with a killed write.
+type KilledWriteError struct{ Dir string }
 
-func (e *Unsettled) Error() string {
+func (e *KilledWriteError) Error() string {
 	return "an earlier `migrate convert --write` was killed partway; run it again, which first finishes or undoes that"
 }
 
-// CheckSettled fails if a write to the tree was killed partway.
-func (t *Tree) CheckSettled() error {
+// CheckNoKilledWrite fails if a write to the tree was killed partway.
+func (t *Tree) CheckNoKilledWrite() error {
 	if t.IsFile(marker) || len(t.leftovers()) > 0 {
-		return &Unsettled{t.dir}
+		return &KilledWriteError{t.dir}
 	}
 	return nil
 }
 
-// Settle deals with a killed write. One that had begun to replace files is finished, and any other is undone.
-func Settle(dir string) (finished bool, err error) {
+// Recover deals with a killed write. One that had begun to replace files is finished, and any other is undone.
+func Recover(dir string) (finished bool, err error) {
 	t, err := Load(dir)
 	if err != nil {
 		return false, err
@@ -54,7 +54,8 @@ func Settle(dir string) (finished bool, err error) {
 		return false, err
 	}
 	defer root.Close()
-	if finished = t.IsFile(marker); finished {
+	finished = t.IsFile(marker)
+	if finished {
 		for _, name := range t.leftovers() {
 			if err := t.finish(root, name); err != nil {
 				return false, fmt.Errorf("cannot finish the killed write: %s: %w", name, cause(err))
@@ -73,7 +74,8 @@ func (t *Tree) finish(root *os.Root, staged string) error {
 	name, replaces := strings.CutSuffix(staged, newEnding)
 	old := name + oldEnding
 	if !replaces {
-		if name, old = strings.TrimSuffix(staged, goneEnding), staged; !t.IsFile(name) || name == staged {
+		name, old = strings.TrimSuffix(staged, goneEnding), staged
+		if !t.IsFile(name) || name == staged {
 			return nil
 		}
 	}

@@ -9,12 +9,12 @@ import (
 
 const fewestRows = 3
 
-// tableRows is how many rows a breakdown gets at a zoom level.
-func tableRows(zoom int, verbose bool) int {
+// tableRows is how many rows a breakdown gets at a level of detail.
+func tableRows(level int, verbose bool) int {
 	switch {
 	case verbose:
 		return math.MaxInt
-	case zoom < 2:
+	case level < 2:
 		return 8
 	}
 	return fewestRows
@@ -29,7 +29,7 @@ func (s *screen) readiness(r *Report, rows int) {
 		}
 		s.add(fmt.Sprintf("  %d. %s %s", i+1, inert(a.Title), s.paint(faint, "("+a.Gain()+")")))
 	}
-	tables, width := r.telling(), len("Namespace")
+	tables, width := r.usefulBreakdowns(), len("Namespace")
 	if len(tables) == 3 && rows == fewestRows {
 		tables = slices.Delete(tables, 1, 2) // The clusters stand in for their overlays.
 	}
@@ -39,30 +39,19 @@ func (s *screen) readiness(r *Report, rows int) {
 		}
 	}
 	for i, b := range tables {
-		header := s.paint(bold, fmt.Sprintf("%-*s", width+2, b.Title))
 		if i == 0 {
 			s.add("")
-			header += s.paint(faint, "  ready  check  blocked  Flux v2")
+			s.add(s.paint(bold, fmt.Sprintf("%-*s", width+2, b.Title)) + s.paint(faint, "  ready  check  blocked  Flux v2"))
 		} else {
-			header = s.paint(bold, b.Title)
+			s.add(s.paint(bold, b.Title))
 		}
-		s.add(header)
 		for j, row := range first(b.Rows, rows) {
-			line := fmt.Sprintf("  %-*s  %5d  %5d  %7d  %7d", width, inert(row.Name), row.Counts[0], row.Counts[1], row.Counts[2], row.Counts[3])
+			n := counts(row.Counts)
+			line := fmt.Sprintf("  %-*s  %5d  %5d  %7d  %7d", width, inert(row.Name), n.Ready, n.Check, n.Blocked, n.Migrated)
 			if j == rows-1 && len(b.Rows) > rows {
 				line += s.paint(faint, fmt.Sprintf("   and %d more", len(b.Rows)-rows))
 			}
 			s.add(line)
 		}
-	}
-}
-
-// stored lists the Helm releases that no manifest stands for.
-func (s *screen) stored(live *Live) {
-	if live == nil {
-		return
-	}
-	for _, release := range live.Unowned {
-		s.add("unowned   " + inert(release.describe()))
 	}
 }

@@ -27,7 +27,8 @@ func entities(text, more string) string {
 
 // code shows a text as it is, in a paragraph or a table cell.
 func code(text string) string {
-	switch text = clip(inert(text), maxInline); {
+	text = clip(inert(text), maxInline)
+	switch {
 	case strings.TrimSpace(text) == "":
 		return ""
 	case strings.ContainsAny(text, "`|<\\"):
@@ -74,20 +75,19 @@ func advice(text string) string {
 	return prose(text)
 }
 
+var backticks = regexp.MustCompile("`+")
+
 // fenced shows lines in a block that none of them can close.
 func fenced(language, text string) string {
-	longest, run := 2, 0
-	for _, r := range text {
-		if run++; r != '`' {
-			run = 0
-		}
-		longest = max(longest, run)
+	longest := 2
+	for _, run := range backticks.FindAllString(text, -1) {
+		longest = max(longest, len(run))
 	}
 	fence := strings.Repeat("`", longest+1)
 	return fence + language + "\n" + strings.TrimSuffix(inertLines(text), "\n") + "\n" + fence + "\n"
 }
 
-// folded starts a section that opens on a click. unfolded ends it.
-func folded(summary string) string { return "\n<details><summary>" + summary + "</summary>\n\n" }
+// openDetails starts a section that opens on a click. closeDetails ends it.
+func openDetails(summary string) string { return "\n<details><summary>" + summary + "</summary>\n\n" }
 
-const unfolded = "\n</details>\n"
+const closeDetails = "\n</details>\n"

@@ -17,6 +17,8 @@ const (
 	cyan   = "36"
 )
 
+var severityStyle = map[Severity]string{Blocker: red, Warning: yellow, Note: cyan}
+
 // screen collects lines of text for a terminal or a log.
 type screen struct {
 	color bool
@@ -31,7 +33,7 @@ func (s *screen) paint(style, text string) string {
 }
 
 func (s *screen) severity(severity Severity) string {
-	return s.paint(map[Severity]string{Blocker: red, Warning: yellow, Note: cyan}[severity], string(severity))
+	return s.paint(severityStyle[severity], string(severity))
 }
 
 func (s *screen) add(line string) { s.lines = append(s.lines, line) }
@@ -52,4 +54,4 @@ func (s *screen) paragraph(indent, label, text string) {
 	}
 }
 
-func (s *screen) String() string { return defuse(strings.Join(s.lines, "\n") + "\n") }
+func (s *screen) String() string { return escapeCICommands(strings.Join(s.lines, "\n") + "\n") }

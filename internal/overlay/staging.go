@@ -34,14 +34,14 @@ const (
 	unresolvedReferences
 )
 
-// stage writes a shard into memory for Kustomize. Every path in it is one that stage made, so the library finds
+// staging writes a shard into memory for Kustomize. Every path in it is one that it made, so the library finds
 // nothing to download or to run.
-type stage struct {
+type staging struct {
 	graph    *Graph
 	shard    *shard
 	needed   map[*Layer]bool
 	leniency leniency
-	// files are in the order in which they were made, so that equal shards give equal stages.
+	// files are in the order in which they were made, so that equal shards give equal files.
 	files []stagedFile
 	// steps are the staged patches, by the number in their mark. An origin's number is its place among the members.
 	steps []Step
@@ -54,7 +54,7 @@ type stage struct {
 type stagedFile struct{ path, content string }
 
 // put stores a file in a folder, and returns its name there.
-func (s *stage) put(dir, content string) string {
+func (s *staging) put(dir, content string) string {
 	s.count++
 	name := "f" + strconv.Itoa(s.count) + ".yaml"
 	s.files = append(s.files, stagedFile{path.Join(dir, name), content})
@@ -62,22 +62,24 @@ func (s *stage) put(dir, content string) string {
 }
 
 // copy stores a file of the tree. A missing one is empty, as those with secrets are often kept out of Git.
-func (s *stage) copy(l *Layer, dir, name string) string {
+func (s *staging) copy(l *Layer, dir, name string) string {
 	resolved, _ := s.graph.tree.Resolve(path.Join(l.Dir, name))
 	raw, _ := s.graph.tree.Read(resolved)
 	return s.put(dir, string(raw))
 }
 
 // layer stages a layer in a folder of its own, and returns that.
-func (s *stage) layer(l *Layer) string {
+func (s *staging) layer(l *Layer) string {
 	s.count++
 	dir := "/k" + strconv.Itoa(s.count)
 	spec := l.Spec
-	//nolint:staticcheck // Deprecated fields are the ones that Flux v1's users have.
-	spec.Resources, spec.Bases, spec.Components, spec.Patches, spec.PatchesJson6902, spec.PatchesStrategicMerge = nil, nil, nil, nil, nil, nil
-	spec.Generators, spec.Transformers, spec.Validators, spec.Configurations, spec.Crds, spec.Replacements = nil, nil, nil, nil, nil, nil
-	spec.HelmCharts, spec.HelmChartInflationGenerator, spec.HelmGlobals, spec.SortOptions, spec.BuildMetadata = nil, nil, nil, nil, nil
-	spec.OpenAPI = nil
+	// Whatever names a file is staged anew below, or left out.
+	spec.Bases, spec.PatchesJson6902, spec.PatchesStrategicMerge = nil, nil, nil //nolint:staticcheck // Flux v1's users have them.
+	spec.Components, spec.Patches, spec.Replacements = nil, nil, nil
+	spec.Generators, spec.Transformers, spec.Validators = nil, nil, nil
+	spec.Configurations, spec.Crds, spec.OpenAPI = nil, nil, nil
+	spec.HelmCharts, spec.HelmChartInflationGenerator, spec.HelmGlobals = nil, nil, nil
+	spec.SortOptions, spec.BuildMetadata = nil, nil
 
 	spec.Resources = []string{s.put(dir, s.resources(l))} // Even if empty: Kustomize refuses a kustomization with nothing.
 	for _, child := range l.children {
@@ -122,7 +124,7 @@ func withStringKeys(n *manifest.Node) *manifest.Node {
 	return c
 }
 
-func (s *stage) resources(l *Layer) string {
+func (s *staging) resources(l *Layer) string {
 	var b strings.Builder
 	for i, m := range s.shard.members {
 		if m.layer == l {
@@ -132,7 +134,7 @@ func (s *stage) resources(l *Layer) string {
 	return b.String()
 }
 
-func (s *stage) patch(step Step) types.Patch {
+func (s *staging) patch(step Step) types.Patch {
 	p := step.Patch
 	staged := types.Patch{Patch: s.graph.cache.text(p.Body.Node)}
 	if p.Body.IsJSON() {
@@ -158,7 +160,7 @@ func (s *stage) patch(step Step) types.Patch {
 }
 
 // decode fills one of Kustomize's types from a node, as Kustomize would.
-func (s *stage) decode(n *manifest.Node, into any) {
+func (s *staging) decode(n *manifest.Node, into any) {
 	if n == nil {
 		return
 	}
@@ -178,14 +180,14 @@ type builtin struct {
 	types.Patch
 }
 
-func (s *stage) transformer(dir string, config builtin) string {
+func (s *staging) transformer(dir string, config builtin) string {
 	config.APIVersion, config.Metadata.Name = "builtin", "t"+strconv.Itoa(s.count)
 	content, err := json.Marshal(config)
 	s.err = errors.Join(s.err, err)
 	return s.put(dir, string(content))
 }
 
-func (s *stage) patches(l *Layer, dir string, spec *types.Kustomization) {
+func (s *staging) patches(l *Layer, dir string, spec *types.Kustomization) {
 	custom := map[*Patch]Step{}
 	for _, step := range l.steps {
 		if !s.shard.steps[step.Order] {
@@ -218,7 +220,7 @@ func (s *stage) patches(l *Layer, dir string, spec *types.Kustomization) {
 	spec.Replacements = s.replacements(own)
 }
 
-func (s *stage) replacements(places []Place) []types.ReplacementField {
+func (s *staging) replacements(places []Place) []types.ReplacementField {
 	var list []types.ReplacementField
 	for _, place := range places {
 		var r types.Replacement
@@ -233,7 +235,7 @@ func (s *stage) replacements(places []Place) []types.ReplacementField {
 }
 
 // references stages the other files that a kustomization reads.
-func (s *stage) references(l *Layer, dir string, spec *types.Kustomization) {
+func (s *staging) references(l *Layer, dir string, spec *types.Kustomization) {
 	for _, f := range l.Configs {
 		spec.Configurations = append(spec.Configurations, s.put(dir, f.Text()))
 	}
@@ -258,16 +260,15 @@ func (s *stage) references(l *Layer, dir string, spec *types.Kustomization) {
 	if s.leniency >= unresolvedReferences {
 		spec.Vars = nil //nolint:staticcheck // Flux v1's users have them.
 		spec.Replicas = nil
-		spec.ConfigMapGenerator = slices.DeleteFunc(spec.ConfigMapGenerator, func(a types.ConfigMapArgs) bool { return amends(a.GeneratorArgs) })
-		spec.SecretGenerator = slices.DeleteFunc(spec.SecretGenerator, func(a types.SecretArgs) bool { return amends(a.GeneratorArgs) })
+		spec.ConfigMapGenerator = slices.DeleteFunc(spec.ConfigMapGenerator, func(a types.ConfigMapArgs) bool { return amends(a.Behavior) })
+		spec.SecretGenerator = slices.DeleteFunc(spec.SecretGenerator, func(a types.SecretArgs) bool { return amends(a.Behavior) })
 	}
 }
 
-func amends(args types.GeneratorArgs) bool {
-	return args.Behavior == "merge" || args.Behavior == "replace"
-}
+// amends reports whether a generator changes an object of a base.
+func amends(behavior string) bool { return behavior == "merge" || behavior == "replace" }
 
-func (s *stage) generator(l *Layer, dir string, args *types.GeneratorArgs) {
+func (s *staging) generator(l *Layer, dir string, args *types.GeneratorArgs) {
 	var files, envs []string
 	for _, source := range args.FileSources {
 		key, name := splitFileSource(source)
