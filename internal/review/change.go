@@ -27,7 +27,7 @@ var newLegacy = rules.Declare(rules.Rule{
 // A changed file that may hold one and cannot be read counts too.
 func AddsLegacy(r *report.Report) bool {
 	return slices.ContainsFunc(r.Findings, func(f report.Finding) bool {
-		return newLegacy.Raised(f) || (r.Since != "" && f.Rule == "unreadable-release")
+		return newLegacy.Raised(f) || (r.Since != "" && inventory.IsUnreadableRelease(f))
 	})
 }
 

@@ -107,14 +107,7 @@ func maskMessages(r *report.Report) {
 	}
 }
 
-// blindSpots says, for each rule that means that something was not read, what that is.
-var blindSpots = [][2]string{
-	{"unreadable-file", "files that do not parse"}, {"unreadable-release", "releases that do not parse"},
-	{"templated-release", "releases in templates"}, {"remote-base", "remote bases"}, {"missing-file", "missing files"},
-	{"overlay-does-not-build", "overlays that do not build"}, {"kustomize-generator", "Kustomize generators"},
-	{"generator-command", "commands in .flux.yaml"},
-}
-
+// unseen says what the report could not take into account.
 func unseen(repo *inventory.Repository, r *report.Report) []string {
 	var all, gaps []string
 	if r.Live == nil && r.Command == "verify" {
@@ -122,15 +115,15 @@ func unseen(repo *inventory.Repository, r *report.Report) []string {
 	} else if r.Live == nil {
 		all = append(all, "Helm's storage and the cluster; add `--cluster` or `--from`.")
 	}
-	for _, spot := range blindSpots {
+	for _, kind := range inventory.Unseen {
 		found := map[report.Finding]bool{}
 		for _, f := range r.Findings {
-			if f.Rule == spot[0] {
+			if kind.Rule.Raised(f) {
 				found[f] = true
 			}
 		}
 		if len(found) > 0 {
-			gaps = append(gaps, fmt.Sprintf("%s (%d)", spot[1], len(found)))
+			gaps = append(gaps, fmt.Sprintf("%s (%d)", kind.What, len(found)))
 		}
 	}
 	if len(gaps) > 0 {

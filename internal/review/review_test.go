@@ -37,7 +37,8 @@ func (f files) open(t *testing.T, c config.Config) *inventory.Repository {
 }
 
 func release(name, spec string) string {
-	return fmt.Sprintf("---\napiVersion: helm.fluxcd.io/v1\nkind: HelmRelease\nmetadata: {name: %s, namespace: shop}\nspec: %s\n", name, spec)
+	const text = "---\napiVersion: helm.fluxcd.io/v1\nkind: HelmRelease\nmetadata: {name: %s, namespace: shop}\nspec: %s\n"
+	return fmt.Sprintf(text, name, spec)
 }
 
 // warnOfEach returns a report with one warning for each legacy release.
@@ -49,7 +50,8 @@ func warnOfEach(repo *inventory.Repository) *report.Report {
 			f := someWarning.At(file, line, "a warning")
 			f.Release = o.Key()
 			r.Findings = append(r.Findings, f)
-			r.Releases = append(r.Releases, report.Release{Namespace: "shop", Name: o.ID.Name, File: file, Line: line, Status: report.Check})
+			row := report.Release{Namespace: "shop", Name: o.ID.Name, File: file, Line: line, Status: report.Check}
+			r.Releases = append(r.Releases, row)
 		}
 	}
 	return r
