@@ -101,12 +101,12 @@ type stages struct {
 }
 
 func runStages(repo *inventory.Repository, target fluxapi.Target) (*stages, error) {
-	renderer, err := render.New(repo)
+	library, err := render.FetchCharts(repo, func() []*inventory.Object { return releases.Selected(repo, target) })
 	if err != nil {
 		return nil, err
 	}
 	s := &stages{repo: repo, target: target}
-	s.releases = releases.Plan(repo, target, renderer)
+	s.releases = releases.Plan(repo, target, render.NewRenderer(repo, library))
 	s.images, err = imageauto.Plan(repo, target, s.releases.Changes, s.releases.Selected)
 	if err != nil {
 		return nil, err

@@ -7,6 +7,7 @@ import (
 
 	"fluxmigrate/internal/config"
 	"fluxmigrate/internal/fluxapi"
+	"fluxmigrate/internal/fluxmodel"
 	"fluxmigrate/internal/inventory"
 	"fluxmigrate/internal/manifest"
 	"fluxmigrate/internal/overlay"
@@ -34,18 +35,19 @@ type verdict struct {
 // Run compares two states of a repository. after comes from before.Later. plan is the converter's report, or nil for a
 // migration that people made.
 func Run(before, after *inventory.Repository, plan *report.Report) (*report.Report, error) {
-	renderer, err := render.New(before)
+	a := &audit{plan: plan, before: before, after: after}
+	a.verdicts, a.own = map[*inventory.Object]*verdict{}, map[*inventory.Object][]report.Finding{}
+	compare := verify.ByHand
+	if plan != nil && !before.Config.Sync && !before.Config.RemoveFluxV1 { // Those two also edit and delete other objects.
+		compare = verify.Converted
+	}
+	result := compare(before, after)
+	pairs := slices.DeleteFunc(result.Pairs, func(p verify.Pair) bool { return !a.selects(p.Before.Object) && !a.selects(p.After.Object) })
+	library, err := render.FetchPairs(before, after, pairs)
 	if err != nil {
 		return nil, err
 	}
-	a := &audit{plan: plan, before: before, after: after, verdicts: map[*inventory.Object]*verdict{}, own: map[*inventory.Object][]report.Finding{}}
-	judge := verify.ByHand
-	if plan != nil && !before.Config.Sync && !before.Config.RemoveFluxV1 { // Those two also edit and delete other objects.
-		judge = verify.Converted
-	}
-	result := judge(before, after)
-	pairs := slices.DeleteFunc(result.Pairs, func(p verify.Pair) bool { return !a.selects(p.Before.Object) && !a.selects(p.After.Object) })
-	for _, outcome := range renderer.Compare(after, pairs) {
+	for _, outcome := range render.NewRenderer(before, library).Compare(after, pairs) {
 		a.rendered(outcome)
 	}
 	for _, d := range result.Differences {
@@ -195,7 +197,7 @@ func (a *audit) unread() {
 var blindSpots = []string{"unreadable-release", "unreadable-file", "templated-release", "overlay-does-not-build", "remote-base", "kustomize-generator", "generator-command"}
 
 func (a *audit) report(stayed []*inventory.Object) *report.Report {
-	target, _ := fluxapi.ParseTarget(a.before.Config.FluxVersion) // The configuration was checked when it was read.
+	target := fluxmodel.TargetOf(a.before)
 	r := &report.Report{
 		Command: "verify", Target: &report.Target{Flux: target.Name, Kubernetes: target.Kubernetes},
 		Findings: a.findings, Rules: rules.Named(a.findings),

@@ -37,6 +37,7 @@ var (
 	workloads = []string{"Deployment", "DaemonSet", "ReplicaSet", "StatefulSet", "ControllerRevision"}
 	rbac      = []string{"Role", "RoleBinding", "ClusterRole", "ClusterRoleBinding"}
 	flow      = []string{"FlowSchema", "PriorityLevelConfiguration"}
+	webhooks  = []string{"MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"}
 )
 
 var removals = []removal{
@@ -48,7 +49,7 @@ var removals = []removal{
 	{"batch/v2alpha1", []string{"CronJob"}, 21, "batch/v1"},
 	{"extensions/v1beta1", []string{"Ingress"}, 22, "networking.k8s.io/v1"},
 	{"networking.k8s.io/v1beta1", []string{"Ingress", "IngressClass"}, 22, "networking.k8s.io/v1"},
-	{"admissionregistration.k8s.io/v1beta1", []string{"MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"}, 22, "admissionregistration.k8s.io/v1"},
+	{"admissionregistration.k8s.io/v1beta1", webhooks, 22, "admissionregistration.k8s.io/v1"},
 	{"apiextensions.k8s.io/v1beta1", []string{"CustomResourceDefinition"}, 22, "apiextensions.k8s.io/v1"},
 	{"apiregistration.k8s.io/v1beta1", []string{"APIService"}, 22, "apiregistration.k8s.io/v1"},
 	{"certificates.k8s.io/v1beta1", []string{"CertificateSigningRequest"}, 22, "certificates.k8s.io/v1"},
@@ -108,7 +109,7 @@ type Mapped struct {
 func MapAPIs(manifest string, minor int) (string, []Mapped) {
 	var out strings.Builder
 	var mapped []Mapped
-	for _, doc := range split(manifest) {
+	for _, doc := range parse(manifest) {
 		var changes []Mapped
 		var nodes []*yaml.Node
 		for _, o := range doc.objects {

@@ -35,7 +35,7 @@ func (h Hazard) Finding(file string, line int) report.Finding {
 // documents. Pass Newest if the version is not known.
 func Check(manifest string, minor int) []Hazard {
 	var found []Hazard
-	for _, doc := range split(manifest) {
+	for _, doc := range parse(manifest) {
 		if doc.err != nil {
 			found = append(found, Hazard{Rule: ruleUnreadable, Message: doc.unreadable()})
 			continue

@@ -30,7 +30,8 @@ func repeatedKeys(o object) []Hazard {
 		count := map[string]int{}
 		for i := 0; i+1 < len(node.Content); i += 2 {
 			key := node.Content[i].Value
-			if count[key]++; count[key] == 2 {
+			count[key]++
+			if count[key] == 2 {
 				found = append(found, o.hazard(ruleRepeatedKey, "has %s more than once", join(path, key)))
 			}
 			if value := node.Content[i+1]; len(value.Content) > 0 {

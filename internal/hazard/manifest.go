@@ -24,7 +24,7 @@ func (o Object) String() string { return o.Kind + " " + o.Name }
 // unreadable.
 func Objects(manifest string) []Object {
 	var all []Object
-	for _, doc := range split(manifest) {
+	for _, doc := range parse(manifest) {
 		for _, o := range doc.objects {
 			all = append(all, o.Object)
 		}
@@ -51,22 +51,31 @@ var (
 	errorLine     = regexp.MustCompile(`line \d+`)
 )
 
-// split parses each document by itself, so that one bad document does not hide the others.
-func split(manifest string) []document {
-	var docs []document
-	template := ""
+// Documents splits a manifest where Helm does: before each line that begins with three dashes. Joined again, the texts
+// give the manifest.
+func Documents(manifest string) (texts []string) {
 	for manifest != "" {
 		end := len(manifest)
 		if i := strings.Index(manifest, "\n---"); i >= 0 {
 			end = i + 1
 		}
-		doc := document{text: manifest[:end], number: len(docs) + 1, root: &yaml.Node{}}
-		manifest = manifest[end:]
+		texts, manifest = append(texts, manifest[:end]), manifest[end:]
+	}
+	return texts
+}
+
+// parse reads each document by itself, so that one bad document does not hide the others.
+func parse(manifest string) []document {
+	var docs []document
+	template := ""
+	for i, text := range Documents(manifest) {
+		doc := document{text: text, number: i + 1, root: &yaml.Node{}}
 		if m := sourceComment.FindStringSubmatch(doc.text); m != nil {
 			template = m[1]
 		}
 		doc.template = template
-		if doc.err = yaml.Unmarshal([]byte(doc.text), doc.root); doc.err == nil && len(doc.root.Content) > 0 {
+		doc.err = yaml.Unmarshal([]byte(doc.text), doc.root)
+		if doc.err == nil && len(doc.root.Content) > 0 {
 			doc.collect(doc.root.Content[0])
 		}
 		docs = append(docs, doc)
@@ -117,7 +126,8 @@ func field(node *yaml.Node, path ...string) *yaml.Node {
 				value = node.Content[i+1]
 			}
 		}
-		if node = value; node != nil && node.Alias != nil {
+		node = value
+		if node != nil && node.Alias != nil {
 			node = node.Alias
 		}
 	}
@@ -125,7 +135,8 @@ func field(node *yaml.Node, path ...string) *yaml.Node {
 }
 
 func text(node *yaml.Node, path ...string) string {
-	if node = field(node, path...); node == nil || node.Kind != yaml.ScalarNode {
+	node = field(node, path...)
+	if node == nil || node.Kind != yaml.ScalarNode {
 		return ""
 	}
 	return node.Value

@@ -12,7 +12,8 @@ import (
 	"fluxmigrate/report"
 )
 
-var ruleDiffers = rules.Declare(rules.Rule{
+// Differs is the rule for a release whose objects are not the same on both sides.
+var Differs = rules.Declare(rules.Rule{
 	ID: "rendered-difference", Severity: report.Blocker,
 	Title:  "The chart renders other objects after the migration",
 	Why:    "The first upgrade by Flux v2 makes this change in the cluster.",

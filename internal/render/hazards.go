@@ -7,6 +7,7 @@ import (
 	"helm.sh/helm/v3/pkg/chartutil"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"fluxmigrate/internal/fluxmodel"
 	"fluxmigrate/internal/hazard"
 	"fluxmigrate/internal/rules"
 	"fluxmigrate/report"
@@ -43,7 +44,8 @@ var (
 )
 
 func (c *check) hazards(old, now *rendering, is job) {
-	if allowed := is.chart.chart.Metadata.KubeVersion; allowed != "" && !chartutil.IsCompatibleRange(allowed, c.capabilities().KubeVersion.Version) {
+	allowed := is.Chart.Metadata.KubeVersion
+	if allowed != "" && !chartutil.IsCompatibleRange(allowed, c.capabilities().KubeVersion.Version) {
 		c.add(ruleKubeVersion, "its kubeVersion is %s, which excludes 1.%d", allowed, c.minor)
 	}
 	if !rules.Blocks(c.Findings) {
@@ -64,8 +66,8 @@ func (c *check) hazards(old, now *rendering, is job) {
 				"Or write Tiller into the template at that place."
 		}
 	}
-	if is.buildMetadata != "" {
-		c.version(old, now, is.buildMetadata)
+	if is.BuildMetadata != "" {
+		c.version(old, now, is.BuildMetadata)
 	}
 }
 
@@ -84,7 +86,8 @@ func (c *check) version(old, now *rendering, suffix string) {
 		walk(o.data, nil, func(path []string, text string) {
 			was, f := textAt(earlier[o.place], path...), field{o, path}
 			// A template may have replaced the + or cut the end off.
-			grew := was != "" && len(text) > len(was) && (strings.Contains(text, commit[:6]) || strings.Contains(text, "+"+suffix[:1]) || text == was+"_"+suffix)
+			hasSuffix := strings.Contains(text, fluxmodel.SampleCommit[:6]) || strings.Contains(text, "+"+suffix[:1]) || text == was+"_"+suffix
+			grew := was != "" && len(text) > len(was) && hasSuffix
 			switch {
 			case !grew:
 			case f.isLabel() && len(validation.IsValidLabelValue(text)) > 0,
@@ -122,6 +125,6 @@ func (f field) within(path ...string) bool {
 
 // immutable reports whether Kubernetes refuses a change. A hook is created anew each time, never patched.
 func (f field) immutable() bool {
-	return !f.object.isHook() &&
-		slices.ContainsFunc(hazard.ImmutableFields(f.object.kind, at(f.object.data, "spec", "selector") != nil), func(path []string) bool { return f.within(path...) })
+	paths := hazard.ImmutableFields(f.object.kind, at(f.object.data, "spec", "selector") != nil)
+	return !f.object.isHook() && slices.ContainsFunc(paths, func(path []string) bool { return f.within(path...) })
 }

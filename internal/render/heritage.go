@@ -5,11 +5,10 @@ import (
 	"slices"
 	"strings"
 
+	"fluxmigrate/internal/fluxmodel"
 	"fluxmigrate/internal/inventory"
-	"fluxmigrate/internal/verify"
+	"fluxmigrate/internal/render/engine"
 )
-
-const tiller = "Tiller"
 
 // heritageChanges returns the fields in which Tiller gives way to Helm.
 func heritageChanges(old, now *rendering) []field {
@@ -17,7 +16,7 @@ func heritageChanges(old, now *rendering) []field {
 	later := now.data()
 	for _, o := range old.objects {
 		walk(o.data, nil, func(path []string, text string) {
-			if strings.EqualFold(text, tiller) && strings.EqualFold(textAt(later[o.place], path...), "Helm") && !o.isHook() {
+			if strings.EqualFold(text, engine.Tiller) && strings.EqualFold(textAt(later[o.place], path...), "Helm") && !o.isHook() {
 				fields = append(fields, field{o, path})
 			}
 		})
@@ -35,21 +34,20 @@ type Patch struct {
 // KeepHeritage returns the patches that keep the word Tiller where a legacy release's first upgrade could not change
 // it. There are none if the release needs none. The error says why its chart was not rendered.
 func (r *Renderer) KeepHeritage(o *inventory.Object) ([]Patch, error) {
-	release := verify.ReadLegacy(r.before.Repository, o)
+	release := fluxmodel.ReadLegacy(r.repo, o)
 	if release.Helm == "v3" {
 		return nil, nil
 	}
-	defer muteHelm()()
 	j, err := r.prepare(r.before, release)
 	if err != nil {
 		return nil, err
 	}
-	now, err := r.render(j)
+	now, err := j.render()
 	if err != nil {
 		return nil, err
 	}
-	j.helm2 = true
-	old, err := r.render(j)
+	j.Helm2 = true
+	old, err := j.render()
 	if err != nil {
 		return nil, err
 	}
@@ -68,7 +66,8 @@ func (r *Renderer) KeepHeritage(o *inventory.Object) ([]Patch, error) {
 		if last := len(patches) - 1; last < 0 || patches[last].Kind != f.object.kind || patches[last].Name != f.object.name() {
 			patches = append(patches, Patch{Kind: f.object.kind, Name: f.object.name()})
 		}
-		patches[len(patches)-1].Operations += fmt.Sprintf("- op: replace\n  path: %s\n  value: %s\n", pointer(f.path), textAt(f.object.data, f.path...))
+		operation := fmt.Sprintf("- op: replace\n  path: %s\n  value: %s\n", pointer(f.path), textAt(f.object.data, f.path...))
+		patches[len(patches)-1].Operations += operation
 	}
 	return patches, nil
 }

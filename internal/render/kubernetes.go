@@ -11,15 +11,15 @@ import (
 	"helm.sh/helm/v3/pkg/chartutil"
 	"k8s.io/client-go/kubernetes/scheme"
 
-	"fluxmigrate/internal/config"
 	"fluxmigrate/internal/fluxapi"
+	"fluxmigrate/internal/fluxmodel"
 	"fluxmigrate/internal/hazard"
+	"fluxmigrate/internal/inventory"
 )
 
 // minorVersion is the Kubernetes that the options name, or else the oldest on which the target Flux runs.
-func minorVersion(c config.Config) int {
-	target, _ := fluxapi.ParseTarget(c.FluxVersion) // The configuration was checked when it was read.
-	minor, _ := fluxapi.ParseKubernetes(cmp.Or(c.KubeVersion, target.Kubernetes))
+func minorVersion(r *inventory.Repository) int {
+	minor, _ := fluxapi.ParseKubernetes(cmp.Or(r.Config.KubeVersion, fluxmodel.TargetOf(r).Kubernetes)) // Both were checked.
 	return minor
 }
 

@@ -5,13 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"sigs.k8s.io/yaml"
 
+	"fluxmigrate/internal/hazard"
 	"fluxmigrate/internal/manifest"
 	"fluxmigrate/internal/overlay"
 	"fluxmigrate/internal/tree"
@@ -42,8 +42,6 @@ func (o object) String() string { return fmt.Sprintf("%s %s (%s)", o.kind, o.nam
 
 func (o object) isHook() bool { return textAt(o.data, "metadata", "annotations", "helm.sh/hook") != "" }
 
-var separator = regexp.MustCompile(`(?m)^---`)
-
 func parse(files map[string]string) *rendering {
 	r, count := &rendering{}, map[place]int{}
 	var text strings.Builder
@@ -62,8 +60,9 @@ func parse(files map[string]string) *rendering {
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(files)) {
-		for _, doc := range separator.Split(files[name], -1) {
-			if doc = strings.TrimSpace(doc); doc == "" {
+		for _, doc := range hazard.Documents(files[name]) {
+			doc = strings.TrimSpace(strings.TrimPrefix(doc, "---"))
+			if doc == "" {
 				continue
 			}
 			fmt.Fprintf(&text, "---\n# Source: %s\n%s\n", name, doc)

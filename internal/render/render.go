@@ -1,16 +1,19 @@
-// Package render runs a release's chart with Helm's library, before and after a migration, to find what only the
-// rendered objects show. Templates get no cluster, no network and no environment.
+// Package render runs a release's chart before and after a migration, to find what only the rendered objects show.
+//
+// It takes each side's inputs from package fluxmodel, the chart from package charts, and runs it with package engine.
+// FetchCharts and Previewer may download charts. A Renderer never does.
 package render
 
 import (
 	"errors"
 	"fmt"
 	"reflect"
-	"strings"
 	"sync"
 
 	"helm.sh/helm/v3/pkg/chartutil"
 
+	"fluxmigrate/internal/charts"
+	"fluxmigrate/internal/fluxmodel"
 	"fluxmigrate/internal/inventory"
 	"fluxmigrate/internal/manifest"
 	"fluxmigrate/internal/parallel"
@@ -32,28 +35,46 @@ type Outcome struct {
 
 // Renderer renders the releases of one repository. Its methods may be called concurrently.
 type Renderer struct {
-	before *side
+	repo    *inventory.Repository
+	before  side
+	library *charts.Library
 	// minor is the version of Kubernetes 1.
 	minor        int
 	capabilities func() *chartutil.Capabilities
-	// shelf and fetcher may be nil.
-	shelf   *shelf
-	fetcher *fetcher
 }
 
-// New returns a renderer for the repository as it is before the migration. It fails if a folder that the options name
-// cannot be used.
-func New(before *inventory.Repository) (*Renderer, error) {
-	r := &Renderer{before: newSide(before, before), minor: minorVersion(before.Config)}
+// FetchCharts returns the charts that the options give access to. With --fetch-charts, it downloads those of the
+// releases. It fails only if a folder that the options name cannot be used.
+func FetchCharts(repo *inventory.Repository, releases func() []*inventory.Object) (*charts.Library, error) {
+	library, err := charts.Open(repo.Config.ChartsDir, repo.Config.ChartCache)
+	if err != nil || repo.Config.ChartCache == "" {
+		return library, err
+	}
+	refs := parallel.Map(releases(), func(o *inventory.Object) charts.Ref { return refOf(fluxmodel.ReadLegacy(repo, o).Chart) })
+	library.Download(newSide(repo, repo).checkout, refs...)
+	return library, nil
+}
+
+// FetchPairs is FetchCharts for both sides of a migration that is done, and whose charts may differ.
+func FetchPairs(before, after *inventory.Repository, pairs []verify.Pair) (*charts.Library, error) {
+	library, err := charts.Open(before.Config.ChartsDir, before.Config.ChartCache)
+	if err != nil {
+		return nil, err
+	}
+	var was, is []charts.Ref
+	for _, p := range pairs {
+		was, is = append(was, refOf(p.Before.Chart)), append(is, refOf(laterChart(p)))
+	}
+	library.Download(newSide(before, before).checkout, was...)
+	library.Download(newSide(after, before).checkout, is...)
+	return library, nil
+}
+
+// NewRenderer returns a renderer for the repository as it is before the migration.
+func NewRenderer(before *inventory.Repository, library *charts.Library) *Renderer {
+	r := &Renderer{repo: before, before: newSide(before, before), library: library, minor: minorVersion(before)}
 	r.capabilities = sync.OnceValue(func() *chartutil.Capabilities { return capabilities(r.minor) })
-	var err error
-	if dir := before.Config.ChartsDir; dir != "" {
-		r.shelf, err = openShelf(dir)
-	}
-	if dir := before.Config.ChartCache; dir != "" && err == nil {
-		r.fetcher, err = newFetcher(dir)
-	}
-	return r, err
+	return r
 }
 
 var (
@@ -78,16 +99,19 @@ func (o Outcome) Note() report.Finding {
 	if o.Rendered {
 		rule = ruleRendered
 	}
+	return o.finding(rule, "%s", o.Detail)
+}
+
+func (o Outcome) finding(rule *rules.Rule, format string, args ...any) report.Finding {
 	file, line := o.Release.Position()
-	f := rule.At(file, line, "%s", o.Detail)
+	f := rule.At(file, line, format, args...)
 	f.Release = o.Release.Key()
 	return f
 }
 
 // Compare renders both sides of each pair, and returns the outcomes in the same order.
 func (r *Renderer) Compare(after *inventory.Repository, pairs []verify.Pair) []Outcome {
-	defer muteHelm()()
-	later := newSide(after, r.before.Repository)
+	later := newSide(after, r.repo)
 	return parallel.Map(pairs, func(p verify.Pair) Outcome {
 		c := &check{Renderer: r, Outcome: Outcome{Release: p.Before.Object}, helm2: p.Before.Helm != "v3"}
 		if err := c.run(later, p); err != nil {
@@ -105,35 +129,33 @@ type check struct {
 }
 
 func (c *check) add(rule *rules.Rule, format string, args ...any) {
-	file, line := c.Release.Position()
-	f := rule.At(file, line, format, args...)
-	f.Release = c.Release.Key()
-	c.Findings = append(c.Findings, f)
+	c.Findings = append(c.Findings, c.finding(rule, format, args...))
 }
 
-func (c *check) run(later *side, p verify.Pair) error {
+func (c *check) run(later side, p verify.Pair) error {
 	was, err := c.prepare(c.before, p.Before)
 	if err != nil {
 		return err
 	}
-	was.helm2 = c.helm2
+	was.Helm2 = c.helm2
+	p.After.Chart = laterChart(p)
 	is, err := c.prepare(later, p.After)
 	if err != nil {
 		return fmt.Errorf("after the migration, %w", err)
 	}
 	is.postRenderers = manifest.Items(p.After.Object.Read(), "spec", "postRenderers")
-	old, err := c.render(was)
+	old, err := was.render()
 	if err != nil {
 		return errors.New(err.Error() + was.lacking())
 	}
-	c.Rendered, c.Detail = true, was.chart.origin+was.lacking()
+	c.Rendered, c.Detail = true, was.source.Origin+was.lacking()
 	if len(old.objects) == 0 {
 		c.Detail += ", which gives no objects"
 	}
 	c.compare(was, is, old)
 
-	is.buildMetadata = buildMetadata(p.After.Chart)
-	now, err := c.render(is)
+	is.BuildMetadata = p.After.Chart.BuildMetadata()
+	now, err := is.render()
 	if err != nil {
 		// With other inputs, the comparison has said so already.
 		if !rules.Blocks(c.Findings) {
@@ -151,31 +173,23 @@ func (c *check) compare(was, is job, old *rendering) {
 	if was.sameInputs(is) {
 		return
 	}
-	is.helm2 = was.helm2
-	now, err := c.render(is)
+	is.Helm2 = was.Helm2
+	now, err := is.render()
 	if err != nil {
-		c.add(ruleDiffers, "with the new settings, %v", err)
+		c.add(Differs, "with the new settings, %v", err)
 		return
 	}
 	for range rerenders {
 		if reflect.DeepEqual(old.data(), now.data()) {
 			return
 		}
-		again, err := c.render(was)
+		again, err := was.render()
 		if err != nil {
 			break
 		}
 		old, now = withoutRandom(old, now, again)
 	}
 	for _, text := range differences(old, now) {
-		c.add(ruleDiffers, "%s", text)
+		c.add(Differs, "%s", text)
 	}
-}
-
-// lacking names the inputs that a job goes without, as the end of a sentence.
-func (j job) lacking() string {
-	if len(j.missing) == 0 {
-		return ""
-	}
-	return ", without " + strings.Join(j.missing, ", ")
 }

@@ -70,11 +70,11 @@ func (m migration) outcome(t *testing.T) Outcome {
 
 func renderer(t *testing.T, before *inventory.Repository) *Renderer {
 	t.Helper()
-	r, err := New(before)
+	library, err := FetchCharts(before, func() []*inventory.Object { return before.Objects })
 	if err != nil {
 		t.Fatal(err)
 	}
-	return r
+	return NewRenderer(before, library)
 }
 
 func printed(o Outcome) string {

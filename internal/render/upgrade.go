@@ -9,16 +9,19 @@ import (
 	"helm.sh/helm/v3/pkg/chart"
 	"helm.sh/helm/v3/pkg/chartutil"
 
+	"fluxmigrate/internal/charts"
 	"fluxmigrate/internal/fluxapi"
+	"fluxmigrate/internal/fluxmodel"
+	"fluxmigrate/internal/inventory"
 	"fluxmigrate/internal/manifest"
-	"fluxmigrate/internal/verify"
+	"fluxmigrate/internal/render/engine"
 )
 
 // Upgrade is an upgrade that helm-controller is about to make in a running cluster.
 type Upgrade struct {
 	Name, Namespace string
 	Revision        int
-	Chart           verify.Chart
+	Chart           fluxmodel.Chart
 	// ValuesFiles replace the chart's values.yaml.
 	ValuesFiles        []string
 	IgnoreMissingFiles bool
@@ -36,41 +39,50 @@ type Upgraded struct {
 	Chart, Version, Origin string
 }
 
+// Previewer renders the upgrades of a cut-over. With --fetch-charts it downloads each chart when it is asked for it,
+// since only the cluster says which that is.
+type Previewer struct {
+	checkout *charts.Checkout
+	library  *charts.Library
+}
+
+// NewPreviewer reads Git charts from a converted checkout. It fails if a folder that the options name cannot be used.
+func NewPreviewer(repo *inventory.Repository) (*Previewer, error) {
+	library, err := charts.Open(repo.Config.ChartsDir, repo.Config.ChartCache)
+	return &Previewer{newSide(repo, repo).checkout, library}, err
+}
+
 // Upgrade renders an upgrade. The error quotes no value.
-func (r *Renderer) Upgrade(u Upgrade) (*Upgraded, error) {
-	defer muteHelm()()
-	found, err := r.locate(r.before, u.Chart)
+func (p *Previewer) Upgrade(u Upgrade) (*Upgraded, error) {
+	p.library.Download(p.checkout, refOf(u.Chart))
+	source, err := p.library.Find(p.checkout, refOf(u.Chart))
 	if err != nil && u.storedFits() {
-		found, err = &source{chart: u.Stored, origin: "from the release's record"}, nil
+		source, err = &charts.Chart{Chart: u.Stored, Origin: "from the release's record"}, nil
 	}
 	if err != nil {
 		return nil, err
 	}
-	if len(found.missing) > 0 {
-		return nil, errors.New("it lacks " + strings.Join(found.missing, ", ") + "; pass --charts or --fetch-charts")
+	if len(source.Missing) > 0 {
+		return nil, errors.New("it lacks " + strings.Join(source.Missing, ", ") + "; pass --charts or --fetch-charts")
 	}
 	u.Chart.ReplacesDefaults = len(u.ValuesFiles) > 0
-	j := job{
-		chart: found, name: u.Name, namespace: u.Namespace, revision: u.Revision, values: u.Values,
-		postRenderers: u.PostRenderers, buildMetadata: buildMetadata(u.Chart),
-	}
+	j := job{postRenderers: u.PostRenderers, Job: engine.Job{
+		Chart: source.Chart, Name: u.Name, Namespace: u.Namespace, Revision: u.Revision, Values: u.Values,
+		Capabilities: u.Capabilities, BuildMetadata: u.Chart.BuildMetadata(),
+	}}
 	if u.Chart.ReplacesDefaults {
-		j.defaults = map[string]any{}
-	}
-	for _, name := range u.ValuesFiles {
-		text, ok := r.before.chartFile(u.Chart, found, name)
-		values, err := chartutil.ReadValues([]byte(text))
-		if err != nil || (!ok && !u.IgnoreMissingFiles) {
-			return nil, fmt.Errorf("its values file %s cannot be read", name)
+		files := fluxmodel.ValuesFiles(u.ValuesFiles, u.IgnoreMissingFiles)
+		defaults, skipped := fluxmodel.ComposeValues(files, nil, func(l fluxmodel.Layer) (string, bool) { return source.File(l.Name) })
+		if len(skipped) > 0 {
+			return nil, fmt.Errorf("its values file %s cannot be read", skipped[0].Name)
 		}
-		merge(j.defaults, values)
+		j.Defaults = defaults
 	}
-	live := &Renderer{capabilities: func() *chartutil.Capabilities { return u.Capabilities }}
-	rendered, err := live.render(j)
+	rendered, err := j.render()
 	if err != nil {
 		return nil, err
 	}
-	result := &Upgraded{Chart: found.chart.Name(), Version: found.chart.Metadata.Version, Origin: found.origin}
+	result := &Upgraded{Chart: source.Name(), Version: source.Metadata.Version, Origin: source.Origin}
 	for _, o := range rendered.objects {
 		if o.isHook() {
 			result.Hooks = append(result.Hooks, o.data)
@@ -89,7 +101,7 @@ func (u Upgrade) storedFits() bool {
 		slices.ContainsFunc(c.Files, func(f *chart.File) bool { return f.Name == "requirements.yaml" }) {
 		return false
 	}
-	_, fits := pick([]string{c.Metadata.Version}, u.Chart.Version)
+	_, fits := charts.PickVersion([]string{c.Metadata.Version}, u.Chart.Version)
 	return fits
 }
 
@@ -101,6 +113,3 @@ func Manifest(text string) []map[string]any {
 	}
 	return all
 }
-
-// MergeValues lays one set of values over another, as helm-controller does.
-func MergeValues(into, from map[string]any) { merge(into, copied(from)) }

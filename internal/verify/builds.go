@@ -16,7 +16,8 @@ func counterpart(r *inventory.Repository, o *inventory.Overlay) *inventory.Overl
 	if o == nil {
 		return nil
 	}
-	i, ok := slices.BinarySearchFunc(r.Overlays, o.Root.Dir, func(o *inventory.Overlay, dir string) int { return strings.Compare(o.Root.Dir, dir) })
+	byDir := func(o *inventory.Overlay, dir string) int { return strings.Compare(o.Root.Dir, dir) }
+	i, ok := slices.BinarySearchFunc(r.Overlays, o.Root.Dir, byDir)
 	if !ok {
 		return nil
 	}
@@ -47,13 +48,14 @@ func (c *comparison) builds() []Difference {
 			// A build with a remote base lets a patch match nothing, where Kustomize itself would stop.
 			for _, p := range newlyUnmatched(was, is) {
 				if id := manifest.IDOf(p.Body.Node); p.Target == nil && (fluxapi.IsLegacy(id) || fluxapi.IsRelease(id)) {
-					add(p.Body.Path(), p.Body.Line(p.Body.Node.Line), "overlay %s no longer builds: the patch for %s matches nothing", is.Root.Dir, id)
+					add(p.Body.Path(), p.Body.Line(p.Body.Node.Line),
+						"overlay %s no longer builds: the patch for %s matches nothing", is.Root.Dir, id)
 				}
 			}
 			known := missingFiles(was)
 			for _, k := range is.Root.Reach() {
 				for _, gap := range k.Gaps {
-					if gap.Kind == overlay.Missing && !known[[2]string{k.Dir, gap.Name}] {
+					if gap.Kind == overlay.Missing && !known[listedFile{k.Dir, gap.Name}] {
 						add(k.File.Path, gap.Line, "overlay %s no longer builds: %s is missing", is.Root.Dir, gap.Name)
 					}
 				}
@@ -63,11 +65,14 @@ func (c *comparison) builds() []Difference {
 	return all
 }
 
-func missingFiles(o *inventory.Overlay) map[[2]string]bool {
-	missing := map[[2]string]bool{}
+// listedFile is an entry of the kustomization in a folder.
+type listedFile struct{ dir, name string }
+
+func missingFiles(o *inventory.Overlay) map[listedFile]bool {
+	missing := map[listedFile]bool{}
 	for _, k := range o.Root.Reach() {
 		for _, gap := range k.Gaps {
-			missing[[2]string{k.Dir, gap.Name}] = true
+			missing[listedFile{k.Dir, gap.Name}] = true
 		}
 	}
 	return missing
@@ -75,16 +80,18 @@ func missingFiles(o *inventory.Overlay) map[[2]string]bool {
 
 // newlyUnmatched returns the patches that match nothing, without those that matched nothing before.
 func newlyUnmatched(was, is *inventory.Overlay) []*overlay.Patch {
-	key := func(p *overlay.Patch) [3]string {
-		return [3]string{p.Owner.Dir, manifest.Str(p.Target, "name"), manifest.IDOf(p.Body.Node).Name}
+	type patchKey struct{ dir, target, name string }
+	key := func(p *overlay.Patch) patchKey {
+		return patchKey{p.Owner.Dir, manifest.Str(p.Target, "name"), manifest.IDOf(p.Body.Node).Name}
 	}
-	known := map[[3]string]int{}
+	known := map[patchKey]int{}
 	for _, step := range was.Unmatched {
 		known[key(step.Patch)]++
 	}
 	var patches []*overlay.Patch
 	for _, step := range is.Unmatched {
-		if known[key(step.Patch)]--; known[key(step.Patch)] < 0 {
+		known[key(step.Patch)]--
+		if known[key(step.Patch)] < 0 {
 			patches = append(patches, step.Patch)
 		}
 	}

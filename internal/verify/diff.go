@@ -35,7 +35,8 @@ func diff(root []string, before, after any, secret bool) []change {
 	r := &reporter{root: root, secret: secret}
 	cmp.Equal(before, after, quotedTag, cmp.Reporter(r))
 	if r.more > 0 {
-		r.changes = append(r.changes, change{root, strings.TrimSpace(fmt.Sprintf("%s differs in %d more fields", strings.Join(root, "."), r.more))})
+		text := fmt.Sprintf("%s differs in %d more fields", strings.Join(root, "."), r.more)
+		r.changes = append(r.changes, change{root, strings.TrimSpace(text)})
 	}
 	return r.changes
 }
@@ -78,7 +79,8 @@ func (r *reporter) Report(result cmp.Result) {
 		switch s := step.(type) {
 		case cmp.MapIndex:
 			key = s.Key().String()
-			if name = strings.TrimPrefix(name+"."+key, "."); !inList {
+			name = strings.TrimPrefix(name+"."+key, ".")
+			if !inList {
 				field = append(field, key)
 			}
 		case cmp.SliceIndex:

@@ -31,7 +31,7 @@ func restructured(t *testing.T) (before, after files) {
 
 func TestMovedAndRenamedByHand(t *testing.T) {
 	before, after := restructured(t)
-	r := judged(t, ByHand, shopClusters, before, after)
+	r := compared(t, ByHand, shopClusters, before, after)
 	if len(r.Differences) > 0 || len(r.Pairs) != 5 {
 		t.Errorf("%d pairs, differences:\n%s", len(r.Pairs), printed(r))
 	}
@@ -47,7 +47,7 @@ func TestMistakesByHand(t *testing.T) {
 		"so two controllers manage it":                 {"common/portal.yaml", "", before["common/portal.yaml"]},
 		"was applied and never pruned, and is applied": {"apps/common/other.yaml", "    kustomize.toolkit.fluxcd.io/prune: disabled\n", ""},
 	} {
-		if got := printed(judged(t, ByHand, shopClusters, before, after.edited(t, m[0], m[1], m[2]))); !strings.Contains(got, says) {
+		if got := printed(compared(t, ByHand, shopClusters, before, after.edited(t, m[0], m[1], m[2]))); !strings.Contains(got, says) {
 			t.Errorf("want %q, got:\n%s", says, got)
 		}
 	}
@@ -56,7 +56,7 @@ func TestMistakesByHand(t *testing.T) {
 func TestLostSettingIsNoDefault(t *testing.T) {
 	before, after := shop(t)
 	before = before.edited(t, "common/orders.yaml", "  timeout: 600\n", "  timeout: 600\n  maxHistory: 30\n")
-	r := judged(t, Converted, shopClusters, before, after.edited(t, "common/orders.yaml", "  maxHistory: 10\n", ""))
+	r := compared(t, Converted, shopClusters, before, after.edited(t, "common/orders.yaml", "  maxHistory: 10\n", ""))
 	if len(r.Differences) != 1 || r.Differences[0].Aspect.IsDefault() {
 		t.Errorf("got:\n%s", printed(r))
 	}
@@ -71,11 +71,11 @@ func TestPatchFileOnOtherObjects(t *testing.T) {
 		"tags.yaml":          strings.Replace(deployment, "%s", "{name: web, image: web:2}", 1),
 	}
 	after := before.edited(t, ".flux.yaml", ", patchFile: tags.yaml", "")
-	if got := printed(judged(t, ByHand, config.Config{}, before, after)); !strings.Contains(got, `image: was "web:2", is "web:1"`) {
+	if got := printed(compared(t, ByHand, config.Config{}, before, after)); !strings.Contains(got, `image: was "web:2", is "web:1"`) {
 		t.Errorf("with the patch file dropped, got:\n%s", got)
 	}
 	after = after.edited(t, "kustomization.yaml", "", "patches: [{path: tags.yaml}]\n")
-	if got := printed(judged(t, Converted, config.Config{}, before, after)); got != "" {
+	if got := printed(compared(t, Converted, config.Config{}, before, after)); got != "" {
 		t.Errorf("with the patch file listed, got:\n%s", got)
 	}
 }

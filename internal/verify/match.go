@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"fluxmigrate/internal/fluxapi"
+	"fluxmigrate/internal/fluxmodel"
 	"fluxmigrate/internal/inventory"
 	"fluxmigrate/internal/manifest"
 )
@@ -14,6 +15,7 @@ import (
 // match is one object in both trees.
 type match struct{ before, after *inventory.Object }
 
+// matching says which object of the later tree stands for which of the earlier one.
 type matching struct {
 	// converted are the legacy releases that became Flux v2 ones, and kept all other matches.
 	converted, kept []match
@@ -21,21 +23,23 @@ type matching struct {
 	doubled     []match
 	successors  map[*inventory.Object][]*inventory.Object
 	gone, added []*inventory.Object
+	// taken holds the objects of either tree that have a partner.
+	taken map[*inventory.Object]bool
 }
 
 // slot is an object's name within its overlay, or else its file.
 type slot struct {
 	place, group string
-	reference
+	fluxmodel.Reference
 }
 
 func slotOf(o *inventory.Object) slot {
-	s := slot{fileOf(o), o.ID.Group(), referenceTo(o)}
+	s := slot{fileOf(o), o.ID.Group(), fluxmodel.ReferenceTo(o)}
 	if o.Overlay != nil {
 		s.place = o.Overlay.Root.Dir + "/"
 	}
 	if isAnyRelease(o) {
-		s.group, s.kind = fluxapi.HelmGroup, fluxapi.HelmRelease
+		s.group, s.Kind = fluxapi.HelmGroup, fluxapi.HelmRelease
 	}
 	return s
 }
@@ -44,17 +48,9 @@ func isAnyRelease(o *inventory.Object) bool { return fluxapi.IsLegacy(o.ID) || f
 
 func (c *comparison) match() {
 	c.successors = map[*inventory.Object][]*inventory.Object{}
-	taken := make(map[*inventory.Object]bool, len(c.after.Objects))
-	pair := func(before, after *inventory.Object) {
-		taken[before], taken[after] = true, true
-		if fluxapi.IsLegacy(before.ID) && fluxapi.IsRelease(after.ID) {
-			c.converted, c.successors[before] = append(c.converted, match{before, after}), append(c.successors[before], after)
-		} else {
-			c.kept = append(c.kept, match{before, after})
-		}
-	}
+	c.taken = make(map[*inventory.Object]bool, len(c.after.Objects))
 	free := func(all []*inventory.Object) []*inventory.Object {
-		return slices.DeleteFunc(slices.Clone(all), func(o *inventory.Object) bool { return taken[o] || c.broken[o.Overlay] })
+		return slices.DeleteFunc(slices.Clone(all), func(o *inventory.Object) bool { return c.taken[o] || c.broken[o.Overlay] })
 	}
 	slots := groupBy(c.after.Objects, slotOf)
 	// A slot holds several objects only in a faulty or half-migrated file. Those that did not change pair first.
@@ -68,22 +64,33 @@ func (c *comparison) match() {
 	} {
 		for _, o := range free(c.before.Objects) {
 			candidates := slots[slotOf(o)]
-			if i := slices.IndexFunc(candidates, func(a *inventory.Object) bool { return !taken[a] && fits(o, a, len(candidates) > 1) }); i >= 0 {
-				pair(o, candidates[i])
+			i := slices.IndexFunc(candidates, func(a *inventory.Object) bool { return !c.taken[a] && fits(o, a, len(candidates) > 1) })
+			if i >= 0 {
+				c.pair(o, candidates[i])
 			}
 		}
 	}
 	if lost := free(c.before.Objects); len(lost) > 0 {
-		c.matchMoved(lost, free(c.after.Objects), taken, pair)
+		c.matchMoved(lost, free(c.after.Objects))
 	}
-	c.matchCopies(free(c.after.Objects), pair)
+	c.matchCopies(free(c.after.Objects))
 	c.gone, c.added = free(c.before.Objects), free(c.after.Objects)
 	c.findLeftovers()
 }
 
+func (c *comparison) pair(before, after *inventory.Object) {
+	c.taken[before], c.taken[after] = true, true
+	if fluxapi.IsLegacy(before.ID) && fluxapi.IsRelease(after.ID) {
+		c.converted = append(c.converted, match{before, after})
+		c.successors[before] = append(c.successors[before], after)
+	} else {
+		c.kept = append(c.kept, match{before, after})
+	}
+}
+
 // findLeftovers finds the converted releases whose legacy form was copied or moved, and is still there.
 func (c *comparison) findLeftovers() {
-	left := groupBy(slices.DeleteFunc(slices.Clone(c.added), func(o *inventory.Object) bool { return !fluxapi.IsLegacy(o.ID) }), (*inventory.Object).Key)
+	left := groupBy(only(c.added, fluxapi.IsLegacy), (*inventory.Object).Key)
 	for _, m := range c.converted {
 		if slices.ContainsFunc(left[m.before.Key()], func(o *inventory.Object) bool { return !leftItsCluster(match{m.before, o}) }) {
 			c.doubled = append(c.doubled, m)
@@ -93,7 +100,7 @@ func (c *comparison) findLeftovers() {
 
 // matchMoved pairs objects whose file, overlay or name changed: first by Helm's identity, then by less and less of
 // their names.
-func (c *comparison) matchMoved(lost, found []*inventory.Object, taken map[*inventory.Object]bool, pair func(before, after *inventory.Object)) {
+func (c *comparison) matchMoved(lost, found []*inventory.Object) {
 	byName := func(o *inventory.Object) slot {
 		s := slotOf(o)
 		s.place = ""
@@ -102,24 +109,24 @@ func (c *comparison) matchMoved(lost, found []*inventory.Object, taken map[*inve
 	for _, key := range []func(*inventory.Object) slot{
 		func(o *inventory.Object) slot {
 			if isAnyRelease(o) {
-				return slot{reference: c.helmIdentity(o)}
+				return slot{Reference: c.helmIdentity(o)}
 			}
 			return byName(o)
 		},
 		byName,
 		func(o *inventory.Object) slot {
 			if isAnyRelease(o) {
-				return slot{reference: reference{name: o.ID.Name}}
+				return slot{Reference: fluxmodel.Reference{Name: o.ID.Name}}
 			}
 			return byName(o)
 		},
 	} {
-		lost = slices.DeleteFunc(lost, func(o *inventory.Object) bool { return taken[o] })
-		found = slices.DeleteFunc(found, func(o *inventory.Object) bool { return taken[o] })
+		lost = slices.DeleteFunc(lost, func(o *inventory.Object) bool { return c.taken[o] })
+		found = slices.DeleteFunc(found, func(o *inventory.Object) bool { return c.taken[o] })
 		candidates, groups := groupBy(found, key), groupBy(lost, key)
 		for _, o := range lost {
 			if k := key(o); groups[k] != nil {
-				c.pairNearest(groups[k], candidates[k], taken, pair)
+				c.pairNearest(groups[k], candidates[k])
 				delete(groups, k)
 			}
 		}
@@ -127,8 +134,9 @@ func (c *comparison) matchMoved(lost, found []*inventory.Object, taken map[*inve
 }
 
 // matchCopies pairs a new Flux v2 release with a legacy one that was left in place.
-func (c *comparison) matchCopies(found []*inventory.Object, pair func(before, after *inventory.Object)) {
-	if found = slices.DeleteFunc(found, func(o *inventory.Object) bool { return !fluxapi.IsRelease(o.ID) }); len(found) == 0 {
+func (c *comparison) matchCopies(found []*inventory.Object) {
+	found = only(found, fluxapi.IsRelease)
+	if len(found) == 0 {
 		return
 	}
 	var staying []*inventory.Object
@@ -144,7 +152,7 @@ func (c *comparison) matchCopies(found []*inventory.Object, pair func(before, af
 		})
 		if len(candidates) > 0 {
 			legacy := slices.MaxFunc(candidates, func(a, b *inventory.Object) int { return cmp.Compare(closeness(a, o), closeness(b, o)) })
-			pair(legacy, o)
+			c.pair(legacy, o)
 			c.doubled = append(c.doubled, match{legacy, o})
 		}
 	}
@@ -152,7 +160,7 @@ func (c *comparison) matchCopies(found []*inventory.Object, pair func(before, af
 
 // pairNearest pairs objects of one name, the closest first. People may split one release into one for each cluster,
 // or join several, so what is left over then pairs with a partner that is taken.
-func (c *comparison) pairNearest(lost, found []*inventory.Object, taken map[*inventory.Object]bool, pair func(before, after *inventory.Object)) {
+func (c *comparison) pairNearest(lost, found []*inventory.Object) {
 	type option struct {
 		match
 		closeness int
@@ -167,20 +175,21 @@ func (c *comparison) pairNearest(lost, found []*inventory.Object, taken map[*inv
 	}
 	slices.SortStableFunc(options, func(a, b option) int { return cmp.Compare(b.closeness, a.closeness) })
 	for _, o := range options {
-		if !taken[o.before] && !taken[o.after] {
-			pair(o.before, o.after)
+		if !c.taken[o.before] && !c.taken[o.after] {
+			c.pair(o.before, o.after)
 		}
 	}
 	for _, o := range options {
-		if c.byHand && (!taken[o.after] || (!taken[o.before] && !leftItsCluster(o.match))) {
-			pair(o.before, o.after)
+		if c.byHand && (!c.taken[o.after] || (!c.taken[o.before] && !leftItsCluster(o.match))) {
+			c.pair(o.before, o.after)
 		}
 	}
 }
 
 // leftItsCluster reports whether the later object belongs to known clusters, and to none of the earlier one's.
 func leftItsCluster(m match) bool {
-	return !m.after.Clusters[0].Assumed && !slices.ContainsFunc(m.before.Clusters, func(c *inventory.Cluster) bool { return appliedBy(m.after, c) })
+	return !m.after.Clusters[0].Assumed &&
+		!slices.ContainsFunc(m.before.Clusters, func(c *inventory.Cluster) bool { return appliedBy(m.after, c) })
 }
 
 // closeness is higher for objects of one known cluster, then for those whose folders share more names.
@@ -204,12 +213,14 @@ func closeness(a, b *inventory.Object) int {
 }
 
 // helmIdentity is what Helm knows a release by.
-func (c *comparison) helmIdentity(o *inventory.Object) reference {
-	r := readIdentity(o, c.target)
-	if fluxapi.IsLegacy(o.ID) {
-		r = ReadLegacy(c.before, o)
-	}
-	return reference{"release", r.Namespace, r.Name}
+func (c *comparison) helmIdentity(o *inventory.Object) fluxmodel.Reference {
+	id := fluxmodel.ReadIdentity(o, o.Namespace(), c.target)
+	return fluxmodel.Reference{Kind: "release", Namespace: id.Namespace, Name: id.Name}
+}
+
+// only returns the objects of some kinds, in a new slice.
+func only(objects []*inventory.Object, is func(manifest.ID) bool) []*inventory.Object {
+	return slices.DeleteFunc(slices.Clone(objects), func(o *inventory.Object) bool { return !is(o.ID) })
 }
 
 func groupBy[K comparable](objects []*inventory.Object, key func(*inventory.Object) K) map[K][]*inventory.Object {

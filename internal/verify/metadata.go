@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 
+	"fluxmigrate/internal/fluxmodel"
 	"fluxmigrate/internal/manifest"
 )
 
@@ -16,9 +17,11 @@ const (
 
 var (
 	// ignoreKeys are in the order in which Flux v1 writes them.
-	ignoreKeys = []string{"fluxcd.io/ignore", "flux.weave.works/ignore"}
+	ignoreKeys       = []string{"fluxcd.io/ignore", "flux.weave.works/ignore"}
+	annotationsField = []string{"metadata", "annotations"}
 	// bookkeeping matches the keys that only Flux v1, the operator or kubectl read.
-	bookkeeping = regexp.MustCompile(`^(((filter|tag|repository|registry|helm)\.)?fluxcd\.io/|flux\.weave\.works/|kubectl\.kubernetes\.io/last-applied-configuration$)`)
+	bookkeeping = regexp.MustCompile(`^(((filter|tag|repository|registry|helm)\.)?fluxcd\.io/|flux\.weave\.works/|` +
+		`kubectl\.kubernetes\.io/last-applied-configuration$)`)
 )
 
 // exemption is what a Flux is told to leave undone.
@@ -52,22 +55,22 @@ func exemptionV2(annotation func(key string) string) exemption {
 func annotationsOf(n *manifest.Node) func(string) string {
 	annotations := manifest.Get(n, "metadata", "annotations")
 	return func(key string) string {
-		if boolAt(annotations, key) {
+		if fluxmodel.IsTrue(annotations, key) {
 			return "true"
 		}
 		return manifest.Str(annotations, key)
 	}
 }
 
-func honouredByV1(n *manifest.Node) exemption { return exemptionV1(annotationsOf(n)) }
-func honouredByV2(n *manifest.Node) exemption { return exemptionV2(annotationsOf(n)) }
+func exemptionInV1(n *manifest.Node) exemption { return exemptionV1(annotationsOf(n)) }
+func exemptionInV2(n *manifest.Node) exemption { return exemptionV2(annotationsOf(n)) }
 
-func (j *judge) metadata(was, is *manifest.Node) {
+func (p *pairCheck) metadata(was, is *manifest.Node) {
 	// Flux v1 picks at random between two spellings that disagree, so the translation of either is right.
 	other := exemptionV1(func(string) string { return annotationsOf(was)(ignoreKeys[1]) })
-	before, after := honouredByV1(was).or(honouredByV2(was)), honouredByV2(is)
+	before, after := exemptionInV1(was).or(exemptionInV2(was)), exemptionInV2(is)
 	if before != after && (after != other.or(before) || other == exemption{}) {
-		j.add(Ignoring, j.is.Object, []string{"metadata", "annotations"}, "the manifest was %s, and is %s (fluxcd.io/ignore)", before, after)
+		p.add(Ignoring, p.is.Object, annotationsField, "the manifest was %s, and is %s (fluxcd.io/ignore)", before, after)
 	}
 	for _, section := range []string{"labels", "annotations"} {
 		old, now := entries(manifest.Get(was, "metadata", section)), entries(manifest.Get(is, "metadata", section))
@@ -78,7 +81,7 @@ func (j *judge) metadata(was, is *manifest.Node) {
 		for key, value := range now {
 			if previous, ok := old[key]; ok && quotes(manifest.Str(value), previous) {
 				right[key] = left[key]
-			} else if ok || !j.byHand {
+			} else if ok || !p.byHand {
 				right[key] = manifest.Str(value)
 			}
 		}
@@ -86,7 +89,7 @@ func (j *judge) metadata(was, is *manifest.Node) {
 			continue
 		}
 		for _, change := range diff([]string{"metadata", section}, left, right, false) {
-			j.add(Metadata, j.is.Object, change.field, "%s", change.text)
+			p.add(Metadata, p.is.Object, change.field, "%s", change.text)
 		}
 	}
 }
@@ -112,17 +115,17 @@ func quotes(text string, value *manifest.Node) bool {
 	})
 }
 
-// settleIgnoring rewrites every map of annotations in an object, so that Flux v1's annotation equals its translation.
+// normaliseIgnoring rewrites every map of annotations in an object, so that Flux v1's annotation equals its translation.
 // It looks at all depths because commonAnnotations also reaches pod templates.
-func settleIgnoring(data any) {
+func normaliseIgnoring(data any) {
 	switch v := data.(type) {
 	case []any:
 		for _, item := range v {
-			settleIgnoring(item)
+			normaliseIgnoring(item)
 		}
 	case map[string]any:
 		for _, child := range v {
-			settleIgnoring(child)
+			normaliseIgnoring(child)
 		}
 		annotations, ok := v["annotations"].(map[string]any)
 		if !ok {
@@ -143,7 +146,10 @@ func settleIgnoring(data any) {
 			for _, key := range append([]string{reconcileKey, pruneKey}, ignoreKeys...) {
 				delete(annotations, key)
 			}
-			annotations[ignoreKeys[0]] = map[bool]string{true: "true", false: "sync_only"}[e.skipped]
+			annotations[ignoreKeys[0]] = "sync_only"
+			if e.skipped {
+				annotations[ignoreKeys[0]] = "true"
+			}
 		}
 		// A patch takes back its base's annotation with the value that Flux v2 has by default.
 		maps.DeleteFunc(annotations, func(key string, value any) bool {

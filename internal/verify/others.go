@@ -12,23 +12,27 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 
 	"fluxmigrate/internal/fluxapi"
+	"fluxmigrate/internal/fluxmodel"
 	"fluxmigrate/internal/inventory"
 	"fluxmigrate/internal/manifest"
 )
 
 // unchanged compares an object that was not converted.
 func (c *comparison) unchanged(m match) []Difference {
-	n := notes{subject: m.before}
+	n := recorder{subject: m.before}
 	if c.byHand && c.isFluxV1(m.before) {
 		return nil
 	}
 	if c.byHand && !fluxapi.IsLegacy(m.after.ID) {
-		if was, is := honouredByV1(m.before.Read()), honouredByV2(m.after.Read()); is.or(was) != is {
-			n.add(Ignoring, m.after, []string{"metadata", "annotations"}, "%s was %s, and is %s (fluxcd.io/ignore)", describe(m.after), was, is)
+		if was, is := exemptionInV1(m.before.Read()), exemptionInV2(m.after.Read()); is.or(was) != is {
+			n.add(Ignoring, m.after, annotationsField, "%s was %s, and is %s (fluxcd.io/ignore)", describe(m.after), was, is)
 		}
 	}
-	samePatch := slices.EqualFunc(m.before.FluxPatch, m.after.FluxPatch, func(a, b manifest.Object) bool { return manifest.Equal(a.Node, b.Node) })
-	if samePatch && ((m.before.Built == nil && m.before.Origin.Node == m.after.Origin.Node && m.after.Built == nil) || manifest.Equal(m.before.Read(), m.after.Read())) {
+	samePatch := slices.EqualFunc(m.before.FluxPatch, m.after.FluxPatch, func(a, b manifest.Object) bool {
+		return manifest.Equal(a.Node, b.Node)
+	})
+	sameNode := m.before.Built == nil && m.after.Built == nil && m.before.Origin.Node == m.after.Origin.Node
+	if samePatch && (sameNode || manifest.Equal(m.before.Read(), m.after.Read())) {
 		return n.list
 	}
 	was, is := c.applied(m.before), c.applied(m.after)
@@ -36,7 +40,7 @@ func (c *comparison) unchanged(m match) []Difference {
 	if fluxapi.IsLegacy(m.before.ID) {
 		subject = "it stays a legacy release, but changed"
 	}
-	for _, change := range diff(nil, was, is, strings.HasSuffix(m.after.ID.Kind, Secret)) {
+	for _, change := range diff(nil, was, is, strings.HasSuffix(m.after.ID.Kind, fluxmodel.Secret)) {
 		n.add(OtherObjects, m.after, change.field, "%s: %s", subject, change.text)
 	}
 	return n.list
@@ -48,7 +52,7 @@ func (c *comparison) applied(o *inventory.Object) any {
 	if !isAnyRelease(o) {
 		data = withFluxPatch(o)
 	}
-	settleIgnoring(data)
+	normaliseIgnoring(data)
 	object, _ := data.(map[string]any)
 	if meta, ok := object["metadata"].(map[string]any); ok && c.byHand {
 		meta["namespace"] = o.Namespace()
@@ -91,24 +95,24 @@ func mergeAsFluxd(id manifest.ID, object, patch *manifest.Node) *manifest.Node {
 func (c *comparison) goneAndNew() []Difference {
 	var all []Difference
 	for _, o := range c.gone {
-		n := notes{subject: o}
+		n := recorder{subject: o}
 		switch {
 		case c.byHand && c.isFluxV1(o):
 		case !fluxapi.IsLegacy(o.ID):
 			n.add(OtherObjects, o, nil, "%s is gone", describe(o)).Change = Removed
-		case !c.byHand || ReadLegacy(c.before, o).Chart.Kind != "":
+		case !c.byHand || fluxmodel.ReadLegacy(c.before, o).Chart.Kind != "":
 			n.add(Presence, o, nil, "the release is gone, and no Flux v2 release takes its place").Change = Removed
 		}
 		all = append(all, n.list...)
 	}
 	for _, m := range c.doubled {
-		n := notes{subject: m.before}
+		n := recorder{subject: m.before}
 		n.add(Presence, m.after, nil, "it is still a legacy release in %s, so two controllers manage it", fileOf(m.before))
 		all = append(all, n.list...)
 	}
 	for _, o := range c.added {
 		if !c.byHand && (isAnyRelease(o) || !strings.HasSuffix(o.ID.Group(), ".toolkit.fluxcd.io")) {
-			var n notes
+			var n recorder
 			d := n.add(OtherObjects, o, nil, "%s is new", describe(o))
 			d.Change, d.Overlay = Added, c.earlier(o.Overlay)
 			all = append(all, n.list...)
@@ -118,7 +122,8 @@ func (c *comparison) goneAndNew() []Difference {
 }
 
 var (
-	fluxV1Name  = regexp.MustCompile(`^(flux|fluxd|fluxcd|fluxcloud|tiller|(flux-)?helm-operator|flux-(git-deploy|memcached|ssh-config|kube-config|helm-.*)|helm-operator-.*|tiller-.*)$`)
+	fluxV1Name = regexp.MustCompile(`^(flux|fluxd|fluxcd|fluxcloud|tiller|(flux-)?helm-operator|` +
+		`flux-(git-deploy|memcached|ssh-config|kube-config|helm-.*)|helm-operator-.*|tiller-.*)$`)
 	fluxV1Image = regexp.MustCompile(`(^|/)(fluxcd|weaveworks)/(flux|helm-operator)(-prerelease)?([:@]|$)|/tiller[:@]`)
 )
 
@@ -127,7 +132,7 @@ func (c *comparison) isFluxV1(o *inventory.Object) bool {
 	n := o.Read()
 	switch {
 	case fluxapi.IsLegacy(o.ID):
-		chart := path.Base(ReadLegacy(c.before, o).Chart.Name)
+		chart := path.Base(fluxmodel.ReadLegacy(c.before, o).Chart.Name)
 		return chart == "flux" || chart == "helm-operator"
 	case o.ID.Kind == "CustomResourceDefinition":
 		return fluxapi.IsLegacyGroup(manifest.Str(n, "spec", "group"))
@@ -136,7 +141,8 @@ func (c *comparison) isFluxV1(o *inventory.Object) bool {
 			return c.Fluxd != nil && c.Fluxd.Object.Namespace() == o.Namespace()
 		})
 	}
-	return fluxV1Name.MatchString(o.ID.Name) || slices.ContainsFunc(manifest.Items(n, "spec", "template", "spec", "containers"), func(container *manifest.Node) bool {
+	containers := manifest.Items(n, "spec", "template", "spec", "containers")
+	return fluxV1Name.MatchString(o.ID.Name) || slices.ContainsFunc(containers, func(container *manifest.Node) bool {
 		return fluxV1Image.MatchString(manifest.Str(container, "image"))
 	})
 }

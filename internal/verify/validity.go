@@ -24,8 +24,8 @@ import (
 	"fluxmigrate/internal/parallel"
 )
 
-// fault is a reason for which Flux or Kubernetes refuses an object.
-type fault struct {
+// rejection is a reason for which Flux or Kubernetes refuses an object.
+type rejection struct {
 	field   []string
 	message string
 }
@@ -59,36 +59,35 @@ var (
 			{"targetNamespace", false, regexp.MustCompile(`^.{1,63}$`)}, {"storageNamespace", false, regexp.MustCompile(`^.{1,63}$`)},
 			{"install.crds", false, crdsPolicy}, {"upgrade.crds", false, crdsPolicy}, {"chart.spec.reconcileStrategy", false, strategy},
 		},
-		fluxapi.HelmChart:      {{"interval", true, duration}, {"reconcileStrategy", false, strategy}},
-		fluxapi.HelmRepository: {{"interval", false, duration}, {"url", true, regexp.MustCompile(`^(https?|oci)://`)}},
-		fluxapi.GitRepository: {
-			{"interval", true, duration}, {"url", true, regexp.MustCompile(`^(https?|ssh)://`)},
-			{"timeout", false, regexp.MustCompile(`^([0-9]+(\.[0-9]+)?(ms|s|m))+$`)},
-		},
+		fluxapi.HelmChart: {{"interval", true, duration}, {"reconcileStrategy", false, strategy}},
 	}
 )
 
+func constraintsOf(kind string) []constraint {
+	return slices.Concat(constraints[kind], sourceKinds[kind].constraints)
+}
+
 func (c *comparison) checkNewSources() {
-	sources := slices.DeleteFunc(slices.Clone(c.added), func(o *inventory.Object) bool { return !fluxapi.IsSource(o.ID) })
-	c.faults = make(map[*inventory.Object][]fault, len(sources))
-	for i, faults := range parallel.Map(sources, func(o *inventory.Object) []fault { return validate(o, c.target) }) {
-		c.faults[sources[i]] = faults
+	sources := only(c.added, fluxapi.IsSource)
+	c.rejections = make(map[*inventory.Object][]rejection, len(sources))
+	for i, rejections := range parallel.Map(sources, func(o *inventory.Object) []rejection { return validate(o, c.target) }) {
+		c.rejections[sources[i]] = rejections
 	}
 }
 
-func unserved(o *inventory.Object, target fluxapi.Target) []fault {
-	if constraints[o.ID.Kind] == nil || target.Serves(o.ID) {
+func unserved(o *inventory.Object, target fluxapi.Target) []rejection {
+	if len(constraintsOf(o.ID.Kind)) == 0 || target.Serves(o.ID) {
 		return nil
 	}
-	return []fault{{[]string{"apiVersion"}, fmt.Sprintf("Flux %s does not serve %s", target.Name, o.ID.APIVersion)}}
+	return []rejection{{[]string{"apiVersion"}, fmt.Sprintf("Flux %s does not serve %s", target.Name, o.ID.APIVersion)}}
 }
 
 // validate returns what the target Flux would refuse in a new object.
-func validate(o *inventory.Object, target fluxapi.Target) []fault {
-	n, faults := o.Read(), unserved(o, target)
+func validate(o *inventory.Object, target fluxapi.Target) []rejection {
+	n, rejections := o.Read(), unserved(o, target)
 	spec := manifest.Get(n, "spec")
 	add := func(field []string, format string, args ...any) {
-		faults = append(faults, fault{field, fmt.Sprintf(format, args...)})
+		rejections = append(rejections, rejection{field, fmt.Sprintf(format, args...)})
 	}
 	if key := refusedKey(n); key != nil {
 		add(nil, "Kustomize refuses the key %q, which is repeated or no string", key.Value)
@@ -104,7 +103,7 @@ func validate(o *inventory.Object, target fluxapi.Target) []fault {
 			add(specField(field.Path), "Flux %s has no spec.%s, which came with %s", target.Name, field.Path, field.Since)
 		}
 	}
-	for _, c := range constraints[o.ID.Kind] {
+	for _, c := range constraintsOf(o.ID.Kind) {
 		required := c.required || (c.field == "interval" && !target.Has(fluxapi.OptionalInterval))
 		switch value := manifest.Get(n, specField(c.field)...); {
 		case manifest.IsNull(value) && required:
@@ -114,7 +113,7 @@ func validate(o *inventory.Object, target fluxapi.Target) []fault {
 		}
 	}
 	if !fluxapi.IsRelease(o.ID) {
-		return faults
+		return rejections
 	}
 	if manifest.IsMap(manifest.Get(spec, "chart", "spec")) == manifest.IsMap(manifest.Get(spec, "chartRef")) {
 		add([]string{"spec"}, "it must have exactly one of spec.chart.spec and spec.chartRef")
@@ -125,7 +124,7 @@ func validate(o *inventory.Object, target fluxapi.Target) []fault {
 	if len(o.ID.Name) > validation.LabelValueMaxLength {
 		add([]string{"metadata", "name"}, "its name becomes a label on every object, and is longer than 63 characters")
 	}
-	return faults
+	return rejections
 }
 
 // refusedKey returns a key at which kustomize-controller's build would stop, or nil.

@@ -56,13 +56,13 @@ func (f files) edited(t *testing.T, name, old, replacement string) files {
 	return next
 }
 
-func judged(t *testing.T, judge func(before, after *inventory.Repository) Result, c config.Config, before, after files) Result {
+func compared(t *testing.T, compare func(before, after *inventory.Repository) Result, c config.Config, before, after files) Result {
 	t.Helper()
 	r, err := inventory.New(before.tree(), c, []string{"."})
 	if err != nil {
 		t.Fatal(err)
 	}
-	return judge(r, r.Later(after.tree()))
+	return compare(r, r.Later(after.tree()))
 }
 
 func printed(r Result) string {
@@ -80,8 +80,8 @@ var shopClusters = config.Config{GitURL: "git@git.example.org:shop/config", Clus
 func TestFaithfulMigrationHasNoDifference(t *testing.T) {
 	before, after := shop(t)
 	for _, c := range []config.Config{shopClusters, {GitURL: shopClusters.GitURL}} {
-		for _, judge := range []func(before, after *inventory.Repository) Result{Converted, ByHand} {
-			r := judged(t, judge, c, before, after)
+		for _, compare := range []func(before, after *inventory.Repository) Result{Converted, ByHand} {
+			r := compared(t, compare, c, before, after)
 			if len(r.Differences) > 0 || len(r.Pairs) != 5 || len(r.Stayed) != 1 {
 				t.Errorf("%d pairs, %d stayed, differences:\n%s", len(r.Pairs), len(r.Stayed), printed(r))
 			}
@@ -161,7 +161,7 @@ func TestPlantedMistakes(t *testing.T) {
 		{"file missing from an overlay", east, "- ../base\n", "- ../base\n- sources.yaml\n", Build, "sources.yaml is missing"},
 	} {
 		t.Run(m.name, func(t *testing.T) {
-			r := judged(t, Converted, shopClusters, before, after.edited(t, m.file, m.old, m.replacement))
+			r := compared(t, Converted, shopClusters, before, after.edited(t, m.file, m.old, m.replacement))
 			if !slices.ContainsFunc(r.Differences, func(d Difference) bool { return d.Aspect == m.aspect && strings.Contains(d.Message, m.says) }) {
 				t.Errorf("want %s with %q, got:\n%s", m.aspect, m.says, printed(r))
 			}
@@ -173,7 +173,7 @@ func TestOlderFluxLacksFields(t *testing.T) {
 	before, after := shop(t)
 	c := shopClusters
 	c.FluxVersion = "2.4"
-	r := judged(t, Converted, c, before, after)
+	r := compared(t, Converted, c, before, after)
 	if len(r.Differences) != len(r.Pairs) || strings.Count(printed(r), "has no spec.install.disableTakeOwnership") != len(r.Pairs) {
 		t.Errorf("want one difference for each release, got:\n%s", printed(r))
 	}
@@ -183,7 +183,7 @@ func TestSecretsAreMasked(t *testing.T) {
 	before, after := shop(t)
 	after = after.edited(t, "common/orders.yaml", "hunter2", "swordfish").edited(t, "common/orders.yaml", "opensesame", "letmein").
 		edited(t, "common/other.yaml", "c2VjcmV0", "b3RoZXI=").edited(t, "common/sources.yaml", "https://git.example.org/shop/search", "https://me:t0ken@git.example.org/x")
-	r := judged(t, Converted, shopClusters, before, after)
+	r := compared(t, Converted, shopClusters, before, after)
 	if len(r.Differences) != 4 {
 		t.Errorf("want 4 differences, got:\n%s", printed(r))
 	}
@@ -209,7 +209,7 @@ func TestDifferencesAreTyped(t *testing.T) {
 		"field":       {with("", ""), with("mode: a", "mode: b"), Changed, []string{"data", "mode"}},
 		"API version": {with("", ""), with("v1", "v2"), Changed, []string{"apiVersion"}},
 	} {
-		r := judged(t, Converted, config.Config{}, c.before, c.after)
+		r := compared(t, Converted, config.Config{}, c.before, c.after)
 		if len(r.Differences) != 1 {
 			t.Fatalf("%s: want one difference, got:\n%s", name, printed(r))
 		}

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"fluxmigrate/inspect"
+	"fluxmigrate/internal/charts"
 	"fluxmigrate/internal/fluxapi"
 	"fluxmigrate/internal/images"
 	"fluxmigrate/internal/inventory"
@@ -34,10 +35,7 @@ func TestContainersCorpus(t *testing.T) {
 			}
 			repo := inventory.Unwrap((*inventory.Handle)(inv))
 			repo.Config.FluxVersion, repo.Config.Images = version, true
-			renderer, err := render.New(repo)
-			if err != nil {
-				t.Fatal(err)
-			}
+			renderer := render.NewRenderer(repo, &charts.Library{})
 			converted := releases.Plan(repo, target, renderer)
 			result, err := Plan(repo, target, converted.Changes, converted.Selected)
 			if err != nil {

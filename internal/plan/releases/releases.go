@@ -3,6 +3,8 @@
 package releases
 
 import (
+	"slices"
+
 	"fluxmigrate/internal/fluxapi"
 	"fluxmigrate/internal/inventory"
 	"fluxmigrate/internal/overlay"
@@ -28,6 +30,18 @@ func Plan(repo *inventory.Repository, target fluxapi.Target, renderer *render.Re
 	p := newPlanner(repo, target)
 	p.renderer = renderer
 	return p.result(p.run())
+}
+
+// Selected returns the releases that Plan may convert, so that their charts can be downloaded before it runs.
+func Selected(repo *inventory.Repository, target fluxapi.Target) []*inventory.Object {
+	p := newPlanner(repo, target)
+	p.findReleases()
+	for _, r := range p.releases {
+		r.read(repo)
+	}
+	p.formFamilies()
+	p.selectFamilies()
+	return objectsOf(slices.DeleteFunc(p.releases, func(r *release) bool { return !r.family.selected }))
 }
 
 // Legacy returns every legacy release of a repository, also those in an overlay that does not build.

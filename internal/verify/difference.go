@@ -1,5 +1,3 @@
-// Package verify compares a repository before and after a migration. It reads each side by its own controller's rules
-// and shares no mapping with the converter, so that it can catch the converter's mistakes.
 package verify
 
 import (
@@ -9,7 +7,6 @@ import (
 	"fluxmigrate/internal/fluxapi"
 	"fluxmigrate/internal/inventory"
 	"fluxmigrate/internal/manifest"
-	"fluxmigrate/internal/parallel"
 )
 
 // Aspect is one thing about a release, or its surroundings, that can differ.
@@ -91,76 +88,6 @@ type Difference struct {
 // At reports whether the difference is in the field with this path of keys.
 func (d Difference) At(field ...string) bool { return slices.Equal(d.Field, field) }
 
-// Pair is a legacy release and what it became.
-type Pair struct{ Before, After Release }
-
-// Result is the outcome of a comparison.
-type Result struct {
-	Differences []Difference
-	Pairs       []Pair
-	// Stayed are the earlier tree's releases that are still legacy ones.
-	Stayed []*inventory.Object
-	// New are the later tree's Flux v2 releases that stand for no earlier one.
-	New []*inventory.Object
-}
-
-// Compare returns the differences, in a fixed order. after comes from before.Later.
-func Compare(before, after *inventory.Repository) []Difference {
-	return Converted(before, after).Differences
-}
-
-// Converted judges the converter's work, which may add sources and nothing else.
-func Converted(before, after *inventory.Repository) Result { return run(before, after, false) }
-
-// ByHand judges a migration that people made. They may also add objects, remove Flux v1, and have Flux v2 apply other
-// folders.
-func ByHand(before, after *inventory.Repository) Result { return run(before, after, true) }
-
-// comparison does not change once its objects are matched, so they are compared in parallel.
-type comparison struct {
-	before, after *inventory.Repository
-	byHand        bool
-	target        fluxapi.Target
-	// broken are the earlier overlays that no longer build at all.
-	broken map[*inventory.Overlay]bool
-	matching
-	supply *supply
-	// faults holds an entry for each new source: what the target would refuse in it.
-	faults map[*inventory.Object][]fault
-}
-
-func run(before, after *inventory.Repository, byHand bool) Result {
-	c := &comparison{before: before, after: after, byHand: byHand}
-	c.target, _ = fluxapi.ParseTarget(before.Config.FluxVersion) // The configuration was checked when it was read.
-	r := Result{Differences: c.builds()}
-	c.match()
-	c.checkNewSources()
-	c.supply = newSupply(c)
-
-	outcomes := parallel.Map(c.converted, c.release)
-	var uses []use
-	r.Pairs = make([]Pair, 0, len(outcomes))
-	for _, o := range outcomes {
-		r.Pairs = append(r.Pairs, *o.pair)
-		r.Differences = append(r.Differences, o.differences...)
-		uses = append(uses, o.uses...)
-	}
-	r.Differences = append(r.Differences, sharedCredentials(uses)...)
-	r.Differences = append(r.Differences, c.stalePatches(r.Differences)...)
-	r.Differences = append(r.Differences, slices.Concat(parallel.Map(c.kept, c.unchanged)...)...)
-	c.added = c.withoutCopies(r.Pairs)
-	r.Differences = append(r.Differences, c.goneAndNew()...)
-	r.Differences = append(r.Differences, c.unusedSources(uses)...)
-	for _, m := range c.kept {
-		if fluxapi.IsLegacy(m.before.ID) && c.successors[m.before] == nil {
-			r.Stayed = append(r.Stayed, m.before)
-		}
-	}
-	r.New = slices.DeleteFunc(slices.Clone(c.added), func(o *inventory.Object) bool { return !fluxapi.IsRelease(o.ID) })
-	r.Differences = withoutRepeats(r.Differences)
-	return r
-}
-
 // withoutRepeats keeps the first of the differences that read the same. Each cluster of a release may find it again.
 func withoutRepeats(all []Difference) []Difference {
 	type key struct {
@@ -178,16 +105,17 @@ func withoutRepeats(all []Difference) []Difference {
 	})
 }
 
-// notes collects the differences that concern one object of the earlier tree, or none.
-type notes struct {
+// recorder collects the differences that concern one object of the earlier tree, or none.
+type recorder struct {
 	subject *inventory.Object
 	list    []Difference
 }
 
 // add records a difference at a field of an object. A built object has no lines, so those of its definition stand in.
-func (n *notes) add(aspect Aspect, at *inventory.Object, field []string, format string, args ...any) *Difference {
+func (n *recorder) add(aspect Aspect, at *inventory.Object, field []string, format string, args ...any) *Difference {
 	d := Difference{Aspect: aspect, Object: at, Field: field, Message: fmt.Sprintf(format, args...)}
-	if d.File, d.Line = at.Position(); at.Origin.Node != nil {
+	d.File, d.Line = at.Position()
+	if at.Origin.Node != nil {
 		d.Line = manifest.Line(at.Origin.Node, field...)
 	}
 	if n.subject != nil {

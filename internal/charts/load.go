@@ -1,4 +1,4 @@
-package render
+package charts
 
 import (
 	"bytes"
@@ -110,6 +110,7 @@ func loadArchive(name string, raw []byte) (*chart.Chart, error) {
 }
 
 func loadFiles(name string, files []*loader.BufferedFile) (*chart.Chart, error) {
+	defer MuteHelm()()
 	room := maxUnpacked
 	if err := measure(files, &room, 0); err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
@@ -137,7 +138,8 @@ func measure(files []*loader.BufferedFile, room *int, depth int) error {
 		return errors.New("its archives nest too deeply")
 	}
 	for _, f := range files {
-		if *room -= len(f.Data); *room < 0 {
+		*room -= len(f.Data)
+		if *room < 0 {
 			return errTooLarge
 		}
 		if path.Ext(f.Name) != ".tgz" || !strings.HasPrefix(f.Name, "charts/") {

@@ -7,31 +7,34 @@ import (
 	"strings"
 
 	"fluxmigrate/internal/fluxapi"
+	"fluxmigrate/internal/fluxmodel"
 	"fluxmigrate/internal/inventory"
 	"fluxmigrate/internal/manifest"
 	"fluxmigrate/internal/tree"
 )
 
-// stock holds sources and HelmCharts by name.
-type stock map[reference][]*inventory.Object
+// objectIndex holds objects by name.
+type objectIndex map[fluxmodel.Reference][]*inventory.Object
 
-func (s stock) add(o *inventory.Object) { s[referenceTo(o)] = append(s[referenceTo(o)], o) }
+func (s objectIndex) add(o *inventory.Object) {
+	s[fluxmodel.ReferenceTo(o)] = append(s[fluxmodel.ReferenceTo(o)], o)
+}
 
-// supply knows which sources each cluster of the later tree applies.
-type supply struct {
+// sourceIndex knows which sources each cluster of the later tree applies.
+type sourceIndex struct {
 	*comparison
-	clusters map[*inventory.Cluster]stock
+	clusters map[*inventory.Cluster]objectIndex
 	// implied holds the releases with an inline chart, by the name of the HelmChart that helm-controller makes for them.
-	implied map[*inventory.Cluster]stock
+	implied map[*inventory.Cluster]objectIndex
 	// shared are the plain manifests and the overlays without releases, which an assumed cluster may well apply.
-	shared stock
+	shared objectIndex
 	syncs  []*sync
 }
 
-func newSupply(c *comparison) *supply {
-	s := &supply{comparison: c, clusters: map[*inventory.Cluster]stock{}, implied: map[*inventory.Cluster]stock{}, shared: stock{}}
+func newSourceIndex(c *comparison) *sourceIndex {
+	s := &sourceIndex{comparison: c, clusters: map[*inventory.Cluster]objectIndex{}, implied: map[*inventory.Cluster]objectIndex{}, shared: objectIndex{}}
 	for _, cluster := range c.after.Clusters {
-		s.clusters[cluster], s.implied[cluster] = stock{}, stock{}
+		s.clusters[cluster], s.implied[cluster] = objectIndex{}, objectIndex{}
 	}
 	hasReleases := map[*inventory.Overlay]bool{}
 	for _, o := range c.after.Overlays {
@@ -53,22 +56,24 @@ func newSupply(c *comparison) *supply {
 	return s
 }
 
-func impliedChart(o *inventory.Object) (reference, bool) {
+func impliedChart(o *inventory.Object) (fluxmodel.Reference, bool) {
 	if !fluxapi.IsRelease(o.ID) {
-		return reference{}, false
+		return fluxmodel.Reference{}, false
 	}
 	source := manifest.Get(o.Read(), "spec", "chart", "spec", "sourceRef")
-	return reference{fluxapi.HelmChart, cmp.Or(manifest.Str(source, "namespace"), o.Namespace()), o.Namespace() + "-" + o.ID.Name}, source != nil
+	ref := referenceIn(source, o)
+	ref.Kind, ref.Name = fluxapi.HelmChart, o.Namespace()+"-"+o.ID.Name
+	return ref, source != nil
 }
 
-// view is one cluster's sight of the sources: a cluster of the inventory, or else what Flux v2's Kustomizations apply.
-type view struct {
-	*supply
+// clusterView is the sources that one cluster has: a cluster of the inventory, or else what Flux v2's Kustomizations apply.
+type clusterView struct {
+	*sourceIndex
 	cluster *inventory.Cluster
 	sync    *sync
 }
 
-func (v view) String() string {
+func (v clusterView) String() string {
 	switch {
 	case v.sync != nil:
 		return "the cluster of " + v.sync.dir
@@ -80,29 +85,29 @@ func (v view) String() string {
 	return "the repository"
 }
 
-func (s *supply) synced(o *inventory.Object) bool {
-	return slices.ContainsFunc(s.syncs, func(y *sync) bool { return y.applies[o] })
+func (s *sourceIndex) synced(o *inventory.Object) bool {
+	return slices.ContainsFunc(s.syncs, func(each *sync) bool { return each.applies[o] })
 }
 
 // views returns one for each cluster that applies a release.
-func (s *supply) views(release *inventory.Object) []view {
-	var views []view
-	for _, y := range s.syncs {
-		if s.byHand && y.applies[release] {
-			views = append(views, view{s, release.Clusters[0], y})
+func (s *sourceIndex) views(release *inventory.Object) []clusterView {
+	var views []clusterView
+	for _, sync := range s.syncs {
+		if s.byHand && sync.applies[release] {
+			views = append(views, clusterView{s, release.Clusters[0], sync})
 		}
 	}
 	if len(views) > 0 {
 		return views
 	}
 	for _, c := range release.Clusters {
-		views = append(views, view{s, c, nil})
+		views = append(views, clusterView{s, c, nil})
 	}
 	return views
 }
 
 // find returns the objects that answer to a reference. More than one is a fault.
-func (v view) find(ref reference, from *inventory.Object) []*inventory.Object {
+func (v clusterView) find(ref fluxmodel.Reference, from *inventory.Object) []*inventory.Object {
 	if v.sync != nil && (len(v.sync.sources[ref]) > 0 || v.sync.whole) {
 		return v.sync.sources[ref]
 	}
@@ -110,9 +115,9 @@ func (v view) find(ref reference, from *inventory.Object) []*inventory.Object {
 	if len(found) == 0 && v.cluster.Assumed {
 		found = v.shared[ref]
 	}
-	for _, y := range v.syncs {
-		if len(found) == 0 && (y.applies[from] || slices.Contains(y.roots[0].Clusters, v.cluster)) {
-			found = y.sources[ref]
+	for _, sync := range v.syncs {
+		if len(found) == 0 && (sync.applies[from] || slices.Contains(sync.roots[0].Clusters, v.cluster)) {
+			found = sync.sources[ref]
 		}
 	}
 	if len(found) < 2 || !v.cluster.Assumed {
@@ -125,12 +130,12 @@ func (v view) find(ref reference, from *inventory.Object) []*inventory.Object {
 }
 
 // collide reports whether two objects of one name are a fault although their cluster is not known.
-func (s *supply) collide(a, b *inventory.Object) bool {
+func (s *sourceIndex) collide(a, b *inventory.Object) bool {
 	if a.Overlay != nil || b.Overlay != nil || !a.SharesCluster(b) {
 		return false
 	}
-	_, newA := s.faults[a]
-	_, newB := s.faults[b]
+	_, newA := s.rejections[a]
+	_, newB := s.rejections[b]
 	return sameFolder(a, b) || (a.ID.Kind != fluxapi.HelmChart && !s.byHand && (newA || newB))
 }
 
@@ -145,10 +150,10 @@ func nearness(from, to *inventory.Object) int {
 }
 
 // chartClash returns another object that claims the name of a release's implied HelmChart, or nil.
-func (v view) chartClash(release *inventory.Object) *inventory.Object {
+func (v clusterView) chartClash(release *inventory.Object) *inventory.Object {
 	ref, _ := impliedChart(release)
 	for _, o := range slices.Concat(v.implied[v.cluster][ref], v.clusters[v.cluster][ref]) {
-		if referenceTo(o) != referenceTo(release) && (!v.cluster.Assumed || o.Overlay != nil || sameFolder(o, release)) {
+		if fluxmodel.ReferenceTo(o) != fluxmodel.ReferenceTo(release) && (!v.cluster.Assumed || o.Overlay != nil || sameFolder(o, release)) {
 			return o
 		}
 	}
@@ -164,26 +169,27 @@ func (c *comparison) unusedSources(uses []use) []Difference {
 	}
 	var all []Difference
 	for _, o := range c.added {
-		faults, isSource := c.faults[o]
+		rejections, isSource := c.rejections[o]
 		if !isSource {
 			continue
 		}
-		var n notes
-		for _, f := range faults {
+		var n recorder
+		for _, f := range rejections {
 			if used[o] == nil {
 				n.add(Validity, o, f.field, "%s: %s", describe(o), f.message)
 			}
 		}
 		for _, cluster := range o.Clusters {
-			twins := c.supply.clusters[cluster][referenceTo(o)]
-			if cluster.Assumed || len(twins) < 2 || (c.byHand && c.supply.synced(o)) ||
+			twins := c.sources.clusters[cluster][fluxmodel.ReferenceTo(o)]
+			if cluster.Assumed || len(twins) < 2 || (c.byHand && c.sources.synced(o)) ||
 				slices.ContainsFunc(used[o], func(user *inventory.Object) bool { return appliedBy(user, cluster) }) {
 				continue
 			}
 			if len(used[o]) > 0 {
 				n.subject = used[o][0]
 			}
-			n.add(Sources, o, nil, "cluster %s applies %s from both %s and %s", cluster.Name, referenceTo(o), fileOf(twins[0]), fileOf(twins[1]))
+			n.add(Sources, o, nil, "cluster %s applies %s from both %s and %s",
+				cluster.Name, fluxmodel.ReferenceTo(o), fileOf(twins[0]), fileOf(twins[1]))
 		}
 		for _, d := range n.list {
 			d.Overlay = cmp.Or(d.Overlay, c.earlier(o.Overlay))

@@ -1,4 +1,4 @@
-package render
+package charts
 
 import (
 	"fmt"
@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/Masterminds/semver/v3"
 	"helm.sh/helm/v3/pkg/chart"
@@ -16,8 +17,8 @@ import (
 	"fluxmigrate/internal/tree"
 )
 
-// shelf is a folder of charts: archives as `helm pull` names them, unpacked charts, or checkouts of Git repositories.
-type shelf struct {
+// directory is the folder of --charts: archives as `helm pull` names them, unpacked charts, or checkouts of Git repositories.
+type directory struct {
 	folders *folders
 	// charts holds the path of each archive or folder, by name and version.
 	charts map[string]map[string]string
@@ -27,8 +28,8 @@ type shelf struct {
 
 var archiveName = regexp.MustCompile(`^(.+?)-(v?\d+\.\d+.*)\.(?:tgz|tar\.gz)$`)
 
-// openShelf lists the charts below a folder.
-func openShelf(dir string) (*shelf, error) {
+// openDirectory lists the charts below a folder.
+func openDirectory(dir string) (*directory, error) {
 	resolved, err := filepath.EvalSymlinks(dir)
 	if info, statErr := os.Stat(resolved); err != nil || statErr != nil || !info.IsDir() {
 		return nil, fmt.Errorf("--charts %s is not a folder; give one that holds charts", dir)
@@ -37,13 +38,13 @@ func openShelf(dir string) (*shelf, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &shelf{folders: newFolders(t), charts: map[string]map[string]string{}}
+	d := &directory{folders: newFolders(t), charts: map[string]map[string]string{}}
 	add := func(name, version, file string) {
-		if s.charts[name] == nil {
-			s.charts[name] = map[string]string{}
+		if d.charts[name] == nil {
+			d.charts[name] = map[string]string{}
 		}
-		if known, ok := s.charts[name][version]; !ok || len(file) < len(known) {
-			s.charts[name][version] = file
+		if known, ok := d.charts[name][version]; !ok || len(file) < len(known) {
+			d.charts[name][version] = file
 		}
 	}
 	for _, file := range t.Files() {
@@ -52,40 +53,40 @@ func openShelf(dir string) (*shelf, error) {
 		} else if path.Base(file) == "Chart.yaml" && len(t.Parse(file).Docs) > 0 {
 			doc := t.Parse(file).Docs[0]
 			add(manifest.Str(doc, "name"), manifest.Str(doc, "version"), path.Dir(file))
-			s.dirs = append(s.dirs, path.Dir(file))
+			d.dirs = append(d.dirs, path.Dir(file))
 		}
 	}
-	return s, nil
+	return d, nil
 }
 
 // find returns the archive or folder of a chart, or "".
-func (s *shelf) find(name, version string) string {
-	if best, ok := pick(slices.Collect(maps.Keys(s.charts[name])), version); ok {
-		return s.charts[name][best]
+func (d *directory) find(name, version string) string {
+	if best, ok := PickVersion(slices.Collect(maps.Keys(d.charts[name])), version); ok {
+		return d.charts[name][best]
 	}
 	return ""
 }
 
-// checkout returns the folder that has a Git chart's path, or else the only one that ends in it or has its name.
-func (s *shelf) checkout(name string) string {
-	if s == nil {
+// gitChart returns the folder that has a Git chart's path, or else the only one that ends in it or has its name.
+func (d *directory) gitChart(name string) string {
+	if d == nil {
 		return ""
 	}
 	for _, fits := range []func(string) bool{
 		func(dir string) bool { return dir == name },
-		func(dir string) bool { return len(dir) > len(name) && dir[len(dir)-len(name)-1:] == "/"+name },
+		func(dir string) bool { return strings.HasSuffix(dir, "/"+name) },
 		func(dir string) bool { return path.Base(dir) == path.Base(name) },
 	} {
-		if found := slices.DeleteFunc(slices.Clone(s.dirs), func(dir string) bool { return !fits(dir) }); len(found) == 1 {
+		if found := slices.DeleteFunc(slices.Clone(d.dirs), func(dir string) bool { return !fits(dir) }); len(found) == 1 {
 			return found[0]
 		}
 	}
 	return ""
 }
 
-func (s *shelf) archive(file string) (*chart.Chart, error) {
-	return s.loaded.get(file, func() (*chart.Chart, error) {
-		raw, err := s.folders.read(file)
+func (d *directory) archive(file string) (*chart.Chart, error) {
+	return d.loaded.get(file, func() (*chart.Chart, error) {
+		raw, err := d.folders.read(file)
 		if err != nil {
 			return nil, fmt.Errorf("%s cannot be read: %w", file, err)
 		}
@@ -93,8 +94,9 @@ func (s *shelf) archive(file string) (*chart.Chart, error) {
 	})
 }
 
-// pick chooses as both controllers do: the exact text first, then the highest version in the range.
-func pick(versions []string, wanted string) (string, bool) {
+// PickVersion chooses as both controllers do: the exact text first, then the highest version in the range.
+// Helm's IndexFile.Get is no substitute: unlike source-controller, it refuses an exact text that is no valid range.
+func PickVersion(versions []string, wanted string) (string, bool) {
 	if slices.Contains(versions, wanted) {
 		return wanted, true
 	}

@@ -1,4 +1,4 @@
-package render
+package charts
 
 import (
 	"cmp"
@@ -24,20 +24,20 @@ import (
 // maxIndex is above the limit of source-controller, which is 50 MiB.
 const maxIndex = 64 << 20
 
-// fetcher downloads charts from Helm repositories over HTTP, and keeps them in a folder.
-type fetcher struct {
+// downloads fetches charts from Helm repositories over HTTP, and keeps them in a folder.
+type downloads struct {
 	cache   string
 	client  *http.Client
 	indexes once[string, index]
-	charts  once[[3]string, *chart.Chart]
+	charts  once[download, *chart.Chart]
 }
 
-// newFetcher returns a fetcher with its cache in a folder, which it creates.
-func newFetcher(cache string) (*fetcher, error) {
+// newDownloads keeps the archives in a folder, which it creates.
+func newDownloads(cache string) (*downloads, error) {
 	if err := os.MkdirAll(cache, 0o700); err != nil {
 		return nil, fmt.Errorf("cannot create the cache for charts: %w", err)
 	}
-	return &fetcher{cache: cache, client: &http.Client{Timeout: 2 * time.Minute}}, nil
+	return &downloads{cache: cache, client: &http.Client{Timeout: 2 * time.Minute}}, nil
 }
 
 // index holds a repository's archives by chart and version.
@@ -52,12 +52,28 @@ var sha256Hex = regexp.MustCompile(`^[0-9a-f]{64}$`)
 
 func digestOf(raw []byte) string { return fmt.Sprintf("%x", sha256.Sum256(raw)) }
 
-func (f *fetcher) fetch(repository, name, version string) (*chart.Chart, error) {
-	// A query often holds a token, so Helm sends it with every request.
+// download names a chart of a Helm repository.
+type download struct{ repository, name, version string }
+
+// baseURL ends in a slash. It keeps the query, which often holds a token, as Helm sends that with every request.
+func baseURL(repository string) string {
 	repository, query, _ := strings.Cut(repository, "?")
-	repository = strings.TrimSuffix(strings.TrimRight(repository, "/")+"/?"+query, "?")
-	return f.charts.get([3]string{repository, name, version}, func() (*chart.Chart, error) {
-		raw, err := f.archive(repository, name, version)
+	return strings.TrimSuffix(strings.TrimRight(repository, "/")+"/?"+query, "?")
+}
+
+// fetched returns what fetch returned, and never uses the network.
+func (d *downloads) fetched(repository, name, version string) (*chart.Chart, error) {
+	repository = baseURL(repository)
+	if !d.charts.has(download{repository, name, version}) {
+		return nil, fmt.Errorf("%s %s was not fetched from %s", name, version, rules.RedactURL(repository))
+	}
+	return d.fetch(repository, name, version)
+}
+
+func (d *downloads) fetch(repository, name, version string) (*chart.Chart, error) {
+	repository = baseURL(repository)
+	return d.charts.get(download{repository, name, version}, func() (*chart.Chart, error) {
+		raw, err := d.archive(repository, name, version)
 		if err != nil {
 			return nil, fmt.Errorf("%s %s was not fetched from %s: %w", name, version, rules.RedactURL(repository), err)
 		}
@@ -65,23 +81,23 @@ func (f *fetcher) fetch(repository, name, version string) (*chart.Chart, error) 
 	})
 }
 
-func (f *fetcher) archive(repository, name, version string) ([]byte, error) {
+func (d *downloads) archive(repository, name, version string) ([]byte, error) {
 	base, err := url.Parse(repository)
 	if err != nil || (base.Scheme != "http" && base.Scheme != "https") {
 		return nil, errors.New("only HTTP and HTTPS are read; pass the chart in --charts")
 	}
 	// An exact version is remembered by its digest, so that it needs no index the next time. A range always does.
 	memo := func(version string) string { return digestOf([]byte(repository+"\n"+name+"\n"+version)) + ".digest" }
-	if digest, err := os.ReadFile(filepath.Join(f.cache, memo(version))); err == nil {
-		if raw := f.cached(string(digest)); raw != nil {
+	if digest, err := os.ReadFile(filepath.Join(d.cache, memo(version))); err == nil {
+		if raw := d.cached(string(digest)); raw != nil {
 			return raw, nil
 		}
 	}
-	e, err := f.entry(base, name, version)
+	e, err := d.entry(base, name, version)
 	if err != nil {
 		return nil, err
 	}
-	raw := f.cached(e.Digest)
+	raw := d.cached(e.Digest)
 	if raw == nil {
 		address, err := base.Parse(e.URLs[0])
 		if err != nil {
@@ -90,21 +106,21 @@ func (f *fetcher) archive(repository, name, version string) ([]byte, error) {
 		if address.Scheme == base.Scheme && address.Host == base.Host {
 			address.User, address.RawQuery = cmp.Or(address.User, base.User), cmp.Or(address.RawQuery, base.RawQuery)
 		}
-		if raw, err = f.get(address, maxArchive); err != nil {
+		if raw, err = d.get(address, maxArchive); err != nil {
 			return nil, err
 		}
 		if digestOf(raw) != e.Digest {
 			return nil, errors.New("the archive does not have the digest that the index gives")
 		}
-		f.store(e.Digest+".tgz", raw)
+		d.store(e.Digest+".tgz", raw)
 	}
-	f.store(memo(e.Version), []byte(e.Digest))
+	d.store(memo(e.Version), []byte(e.Digest))
 	return raw, nil
 }
 
-func (f *fetcher) entry(base *url.URL, name, version string) (indexEntry, error) {
-	all, err := f.indexes.get(base.String(), func() (index, error) {
-		raw, err := f.get(base.JoinPath("index.yaml"), maxIndex)
+func (d *downloads) entry(base *url.URL, name, version string) (indexEntry, error) {
+	all, err := d.indexes.get(base.String(), func() (index, error) {
+		raw, err := d.get(base.JoinPath("index.yaml"), maxIndex)
 		var file struct{ Entries index }
 		if err == nil && (yaml.Unmarshal(raw, &file) != nil || file.Entries == nil) {
 			err = errors.New("its index.yaml is no index of charts")
@@ -118,19 +134,20 @@ func (f *fetcher) entry(base *url.URL, name, version string) (indexEntry, error)
 	for _, e := range all[name] {
 		versions = append(versions, e.Version)
 	}
-	best, ok := pick(versions, version)
+	best, ok := PickVersion(versions, version)
 	if !ok {
 		return indexEntry{}, errors.New("the index does not list it")
 	}
 	e := all[name][slices.Index(versions, best)]
-	if e.Digest = strings.ToLower(strings.TrimPrefix(e.Digest, "sha256:")); !sha256Hex.MatchString(e.Digest) || len(e.URLs) == 0 {
+	e.Digest = strings.ToLower(strings.TrimPrefix(e.Digest, "sha256:"))
+	if !sha256Hex.MatchString(e.Digest) || len(e.URLs) == 0 {
 		return e, errors.New("the index gives no URL or no digest to check it by; pass the chart in --charts")
 	}
 	return e, nil
 }
 
-func (f *fetcher) get(address *url.URL, limit int64) ([]byte, error) {
-	response, err := f.client.Get(address.String())
+func (d *downloads) get(address *url.URL, limit int64) ([]byte, error) {
+	response, err := d.client.Get(address.String())
 	if failure := (*url.Error)(nil); errors.As(err, &failure) {
 		return nil, failure.Err // The rest repeats the URL, with its user.
 	}
@@ -149,17 +166,18 @@ func (f *fetcher) get(address *url.URL, limit int64) ([]byte, error) {
 }
 
 // cached returns an archive that still has its digest, or nil.
-func (f *fetcher) cached(digest string) []byte {
+func (d *downloads) cached(digest string) []byte {
 	if !sha256Hex.MatchString(digest) {
 		return nil
 	}
-	if raw, err := os.ReadFile(filepath.Join(f.cache, digest+".tgz")); err == nil && digestOf(raw) == digest { //nolint:gosec // It is 64 hex digits.
+	raw, err := os.ReadFile(filepath.Join(d.cache, digest+".tgz")) //nolint:gosec // It is 64 hex digits.
+	if err == nil && digestOf(raw) == digest {
 		return raw
 	}
 	return nil
 }
 
 // store may fail or be cut short. What is read back is checked, so that costs one more download and nothing else.
-func (f *fetcher) store(name string, raw []byte) {
-	_ = os.WriteFile(filepath.Join(f.cache, name), raw, 0o600)
+func (d *downloads) store(name string, raw []byte) {
+	_ = os.WriteFile(filepath.Join(d.cache, name), raw, 0o600)
 }

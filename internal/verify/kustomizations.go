@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"fluxmigrate/internal/fluxapi"
+	"fluxmigrate/internal/fluxmodel"
 	"fluxmigrate/internal/inventory"
 	"fluxmigrate/internal/manifest"
 	"fluxmigrate/internal/tree"
@@ -17,34 +18,30 @@ type sync struct {
 	dir     string
 	roots   []*inventory.Object
 	applies map[*inventory.Object]bool
-	sources stock
+	sources objectIndex
 	// whole is true if it applies its own Kustomizations, as after `flux bootstrap`, so that nothing is left to guess.
 	whole bool
 }
 
-func isKustomization(o *inventory.Object) bool {
-	return o.ID.Kind == "Kustomization" && o.ID.Group() == fluxapi.KustomizeGroup
-}
-
 func findSyncs(r *inventory.Repository) []*sync {
-	all := slices.DeleteFunc(slices.Clone(r.Objects), func(o *inventory.Object) bool { return !isKustomization(o) })
+	all := only(r.Objects, fluxapi.IsKustomization)
 	folders := groupBy(all, func(o *inventory.Object) string { return path.Dir(slotOf(o).place) })
 	var syncs []*sync
 	for _, dir := range slices.Sorted(maps.Keys(folders)) {
-		y := &sync{dir: dir, roots: folders[dir], applies: map[*inventory.Object]bool{}, sources: stock{}}
-		y.follow(r)
-		syncs = append(syncs, y)
+		s := &sync{dir: dir, roots: folders[dir], applies: map[*inventory.Object]bool{}, sources: objectIndex{}}
+		s.follow(r)
+		syncs = append(syncs, s)
 	}
 	// One that another applies is only a part of a cluster.
-	return slices.DeleteFunc(slices.Clone(syncs), func(y *sync) bool {
-		return slices.ContainsFunc(syncs, func(other *sync) bool { return other.applies[y.roots[0]] && !y.applies[other.roots[0]] })
+	return slices.DeleteFunc(slices.Clone(syncs), func(s *sync) bool {
+		return slices.ContainsFunc(syncs, func(other *sync) bool { return other.applies[s.roots[0]] && !s.applies[other.roots[0]] })
 	})
 }
 
-func (y *sync) follow(r *inventory.Repository) {
+func (s *sync) follow(r *inventory.Repository) {
 	seen := map[string]bool{}
-	for queue := slices.Clone(y.roots); len(queue) > 0; queue = queue[1:] {
-		dir := rooted(manifest.Str(queue[0].Read(), "spec", "path"))
+	for queue := slices.Clone(s.roots); len(queue) > 0; queue = queue[1:] {
+		dir := fluxmodel.RootedPath(manifest.Str(queue[0].Read(), "spec", "path"))
 		if prefix := r.Tree.GitPrefix(); tree.Within(dir, prefix) {
 			dir = tree.Rel(prefix, dir)
 		}
@@ -54,25 +51,26 @@ func (y *sync) follow(r *inventory.Repository) {
 		}
 		seen[dir] = true
 		for _, o := range objectsAt(r, dir) {
-			if y.applies[o] {
+			if s.applies[o] {
 				continue
 			}
-			y.applies[o] = true
+			s.applies[o] = true
 			if fluxapi.IsSource(o.ID) {
-				y.sources.add(o)
-			} else if isKustomization(o) {
+				s.sources.add(o)
+			} else if fluxapi.IsKustomization(o.ID) {
 				queue = append(queue, o)
 			}
 		}
 	}
-	y.whole = y.applies[y.roots[0]]
+	s.whole = s.applies[s.roots[0]]
 }
 
 // objectsAt returns what kustomize-controller applies from a folder: its kustomization, or else all that is below it.
 func objectsAt(r *inventory.Repository, dir string) []*inventory.Object {
 	k := r.Graph.At(dir)
 	if k == nil {
-		return slices.DeleteFunc(slices.Clone(r.Objects), func(o *inventory.Object) bool { return !tree.Within(path.Dir(slotOf(o).place), dir) })
+		outside := func(o *inventory.Object) bool { return !tree.Within(path.Dir(slotOf(o).place), dir) }
+		return slices.DeleteFunc(slices.Clone(r.Objects), outside)
 	}
 	if i := slices.IndexFunc(r.Overlays, func(o *inventory.Overlay) bool { return o.Root == k }); i >= 0 {
 		return r.Overlays[i].Objects
@@ -81,7 +79,8 @@ func objectsAt(r *inventory.Repository, dir string) []*inventory.Object {
 	o := &inventory.Overlay{Build: r.Graph.Build(k)}
 	clusters := []*inventory.Cluster{{Name: dir, Assumed: true, DefaultNamespace: r.Config.DefaultNamespace}}
 	for _, built := range o.Build.Objects {
-		o.Objects = append(o.Objects, &inventory.Object{ID: manifest.IDOf(built.Node), Origin: built.Origin, Overlay: o, Built: built, Clusters: clusters})
+		object := &inventory.Object{ID: manifest.IDOf(built.Node), Origin: built.Origin, Overlay: o, Built: built, Clusters: clusters}
+		o.Objects = append(o.Objects, object)
 	}
 	return o.Objects
 }

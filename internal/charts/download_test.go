@@ -1,4 +1,4 @@
-package render
+package charts
 
 import (
 	"archive/tar"
@@ -14,16 +14,19 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"fluxmigrate/internal/config"
+	"fluxmigrate/internal/fluxapi"
+	"fluxmigrate/internal/tree"
 )
 
-// packed returns a chart archive whose one template uses a removed API.
+type files = map[string]string
+
+// packed returns a chart archive whose one template is named for its version.
 func packed(t *testing.T, version string, more files) string {
 	t.Helper()
 	var out bytes.Buffer
 	zipped, _ := gzip.NewWriterLevel(&out, gzip.BestSpeed)
 	archive := tar.NewWriter(zipped)
-	for _, group := range []files{{"Chart.yaml": "name: app\nversion: " + version, "templates/v" + version + ".yaml": ingress}, more} {
+	for _, group := range []files{{"Chart.yaml": "name: app\nversion: " + version, "templates/v" + version + ".yaml": "{}"}, more} {
 		for name, text := range group {
 			err := archive.WriteHeader(&tar.Header{Name: "app/" + name, Mode: 0o644, Size: int64(len(text))})
 			if _, writeErr := archive.Write([]byte(text)); errors.Join(err, writeErr) != nil {
@@ -67,12 +70,67 @@ func serve(t *testing.T, archives, digests files) (url string, requests *atomic.
 	return strings.Replace(server.URL, "//", "//hunter2:x@", 1) + "/charts", requests
 }
 
-func fetched(t *testing.T, cache, url, version string) string {
+func open(t *testing.T, dir, cache string) *Library {
 	t.Helper()
-	return printed(migration{repository: url, version: version, options: config.Config{ChartCache: cache}}.outcome(t))
+	l, err := Open(dir, cache)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return l
 }
 
-func TestFetchCachesByDigest(t *testing.T) {
+func checkout(all files) *Checkout {
+	contents := map[string][]byte{}
+	for name, text := range all {
+		contents[name] = []byte(text)
+	}
+	return NewCheckout(tree.InMemory(contents, nil), "", func(url string) bool { return url == "" })
+}
+
+func packaged(url, version string) Ref {
+	return Ref{Kind: fluxapi.HelmRepository, URL: url, Name: "app", Version: version}
+}
+
+// found returns the name of the chart's template, or the error.
+func found(l *Library, ref Ref) string {
+	c, err := l.Find(checkout(nil), ref)
+	if err != nil {
+		return "error: " + err.Error()
+	}
+	return c.Templates[0].Name
+}
+
+func fetched(t *testing.T, cache, url, version string) string {
+	t.Helper()
+	l := open(t, "", cache)
+	l.Download(checkout(nil), packaged(url, version))
+	return found(l, packaged(url, version))
+}
+
+func TestOnlyDownloadUsesTheNetwork(t *testing.T) {
+	url, requests := serve(t, files{"1.0.0": packed(t, "1.0.0", nil), "2.0.0": packed(t, "2.0.0", nil)}, nil)
+	l := open(t, "", t.TempDir())
+	if got := found(l, packaged(url, "1.0.0")); !strings.Contains(got, "was not fetched") || requests.Load() != 0 {
+		t.Errorf("before the download: %s, after %d requests", got, requests.Load())
+	}
+	in := checkout(files{
+		"site/Chart.yaml":        "{name: site, version: 1.0.0}",
+		"site/requirements.yaml": fmt.Sprintf("dependencies: [{name: app, version: 2.0.0, repository: %q}]", url),
+	})
+	site := Ref{Kind: fluxapi.GitRepository, Name: "site"}
+	l.Download(in, site, packaged(url, "1.0.0"), packaged(url+"/", "1.0.0"))
+	if got := requests.Swap(0); got != 3 {
+		t.Errorf("%d requests, want one for the index and one for each archive", got)
+	}
+	if c, err := l.Find(in, site); err != nil || len(c.Dependencies()) != 1 || len(c.Missing) > 0 {
+		t.Errorf("the chart with a dependency is %+v, %v", c, err)
+	}
+	if got := found(l, packaged(url, "1.0.0")); got != "templates/v1.0.0.yaml" || requests.Load() != 0 {
+		t.Errorf("after the download: %s, after %d requests", got, requests.Load())
+	}
+}
+
+func TestDownloadCachesByDigest(t *testing.T) {
 	archives := files{"1.0.0": packed(t, "1.0.0", nil), "1.2.0": packed(t, "1.2.0", nil), "2.0.0": packed(t, "2.0.0", nil)}
 	url, requests := serve(t, archives, nil)
 	cache := t.TempDir()
@@ -94,7 +152,7 @@ func TestFetchCachesByDigest(t *testing.T) {
 	step("1.0.0", "1.0.0", 2)
 }
 
-func TestFetchRefuses(t *testing.T) {
+func TestDownloadRefuses(t *testing.T) {
 	large, nested := files{}, files{}
 	for i := range 8 {
 		large[fmt.Sprint("file", i)] = strings.Repeat("0", 5<<20)
@@ -112,34 +170,45 @@ func TestFetchRefuses(t *testing.T) {
 		{url, "4.0.0", "limit of 100 MiB"}, {url, "5.0.0", "cannot be unpacked"}, {url, "6.0.0", "parent directory"},
 		{url, "9.0.0", "does not list it"}, {url + "/other", "1.0.0", "404"}, {strings.Replace(url, "http", "oci", 1), "1.0.0", "only HTTP"},
 	} {
-		if got := fetched(t, t.TempDir(), c[0], c[1]); !strings.HasPrefix(got, "rendered false") || !strings.Contains(got, c[2]) || strings.Contains(got, "hunter2") {
+		if got := fetched(t, t.TempDir(), c[0], c[1]); !strings.HasPrefix(got, "error: ") || !strings.Contains(got, c[2]) || strings.Contains(got, "hunter2") {
 			t.Errorf("%s: want %q, got %s", c[1], c[2], got)
 		}
 	}
 }
 
-func TestShelf(t *testing.T) {
+func TestDirectory(t *testing.T) {
 	dir := t.TempDir()
 	for name, text := range (files{
 		"app-1.0.0.tgz": packed(t, "1.0.0", nil), "app-1.1.0-rc.1.tgz": packed(t, "1.1.0-rc.1", nil),
-		"checkout/charts/app/Chart.yaml": "{name: app, version: 2.0.0}", "checkout/charts/app/templates/v2.0.0.yaml": ingress,
+		"checkout/charts/app/Chart.yaml": "{name: app, version: 2.0.0}", "checkout/charts/app/templates/v2.0.0.yaml": "{}",
 	}) {
 		name = filepath.Join(dir, name)
 		if err := errors.Join(os.MkdirAll(filepath.Dir(name), 0o700), os.WriteFile(name, []byte(text), 0o600)); err != nil {
 			t.Fatal(err)
 		}
 	}
-	shelf, err := openShelf(dir)
-	if err != nil {
-		t.Fatal(err)
-	}
-	for version, want := range (files{"^1": "v1.0.0.yaml", "1.1.0-rc.1": "v1.1.0-rc.1.yaml", "*": "v2.0.0.yaml", "3.0.0": "--charts holds no app 3.0.0"}) {
-		m := migration{repository: "https://charts.example.org", version: version, options: config.Config{ChartsDir: dir}}
-		if got := printed(m.outcome(t)); !strings.Contains(got, want) {
-			t.Errorf("%s: want %q, got %s", version, want, got)
+	l := open(t, dir, "")
+	for ref, want := range map[Ref]string{
+		packaged("", "^1"):         "v1.0.0.yaml",
+		packaged("", "1.1.0-rc.1"): "v1.1.0-rc.1.yaml",
+		packaged("", "*"):          "v2.0.0.yaml",
+		packaged("", "3.0.0"):      "--charts holds no app 3.0.0",
+
+		{Kind: fluxapi.GitRepository, Name: "charts/app"}: "v2.0.0.yaml",
+		{Kind: fluxapi.GitRepository, Name: "charts/db"}:  "in another Git repository",
+		{Kind: "Bucket", Name: "app", Version: "1.0.0"}:   "in a Bucket, which is not read",
+	} {
+		if got := found(l, ref); !strings.Contains(got, want) {
+			t.Errorf("%v: want %q, got %s", ref, want, got)
 		}
 	}
-	if got := shelf.checkout("charts/app"); got != "checkout/charts/app" {
-		t.Errorf("the Git chart is at %q", got)
+}
+
+func TestPickVersion(t *testing.T) {
+	versions := []string{"1.0.0", "1.10.0", "1.9.0", "2.0.0-rc.1", "nightly"}
+	for wanted, want := range (files{"": "1.10.0", "~1.9": "1.9.0", ">=2.0.0-0": "2.0.0-rc.1", "nightly": "nightly", "3": "", "?": ""}) {
+		if got, ok := PickVersion(versions, wanted); got != want || ok != (want != "") {
+			t.Errorf("%q picks %q, want %q", wanted, got, want)
+		}
 	}
 }

@@ -1,0 +1,165 @@
+package fluxmodel
+
+import (
+	"encoding/base64"
+	"maps"
+	"slices"
+
+	"helm.sh/helm/v3/pkg/chartutil"
+	"helm.sh/helm/v3/pkg/strvals"
+
+	"fluxmigrate/internal/fluxapi"
+	"fluxmigrate/internal/inventory"
+	"fluxmigrate/internal/manifest"
+)
+
+// The kinds of Layer.
+const (
+	ConfigMap = "ConfigMap"
+	Secret    = "Secret"
+	ChartFile = "file"
+	URL       = "URL"
+)
+
+// DefaultsFile holds a chart's own values. It is also the key that both Fluxes read from a ConfigMap or Secret by default.
+const DefaultsFile = "values.yaml"
+
+// Layer is one source of values.
+type Layer struct {
+	Kind, Namespace string
+	// Name is a path for a ChartFile: from the root of a Git repository, or of a packaged chart.
+	Name, Key string
+	// TargetPath is the one value that the layer sets, or "".
+	TargetPath string
+	Optional   bool
+}
+
+// InlineValues returns the values in a release of either Flux. n is o.Read(), which a caller may have at hand.
+func InlineValues(o *inventory.Object, n *manifest.Node) *manifest.Node {
+	values := manifest.Get(n, "spec", "values")
+	switch {
+	case manifest.IsNull(values):
+		return manifest.Map()
+	case manifest.IsSeq(values) && fluxapi.Generation(o.ID) == 1:
+		return listedValues(values)
+	}
+	return values
+}
+
+// InlineValues returns the release's own values. They are read on each call, so that no copy stays in memory.
+func (r Release) InlineValues() map[string]any {
+	values, _ := manifest.Data(InlineValues(r.Object, r.Object.Read())).(map[string]any)
+	return values
+}
+
+// Skipped is a layer that ComposeValues left out. An optional ConfigMap or Secret is among them, as only the caller
+// knows whether it has seen all that the cluster has.
+type Skipped struct {
+	Layer
+	Why Reason
+}
+
+// Reason is why a layer was left out.
+type Reason int
+
+// The reasons.
+const (
+	NotFound Reason = iota
+	NotAMap
+	BadTargetPath
+)
+
+// Compose returns the values that the release's controller passes to Helm. defaults is nil unless the release has
+// values files that replace the chart's values.yaml. read returns a layer's text.
+func (r Release) Compose(read func(Layer) (text string, found bool)) (defaults, values map[string]any, skipped []Skipped) {
+	layers := r.Layers
+	if r.Chart.ReplacesDefaults {
+		files := slices.DeleteFunc(slices.Clone(layers), func(l Layer) bool { return l.Kind != ChartFile })
+		defaults, skipped = ComposeValues(files, nil, read)
+		layers = layers[len(files):] // The files come first.
+	}
+	values, more := ComposeValues(layers, r.InlineValues(), read)
+	return defaults, values, append(skipped, more...)
+}
+
+// ComposeValues merges layers, weakest first, and then the inline values, which may be nil. read returns a layer's text.
+func ComposeValues(layers []Layer, inline map[string]any, read func(Layer) (text string, found bool)) (map[string]any, []Skipped) {
+	values := map[string]any{}
+	var skipped []Skipped
+	for _, l := range layers {
+		text, found := read(l)
+		switch {
+		case !found && l.Optional && l.Kind == ChartFile:
+		case !found:
+			skipped = append(skipped, Skipped{l, NotFound})
+		case l.TargetPath != "":
+			if setValue(values, l.TargetPath, text) != nil {
+				skipped = append(skipped, Skipped{l, BadTargetPath})
+			}
+		default:
+			layer, err := chartutil.ReadValues([]byte(text))
+			if err != nil {
+				skipped = append(skipped, Skipped{l, NotAMap})
+				continue
+			}
+			values = MergeValues(values, layer)
+		}
+	}
+	return MergeValues(values, inline), skipped
+}
+
+// setValue works as helm-controller does: like `helm --set`, or like --set-string for a text in quotes.
+func setValue(values map[string]any, path, text string) error {
+	return strvals.ParseInto(path+"="+text, values)
+}
+
+// MergeValues lays one set of values over another as both controllers do: maps key by key, and all else whole.
+// It changes neither, and the result shares their parts.
+func MergeValues(base, over map[string]any) map[string]any {
+	merged := make(map[string]any, len(base)+len(over))
+	maps.Copy(merged, base)
+	for key, value := range over {
+		below, belowIsMap := merged[key].(map[string]any)
+		if above, isMap := value.(map[string]any); isMap && belowIsMap {
+			value = MergeValues(below, above)
+		}
+		merged[key] = value
+	}
+	return merged
+}
+
+// ValueObjects holds a repository's ConfigMaps and Secrets by name.
+type ValueObjects map[Reference][]*inventory.Object
+
+// NewValueObjects lists those of a repository.
+func NewValueObjects(r *inventory.Repository) ValueObjects {
+	all := ValueObjects{}
+	for _, o := range r.Objects {
+		if o.ID.Kind == ConfigMap || o.ID.Kind == Secret {
+			all[ReferenceTo(o)] = append(all[ReferenceTo(o)], o)
+		}
+	}
+	return all
+}
+
+// Read returns the text of a layer, if one of the release's clusters applies it in the clear.
+func (v ValueObjects) Read(release *inventory.Object, l Layer) (text string, found bool) {
+	for _, o := range v[Reference{l.Kind, l.Namespace, l.Name}] {
+		if n := o.Read(); o.SharesCluster(release) && manifest.Get(n, "sops") == nil {
+			return dataOf(n, l)
+		}
+	}
+	return "", false
+}
+
+func dataOf(object *manifest.Node, l Layer) (text string, found bool) {
+	if value := manifest.Get(object, "stringData", l.Key); value != nil {
+		return manifest.Str(value), true
+	}
+	value := manifest.Get(object, "data", l.Key)
+	if l.Kind == ConfigMap || value == nil {
+		return manifest.Str(value), value != nil
+	}
+	raw, err := base64.StdEncoding.DecodeString(manifest.Str(value))
+	return string(raw), err == nil
+}

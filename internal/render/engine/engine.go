@@ -1,0 +1,132 @@
+// Package engine runs the templates of one chart with Helm's library.
+//
+// A Job holds all that the result depends on, and nothing that refers to the repository. Templates get no cluster, no
+// network and no environment. No error quotes a value.
+package engine
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"regexp"
+	"strings"
+	"time"
+
+	"helm.sh/helm/v3/pkg/chart"
+	"helm.sh/helm/v3/pkg/chartutil"
+	helmengine "helm.sh/helm/v3/pkg/engine"
+
+	"fluxmigrate/internal/charts"
+)
+
+// Job is one upgrade of a release. Run changes nothing in it.
+type Job struct {
+	Chart           *chart.Chart
+	Name, Namespace string
+	// Defaults is nil unless it replaces the chart's own values.yaml.
+	Defaults, Values map[string]any
+	Capabilities     *chartutil.Capabilities
+	// Helm2 gives the templates what Tiller gave them.
+	Helm2 bool
+	// Revision is that of the upgrade, where it is known.
+	Revision int
+	// BuildMetadata follows a + in the chart's version.
+	BuildMetadata string
+}
+
+// Tiller is the value of .Release.Service in Helm 2.
+const Tiller = "Tiller"
+
+// timeLimit ends the wait for a template that loops. Helm's engine cannot be cancelled.
+const timeLimit = time.Minute
+
+// Run returns the text that each template gives, by its path, without the notes.
+func Run(j Job) (map[string]string, error) {
+	defer charts.MuteHelm()()
+	type result struct {
+		files map[string]string
+		err   error
+	}
+	done := make(chan result, 1)
+	go func() {
+		defer func() {
+			if recover() != nil {
+				done <- result{err: errors.New("the chart is malformed")}
+			}
+		}()
+		files, err := runTemplates(j)
+		done <- result{files, err}
+	}()
+	select {
+	case result := <-done:
+		return result.files, result.err
+	case <-time.After(timeLimit):
+		return nil, fmt.Errorf("its templates did not finish within %s", timeLimit)
+	}
+}
+
+func runTemplates(j Job) (map[string]string, error) {
+	c := charts.Clone(j.Chart)
+	if j.Defaults != nil {
+		c.Values = j.Defaults
+	}
+	if j.BuildMetadata != "" {
+		version, _, _ := strings.Cut(c.Metadata.Version, "+")
+		c.Metadata.Version = version + "+" + j.BuildMetadata
+	}
+	values := charts.CopyValues(j.Values)
+	if err := chartutil.ProcessDependenciesWithMerge(c, values); err != nil {
+		return nil, errors.New("its values do not fit its subcharts")
+	}
+	// The schema is not checked, as Helm would download what it refers to.
+	options := chartutil.ReleaseOptions{Name: j.Name, Namespace: j.Namespace, Revision: max(j.Revision, 2), IsUpgrade: true}
+	top, err := chartutil.ToRenderValuesWithSchemaValidation(c, values, options, j.Capabilities, true)
+	if err != nil {
+		return nil, errors.New("its values do not fit its subcharts")
+	}
+	merged, _ := top["Values"].(chartutil.Values)
+	if key := selfExpanding(merged); key != "" {
+		return nil, fmt.Errorf("the value %s expands itself with tpl", key)
+	}
+	if j.Helm2 {
+		asTiller(top, j.Capabilities)
+	}
+	files, err := helmengine.Render(c, top)
+	if err != nil {
+		return nil, templateError(err)
+	}
+	maps.DeleteFunc(files, func(name, _ string) bool { return strings.HasSuffix(name, "NOTES.txt") })
+	return files, nil
+}
+
+// asTiller gives templates what Helm 2 did.
+func asTiller(top chartutil.Values, c *chartutil.Capabilities) {
+	type version struct{ SemVer, GitCommit, GitTreeState string }
+	type timestamp struct {
+		Seconds int64
+		Nanos   int32
+	}
+	release, _ := top["Release"].(map[string]any)
+	release["Service"], release["Time"] = Tiller, timestamp{Seconds: 1}
+	top["Capabilities"] = &struct {
+		*chartutil.Capabilities
+		TillerVersion version
+	}{c, version{SemVer: "v2.17.0"}}
+}
+
+var (
+	templatePlace = regexp.MustCompile(`[\w./-]*templates/[\w./-]+:\d+`)
+	templateField = regexp.MustCompile(`at <(\$?(?:\.\w+)+)>`)
+)
+
+// templateError keeps the place and leaves out Helm's words, in which a chart may have put a secret value.
+func templateError(err error) error {
+	text := "a template fails"
+	if place := templatePlace.FindString(err.Error()); place != "" {
+		text = "the template " + place + " fails"
+	}
+	if m := templateField.FindStringSubmatch(err.Error()); m != nil {
+		text += " at " + m[1]
+	}
+	return errors.New(text)
+}

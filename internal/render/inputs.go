@@ -1,0 +1,120 @@
+package render
+
+import (
+	"fmt"
+	"path"
+	"reflect"
+	"slices"
+	"strings"
+	"sync"
+
+	"fluxmigrate/internal/charts"
+	"fluxmigrate/internal/charts/repourl"
+	"fluxmigrate/internal/fluxmodel"
+	"fluxmigrate/internal/inventory"
+	"fluxmigrate/internal/manifest"
+	"fluxmigrate/internal/render/engine"
+	"fluxmigrate/internal/rules"
+	"fluxmigrate/internal/verify"
+)
+
+// side is one state of the repository, as a source of charts and values.
+type side struct {
+	checkout *charts.Checkout
+	objects  func() fluxmodel.ValueObjects
+}
+
+// newSide takes the repository's own URLs from its earlier state, as the later one may have no fluxd.
+func newSide(r, before *inventory.Repository) side {
+	prefix := before.Tree.GitPrefix()
+	if r.Tree.Dir() != "" {
+		prefix = r.Tree.GitPrefix()
+	}
+	var own []string
+	for _, c := range before.Clusters {
+		if url := c.Fluxd.Flag("git-url"); url != "" && !strings.ContainsAny(url, "$<{") {
+			own = append(own, repositoryName(url))
+		}
+	}
+	// Only fluxd's settings can show that a URL is another repository's.
+	isOwn := func(url string) bool {
+		return url == "" || len(own) == 0 || slices.Contains(own, repositoryName(url)) || repositoryName(url) == repositoryName(r.Config.GitURL)
+	}
+	objects := sync.OnceValue(func() fluxmodel.ValueObjects { return fluxmodel.NewValueObjects(r) })
+	return side{charts.NewCheckout(r.Tree, prefix, isOwn), objects}
+}
+
+// repositoryName is the owner and the name, because one server often has several hosts and ports.
+func repositoryName(url string) string {
+	parts := strings.Split(inventory.RepositoryKey(url), "/")
+	return path.Join(parts[max(len(parts)-2, 0):]...)
+}
+
+func refOf(c fluxmodel.Chart) charts.Ref {
+	return charts.Ref{Kind: c.Kind, URL: c.URL, Name: c.Name, Version: c.Version}
+}
+
+// laterChart returns the chart of a pair's Flux v2 release. Within one Helm repository it keeps the earlier URL, under
+// which the chart was downloaded, and whose credentials may have moved to a Secret.
+func laterChart(p verify.Pair) fluxmodel.Chart {
+	c := p.After.Chart
+	if c.Kind == p.Before.Chart.Kind && repourl.Helm(c.URL) == repourl.Helm(p.Before.Chart.URL) {
+		c.URL = p.Before.Chart.URL
+	}
+	return c
+}
+
+// job is one side of a release, ready to be rendered.
+type job struct {
+	engine.Job
+	source        *charts.Chart
+	postRenderers []*manifest.Node
+	// missing names the values and subcharts that were not to be had.
+	missing []string
+}
+
+// prepare finds a release's chart and composes its values.
+func (r *Renderer) prepare(s side, release fluxmodel.Release) (job, error) {
+	source, err := r.library.Find(s.checkout, refOf(release.Chart))
+	if err != nil {
+		return job{}, err
+	}
+	j := job{source: source, missing: slices.Clone(source.Missing)}
+	j.Job = engine.Job{Chart: source.Chart, Name: release.Name, Namespace: release.Namespace, Capabilities: r.capabilities()}
+	var skipped []fluxmodel.Skipped
+	j.Defaults, j.Values, skipped = release.Compose(func(l fluxmodel.Layer) (string, bool) {
+		if l.Kind == fluxmodel.ChartFile {
+			return source.File(l.Name)
+		}
+		return s.objects().Read(release.Object, l)
+	})
+	for _, l := range skipped {
+		if l.Why == fluxmodel.BadTargetPath {
+			return j, fmt.Errorf("the value in %s %s does not fit its targetPath", l.Kind, l.Name)
+		}
+		j.missing = append(j.missing, l.Kind+" "+rules.RedactURL(l.Name))
+	}
+	return j, nil
+}
+
+func (j job) sameInputs(other job) bool {
+	return j.source.Equal(other.source) && j.Name == other.Name && j.Namespace == other.Namespace && len(other.postRenderers) == 0 &&
+		reflect.DeepEqual(j.Defaults, other.Defaults) && reflect.DeepEqual(j.Values, other.Values)
+}
+
+// render runs the chart, and then the post-renderers.
+func (j job) render() (*rendering, error) {
+	files, err := engine.Run(j.Job)
+	if err != nil {
+		return nil, err
+	}
+	return parse(files).postRender(j.postRenderers)
+}
+
+// lacking names the inputs that a job goes without, as the end of a sentence.
+func (j job) lacking() string {
+	if len(j.missing) == 0 {
+		return ""
+	}
+	return ", without " + strings.Join(j.missing, ", ")
+}

@@ -1,0 +1,122 @@
+package verify
+
+import (
+	"slices"
+	"strings"
+
+	"fluxmigrate/internal/fluxapi"
+	"fluxmigrate/internal/fluxmodel"
+	"fluxmigrate/internal/manifest"
+)
+
+// settings compares how the two controllers run Helm.
+func (p *pairCheck) settings(was, is fluxmodel.Settings) {
+	if p.was.Helm == "v3" {
+		was.Rollback.Forces = false // The operator never passed it to Helm 3.
+	} else {
+		// Helm 2's force has no equivalent, so it may be dropped or kept. Tiller kept every revision.
+		was.Upgrade.Forces = was.Upgrade.Forces && is.Upgrade.Forces
+		was.Rollback.Forces = was.Rollback.Forces && is.Rollback.Forces
+		if is.History == 0 && was.History == 10 {
+			was.History = 0
+		}
+	}
+	same(p, Behaviour, "timeout", "timeout", was.Timeout, is.Timeout)
+	same(p, p.unlessStated(History, is.History != 5, "maxHistory"), "revisions kept", "maxHistory", was.History, is.History)
+	p.action("install", was.Install, is.Install)
+	p.action("upgrade", was.Upgrade, is.Upgrade)
+	same(p, Behaviour, "CRDs on install", "install.crds", was.InstallCRDs, is.InstallCRDs)
+	same(p, p.unlessStated(CRDUpgrades, is.UpgradeCRDs != "Create"), "CRDs on upgrade", "upgrade.crds", was.UpgradeCRDs, is.UpgradeCRDs)
+	same(p, Behaviour, "reuses the last release's values", "upgrade.preserveValues", was.ReusesValues, is.ReusesValues)
+	p.minor(func() {
+		same(p, Ownership, "takes over foreign objects on install", "install.disableTakeOwnership", was.TakesOwnership, is.TakesOwnership)
+	})
+
+	same(p, Rollback, "rolls back a failed upgrade", "upgrade.remediation.remediateLastFailure", was.RollsBack, is.RollsBack)
+	same(p, Rollback, "retries of a failed upgrade", "upgrade.remediation.retries", was.Retries, is.Retries)
+	if was.RollsBack && is.RollsBack {
+		p.action("rollback", was.Rollback, is.Rollback)
+		aspect := p.unlessStated(RollbackTimeout, is.RollbackTimeout != is.Timeout, "rollback", "timeout")
+		same(p, aspect, "rollback timeout", "rollback.timeout", was.RollbackTimeout, is.RollbackTimeout)
+		if p.target.Has(fluxapi.RollbackRecreates) {
+			same(p, Rollback, "rollback restarts pods", "rollback.recreate", was.Recreates, is.Recreates)
+		}
+	}
+	same(p, Tests, "runs tests", "test.enable", was.Tests, is.Tests)
+	if was.Tests && is.Tests {
+		same(p, Tests, "ignores failed tests", "test.ignoreFailures", was.IgnoresTestFailures, is.IgnoresTestFailures)
+		aspect := p.unlessStated(TestTimeout, is.TestTimeout != is.Timeout, "test", "timeout")
+		same(p, aspect, "test timeout", "test.timeout", was.TestTimeout, is.TestTimeout)
+	}
+}
+
+// unlessStated returns the aspect of a default, unless someone chose the value: in the later release, or in a field of
+// the legacy one. That is a changed or lost setting.
+func (p *pairCheck) unlessStated(aspect Aspect, chosenNow bool, field ...string) Aspect {
+	generation := fluxapi.Generation(p.was.Object.ID)
+	known := len(field) > 0 && (generation == 3 || (generation == 2 && field[0] == "rollback"))
+	if chosenNow || (known && !manifest.IsNull(manifest.Get(p.legacySpec, field...))) {
+		return Behaviour
+	}
+	return aspect
+}
+
+// minor marks the differences that a check records.
+func (p *pairCheck) minor(check func()) {
+	first := len(p.list)
+	check()
+	for i := range p.list[first:] {
+		p.list[first+i].Minor = true
+	}
+}
+
+func (p *pairCheck) action(name string, was, is fluxmodel.Action) {
+	aspect := p.unlessStated(Waiting, !is.Waits, "wait")
+	if name == "rollback" {
+		aspect = p.unlessStated(Waiting, !is.Waits, "rollback", "wait")
+	}
+	same(p, aspect, name+" waits", name+".disableWait", was.Waits, is.Waits)
+	if was.Waits && is.Waits {
+		p.minor(func() {
+			same(p, Waiting, name+" waits for Jobs", name+".disableWaitForJobs", was.WaitsForJobs, is.WaitsForJobs)
+		})
+	}
+	same(p, Behaviour, name+" replaces objects", name+".force", was.Forces, is.Forces)
+	same(p, Behaviour, name+" skips hooks", name+".disableHooks", was.SkipsHooks, is.SkipsHooks)
+	same(p, Behaviour, name+" skips OpenAPI validation", name+".disableOpenAPIValidation", was.SkipsValidation, is.SkipsValidation)
+}
+
+// additions finds the fields that make helm-controller do what the operator could not.
+func (p *pairCheck) additions(spec *manifest.Node) {
+	strategy := manifest.Str(spec, "upgrade", "remediation", "strategy")
+	for _, a := range []struct {
+		field, effect string
+		set           bool
+	}{
+		{"suspend", "the release is no longer upgraded", fluxmodel.IsTrue(spec, "suspend")},
+		{"kubeConfig", "the release goes to another cluster", manifest.IsMap(manifest.Get(spec, "kubeConfig"))},
+		{"serviceAccountName", "Helm runs with other permissions", manifest.Str(spec, "serviceAccountName") != ""},
+		{"commonMetadata", "every object gets other labels or annotations", len(manifest.Fields(manifest.Get(spec, "commonMetadata"))) > 0},
+		{"driftDetection", "edits to live objects are undone", manifest.Str(spec, "driftDetection", "mode") == "enabled"},
+		{"upgrade.cleanupOnFail", "a failed upgrade deletes its new objects", fluxmodel.IsTrue(spec, "upgrade", "cleanupOnFail")},
+		{"upgrade.remediation.strategy", "a failed upgrade uninstalls the release", strategy == "uninstall"},
+		{"postRenderers", "the rendered objects are changed", slices.ContainsFunc(manifest.Items(spec, "postRenderers"), changesMoreThanHeritage)},
+	} {
+		if a.set {
+			p.add(Behaviour, p.is.Object, specField(a.field), "spec.%s is new: %s", a.field, a.effect)
+		}
+	}
+}
+
+// changesMoreThanHeritage is false for a post-renderer that only writes back the word that Helm 2 rendered.
+func changesMoreThanHeritage(renderer *manifest.Node) bool {
+	patches := manifest.Items(renderer, "kustomize", "patches")
+	if len(manifest.Fields(manifest.Get(renderer, "kustomize"))) != 1 || len(patches) == 0 {
+		return true
+	}
+	writesOther := func(op *manifest.Node) bool { return !strings.EqualFold(manifest.Str(op, "value"), "Tiller") }
+	return slices.ContainsFunc(patches, func(patch *manifest.Node) bool {
+		docs := manifest.Parse("", []byte(manifest.Str(patch, "patch"))).Docs
+		return len(docs) != 1 || !manifest.IsSeq(docs[0]) || slices.ContainsFunc(docs[0].Content, writesOther)
+	})
+}
