@@ -29,8 +29,8 @@ func (w Want) Saying(pattern string) Want {
 }
 
 // Check fails the test unless the findings are as expected. It returns the first that matches, for further checks.
-func (w Want) Check(t testing.TB, findings []report.Finding) report.Finding {
-	t.Helper()
+func (w Want) Check(tb testing.TB, findings []report.Finding) report.Finding {
+	tb.Helper()
 	var got strings.Builder
 	for _, f := range findings {
 		if f.Rule == w.rule && (w.message == nil || w.message.MatchString(f.Message)) {
@@ -39,7 +39,7 @@ func (w Want) Check(t testing.TB, findings []report.Finding) report.Finding {
 		fmt.Fprintf(&got, "\n\t[%s] %s", f.Rule, f.Message)
 	}
 	if w.rule != "" || len(findings) > 0 {
-		t.Errorf("want %s, got %d findings%s", w, len(findings), got.String())
+		tb.Errorf("want %s, got %d findings%s", w, len(findings), got.String())
 	}
 	return report.Finding{}
 }
