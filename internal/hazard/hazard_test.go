@@ -5,6 +5,9 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+
+	"fluxmigrate/internal/rules/rulestest"
+	"fluxmigrate/report"
 )
 
 func TestCheck(t *testing.T) {
@@ -56,6 +59,35 @@ spec:
 				t.Error(diff)
 			}
 		})
+	}
+}
+
+func TestEachRuleGivesAFinding(t *testing.T) {
+	hook := func(event string) string {
+		return "{kind: Pod, metadata: {annotations: {helm.sh/hook: " + event + "}}}"
+	}
+	for manifest, want := range map[string]rulestest.Want{
+		"{apiVersion: batch/v1beta1, kind: CronJob}": rulestest.Raises("removed-api"),
+		"{kind: Job, spec: {selector: {a: Tiller}}}": rulestest.Raises("immutable-heritage"),
+		"kind: CustomResourceDefinition":             rulestest.Raises("crd-in-manifest"),
+		"{kind: Pod, kind: Pod}":                     rulestest.Raises("manifest-repeated-key"),
+		"kind: [":                                    rulestest.Raises("manifest-unreadable"),
+		hook("crd-install"):                          rulestest.Raises("crd-install-hook"),
+		hook("test-failure"):                         rulestest.Raises("test-failure-hook"),
+		hook("test"):                                 {},
+	} {
+		var findings []report.Finding
+		for _, h := range Check(manifest, Newest) {
+			findings = append(findings, h.Finding("release.yaml", 1))
+		}
+		want.Check(t, findings)
+	}
+}
+
+func TestDocuments(t *testing.T) {
+	want := []string{"a: |\n  ---\n", "--- # b\r\nb: 1\n", "---\n", "---c: 1"}
+	if diff := cmp.Diff(want, Documents(strings.Join(want, ""))); diff != "" {
+		t.Error(diff)
 	}
 }
 

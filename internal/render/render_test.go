@@ -12,8 +12,10 @@ import (
 
 	"fluxmigrate/internal/config"
 	"fluxmigrate/internal/inventory"
+	"fluxmigrate/internal/rules/rulestest"
 	"fluxmigrate/internal/tree"
 	"fluxmigrate/internal/verify"
+	"fluxmigrate/report"
 )
 
 type files = map[string]string
@@ -120,57 +122,113 @@ spec:
 func TestFindings(t *testing.T) {
 	asks := strings.Replace(ingress, "v1beta1", `{{ if .Capabilities.APIVersions.Has "networking.k8s.io/v1beta1" }}v1beta1{{ else }}v1{{ end }}`, 1)
 	label := configMap + "  labels: {chart: app-{{ .Chart.Version }} }\n"
+	var none rulestest.Want
 	for name, c := range map[string]struct {
 		migration
-		rules, says string
+		want rulestest.Want
+		// detail is part of what the outcome says of the chart.
+		detail string
 	}{
-		"no templates":               {migration{}, "", "from charts/app"},
-		"random values":              {migration{template: randoms}, "", ""},
-		"random and an unused value": {migration{template: randoms, is: "values: {unused: 1}"}, "", ""},
-		"random and a lost password": {migration{template: randoms, was: "values: {password: hunter2}"}, "rendered-difference", "stringData.password"},
-		"lost object":                {migration{template: "{{ if .Values.enabled }}" + configMap + "{{ end }}", was: "values: {enabled: true}"}, "rendered-difference", "no longer rendered"},
-		"lost required value":        {migration{template: `# {{ required "hunter2" .Values.a }}`, was: "values: {a: b}"}, "rendered-difference", "main.yaml:1 fails"},
+		"no templates":               {migration{}, none, "from charts/app"},
+		"random values":              {migration{template: randoms}, none, ""},
+		"random and an unused value": {migration{template: randoms, is: "values: {unused: 1}"}, none, ""},
+		"random and a lost password": {
+			migration{template: randoms, was: "values: {password: hunter2}"},
+			rulestest.Raises("rendered-difference").Saying("stringData.password"), "",
+		},
+		"lost object": {
+			migration{template: "{{ if .Values.enabled }}" + configMap + "{{ end }}", was: "values: {enabled: true}"},
+			rulestest.Raises("rendered-difference").Saying("no longer rendered"), "",
+		},
+		"lost required value": {
+			migration{template: `# {{ required "hunter2" .Values.a }}`, was: "values: {a: b}"},
+			rulestest.Raises("rendered-difference").Saying("main.yaml:1 fails"), "",
+		},
 		"values moved to a Secret": {migration{
 			template: configMap + "data: {a: {{ .Values.a }} }", was: "values: {a: b}", is: "valuesFrom: [{kind: Secret, name: s}]",
 			files: files{"s.yaml": "{apiVersion: v1, kind: Secret, metadata: {name: s, namespace: web}, data: {values.yaml: YTogYg==}}"},
-		}, "", ""},
-		"values not in the repository": {migration{was: "valueFileSecrets: [{name: s}]"}, "", "without Secret s"},
+		}, none, ""},
+		"values not in the repository": {
+			migration{was: "valueFileSecrets: [{name: s}]"},
+			none, "without Secret s",
+		},
 		"values file without the defaults": {migration{
 			template: configMap + "data: {name: x{{ .Values.a }}{{ .Values.b }} }", was: "valuesFrom: [{chartFileRef: {path: b.yaml}}]",
 			chart: "valuesFiles: [charts/app/b.yaml]", files: files{"charts/app/values.yaml": "a: 1", "charts/app/b.yaml": "b: 2"},
-		}, "rendered-difference", `was "x12", is "x2"`},
-		"version in a label":         {migration{template: label}, "chart-version-invalid", "metadata.labels.chart"},
-		"version that stays":         {migration{template: label, chart: "reconcileStrategy: ChartVersion"}, "", ""},
-		"version with values files":  {migration{template: label, chart: "valuesFiles: [charts/app/values.yaml]"}, "chart-version-invalid", ""},
-		"version replaced":           {migration{template: strings.Replace(label, ".Version", `.Version | replace "+" "_"`, 1)}, "", ""},
-		"version in an annotation":   {migration{template: strings.Replace(label, "labels", "annotations", 1)}, "", ""},
-		"version in a selector":      {migration{template: strings.ReplaceAll(workload, ".Release.Service", `.Chart.Version | replace "+" "_"`)}, "chart-version-immutable", "spec.selector"},
-		"heritage in a selector":     {migration{template: workload}, "immutable-heritage", "spec.selector.matchLabels"},
-		"heritage on Helm 3":         {migration{template: workload, was: "helmVersion: v3"}, "", ""},
-		"Tiller written out":         {migration{template: strings.ReplaceAll(workload, "{{ .Release.Service }}", "Tiller")}, "", ""},
-		"time of the release":        {migration{template: configMap + "# {{ .Release.Time.Seconds }}"}, "chart-depends-on-old-helm", ".Release.Time.Seconds"},
-		"version of Tiller":          {migration{template: "# {{ .Capabilities.TillerVersion.SemVer }} {{ .Capabilities.KubeVersion.GitVersion }}"}, "chart-depends-on-old-helm", ""},
-		"crd-install hook":           {migration{template: configMap + "  annotations: {helm.sh/hook: crd-install}"}, "crd-install-hook", "app/templates/main.yaml"},
-		"repeated key":               {migration{template: configMap + "  name: app"}, "manifest-repeated-key", "metadata.name"},
-		"removed API":                {migration{template: ingress}, "removed-api", "1.22"},
-		"API that is still served":   {migration{template: ingress, options: config.Config{KubeVersion: "1.21"}}, "", ""},
-		"chart that asks for an API": {migration{template: asks}, "", ""},
-		"kubeVersion":                {migration{files: files{"charts/app/Chart.yaml": "{name: app, version: 1.0.0, kubeVersion: <1.22.0}"}}, "chart-kube-version", "1.33"},
-		"ignored template":           {migration{template: ingress, files: files{"charts/app/.helmignore": "main.*"}}, "", ""},
+		}, rulestest.Raises("rendered-difference").Saying(`was "x12", is "x2"`), ""},
+		"version in a label": {
+			migration{template: label},
+			rulestest.Raises("chart-version-invalid").Saying("metadata.labels.chart"), "",
+		},
+		"version that stays": {migration{template: label, chart: "reconcileStrategy: ChartVersion"}, none, ""},
+		"version with values files": {
+			migration{template: label, chart: "valuesFiles: [charts/app/values.yaml]"},
+			rulestest.Raises("chart-version-invalid"), "",
+		},
+		"version replaced": {
+			migration{template: strings.Replace(label, ".Version", `.Version | replace "+" "_"`, 1)},
+			none, "",
+		},
+		"version in an annotation": {
+			migration{template: strings.Replace(label, "labels", "annotations", 1)},
+			none, "",
+		},
+		"version in a selector": {
+			migration{template: strings.ReplaceAll(workload, ".Release.Service", `.Chart.Version | replace "+" "_"`)},
+			rulestest.Raises("chart-version-immutable").Saying("spec.selector"), "",
+		},
+		"heritage in a selector": {
+			migration{template: workload},
+			rulestest.Raises("immutable-heritage").Saying("spec.selector.matchLabels"), "",
+		},
+		"heritage on Helm 3": {migration{template: workload, was: "helmVersion: v3"}, none, ""},
+		"Tiller written out": {
+			migration{template: strings.ReplaceAll(workload, "{{ .Release.Service }}", "Tiller")},
+			none, "",
+		},
+		"time of the release": {
+			migration{template: configMap + "# {{ .Release.Time.Seconds }}"},
+			rulestest.Raises("chart-depends-on-old-helm").Saying(".Release.Time.Seconds"), "",
+		},
+		"version of Tiller": {
+			migration{template: "# {{ .Capabilities.TillerVersion.SemVer }} {{ .Capabilities.KubeVersion.GitVersion }}"},
+			rulestest.Raises("chart-depends-on-old-helm"), "",
+		},
+		"crd-install hook": {
+			migration{template: configMap + "  annotations: {helm.sh/hook: crd-install}"},
+			rulestest.Raises("crd-install-hook").Saying("app/templates/main.yaml"), "",
+		},
+		"repeated key": {
+			migration{template: configMap + "  name: app"},
+			rulestest.Raises("manifest-repeated-key").Saying("metadata.name"), "",
+		},
+		"removed API": {migration{template: ingress}, rulestest.Raises("removed-api").Saying("1.22"), ""},
+		"API that is still served": {
+			migration{template: ingress, options: config.Config{KubeVersion: "1.21"}},
+			none, "",
+		},
+		"chart that asks for an API": {migration{template: asks}, none, ""},
+		"kubeVersion": {
+			migration{files: files{"charts/app/Chart.yaml": "{name: app, version: 1.0.0, kubeVersion: <1.22.0}"}},
+			rulestest.Raises("chart-kube-version").Saying("1.33"), "",
+		},
+		"ignored template": {
+			migration{template: ingress, files: files{"charts/app/.helmignore": "main.*"}},
+			none, "",
+		},
 		"subchart beside the chart": {migration{files: files{
 			"charts/app/requirements.yaml": "dependencies: [{name: db, version: 1.0.0, repository: file://../db}, {name: far, version: 1.0.0}]",
 			"charts/db/Chart.yaml":         "{name: db, version: 1.0.0}", "charts/db/templates/in.yaml": ingress,
-		}}, "removed-api", "without subchart far"},
+		}}, rulestest.Raises("removed-api"), "without subchart far"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			o := c.outcome(t)
-			var ids []string
-			for _, f := range o.Findings {
-				ids = append(ids, f.Rule)
+			first := c.want.Check(t, o.Findings)
+			others := slices.ContainsFunc(o.Findings, func(f report.Finding) bool { return f.Rule != first.Rule })
+			if !o.Rendered || others || !strings.Contains(o.Detail, c.detail) || strings.Contains(printed(o), "hunter2") {
+				t.Errorf("want %s and %q, got:\n%s", c.want, c.detail, printed(o))
 			}
-			if text := printed(o); !o.Rendered || strings.Join(slices.Compact(ids), " ") != c.rules || !strings.Contains(text, c.says) || strings.Contains(text, "hunter2") {
-				t.Errorf("want %q with %q, got:\n%s", c.rules, c.says, text)
-			}
+			rulestest.Raises("rendered").Check(t, []report.Finding{o.Note()})
 		})
 	}
 }

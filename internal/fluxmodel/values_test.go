@@ -1,0 +1,60 @@
+package fluxmodel
+
+import "testing"
+
+type values = map[string]any
+
+// byName reads each layer from a map of texts.
+func byName(texts map[string]string) func(Layer) (string, bool) {
+	return func(l Layer) (string, bool) {
+		text, found := texts[l.Name]
+		return text, found
+	}
+}
+
+func TestComposeValues(t *testing.T) {
+	layers := []Layer{
+		{Name: "weak"}, {Name: "strong"}, {Name: "port", TargetPath: "db.port"},
+		{Name: "absent", Optional: true}, {Name: "absent", Kind: ChartFile, Optional: true}, {Name: "list"}, {Name: "port", TargetPath: "a[x]"},
+	}
+	got, skipped := ComposeValues(layers, values{"db": values{"user": nil}}, byName(map[string]string{
+		"weak": "{db: {host: a, user: a, tls: yes}, zones: [a, b]}", "strong": "{db: {host: b}, zones: [c]}", "port": "5432", "list": "[]",
+	}))
+	expect(t, values{"db": values{"host": "b", "user": nil, "tls": true, "port": int64(5432)}, "zones": []any{"c"}}, got)
+	expect(t, []Skipped{{layers[3], NotFound}, {layers[5], NotAMap}, {layers[6], BadTargetPath}}, skipped)
+}
+
+func TestMergeValuesChangesNeitherSide(t *testing.T) {
+	base, over := values{"a": values{"b": 1}}, values{"a": values{"c": 2}}
+	expect(t, values{"a": values{"b": 1, "c": 2}}, MergeValues(base, over))
+	expect(t, []values{{"a": values{"b": 1}}, {"a": values{"c": 2}}}, []values{base, over})
+}
+
+func TestValuesFilesReplaceTheDefaults(t *testing.T) {
+	o := repository(t, release(fluxV2, "db", "valuesFrom: [{kind: Secret, name: login}], values: {c: inline}")).Objects[0]
+	r, _ := Release{Object: o}.WithChart(node("valuesFiles: [./prod.yaml]"), nil)
+	defaults, got, skipped := r.Compose(byName(map[string]string{"prod.yaml": "a: file", "login": "{b: secret, c: secret}"}))
+	expect(t, values{"a": "file"}, defaults)
+	expect(t, values{"b": "secret", "c": "inline"}, got)
+	expect(t, nil, skipped)
+}
+
+func TestValueObjects(t *testing.T) {
+	object := func(kind, name, rest string) string {
+		return "{apiVersion: v1, kind: " + kind + ", metadata: {name: " + name + ", namespace: ops}, " + rest + "}"
+	}
+	r := repository(t, release(fluxV2, "db", ""),
+		object(ConfigMap, "plain", "data: {k: text}"),
+		object(Secret, "encoded", "data: {k: dGV4dA==}"),
+		object(Secret, "both", "data: {k: b2xk}, stringData: {k: text}"),
+		object(Secret, "encrypted", "stringData: {k: ENC}, sops: {}"),
+		object(Secret, "other-key", "stringData: {j: text}"),
+	)
+	for _, o := range r.Objects[1:] {
+		text, found := NewValueObjects(r).Read(r.Objects[0], Layer{Kind: o.ID.Kind, Namespace: "ops", Name: o.ID.Name, Key: "k"})
+		want := o.ID.Name != "encrypted" && o.ID.Name != "other-key"
+		if found != want || (found && text != "text") {
+			t.Errorf("%s: got %q, %t", o.ID.Name, text, found)
+		}
+	}
+}
