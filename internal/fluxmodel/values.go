@@ -4,6 +4,7 @@ import (
 	"encoding/base64"
 	"maps"
 	"slices"
+	"strings"
 
 	"helm.sh/helm/v3/pkg/chartutil"
 	"helm.sh/helm/v3/pkg/strvals"
@@ -110,6 +111,11 @@ func ComposeValues(layers []Layer, inline map[string]any, read func(Layer) (text
 
 // setValue works as helm-controller does: like `helm --set`, or like --set-string for a text in quotes.
 func setValue(values map[string]any, path, text string) error {
+	for _, quote := range []string{"'", `"`} {
+		if strings.HasPrefix(text, quote) && strings.HasSuffix(text, quote) {
+			return strvals.ParseIntoString(path+"="+strings.Trim(text, `'"`), values)
+		}
+	}
 	return strvals.ParseInto(path+"="+text, values)
 }
 

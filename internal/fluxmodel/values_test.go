@@ -24,6 +24,13 @@ func TestComposeValues(t *testing.T) {
 	expect(t, []Skipped{{layers[3], NotFound}, {layers[5], NotAMap}, {layers[6], BadTargetPath}}, skipped)
 }
 
+func TestQuotesKeepATargetPathAString(t *testing.T) {
+	for text, want := range map[string]any{`1`: int64(1), `"1"`: "1", `'true'`: "true", `"a'`: `"a'`} {
+		got, _ := ComposeValues([]Layer{{Name: "s", TargetPath: "tag"}}, nil, byName(map[string]string{"s": text}))
+		expect(t, values{"tag": want}, got)
+	}
+}
+
 func TestMergeValuesChangesNeitherSide(t *testing.T) {
 	base, over := values{"a": values{"b": 1}}, values{"a": values{"c": 2}}
 	expect(t, values{"a": values{"b": 1, "c": 2}}, MergeValues(base, over))
