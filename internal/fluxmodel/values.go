@@ -148,14 +148,19 @@ func NewValueObjects(r *inventory.Repository) ValueObjects {
 	return all
 }
 
-// Read returns the text of a layer, if one of the release's clusters applies it in the clear.
+// Read returns the text of a layer, if the release's clusters apply it in the clear, and all with the same text.
 func (v ValueObjects) Read(release *inventory.Object, l Layer) (text string, found bool) {
 	for _, o := range v[Reference{l.Kind, l.Namespace, l.Name}] {
-		if n := o.Read(); o.SharesCluster(release) && manifest.Get(n, "sops") == nil {
-			return dataOf(n, l)
+		if !o.SharesCluster(release) {
+			continue
 		}
+		own, ok := dataOf(o.Read(), l)
+		if !ok || manifest.Get(o.Read(), "sops") != nil || (found && own != text) {
+			return "", false
+		}
+		text, found = own, true
 	}
-	return "", false
+	return text, found
 }
 
 func dataOf(object *manifest.Node, l Layer) (text string, found bool) {

@@ -65,3 +65,12 @@ func TestValueObjects(t *testing.T) {
 		}
 	}
 }
+
+func TestValueObjectsThatDisagreeAreNotRead(t *testing.T) {
+	const head = "{apiVersion: v1, kind: ConfigMap, metadata: {name: site, namespace: ops}, data: "
+	for second, want := range map[string]bool{"{k: a}}": true, "{k: b}}": false, "{j: a}}": false} {
+		r := repository(t, release(fluxV2, "db", ""), head+"{k: a}}", head+second)
+		_, found := NewValueObjects(r).Read(r.Objects[0], Layer{Kind: ConfigMap, Namespace: "ops", Name: "site", Key: "k"})
+		expect(t, want, found)
+	}
+}
