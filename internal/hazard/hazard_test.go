@@ -33,6 +33,8 @@ spec:
 			"immutable-heritage: StatefulSet a has Tiller in spec.volumeClaimTemplates[0].metadata.labels.app.kubernetes.io/managed-by"}},
 		"selector by default": {"{kind: Deployment, metadata: {name: a}, spec: {template: {metadata: {labels: {heritage: Tiller}}}}}", 15,
 			[]string{"immutable-heritage: Deployment a has Tiller in spec.template.metadata.labels.heritage"}},
+		"content marked as immutable": {"{kind: ConfigMap, metadata: {name: a}, immutable: true, data: {by: Tiller}}", 30,
+			[]string{"immutable-heritage: ConfigMap a has Tiller in data.by"}},
 		"mutable labels": {"{kind: Deployment, spec: {selector: {}, template: {metadata: {labels: {heritage: Tiller}}}}}", 15, nil},
 		"hook Job":       {"{kind: Job, metadata: {annotations: {helm.sh/hook: pre-install}}, spec: {template: {a: Tiller}}}", 15, nil},
 		"hooks and CRDs": {`

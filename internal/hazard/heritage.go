@@ -20,31 +20,14 @@ var Heritage = rules.Declare(rules.Rule{
 		"Otherwise delete the object with --cascade=orphan just before the first upgrade.",
 })
 
-// ImmutableFields returns the paths in an object of a kind at which Kubernetes refuses a change.
-func ImmutableFields(kind string, hasSelector bool) [][]string {
-	selector := []string{"spec", "selector"}
-	switch kind {
-	case "Deployment", "DaemonSet", "ReplicaSet", "StatefulSet":
-		// The beta APIs copied a missing selector from the pods' labels.
-		if !hasSelector {
-			selector = []string{"spec", "template", "metadata", "labels"}
-		}
-		return [][]string{selector, {"spec", "volumeClaimTemplates"}}
-	case "Job":
-		return [][]string{selector, {"spec", "template"}}
-	case "PersistentVolumeClaim":
-		return [][]string{selector}
-	}
-	return nil
-}
-
 func heritage(o object) []Hazard {
 	// A hook is created anew each time, never patched.
 	if len(hookEvents(o)) > 0 {
 		return nil
 	}
 	var found []Hazard
-	for _, path := range ImmutableFields(o.Kind, field(o.node, "spec", "selector") != nil) {
+	hasSelector, marked := field(o.node, "spec", "selector") != nil, text(o.node, "immutable") == "true"
+	for _, path := range immutablePaths(o.Kind, hasSelector, marked) {
 		for _, at := range tillerIn(field(o.node, path...), strings.Join(path, "."), map[*yaml.Node]bool{}) {
 			found = append(found, o.hazard(Heritage, "has Tiller in %s", at))
 		}

@@ -125,6 +125,6 @@ func (f field) within(path ...string) bool {
 
 // immutable reports whether Kubernetes refuses a change. A hook is created anew each time, never patched.
 func (f field) immutable() bool {
-	paths := hazard.ImmutableFields(f.object.kind, at(f.object.data, "spec", "selector") != nil)
+	paths := hazard.ImmutablePaths(f.object.data)
 	return !f.object.isHook() && slices.ContainsFunc(paths, func(path []string) bool { return f.within(path...) })
 }

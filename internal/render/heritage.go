@@ -54,7 +54,7 @@ func (r *Renderer) KeepHeritage(o *inventory.Object) ([]Patch, error) {
 	changes := heritageChanges(old, now)
 	// Pods whose selector keeps the word must keep it as a label, and so must all that selects them.
 	podsKeepIt := slices.ContainsFunc(changes, func(f field) bool {
-		return f.immutable() && !f.within("spec", "volumeClaimTemplates") && f.object.kind != "PersistentVolumeClaim"
+		return f.immutable() && (f.within("spec", "selector") || f.within("spec", "template")) && f.object.kind != "PersistentVolumeClaim"
 	})
 	var patches []Patch
 	for _, f := range changes {

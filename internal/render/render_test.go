@@ -181,6 +181,14 @@ func TestFindings(t *testing.T) {
 			migration{template: workload},
 			rulestest.Raises("immutable-heritage").Saying("spec.selector.matchLabels"), "",
 		},
+		"heritage in an immutable ConfigMap": {
+			migration{template: configMap + "immutable: true\ndata: {by: {{ .Release.Service }} }"},
+			rulestest.Raises("immutable-heritage").Saying("data.by"), "",
+		},
+		"version in a roleRef": {
+			migration{template: "kind: RoleBinding\nroleRef: {name: app-{{ .Chart.Version }} }"},
+			rulestest.Raises("chart-version-immutable").Saying("roleRef.name"), "",
+		},
 		"heritage on Helm 3": {migration{template: workload, was: "helmVersion: v3"}, none, ""},
 		"Tiller written out": {
 			migration{template: strings.ReplaceAll(workload, "{{ .Release.Service }}", "Tiller")},
