@@ -101,7 +101,7 @@ type stages struct {
 }
 
 func runStages(repo *inventory.Repository, target fluxapi.Target) (*stages, error) {
-	library, err := render.FetchCharts(repo, func() []*inventory.Object { return releases.Selected(repo, target) })
+	library, err := render.FetchCharts(repo, func() []*inventory.Object { return releases.Selected(repo) })
 	if err != nil {
 		return nil, err
 	}
@@ -160,7 +160,8 @@ func asYAML(f *manifest.File) string {
 	for i, doc := range f.Docs {
 		plain := manifest.Expand(doc)
 		manifest.Walk(plain, func(n *manifest.Node) {
-			if n.Style = 0; manifest.IsScalar(n) && strings.Contains(n.Value, "\n") {
+			n.Style = 0
+			if manifest.IsScalar(n) && strings.Contains(n.Value, "\n") {
 				*n = *manifest.Literal(n.Value)
 			}
 		})

@@ -1,6 +1,7 @@
 package legacy
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -72,12 +73,13 @@ func (s *Spec) problem(kind ProblemKind, path []string, format string, args ...a
 	s.Problems = append(s.Problems, Problem{kind, slices.Clone(path), name + " " + fmt.Sprintf(format, args...)})
 }
 
+// typeNames says what a value with each of YAML's tags is. Any other is a string.
+var typeNames = map[string]string{
+	"!!map": "a mapping", "!!seq": "a list", "!!bool": "a boolean", "!!int": "a number", "!!float": "a number",
+}
+
 func (s *Spec) wrongType(path []string, n *manifest.Node, want string) {
-	got := map[string]string{"!!map": "a mapping", "!!seq": "a list", "!!bool": "a boolean", "!!int": "a number", "!!float": "a number"}[n.Tag]
-	if got == "" {
-		got = "a string"
-	}
-	s.problem(WrongType, path, "is %s, and must be %s", got, want)
+	s.problem(WrongType, path, "is %s, and must be %s", cmp.Or(typeNames[n.Tag], "a string"), want)
 }
 
 func (s *Spec) list(spec *manifest.Node, key string) []*manifest.Node {

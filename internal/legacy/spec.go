@@ -1,7 +1,10 @@
-// Package legacy reads the three generations of legacy release into one model.
+// Package legacy reads the three generations of legacy release into one model, as the converter understands
+// them. The generations are FluxHelmRelease, flux.weave.works/v1beta1 and helm.fluxcd.io/v1. Reading never fails: each
+// field that the operator could not use becomes a Problem. The proof has a reading of its own, and must not use this one.
 package legacy
 
 import (
+	"cmp"
 	"path"
 
 	"fluxmigrate/internal/manifest"
@@ -88,10 +91,7 @@ func (s *Spec) ChartName() string {
 
 // Target is the namespace of the release's objects, and of its Helm 3 records.
 func (s *Spec) Target(namespace string) string {
-	if s.TargetNamespace != "" {
-		return s.TargetNamespace
-	}
-	return namespace
+	return cmp.Or(s.TargetNamespace, namespace)
 }
 
 // HelmName is the name under which Helm keeps the release of the object with that namespace and name.

@@ -50,23 +50,11 @@ var (
 	})
 )
 
-// claimant is a release of either Flux, with the names that it takes.
-type claimant struct {
-	*inventory.Object
-	helmKey, chartName string
-}
+// helmKey tells one Helm release from all others of a cluster.
+func (r *release) helmKey() string { return r.spec.Target(r.Namespace()) + "/" + r.helmName() }
 
-func (p *planner) claimants() []claimant {
-	var all []claimant
-	for _, r := range p.releases {
-		all = append(all, claimant{r.Object, r.spec.Target(r.Namespace()) + "/" + r.helmName(), r.Namespace() + "-" + r.ID.Name})
-	}
-	for _, o := range p.migrated {
-		storage := cmp.Or(manifest.Str(o.Read(), "spec", "storageNamespace"), o.Namespace())
-		all = append(all, claimant{o, storage + "/" + migratedHelmName(o), o.Namespace() + "-" + o.ID.Name})
-	}
-	return all
-}
+// usualChartName is the name that Flux v2 gives to the HelmChart of an inline chart.
+func usualChartName(o *inventory.Object) string { return o.Namespace() + "-" + o.ID.Name }
 
 func migratedHelmName(o *inventory.Object) string {
 	spec := manifest.Get(o.Read(), "spec")
@@ -77,97 +65,110 @@ func migratedHelmName(o *inventory.Object) string {
 }
 
 // checkCollisions makes sure that no converted release takes a name that is in use in one of its clusters.
-func (p *planner) checkCollisions() {
-	byKey, byHelmKey, byChart := map[string][]claimant{}, map[string][]claimant{}, map[string][]claimant{}
-	all := p.claimants()
-	for _, c := range all {
-		byKey[c.Key()] = append(byKey[c.Key()], c)
-		byHelmKey[c.helmKey] = append(byHelmKey[c.helmKey], c)
-		byChart[c.chartName] = append(byChart[c.chartName], c)
+func checkCollisions(x *index) {
+	byKey, byHelmKey, byChart := map[string][]*inventory.Object{}, map[string][]*inventory.Object{}, map[string][]*inventory.Object{}
+	add := func(o *inventory.Object, helmKey string) {
+		byKey[o.Key()] = append(byKey[o.Key()], o)
+		byHelmKey[helmKey] = append(byHelmKey[helmKey], o)
+		byChart[usualChartName(o)] = append(byChart[usualChartName(o)], o)
 	}
-	for _, o := range p.repo.Objects {
+	for _, r := range x.all {
+		add(r.Object, r.helmKey())
+	}
+	for _, o := range x.migrated {
+		add(o, cmp.Or(manifest.Str(o.Read(), "spec", "storageNamespace"), o.Namespace())+"/"+migratedHelmName(o))
+	}
+	for _, o := range x.repo.Objects {
 		if o.ID.Kind == fluxapi.HelmChart && fluxapi.IsSource(o.ID) {
-			byChart[o.ID.Name] = append(byChart[o.ID.Name], claimant{Object: o})
+			byChart[o.ID.Name] = append(byChart[o.ID.Name], o)
 		}
 	}
-	for i, r := range p.releases {
+	for _, r := range x.all {
 		if r.unbuilt {
 			continue
 		}
-		own := all[i]
-		rivals := func(list []claimant) []claimant {
-			return slices.DeleteFunc(slices.Clone(list), func(c claimant) bool { return c.Object == r.Object || !p.mayShareCluster(r, c.Object) })
+		others := func(all []*inventory.Object) []*inventory.Object {
+			return slices.DeleteFunc(slices.Clone(all), func(o *inventory.Object) bool { return o == r.Object || !mayShareCluster(x, r, o) })
 		}
-		twins := rivals(byKey[r.Key()])
-		p.collide(r, twins, "%s is also defined at %s", r.Key())
-		p.collide(r, slices.DeleteFunc(rivals(byHelmKey[own.helmKey]), func(c claimant) bool { return c.Key() == r.Key() }),
-			"the Helm release %s also belongs to the object at %s", own.helmKey)
+		sameName := others(byKey[r.Key()])
+		reportCollision(x, r, sameName, "%s is also defined at %s", r.Key())
+		sameHelmName := slices.DeleteFunc(others(byHelmKey[r.helmKey()]), func(o *inventory.Object) bool { return o.Key() == r.Key() })
+		reportCollision(x, r, sameHelmName, "the Helm release %s also belongs to the object at %s", r.helmKey())
 		// The same release in another folder, and its chart, are another cluster's.
-		charts := slices.DeleteFunc(rivals(byChart[own.chartName]), func(c claimant) bool {
-			return slices.ContainsFunc(twins, func(twin claimant) bool {
-				return twin.Object == c.Object || (twin.Origin.File == c.Origin.File && edit.ConvertedEarlier(twin.Object))
+		nameChart(r, slices.DeleteFunc(others(byChart[usualChartName(r.Object)]), func(o *inventory.Object) bool {
+			return slices.ContainsFunc(sameName, func(same *inventory.Object) bool {
+				return same == o || (same.Origin.File == o.Origin.File && edit.ConvertedEarlier(same))
 			})
-		})
-		r.nameChart(own.chartName, charts)
-		p.checkListed(r)
+		}))
+		checkListed(x.repo, r)
 	}
 }
 
 // mayShareCluster also counts what people wrote for Flux v2 in a folder that no fluxd syncs, as that is how most begin.
-func (p *planner) mayShareCluster(r *release, o *inventory.Object) bool {
+func mayShareCluster(x *index, r *release, o *inventory.Object) bool {
 	if r.SharesCluster(o) {
 		return true
 	}
-	if !o.Clusters[0].Assumed || p.byObject[o] != nil || o.Origin.File == nil || (r.Clusters[0].Assumed && r.Overlay != nil && o.Overlay != nil) {
+	overlaysAreClusters := r.Clusters[0].Assumed && r.Overlay != nil && o.Overlay != nil
+	if !o.Clusters[0].Assumed || x.byObject[o] != nil || o.Origin.File == nil || overlaysAreClusters {
 		return false
 	}
-	return !slices.ContainsFunc(p.migrated, func(m *inventory.Object) bool { return m.Origin.File == o.Origin.File && edit.ConvertedEarlier(m) })
+	return !slices.ContainsFunc(x.migrated, func(m *inventory.Object) bool {
+		return m.Origin.File == o.Origin.File && edit.ConvertedEarlier(m)
+	})
 }
 
-// collide raises one finding for all the objects that have one of a release's names.
-func (p *planner) collide(r *release, others []claimant, format, name string) {
+// reportCollision raises one finding for all the objects that have one of a release's names.
+func reportCollision(x *index, r *release, others []*inventory.Object, format, name string) {
 	if len(others) == 0 {
 		return
 	}
-	// With no sync paths, two folders may well be two clusters. But among plain manifests, a twin that someone wrote for
-	// Flux v2 is more likely a successor.
-	rule, first := nameCollision, slices.IndexFunc(others, func(c claimant) bool {
-		file, _ := c.Position()
-		return r.SharesCluster(c.Object) && (r.Overlay != nil || !r.Clusters[0].Assumed || path.Dir(file) == path.Dir(r.Origin.File.Path) ||
-			(p.byObject[c.Object] == nil && !edit.ConvertedEarlier(c.Object)))
+	// With no sync paths, two folders may well be two clusters. But among plain manifests, a release that someone wrote
+	// for Flux v2 is more likely a successor.
+	rule, first := nameCollision, slices.IndexFunc(others, func(o *inventory.Object) bool {
+		file, _ := o.Position()
+		sameFolder := path.Dir(file) == path.Dir(r.Origin.File.Path)
+		successor := x.byObject[o] == nil && !edit.ConvertedEarlier(o)
+		return r.SharesCluster(o) && (r.Overlay != nil || !r.Clusters[0].Assumed || sameFolder || successor)
 	})
 	if first < 0 {
 		rule, first = possibleCollision, 0
 	}
-	file, line := others[first].Position()
-	where := fmt.Sprintf("%s:%d", file, line)
+	where := positionOf(others[first])
 	if len(others) > 1 {
 		where += fmt.Sprintf(" and %d more", len(others)-1)
 	}
-	r.add(rule, at{"metadata", "name"}, format, name, where)
+	r.add(rule, inMetadata("name"), format, name, where)
 }
 
-func (r *release) nameChart(usual string, rivals []claimant) {
-	if r.chartName = usual; len(rivals) == 0 {
-		return
-	}
-	file, line := rivals[0].Position()
-	if r.inline {
-		// A converted rival with a chartRef has a suffix already.
-		if i := slices.IndexFunc(rivals, func(c claimant) bool { return manifest.Get(c.Read(), "spec", "chartRef") == nil }); i >= 0 {
-			file, line = rivals[i].Position()
-			r.add(nameCollision, at{"metadata", "name"}, "its HelmChart would be called %s, like that of %s:%d", usual, file, line).Remedy =
-				"Give one of the two a HelmChart of its own and a chartRef, by hand, or convert them with different values of --source-namespace."
-		}
-		return
-	}
-	sum := sha256.Sum256([]byte(r.Key()))
-	r.chartName = fmt.Sprintf("%s-%x", usual, sum[:3])
-	r.add(chartRenamed, at{"metadata", "name"}, "%s would collide with %s:%d, so its HelmChart is called %s", usual, file, line, r.chartName)
+func positionOf(o *inventory.Object) string {
+	file, line := o.Position()
+	return fmt.Sprintf("%s:%d", file, line)
 }
 
-func (p *planner) checkListed(r *release) {
-	if r.Overlay != nil || p.repo.Stream {
+// nameChart names a release's HelmChart, given the other objects that take its usual name.
+func nameChart(r *release, others []*inventory.Object) {
+	usual := usualChartName(r.Object)
+	r.chartName = usual
+	// A converted release with a chartRef has a suffix already.
+	unsuffixed := slices.IndexFunc(others, func(o *inventory.Object) bool { return manifest.Get(o.Read(), "spec", "chartRef") == nil })
+	switch {
+	case r.inline && unsuffixed >= 0:
+		where := positionOf(others[unsuffixed])
+		r.add(nameCollision, inMetadata("name"), "its HelmChart would be called %s, like that of %s", usual, where).Remedy =
+			"Give one of the two a HelmChart of its own and a chartRef, by hand, " +
+				"or convert them with different values of --source-namespace."
+	case !r.inline && len(others) > 0:
+		sum := sha256.Sum256([]byte(r.Key()))
+		r.chartName = fmt.Sprintf("%s-%x", usual, sum[:3])
+		r.add(chartRenamed, inMetadata("name"), "%s would collide with %s, so its HelmChart is called %s",
+			usual, positionOf(others[0]), r.chartName)
+	}
+}
+
+// checkListed warns of a plain release that fluxd did not apply, or that Flux v2 will not.
+func checkListed(repo *inventory.Repository, r *release) {
+	if r.Overlay != nil || repo.Stream {
 		return
 	}
 	dir := path.Dir(r.Origin.File.Path)
@@ -180,14 +181,14 @@ func (p *planner) checkListed(r *release) {
 		}
 	}
 	for chart := dir; !r.Clusters[0].Assumed; chart = path.Dir(chart) {
-		if p.repo.Tree.IsFile(path.Join(chart, "Chart.yaml")) && p.repo.Tree.IsFile(path.Join(chart, "values.yaml")) {
+		if repo.Tree.IsFile(path.Join(chart, "Chart.yaml")) && repo.Tree.IsFile(path.Join(chart, "values.yaml")) {
 			r.add(inChartFolder, nil, "%s has a Chart.yaml and a values.yaml", chart)
 		}
 		if chart == top || chart == "." {
 			break
 		}
 	}
-	if place.BelowKustomization(p.repo.Graph, dir, top) && !p.repo.Graph.Lists(r.Origin.File.Path) {
+	if place.BelowKustomization(repo.Graph, dir, top) && !repo.Graph.Lists(r.Origin.File.Path) {
 		r.add(unlisted, nil, "no kustomization lists this file")
 	}
 }

@@ -22,8 +22,9 @@ var (
 	})
 	unquotedNumber = rules.Declare(rules.Rule{
 		ID: "unquoted-version", Severity: report.Warning,
-		Title:  "A version is a number",
-		Why:    "The operator refused a number here, so the cluster may run an earlier state of this manifest. Flux v2 gets it as a string.",
+		Title: "A version is a number",
+		Why: "The operator refused a number here, so the cluster may run an earlier state of this manifest. " +
+			"Flux v2 gets it as a string.",
 		Remedy: "Check with `helm list` that this version is the one that runs.",
 	})
 	unknownField = rules.Declare(rules.Rule{
@@ -58,14 +59,16 @@ var (
 	})
 	respelled = rules.Declare(rules.Rule{
 		ID: "respelled-scalar", Severity: report.Note,
-		Title:  "A value is spelled anew to keep its meaning",
-		Why:    "Flux v1 read `yes`, `no`, `on` and `off` as booleans and dates as text. Flux v2 does the opposite, and refuses a number as a key.",
+		Title: "A value is spelled anew to keep its meaning",
+		Why: "Flux v1 read `yes`, `no`, `on` and `off` as booleans and dates as text. Flux v2 does the opposite, " +
+			"and refuses a number as a key.",
 		Remedy: "Nothing, unless the word was meant as a string: then quote it.",
 	})
 	changedMeaning = rules.Declare(rules.Rule{
 		ID: "yaml-meaning-changes", Severity: report.Warning,
-		Title:  "Flux v2 reads a key differently",
-		Why:    "The text is left as it is, so the chart gets other values than it got from Flux v1, though likely the ones that were meant.",
+		Title: "Flux v2 reads a key differently",
+		Why: "The text is left as it is, so the chart gets other values than it got from Flux v1, " +
+			"though likely the ones that were meant.",
 		Remedy: "Compare with `helm get values`, and write what the chart should get.",
 	})
 	exported = rules.Declare(rules.Rule{
@@ -76,16 +79,17 @@ var (
 	})
 )
 
-func (p *planner) checkUnknownAPI(o *inventory.Object) {
-	if o.Origin.File == nil || !p.repo.WithinPaths(o) {
+func checkUnknownAPI(x *index, o *inventory.Object) {
+	if o.Origin.File == nil || !x.repo.WithinPaths(o) {
 		return
 	}
 	file, line := o.Position()
-	switch text := o.ID.APIVersion + o.ID.Kind; {
-	case fluxapi.IsLegacyGroup(strings.ToLower(o.ID.Group())), strings.HasSuffix(o.ID.Kind, fluxapi.HelmRelease) && hasLegacyChart(o.Origin.Node):
-		p.findings = append(p.findings, unknownAPI.At(file, line, "%s is a %s of apiVersion %q", o.ID, o.ID.Kind, o.ID.APIVersion))
-	case strings.Contains(text, "ENC[") && manifest.Get(o.Origin.Node, "spec", "chart") != nil:
-		p.findings = append(p.findings, encrypted.At(file, line, "even its kind is encrypted, but it has a spec.chart"))
+	switch {
+	case fluxapi.IsLegacyGroup(strings.ToLower(o.ID.Group())),
+		strings.HasSuffix(o.ID.Kind, fluxapi.HelmRelease) && hasLegacyChart(o.Origin.Node):
+		x.report(unknownAPI.At(file, line, "%s is a %s of apiVersion %q", o.ID, o.ID.Kind, o.ID.APIVersion))
+	case strings.Contains(o.ID.APIVersion+o.ID.Kind, "ENC[") && manifest.Get(o.Origin.Node, "spec", "chart") != nil:
+		x.report(encrypted.At(file, line, "even its kind is encrypted, but it has a spec.chart"))
 	}
 }
 
@@ -94,24 +98,27 @@ func hasLegacyChart(n *manifest.Node) bool {
 	return manifest.Str(spec, "chart", "repository")+manifest.Str(spec, "chart", "git")+manifest.Str(spec, "chartGitPath") != ""
 }
 
+var problemRules = map[legacy.ProblemKind]*rules.Rule{
+	legacy.Ignored: unknownField, legacy.WrongType: wrongType, legacy.Unquoted: unquotedNumber,
+}
+
 // checkDocuments raises the findings about how a release is written.
-func (p *planner) checkDocuments(r *release) {
-	r.checkOverlay()
-	for _, s := range r.stages {
-		if edit.IsEncrypted(s.file) {
-			r.addAt(s.file.Path, s.line(s.node.Line), encrypted, "the file has a sops section")
+func checkDocuments(repo *inventory.Repository, r *release) {
+	checkOverlay(r)
+	for _, doc := range r.documents {
+		if edit.IsEncrypted(doc.file) {
+			r.addAt(doc.file.Path, doc.line(doc.node.Line), encrypted, "the file has a sops section")
 			return
 		}
-		if p.repo.Tree.IsNested(s.file.Path) && !slices.Contains(p.repo.Paths, s.file.Path) {
-			r.addAt(s.file.Path, s.line(s.node.Line), otherRepository, "the file is in a submodule")
+		if repo.Tree.IsNested(doc.file.Path) && !slices.Contains(repo.Paths, doc.file.Path) {
+			r.addAt(doc.file.Path, doc.line(doc.node.Line), otherRepository, "the file is in a submodule")
 		}
-		if !s.isJSON() {
-			r.checkDialect(s)
+		if !doc.isJSON() {
+			checkDialect(r, doc)
 		}
 	}
 	for _, problem := range r.spec.Problems {
-		rule := map[legacy.ProblemKind]*rules.Rule{legacy.Ignored: unknownField, legacy.WrongType: wrongType, legacy.Unquoted: unquotedNumber}[problem.Kind]
-		r.add(rule, inSpec(problem.Path...), "%s", problem.Message)
+		r.add(problemRules[problem.Kind], inSpec(problem.Path...), "%s", problem.Message)
 	}
 	if manifest.Get(r.Origin.Node, "status") != nil || manifest.Get(r.Origin.Node, "metadata", "uid") != nil {
 		r.add(exported, nil, "status and server-set metadata are dropped")
@@ -120,80 +127,34 @@ func (p *planner) checkDocuments(r *release) {
 
 var objectKeys = []string{"apiVersion", "kind", "metadata", "spec", "status", "$patch"}
 
-func (r *release) checkDialect(s stage) {
-	file := s.file.Path
+// checkDialect reports what Flux v1 and Flux v2 read differently in one document.
+func checkDialect(r *release, doc document) {
+	file := doc.file.Path
 	var dialect manifest.Dialect
-	if !manifest.ReadsAlike(s.node) {
-		dialect = manifest.Respell(manifest.Copy(s.node))
+	if !manifest.ReadsAlike(doc.node) {
+		dialect = manifest.Respell(manifest.Copy(doc.node))
 	}
 	for _, f := range dialect.Overridden {
-		r.addAt(file, s.line(f.Key.Line), repeatedKey, "%q is set again further down", f.Key.Value)
+		r.addAt(file, doc.line(f.Key.Line), repeatedKey, "%q is set again further down", f.Key.Value)
 	}
 	for _, n := range dialect.Respelled {
-		r.addAt(file, s.line(n.Line), respelled, "%s", map[bool]string{true: "a word becomes true or false", false: "a date or key is quoted"}[n.Tag == "!!bool"])
+		if n.Tag == "!!bool" {
+			r.addAt(file, doc.line(n.Line), respelled, "a word becomes true or false")
+		} else {
+			r.addAt(file, doc.line(n.Line), respelled, "a date or key is quoted")
+		}
 	}
 	for _, key := range dialect.BooleanKeys {
-		r.addAt(file, s.line(key.Line), changedMeaning, `Flux v1 turned the key %s into "true" or "false"`, key.Value)
+		r.addAt(file, doc.line(key.Line), changedMeaning, `Flux v1 turned the key %s into "true" or "false"`, key.Value)
 	}
 	for _, key := range dialect.BeforeMerge {
-		r.addAt(file, s.line(key.Line), changedMeaning, "under Flux v1 the `<<` below overrode %q; now the key wins", key.Value)
+		r.addAt(file, doc.line(key.Line), changedMeaning, "under Flux v1 the `<<` below overrode %q; now the key wins", key.Value)
 	}
-	for _, f := range manifest.Fields(s.node) {
-		if edit.HasSOPS(s.node) {
-			r.addAt(file, s.line(s.node.Line), encrypted, "the file has a sops section")
+	for _, f := range manifest.Fields(doc.node) {
+		if edit.HasSOPS(doc.node) {
+			r.addAt(file, doc.line(doc.node.Line), encrypted, "the file has a sops section")
 		} else if !slices.Contains(objectKeys, f.Key.Value) {
-			r.addAt(file, s.line(f.Key.Line), unknownField, "%s is not a field of the object; it may belong under spec", f.Key.Value)
-		}
-	}
-}
-
-// What only an object in a cluster has. fluxd's mark would invite it to prune the new object.
-var (
-	serverMetadata = []string{
-		"creationTimestamp", "deletionGracePeriodSeconds", "deletionTimestamp", "generation", "managedFields",
-		"resourceVersion", "selfLink", "uid",
-	}
-	bookkeeping = map[string][]string{
-		"annotations": {"kubectl.kubernetes.io/last-applied-configuration", "fluxcd.io/sync-checksum", "flux.weave.works/sync-checksum"},
-		"labels":      {"fluxcd.io/sync-gc-mark", "flux.weave.works/sync-gc-mark"},
-	}
-)
-
-// rewriteEnvelope converts all of a document but its spec.
-func (p *planner) rewriteEnvelope(d *manifest.Draft, doc *manifest.Node) {
-	for _, f := range manifest.Respell(doc).Overridden {
-		d.Disable(f.Key)
-	}
-	manifest.Unmerge(doc)
-	doc.Anchor = ""
-	if id := manifest.IDOf(doc); fluxapi.IsLegacyGroup(id.Group()) {
-		manifest.Set(doc, "apiVersion", manifest.String(p.target.APIVersion(fluxapi.HelmRelease)))
-	}
-	if manifest.IDOf(doc).Kind == "FluxHelmRelease" {
-		manifest.Set(doc, "kind", manifest.String(fluxapi.HelmRelease))
-	}
-	manifest.Take(doc, "status")
-	for _, f := range manifest.Fields(doc) {
-		if !slices.Contains(objectKeys, f.Key.Value) {
-			d.Disable(manifest.Take(doc, f.Key.Value).Key)
-		}
-	}
-	metadata := manifest.Get(doc, "metadata")
-	for _, key := range serverMetadata {
-		manifest.Take(metadata, key)
-	}
-	for section, keys := range bookkeeping {
-		entries := manifest.Get(metadata, section)
-		for _, key := range keys {
-			if manifest.Take(entries, key).Key != nil && len(entries.Content) == 0 {
-				manifest.Take(metadata, section)
-			}
-		}
-		// fluxd turned these into strings. The API server refuses anything else.
-		for _, f := range manifest.Fields(entries) {
-			if manifest.IsScalar(f.Value) && f.Value.Alias == nil && f.Value.Anchor == "" && f.Value.Tag != "!!str" {
-				manifest.Quote(f.Value)
-			}
+			r.addAt(file, doc.line(f.Key.Line), unknownField, "%s is not a field of the object; it may belong under spec", f.Key.Value)
 		}
 	}
 }

@@ -17,14 +17,14 @@ var heldByBoth = rules.Declare(rules.Rule{
 })
 
 // onlyLive reports whether the running cluster is the only one that applies a release, so that its facts are all.
-func (p *planner) onlyLive(r *release) bool {
-	return !slices.ContainsFunc(r.Clusters, func(c *inventory.Cluster) bool { return !p.repo.Live.Is(c) })
+func onlyLive(live *inventory.Live, r *release) bool {
+	return !slices.ContainsFunc(r.Clusters, func(c *inventory.Cluster) bool { return !live.Is(c) })
 }
 
 // useLive puts what the cluster has of a release in the place of what its manifest implies.
-func (p *planner) useLive(r *release) {
-	running := p.repo.Live.Of(r.Object)
-	if running == nil || !p.onlyLive(r) {
+func useLive(live *inventory.Live, r *release) {
+	running := live.Of(r.Object)
+	if running == nil || !onlyLive(live, r) {
 		return
 	}
 	if running.Helm == report.HeldByV2 || running.Helm == report.HeldByV3 {
@@ -34,20 +34,20 @@ func (p *planner) useLive(r *release) {
 		return
 	}
 	r.declared = append(r.declared, verify.Identity)
-	target := r.spec.Target(r.Namespace())
-	r.spec.ReleaseName, r.stages[len(r.stages)-1].spec.ReleaseName = running.Name, running.Name
+	target, last := r.spec.Target(r.Namespace()), r.documents[len(r.documents)-1].spec
+	r.spec.ReleaseName, last.ReleaseName = running.Name, running.Name
 	if running.Namespace != target {
-		r.spec.TargetNamespace, r.stages[len(r.stages)-1].spec.TargetNamespace = running.Namespace, running.Namespace
+		r.spec.TargetNamespace, last.TargetNamespace = running.Namespace, running.Namespace
 	}
 }
 
 // checkLive replaces the findings that rest on an assumption which the cluster has settled.
-func (p *planner) checkLive(r *release) {
-	running := p.repo.Live.Of(r.Object)
+func checkLive(live *inventory.Live, r *release) {
+	running := live.Of(r.Object)
 	if running == nil {
 		return
 	}
-	if p.onlyLive(r) {
+	if onlyLive(live, r) {
 		settled := map[string]bool{
 			namespaceAssumed.ID: running.Located,
 			helm2Storage.ID:     running.Helm != report.HolderUnknown,
@@ -56,7 +56,8 @@ func (p *planner) checkLive(r *release) {
 		}
 		r.findings = slices.DeleteFunc(r.findings, func(f report.Finding) bool { return settled[f.Rule] })
 	} else if running.Name != "" {
-		r.add(settingsConflict, inSpec("releaseName"), "this cluster runs it as %s/%s, and others share the manifest", running.Namespace, running.Name).Remedy =
+		r.add(settingsConflict, inSpec("releaseName"),
+			"this cluster runs it as %s/%s, and others share the manifest", running.Namespace, running.Name).Remedy =
 			"Give this cluster a manifest or a patch of its own, with that releaseName and targetNamespace."
 	}
 	r.findings = append(r.findings, running.Findings...)
@@ -67,7 +68,8 @@ func (p *planner) checkLive(r *release) {
 	case running.Helm == report.HeldByV2:
 		r.add(helm2Storage, nil, "the Tiller in %s holds it, and Helm 3 does not", v2.StorageNamespace).Remedy = helm2Only
 	case v2.Revision > v3.Revision:
-		r.add(helm2Storage, nil, "the Tiller in %s is at revision %d, and Helm 3 only at %d", v2.StorageNamespace, v2.Revision, v3.Revision).Remedy = helm2Only
+		r.add(helm2Storage, nil, "the Tiller in %s is at revision %d, and Helm 3 only at %d",
+			v2.StorageNamespace, v2.Revision, v3.Revision).Remedy = helm2Only
 	default:
 		r.add(heldByBoth, nil, "Tiller is at revision %d, and Helm 3 at %d", v2.Revision, v3.Revision)
 	}

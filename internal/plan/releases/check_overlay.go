@@ -30,8 +30,8 @@ var (
 )
 
 // findUnbuilt adds the releases that kustomizations list and no build shows.
-func (p *planner) findUnbuilt() {
-	for _, o := range p.repo.Overlays {
+func findUnbuilt(x *index) {
+	for _, o := range x.repo.Overlays {
 		if !o.Failed {
 			continue
 		}
@@ -40,51 +40,50 @@ func (p *planner) findUnbuilt() {
 				object := &inventory.Object{ID: manifest.IDOf(defined.Node), Origin: defined, Overlay: o, Clusters: o.Clusters}
 				r := &release{Object: object, unbuilt: true}
 				r.addAt(o.Root.File.Path, 1, overlayUnknown, "the overlay does not build: %v", o.Err)
-				p.addRelease(r)
+				x.add(r)
 			}
 		}
 	}
-	built := map[*manifest.Node]bool{}
-	for _, r := range p.releases {
-		built[r.Origin.Node] = true
-	}
-	for _, k := range p.repo.Graph.All {
+	built := byDefinition(x.all)
+	for _, k := range x.repo.Graph.All {
 		for _, defined := range legacyResources(k) {
-			if !built[defined.Node] {
-				p.findings = append(p.findings, neverBuilt.At(defined.File.Path, defined.Node.Line, "%s is in no overlay", manifest.IDOf(defined.Node)))
+			if built[defined.Node] == nil {
+				x.report(neverBuilt.At(defined.File.Path, defined.Node.Line, "%s is in no overlay", manifest.IDOf(defined.Node)))
 			}
 		}
 		if k.Node == nil {
-			p.blockBeside(k)
+			blockBeside(x, k)
 		}
 	}
-	p.blockUnseen()
+	blockUnseen(x)
 }
 
 // blockUnseen blocks the built releases that something unread may patch: an overlay in a folder that cannot be listed,
 // or the patch file of a .flux.yaml that does not parse.
-func (p *planner) blockUnseen() {
-	unlisted := p.repo.Unlisted()
-	for _, r := range p.releases {
+func blockUnseen(x *index) {
+	folders := x.repo.Unlisted()
+	for _, r := range x.all {
 		if r.Built == nil {
 			continue
 		}
-		for _, err := range unlisted {
-			r.addAt(err.Path, 0, overlayUnknown, "this folder may hold an overlay that includes it, and cannot be listed: %v", err.Err).Remedy =
+		for _, err := range folders {
+			r.addAt(err.Path, 0, overlayUnknown,
+				"this folder may hold an overlay that includes it, and cannot be listed: %v", err.Err).Remedy =
 				"Make the folder readable. If it holds no overlay, pass it to --exclude."
 		}
-		if f := p.repo.BrokenFluxConfig(r.Overlay.Root.Dir); f != nil {
+		if f := x.repo.BrokenFluxConfig(r.Overlay.Root.Dir); f != nil {
 			r.addAt(f.Path, f.Err.Line, overlayUnknown, "this file may name a patch to it, and does not parse: %s", f.Err.Problem).Remedy =
 				"Correct the file, and convert again."
 		}
 	}
 }
 
-func legacyResources(k *overlay.Kustomization) []manifest.Object {
-	var found []manifest.Object
+// legacyResources returns the legacy releases in the files that a kustomization lists.
+func legacyResources(k *overlay.Kustomization) (found []manifest.Object) {
+	isOther := func(o manifest.Object) bool { return !fluxapi.IsLegacy(manifest.IDOf(o.Node)) }
 	for _, in := range k.Inputs {
 		if in.File != nil {
-			found = append(found, slices.DeleteFunc(in.File.Objects(), func(o manifest.Object) bool { return !fluxapi.IsLegacy(manifest.IDOf(o.Node)) })...)
+			found = append(found, slices.DeleteFunc(in.File.Objects(), isOther)...)
 		}
 	}
 	return found
@@ -92,28 +91,26 @@ func legacyResources(k *overlay.Kustomization) []manifest.Object {
 
 // blockBeside blocks what a kustomization that does not parse may include: all below it, and all that its text names.
 // One with no text to go by may include any base.
-func (p *planner) blockBeside(k *overlay.Kustomization) {
-	for _, r := range p.releases {
+func blockBeside(x *index, k *overlay.Kustomization) {
+	for _, r := range x.all {
 		paths := []string{r.Origin.File.Path}
-		if r.Built != nil {
-			for l := r.Built.Layer; l != nil; l = l.Parent {
-				paths = append(paths, l.File.Path)
-			}
+		for _, l := range layersOf(r.Object) {
+			paths = append(paths, l.File.Path)
 		}
-		if (r.Built != nil && k.File.IsOpaque()) || slices.ContainsFunc(paths, func(name string) bool {
-			return tree.Within(name, k.Dir) || strings.Contains(k.File.Text(), tree.Rel(k.Dir, path.Dir(name)))
+		if f := k.File; (r.Built != nil && f.IsOpaque()) || slices.ContainsFunc(paths, func(name string) bool {
+			return tree.Within(name, k.Dir) || strings.Contains(f.Text(), tree.Rel(k.Dir, path.Dir(name)))
 		}) {
-			r.addAt(k.File.Path, k.File.Err.Line, overlayUnknown, "this kustomization may include it, and does not parse: %s", k.File.Err.Problem)
+			r.addAt(f.Path, f.Err.Line, overlayUnknown, "this kustomization may include it, and does not parse: %s", f.Err.Problem)
 		}
 	}
 }
 
 // checkOverlay blocks a release whose overlay may not have built what it builds here.
-func (r *release) checkOverlay() {
+func checkOverlay(r *release) {
 	if r.Built == nil {
 		return
 	}
-	for l := r.Built.Layer; l != nil; l = l.Parent {
+	for _, l := range layersOf(r.Object) {
 		for _, gap := range l.Gaps {
 			if gap.Kind == overlay.Transformer {
 				r.addAt(l.File.Path, gap.Line, overlayUnknown, "the transformer %s is a plugin, which was not run", gap.Name)
@@ -121,7 +118,8 @@ func (r *release) checkOverlay() {
 		}
 	}
 	if own := manifest.IDOf(r.Origin.Node); r.Overlay.Unbuilt && own != r.ID {
-		r.addAt(r.Overlay.Root.File.Path, 1, overlayUnknown, "this kustomization renames %s, but fluxd has no .flux.yaml for it and would apply the file as it stands", own).Remedy =
+		r.addAt(r.Overlay.Root.File.Path, 1, overlayUnknown,
+			"this kustomization renames %s, but fluxd has no .flux.yaml for it and would apply the file as it stands", own).Remedy =
 			"If the overlay is built before it is applied, list its cluster under `clusters:` in .migrate.yaml " +
 				"and add the .flux.yaml. If not, delete the kustomization."
 	}

@@ -35,7 +35,10 @@ var (
 )
 
 // checkTarget returns the signs that the target is not the Flux that the clusters will run.
-func (p *planner) checkTarget(releases []*release) []report.Finding {
+func checkTarget(opt *options, releases []*release) []report.Finding {
+	if len(releases) == 0 {
+		return nil
+	}
 	var findings []report.Finding
 	clusters := map[*inventory.Cluster]bool{}
 	for _, r := range releases {
@@ -45,19 +48,20 @@ func (p *planner) checkTarget(releases []*release) []report.Finding {
 	}
 	var oldest *inventory.Object
 	removed, objects := 0, 0
-	for _, o := range p.repo.Objects {
-		if !slices.ContainsFunc(o.Clusters, func(c *inventory.Cluster) bool { return clusters[c] || c.Assumed }) || len(releases) == 0 {
+	for _, o := range opt.repo.Objects {
+		if !slices.ContainsFunc(o.Clusters, func(c *inventory.Cluster) bool { return clusters[c] || c.Assumed }) {
 			continue
 		}
-		if _, since := hazard.Successor(o.ID.APIVersion, o.ID.Kind, p.target.KubernetesMinor()); since > 0 {
-			if objects++; oldest == nil || since < removed {
+		if _, since := hazard.Successor(o.ID.APIVersion, o.ID.Kind, opt.target.KubernetesMinor()); since > 0 {
+			objects++
+			if oldest == nil || since < removed {
 				oldest, removed = o, since
 			}
 		}
-		known := slices.Contains([]string{fluxapi.HelmChart, fluxapi.HelmRepository, fluxapi.GitRepository}, o.ID.Kind)
-		if (fluxapi.IsRelease(o.ID) || (fluxapi.IsSource(o.ID) && known)) && !p.target.Serves(o.ID) {
+		isChart := fluxapi.IsSource(o.ID) && o.ID.Kind == fluxapi.HelmChart
+		if (fluxapi.IsRelease(o.ID) || isChart || existingKey(o).kind != nil) && !opt.target.Serves(o.ID) {
 			file, line := o.Position()
-			findings = append(findings, unservedAPI.At(file, line, "Flux %s does not serve %s", p.target.Name, o.ID.APIVersion))
+			findings = append(findings, unservedAPI.At(file, line, "Flux %s does not serve %s", opt.target.Name, o.ID.APIVersion))
 		}
 	}
 	if oldest != nil {
@@ -65,10 +69,10 @@ func (p *planner) checkTarget(releases []*release) []report.Finding {
 		findings = append(findings, targetTooNew.At(file, line, "%s %s is gone from Kubernetes 1.%d (%d such in all); %s",
 			oldest.ID.APIVersion, oldest.ID.Kind, removed, objects, newestBefore(removed)))
 	}
-	if p.target.Has(fluxapi.TakesOwnership) && !p.target.Has(fluxapi.DisableTakeOwnership) && len(releases) > 0 {
-		findings = append(findings, noOwnershipGuard.At("", 0, "the target is Flux %s", p.target.Name))
+	if opt.target.Has(fluxapi.TakesOwnership) && !opt.target.Has(fluxapi.DisableTakeOwnership) {
+		findings = append(findings, noOwnershipGuard.At("", 0, "the target is Flux %s", opt.target.Name))
 	}
-	for _, c := range p.repo.Clusters {
+	for _, c := range opt.repo.Clusters {
 		if clusters[c] && c.Fluxd.Bool("sync-garbage-collection") && !c.Fluxd.Bool("sync-garbage-collection-dry") {
 			file, line := c.Fluxd.Object.Position()
 			findings = append(findings, MergeUninstalls.At(file, line, "--sync-garbage-collection is on"))

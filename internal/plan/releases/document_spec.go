@@ -5,15 +5,66 @@ import (
 	"slices"
 	"strings"
 
+	"fluxmigrate/internal/fluxapi"
 	"fluxmigrate/internal/legacy"
 	"fluxmigrate/internal/manifest"
 )
 
+// What only an object in a cluster has. fluxd's mark would invite it to prune the new object.
+var (
+	serverMetadata = []string{
+		"creationTimestamp", "deletionGracePeriodSeconds", "deletionTimestamp", "generation", "managedFields",
+		"resourceVersion", "selfLink", "uid",
+	}
+	bookkeeping = map[string][]string{
+		"annotations": {"kubectl.kubernetes.io/last-applied-configuration", "fluxcd.io/sync-checksum", "flux.weave.works/sync-checksum"},
+		"labels":      {"fluxcd.io/sync-gc-mark", "flux.weave.works/sync-gc-mark"},
+	}
+)
+
+// rewriteEnvelope converts all of a document but its spec.
+func rewriteEnvelope(target fluxapi.Target, d *manifest.Draft, doc *manifest.Node) {
+	for _, f := range manifest.Respell(doc).Overridden {
+		d.Disable(f.Key)
+	}
+	manifest.Unmerge(doc)
+	doc.Anchor = ""
+	if id := manifest.IDOf(doc); fluxapi.IsLegacyGroup(id.Group()) {
+		manifest.Set(doc, "apiVersion", manifest.String(target.APIVersion(fluxapi.HelmRelease)))
+	}
+	if manifest.IDOf(doc).Kind == "FluxHelmRelease" {
+		manifest.Set(doc, "kind", manifest.String(fluxapi.HelmRelease))
+	}
+	manifest.Take(doc, "status")
+	for _, f := range manifest.Fields(doc) {
+		if !slices.Contains(objectKeys, f.Key.Value) {
+			d.Disable(manifest.Take(doc, f.Key.Value).Key)
+		}
+	}
+	metadata := manifest.Get(doc, "metadata")
+	for _, key := range serverMetadata {
+		manifest.Take(metadata, key)
+	}
+	for section, keys := range bookkeeping {
+		entries := manifest.Get(metadata, section)
+		for _, key := range keys {
+			if manifest.Take(entries, key).Key != nil && len(entries.Content) == 0 {
+				manifest.Take(metadata, section)
+			}
+		}
+		// fluxd turned these into strings. The API server refuses anything else.
+		for _, f := range manifest.Fields(entries) {
+			if manifest.IsScalar(f.Value) && f.Value.Alias == nil && f.Value.Anchor == "" && f.Value.Tag != "!!str" {
+				manifest.Quote(f.Value)
+			}
+		}
+	}
+}
+
 // rewriteObject converts a definition or a merge patch, so that it sets the given settings and its own values.
-func (a *attempt) rewriteObject(d *manifest.Draft, s *site, writes settings) {
-	doc := d.Node(s.node)
-	generation := s.uses[0].release.spec.Generation
-	a.rewriteEnvelope(d, doc)
+func rewriteObject(opt *options, d *manifest.Draft, s *sharedDocument, writes settings) {
+	doc, r := d.Node(s.node), s.uses[0].release
+	rewriteEnvelope(opt.target, d, doc)
 	if namespace := writes[namespaceField]; namespace != nil {
 		metadata := manifest.Open(doc, "metadata")
 		manifest.Take(metadata, "namespace")
@@ -21,7 +72,7 @@ func (a *attempt) rewriteObject(d *manifest.Draft, s *site, writes settings) {
 		metadata.Anchor = ""
 	}
 	// fluxd wrote its default namespace into its patch file. Kustomize finds the release as it is written, with none.
-	if r := s.uses[0].release; s.uses[0].stage > 0 && s.step.Patch == nil && r.ID.Namespace == "" && r.Namespace() != "default" {
+	if s.uses[0].index > 0 && s.step.Patch == nil && r.ID.Namespace == "" && r.Namespace() != "default" {
 		manifest.Take(manifest.Open(doc, "metadata"), "namespace")
 	}
 	spec := manifest.Open(doc, "spec")
@@ -33,7 +84,7 @@ func (a *attempt) rewriteObject(d *manifest.Draft, s *site, writes settings) {
 	if writes["chartRef.name"] != nil {
 		w.chart = manifest.Map()
 	}
-	w.clear(generation)
+	w.clear(r.spec.Generation)
 	for _, f := range fields {
 		if value := writes[f.path]; value != nil && f.path != namespaceField {
 			w.put(f.path, value)
@@ -43,8 +94,8 @@ func (a *attempt) rewriteObject(d *manifest.Draft, s *site, writes settings) {
 	if len(spec.Content) == 0 {
 		manifest.Take(doc, "spec")
 	}
-	if r := s.uses[0].release; w.chart != nil {
-		d.AddAfter(r.Origin, a.helmChart(r, writes, w.chart))
+	if w.chart != nil {
+		d.AddAfter(r.Origin, helmChart(opt, r, writes, w.chart))
 	}
 }
 
@@ -107,7 +158,8 @@ var knownKeys = func() (all [4]map[string]bool) {
 		known := map[string]bool{"$patch": true}
 		for _, path := range legacy.Paths(generation) {
 			keys := strings.Split(path, ".")
-			known[keys[0]], known[strings.Join(keys[:min(2, len(keys))], ".")], known[keys[0]+".$patch"] = true, true, true
+			known[keys[0]], known[keys[0]+".$patch"] = true, true
+			known[strings.Join(keys[:min(2, len(keys))], ".")] = true
 		}
 		all[generation] = known
 	}

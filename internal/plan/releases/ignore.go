@@ -35,8 +35,8 @@ var (
 	})
 )
 
-// ignoreSite is a document that sets fluxcd.io/ignore.
-type ignoreSite struct {
+// ignoreDocument is a document that sets fluxcd.io/ignore.
+type ignoreDocument struct {
 	file *manifest.File
 	node *manifest.Node
 	body *overlay.Body
@@ -47,7 +47,7 @@ type ignoreSite struct {
 }
 
 // ignoreIn returns what a document says of fluxcd.io/ignore, or nil.
-func ignoreIn(file *manifest.File, node *manifest.Node, body *overlay.Body) *ignoreSite {
+func ignoreIn(file *manifest.File, node *manifest.Node, body *overlay.Body) *ignoreDocument {
 	annotations := manifest.Get(node, "metadata", "annotations")
 	for _, op := range manifest.Items(node) {
 		keys := pointerKeys(manifest.Str(op, "path"))
@@ -62,60 +62,64 @@ func ignoreIn(file *manifest.File, node *manifest.Node, body *overlay.Body) *ign
 	}
 	for _, key := range edit.IgnoreKeys {
 		if manifest.Lookup(annotations, key).Key != nil {
-			return &ignoreSite{file: file, node: node, body: body, key: key, mode: edit.IgnoreMode(annotations)}
+			return &ignoreDocument{file: file, node: node, body: body, key: key, mode: edit.IgnoreMode(annotations)}
 		}
 	}
 	return nil
 }
 
 // translateIgnore gives each selected object that Flux v1 ignored the annotation that makes Flux v2 do so. It goes
-// beside the old one, in whichever document sets that.
-func (a *attempt) translateIgnore() {
-	sites := map[*manifest.Node]*ignoreSite{}
-	var order []*ignoreSite
-	for _, o := range a.repo.Objects {
-		r := a.byObject[o]
-		if o.Origin.File == nil || (r != nil && !r.family.selected) || (r == nil && (!a.repo.WithinPaths(o) || !a.repo.MatchesSelect(o))) {
+// beside the old one, in whichever document sets that. It returns the edit of each such document, and has made
+// those of all but the documents of converted releases.
+func translateIgnore(c *conversion) map[*manifest.Node]func(*manifest.Draft) {
+	byNode := map[*manifest.Node]*ignoreDocument{}
+	var order []*ignoreDocument
+	for _, o := range c.repo.Objects {
+		r := c.index.byObject[o]
+		if o.Origin.File == nil || (r != nil && !r.group.selected) || (r == nil && (!c.repo.WithinPaths(o) || !c.repo.MatchesSelect(o))) {
 			continue
 		}
 		chain := ignoreChain(o)
-		if len(chain) == 0 || !a.noteIgnored(o, r, chain) {
+		if len(chain) == 0 || !noteIgnored(c, o, r, chain) {
 			continue
 		}
 		for i, s := range chain {
-			if sites[s.node] == nil {
-				sites[s.node], order = s, append(order, s)
+			if byNode[s.node] == nil {
+				byNode[s.node], order = s, append(order, s)
 			}
 			for _, earlier := range chain[:i] {
-				if earlier.mode != "" && earlier.mode != s.mode && !slices.Contains(sites[s.node].undoes, earlier.mode) {
-					sites[s.node].undoes = append(sites[s.node].undoes, earlier.mode)
+				if earlier.mode != "" && earlier.mode != s.mode && !slices.Contains(byNode[s.node].undoes, earlier.mode) {
+					byNode[s.node].undoes = append(byNode[s.node].undoes, earlier.mode)
 				}
 			}
 		}
 	}
 	converted := map[*manifest.Node]bool{}
-	for _, r := range a.releases {
-		for _, s := range r.stages {
+	for _, r := range c.releases {
+		for _, s := range r.documents {
 			converted[s.node] = true
 		}
 	}
+	edits := map[*manifest.Node]func(*manifest.Draft){}
 	for _, s := range order {
-		switch a.annotations[s.node] = s.edit; {
+		edits[s.node] = s.edit
+		switch {
 		case converted[s.node]: // rewriteDocuments does it, as the document may get a copy.
 			continue
 		case s.body != nil:
-			s.edit(a.editor.PatchDraft(s.body))
+			s.edit(c.editor.PatchDraft(s.body))
 		default:
-			s.edit(a.editor.Draft(s.file))
+			s.edit(c.editor.Draft(s.file))
 		}
-		a.annotated = append(a.annotated, s.file.Path)
+		c.annotated = append(c.annotated, s.file.Path)
 	}
-	a.translateCommonIgnore()
+	translateCommonIgnore(c)
+	return edits
 }
 
 // ignoreChain returns the documents that set an object's annotation, if one of them turns it on.
-func ignoreChain(o *inventory.Object) []*ignoreSite {
-	chain := []*ignoreSite{ignoreIn(o.Origin.File, o.Origin.Node, nil)}
+func ignoreChain(o *inventory.Object) []*ignoreDocument {
+	chain := []*ignoreDocument{ignoreIn(o.Origin.File, o.Origin.Node, nil)}
 	if o.Built != nil {
 		for _, step := range o.Built.Steps {
 			if step.Patch != nil {
@@ -126,37 +130,38 @@ func ignoreChain(o *inventory.Object) []*ignoreSite {
 	for _, entry := range o.FluxPatch {
 		chain = append(chain, ignoreIn(entry.File, entry.Node, nil))
 	}
-	chain = slices.DeleteFunc(chain, func(s *ignoreSite) bool { return s == nil })
-	if !slices.ContainsFunc(chain, func(s *ignoreSite) bool { return s.mode != "" }) {
+	chain = slices.DeleteFunc(chain, func(s *ignoreDocument) bool { return s == nil })
+	if !slices.ContainsFunc(chain, func(s *ignoreDocument) bool { return s.mode != "" }) {
 		return nil
 	}
 	return chain
 }
 
 // noteIgnored reports an ignored object, and whether it may be edited.
-func (a *attempt) noteIgnored(o *inventory.Object, r *release, chain []*ignoreSite) bool {
+func noteIgnored(c *conversion, o *inventory.Object, r *release, chain []*ignoreDocument) bool {
 	last := chain[len(chain)-1]
+	form := edit.IgnoreForm[last.mode]
 	file, line := last.file.Path, manifest.Line(last.node, "metadata", "annotations", last.key)
 	if last.body != nil {
 		line = last.body.Line(line)
 	}
-	editable := (r == nil || r.family.converts()) && !slices.ContainsFunc(chain, func(s *ignoreSite) bool {
-		return edit.IsEncrypted(s.file) || a.untouchable[s.file.Path] || a.repo.Tree.IsNested(s.file.Path)
+	editable := (r == nil || r.group.converts()) && !slices.ContainsFunc(chain, func(s *ignoreDocument) bool {
+		return edit.IsEncrypted(s.file) || c.uneditable[s.file.Path] || c.repo.Tree.IsNested(s.file.Path)
 	})
 	switch {
-	case last.mode == "" || manifest.Str(o.Read(), "metadata", "annotations", edit.IgnoreForm[last.mode]) != "":
+	case last.mode == "" || manifest.Str(o.Read(), "metadata", "annotations", form) != "":
 	case !editable:
-		a.findings = append(a.findings, ignoreLeft.At(file, line, "%s %s has %s: %s", o.ID.Kind, o.ID, last.key, last.mode))
+		c.findings = append(c.findings, ignoreLeft.At(file, line, "%s %s has %s: %s", o.ID.Kind, o.ID, last.key, last.mode))
 	case r != nil && last.mode == edit.Ignored:
-		a.note(r, r.findingAt(file, line, ignoredRelease, "it gets %s: disabled", edit.IgnoreForm[edit.Ignored]))
+		r.noteAt(file, line, ignoredRelease, "it gets %s: disabled", form)
 	default:
-		a.findings = append(a.findings, IgnoreTranslated.At(file, line, "%s %s gets %s: disabled", o.ID.Kind, o.ID, edit.IgnoreForm[last.mode]))
+		c.findings = append(c.findings, IgnoreTranslated.At(file, line, "%s %s gets %s: disabled", o.ID.Kind, o.ID, form))
 	}
 	return editable
 }
 
 // wanted returns the annotations that the document must also set.
-func (s *ignoreSite) wanted() []manifest.Field {
+func (s *ignoreDocument) wanted() []manifest.Field {
 	var all []manifest.Field
 	if s.mode != "" {
 		all = append(all, manifest.StringPair(edit.IgnoreForm[s.mode], "disabled"))
@@ -167,7 +172,7 @@ func (s *ignoreSite) wanted() []manifest.Field {
 	return all
 }
 
-func (s *ignoreSite) edit(d *manifest.Draft) {
+func (s *ignoreDocument) edit(d *manifest.Draft) {
 	doc := d.Node(s.node)
 	if !manifest.IsSeq(doc) {
 		manifest.Unmerge(doc)
@@ -197,7 +202,8 @@ func annotate(annotations *manifest.Node, after string, added []manifest.Field) 
 			manifest.Insert(annotations, at+1, f)
 			annotations.Anchor = ""
 			// fluxd made a string of it. The API server refuses anything else.
-			if old := annotations.Content[at*2+1]; manifest.IsScalar(old) && old.Alias == nil && old.Style == 0 && !strings.Contains(old.Value, "_") {
+			old := annotations.Content[at*2+1]
+			if manifest.IsScalar(old) && old.Alias == nil && old.Style == 0 && !strings.Contains(old.Value, "_") {
 				manifest.Respell(old)
 				manifest.Quote(old)
 			}
@@ -205,26 +211,31 @@ func annotate(annotations *manifest.Node, after string, added []manifest.Field) 
 	}
 }
 
-func (a *attempt) translateCommonIgnore() {
-	for _, k := range a.repo.Graph.All {
+func translateCommonIgnore(c *conversion) {
+	selectsAll := len(c.repo.Config.Select) == 0 && c.repo.Only == nil
+	for _, k := range c.repo.Graph.All {
 		key := k.Key("commonAnnotations")
 		annotations := manifest.Get(k.Node, key)
 		mode := edit.IgnoreMode(annotations)
-		needed := slices.ContainsFunc(a.releases, func(r *release) bool { return mode != "" && sees(k, r.Object) })
-		if mode == "" || manifest.Get(annotations, edit.IgnoreForm[mode]) != nil || a.untouchable[k.File.Path] ||
-			(!needed && (!a.repo.Selects(k.File.Path) || len(a.repo.Config.Select) > 0 || a.repo.Only != nil)) {
+		form := edit.IgnoreForm[mode]
+		if mode == "" || manifest.Get(annotations, form) != nil || c.uneditable[k.File.Path] {
 			continue
 		}
-		for _, r := range a.releases {
-			if mode == edit.Ignored && sees(k, r.Object) {
-				a.note(r, r.findingAt(k.File.Path, manifest.Line(k.Node, key), ignoredRelease, "it gets %s: disabled", edit.IgnoreForm[edit.Ignored]))
+		within := slices.DeleteFunc(slices.Clone(c.releases), func(r *release) bool { return !sees(k, r.Object) })
+		if len(within) == 0 && (!selectsAll || !c.repo.Selects(k.File.Path)) {
+			continue
+		}
+		line := manifest.Line(k.Node, key)
+		for _, r := range within {
+			if mode == edit.Ignored {
+				r.noteAt(k.File.Path, line, ignoredRelease, "it gets %s: disabled", form)
 			}
 		}
-		a.annotated = append(a.annotated, k.File.Path)
-		own := manifest.Open(a.editor.Draft(k.File).Node(k.Node), key)
+		c.annotated = append(c.annotated, k.File.Path)
+		own := manifest.Open(c.editor.Draft(k.File).Node(k.Node), key)
 		for _, old := range edit.IgnoreKeys {
-			annotate(own, old, []manifest.Field{manifest.StringPair(edit.IgnoreForm[mode], "disabled")})
+			annotate(own, old, []manifest.Field{manifest.StringPair(form, "disabled")})
 		}
-		a.findings = append(a.findings, IgnoreTranslated.At(k.File.Path, manifest.Line(k.Node, key), "commonAnnotations gets %s: disabled", edit.IgnoreForm[mode]))
+		c.findings = append(c.findings, IgnoreTranslated.At(k.File.Path, line, "commonAnnotations gets %s: disabled", form))
 	}
 }

@@ -20,38 +20,37 @@ var unsupportedPatch = rules.Declare(rules.Rule{
 	Remedy: "Rewrite it as a merge patch that sets the same fields, and convert again.",
 })
 
-// replay applies a release's patches one at a time, to learn what each of them changes. The build has shown which
+// applyPatches applies a release's patches one at a time, to learn what each of them changes. The build has shown which
 // patches there are, and has the last word on the result. Values play no part.
-func (r *release) replay() {
+func applyPatches(r *release) {
 	state := withoutValues(r.Origin.Node)
-	r.stages[0].spec, r.stages[0].id = legacy.Read(state), manifest.IDOf(state)
-	push := func(s stage) {
-		s.spec, s.id = legacy.Read(state), manifest.IDOf(state)
-		r.stages = append(r.stages, s)
+	r.documents[0].spec, r.documents[0].id = legacy.Read(state), manifest.IDOf(state)
+	push := func(doc document) {
+		doc.spec, doc.id = legacy.Read(state), manifest.IDOf(state)
+		r.documents = append(r.documents, doc)
 	}
 	for _, step := range r.Built.Steps {
 		if step.Patch == nil {
-			id := step.Apply(manifest.IDOf(state))
-			state = withName(state, id)
+			state = withName(state, step.Apply(manifest.IDOf(state)))
 			continue
 		}
 		body := step.Patch.Body
 		if body.IsJSON() {
-			state = r.applyOperations(state, body)
+			state = applyOperations(r, state, body)
 		} else {
 			state = applyMerge(state, withoutValues(body.Node), manifest.Str(step.Patch.Entry.Node, "options", "allowNameChange") == "true")
 		}
-		push(stage{file: body.File, node: body.Node, step: step})
+		push(document{file: body.File, node: body.Node, step: step})
 	}
 	for _, entry := range r.FluxPatch {
 		state = applyMerge(state, withoutValues(entry.Node), false)
-		push(stage{file: entry.File, node: entry.Node})
+		push(document{file: entry.File, node: entry.Node})
 	}
 }
 
 // idAt returns the release's name at a point of its build.
 func (r *release) idAt(order int) manifest.ID {
-	id, patches := r.stages[0].id, r.stages[1:]
+	id, patches := r.documents[0].id, r.documents[1:]
 	for _, step := range r.Built.Steps {
 		switch {
 		case step.Order >= order:
@@ -77,10 +76,7 @@ func withoutValues(n *manifest.Node) *manifest.Node {
 		}
 		small.Content = append(small.Content, f.Key, f.Value)
 	}
-	if manifest.ReadsAlike(small) {
-		return small
-	}
-	return manifest.AsFluxV1(small)
+	return manifest.ReadAsFluxV1(small)
 }
 
 func withName(state *manifest.Node, id manifest.ID) *manifest.Node {
@@ -105,7 +101,8 @@ func applyMerge(state, patch *manifest.Node, renames bool) *manifest.Node {
 
 func mergeWithDirectives(base, patch *manifest.Node) *manifest.Node {
 	if manifest.IsSeq(patch) {
-		return manifest.Seq(slices.DeleteFunc(slices.Clone(patch.Content), func(n *manifest.Node) bool { return manifest.Str(n, "$patch") != "" })...)
+		isDirective := func(n *manifest.Node) bool { return manifest.Str(n, "$patch") != "" }
+		return manifest.Seq(slices.DeleteFunc(slices.Clone(patch.Content), isDirective)...)
 	}
 	if !manifest.IsMap(patch) {
 		return patch
@@ -123,15 +120,16 @@ func mergeWithDirectives(base, patch *manifest.Node) *manifest.Node {
 	return merged
 }
 
-func (r *release) applyOperations(state *manifest.Node, body *overlay.Body) *manifest.Node {
+func applyOperations(r *release, state *manifest.Node, body *overlay.Body) *manifest.Node {
 	ops := manifest.Seq()
 	for _, op := range body.Node.Content {
-		switch kindOf(op) {
+		switch kindOfOperation(op) {
 		case neutralOp:
-			if path := manifest.Str(op, "path"); path == "/metadata/name" || path == "/metadata/namespace" {
-				id := manifest.IDOf(state)
-				*map[string]*string{"/metadata/name": &id.Name, "/metadata/namespace": &id.Namespace}[path] = manifest.Str(op, "value")
-				state = withName(state, id)
+			switch id, value := manifest.IDOf(state), manifest.Str(op, "value"); manifest.Str(op, "path") {
+			case "/metadata/name":
+				state = withName(state, manifest.ID{Namespace: id.Namespace, Name: value})
+			case "/metadata/namespace":
+				state = withName(state, manifest.ID{Namespace: value, Name: id.Name})
 			}
 		case settingOp:
 			if manifest.Str(op, "op") != "test" {
@@ -145,7 +143,8 @@ func (r *release) applyOperations(state *manifest.Node, body *overlay.Body) *man
 	if len(ops.Content) == 0 {
 		return state
 	}
-	patched, err := patchjson6902.Filter{Patch: manifest.Encode(manifest.AsFluxV1(ops))}.Filter([]*yaml.RNode{yaml.NewRNode(manifest.Copy(state))})
+	filter := patchjson6902.Filter{Patch: manifest.Encode(manifest.AsFluxV1(ops))}
+	patched, err := filter.Filter([]*yaml.RNode{yaml.NewRNode(manifest.Copy(state))})
 	if err != nil {
 		r.addAt(body.Path(), body.Line(body.Node.Line), unsupportedPatch, "these operations depend on a field that a replacement creates")
 		return state
@@ -163,7 +162,7 @@ const (
 	unsupportedOp
 )
 
-func kindOf(op *manifest.Node) opKind {
+func kindOfOperation(op *manifest.Node) opKind {
 	classify := func(path string) opKind {
 		switch keys := pointerKeys(path); {
 		case len(keys) > 0 && keys[0] == "metadata", len(keys) > 1 && keys[0] == "spec" && keys[1] == "values":

@@ -30,42 +30,40 @@ var (
 
 // fluxPatchEntry is a release's entry in fluxd's patch file, and how to convert it.
 type fluxPatchEntry struct {
-	*site
+	*sharedDocument
 	rewrite func(*manifest.Draft)
 }
 
 // checkFluxPatches reports the entries that will not be in force.
-func (p *planner) checkFluxPatches() {
+func checkFluxPatches(x *index) {
 	matched := map[*manifest.Node]bool{}
-	var files []*manifest.File
-	for _, o := range p.repo.Overlays {
+	inUse := map[*manifest.File]bool{}
+	for _, o := range x.repo.Overlays {
 		if o.FluxPatch == nil || o.Failed {
 			continue
 		}
-		if !slices.Contains(files, o.FluxPatch) {
-			files = append(files, o.FluxPatch)
-		}
+		inUse[o.FluxPatch] = true
 		for _, object := range o.Objects {
 			for _, entry := range object.FluxPatch {
 				matched[entry.Node] = true
 			}
-			if r := p.byObject[object]; r != nil && o.FluxPatch.Err != nil {
-				r.addAt(o.FluxPatch.Path, o.FluxPatch.Err.Line, overlayUnknown, "fluxd's patch file does not parse: %s", o.FluxPatch.Err.Problem)
+			if r, err := x.byObject[object], o.FluxPatch.Err; r != nil && err != nil {
+				r.addAt(o.FluxPatch.Path, err.Line, overlayUnknown, "fluxd's patch file does not parse: %s", err.Problem)
 			}
 		}
 	}
-	for _, f := range p.repo.Files {
-		if !slices.Contains(files, f) && (p.repo.Graph.Lists(f.Path) || !p.repo.IsFluxPatch(f)) {
+	for _, f := range x.repo.Files {
+		if !inUse[f] && (x.repo.Graph.Lists(f.Path) || !x.repo.IsFluxPatch(f)) {
 			continue
 		}
 		for _, entry := range f.Objects() {
 			switch id := manifest.IDOf(entry.Node); {
 			case fluxapi.IsLegacy(id) && !matched[entry.Node]:
-				p.findings = append(p.findings, unmatchedPatch.At(f.Path, entry.Node.Line, "no overlay builds %s", id))
+				x.report(unmatchedPatch.At(f.Path, entry.Node.Line, "no overlay builds %s", id))
 			case fluxapi.IsLegacyGroup(id.Group()) && !matched[entry.Node]:
-				p.findings = append(p.findings, unmatchedPatch.At(f.Path, entry.Node.Line, "no overlay builds a %q named %s", id.Kind, id))
-			case !fluxapi.IsLegacy(id) && !fluxapi.IsRelease(id) && matched[entry.Node] && !p.repo.Graph.Lists(f.Path):
-				p.findings = append(p.findings, FluxPatchNotApplied.At(f.Path, entry.Node.Line, "it patches %s %s", id.Kind, id))
+				x.report(unmatchedPatch.At(f.Path, entry.Node.Line, "no overlay builds a %q named %s", id.Kind, id))
+			case !fluxapi.IsLegacy(id) && !fluxapi.IsRelease(id) && matched[entry.Node] && !x.repo.Graph.Lists(f.Path):
+				x.report(FluxPatchNotApplied.At(f.Path, entry.Node.Line, "it patches %s %s", id.Kind, id))
 			}
 		}
 	}
@@ -73,14 +71,14 @@ func (p *planner) checkFluxPatches() {
 
 // keepFluxPatches has each overlay apply its releases' entries of fluxd's patch file. A file that holds nothing else is
 // listed as it is. Otherwise those entries move to a file of their own, and fluxd keeps the rest.
-func (a *attempt) keepFluxPatches() {
+func keepFluxPatches(c *conversion, all []fluxPatchEntry) {
 	byOverlay := map[*inventory.Overlay][]fluxPatchEntry{}
-	for _, entry := range a.fluxPatchEntries {
+	for _, entry := range all {
 		for _, r := range entry.releases() {
 			byOverlay[r.Overlay] = append(byOverlay[r.Overlay], entry)
 		}
 	}
-	for _, o := range a.repo.Overlays {
+	for _, o := range c.repo.Overlays {
 		entries := byOverlay[o]
 		if len(entries) == 0 {
 			continue
@@ -91,49 +89,50 @@ func (a *attempt) keepFluxPatches() {
 		}
 		from := o.FluxPatch
 		moved := path.Join(o.Root.Dir, "flux-patch-releases.yaml")
-		to := a.repo.Tree.Parse(moved)
-		if to == nil && len(entries) == len(from.Objects()) && len(entries) == len(releases) && tree.Within(from.Path, o.Root.Dir) && !a.stillAutomated(o) {
+		to := c.repo.Tree.Parse(moved)
+		allOwn := len(entries) == len(from.Objects()) && len(entries) == len(releases) && tree.Within(from.Path, o.Root.Dir)
+		if to == nil && allOwn && !stillAutomated(c.index, o) {
 			for _, entry := range entries {
-				entry.rewrite(a.editor.Draft(from, objectsOf(releases)...))
+				entry.rewrite(c.editor.Draft(from, objectsOf(releases)...))
 			}
-			a.editor.ListFluxPatch(a.target, o.Root, from, objectsOf(releases)...)
-			a.noteKept(entries, "its entry stays here, and the kustomization lists this file")
+			c.editor.ListFluxPatch(c.target, o.Root, from, objectsOf(releases)...)
+			noteKept(entries, "its entry stays here, and the kustomization lists this file")
 			continue
 		}
 		if to == nil || !slices.Contains(o.Root.Files(), moved) {
-			to = a.editor.Create(moved, from)
-			a.editor.ListFluxPatch(a.target, o.Root, to, objectsOf(releases)...)
+			to = c.editor.Create(moved, from)
+			c.editor.ListFluxPatch(c.target, o.Root, to, objectsOf(releases)...)
 		}
-		a.moveEntries(from, to, entries, releases)
-		a.noteKept(entries, "its entry moves to "+to.Path+", which the kustomization lists")
+		moveEntries(c, from, to, entries, releases)
+		noteKept(entries, "its entry moves to "+to.Path+", which the kustomization lists")
 	}
 }
 
-func (a *attempt) noteKept(entries []fluxPatchEntry, message string) {
+func noteKept(entries []fluxPatchEntry, message string) {
 	for _, entry := range entries {
 		for _, r := range entry.releases() {
-			a.note(r, r.findingAt(entry.file.Path, entry.node.Line, fluxPatchKept, "%s", message))
+			r.noteAt(entry.file.Path, entry.node.Line, fluxPatchKept, "%s", message)
 		}
 	}
 }
 
 // stillAutomated reports whether fluxd, if it goes on running, may update something in an overlay. It then writes its
 // patch file anew, as the difference from the build, and would drop every entry that the build has come to apply.
-func (a *attempt) stillAutomated(o *inventory.Overlay) bool {
+func stillAutomated(x *index, o *inventory.Overlay) bool {
 	return slices.ContainsFunc(o.Objects, func(object *inventory.Object) bool {
-		annotations := manifest.Get(object.Read(), "metadata", "annotations")
-		return !a.converts(object) && (manifest.Str(annotations, "fluxcd.io/automated") == "true" || manifest.Str(annotations, "flux.weave.works/automated") == "true")
+		isOn := func(key string) bool { return manifest.Str(object.Read(), "metadata", "annotations", key) == "true" }
+		return !x.converts(object) && (isOn("fluxcd.io/automated") || isOn("flux.weave.works/automated"))
 	})
 }
 
-func (a *attempt) moveEntries(from, to *manifest.File, entries []fluxPatchEntry, releases []*release) {
-	scratch := from.Edit()
+func moveEntries(c *conversion, from, to *manifest.File, entries []fluxPatchEntry, releases []*release) {
+	scratch, reason := from.Edit(), "Moved to "+tree.Rel(path.Dir(from.Path), to.Path)+", which Kustomize applies:"
 	for _, entry := range entries {
 		entry.rewrite(scratch)
-		a.editor.Draft(to, objectsOf(releases)...).Append(manifest.Expand(scratch.Node(entry.node)))
+		c.editor.Draft(to, objectsOf(releases)...).Append(manifest.Expand(scratch.Node(entry.node)))
 		for _, object := range from.Objects() {
 			if object.Node == entry.node {
-				a.editor.Draft(from, objectsOf(releases)...).Retire(object, "Moved to "+tree.Rel(path.Dir(from.Path), to.Path)+", which Kustomize applies:")
+				c.editor.Draft(from, objectsOf(releases)...).Retire(object, reason)
 			}
 		}
 	}

@@ -5,6 +5,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/go-openapi/jsonpointer"
+
 	"fluxmigrate/internal/manifest"
 )
 
@@ -24,23 +26,42 @@ func (o operation) node() *manifest.Node {
 	return n
 }
 
-func sameOperations(a, b []operation) bool {
-	return slices.EqualFunc(a, b, func(x, y operation) bool { return x.op == y.op && x.path == y.path && manifest.Equal(x.value, y.value) })
+// pointerKeys splits a JSON pointer. Like Kustomize, it passes over any text before the first slash.
+func pointerKeys(text string) []string {
+	keys := strings.Split(text, "/")[1:]
+	for i, key := range keys {
+		keys[i] = jsonpointer.Unescape(key)
+	}
+	return keys
 }
 
-// operations returns those that make the writes in all of some releases, and applies them to their state. A write that
-// would take different operations in different releases is left to fixUp.
-func (a *attempt) operations(releases []*release, writes settings) []operation {
+func pointer(keys ...string) (text string) {
+	for _, key := range keys {
+		text += "/" + jsonpointer.Escape(key)
+	}
+	return text
+}
+
+func sameOperations(a, b []operation) bool {
+	return slices.EqualFunc(a, b, func(x, y operation) bool {
+		return x.op == y.op && x.path == y.path && manifest.Equal(x.value, y.value)
+	})
+}
+
+// operationsForAll returns those that make the writes in all of some releases, and records them as made. A write that
+// would take different operations in different releases is left to addPatches.
+func operationsForAll(releases []*release, writes settings) []operation {
 	var all []operation
 	for _, f := range fields {
 		value := writes[f.path]
 		if value == nil {
 			continue
 		}
-		ops := operationsFor(a.state[releases[0]], f, value)
+		ops := operationsFor(releases[0].pass.have, f, value)
 		for _, r := range releases[1:] {
-			own := operationsFor(a.state[r], f, value)
-			if len(ops) == 1 && len(own) == 1 && ops[0].path == own[0].path && ops[0].op != own[0].op && ops[0].value != nil && f.path != "valuesFrom" {
+			own := operationsFor(r.pass.have, f, value)
+			samePath := len(ops) == 1 && len(own) == 1 && ops[0].path == own[0].path
+			if samePath && ops[0].op != own[0].op && ops[0].value != nil && f.path != "valuesFrom" {
 				ops[0].op, own[0].op = "add", "add" // It also replaces.
 			}
 			if !sameOperations(ops, own) {
@@ -52,7 +73,7 @@ func (a *attempt) operations(releases []*release, writes settings) []operation {
 		}
 		all = appendOperations(all, ops)
 		for _, r := range releases {
-			apply(a.state[r], settings{f.path: value})
+			r.pass.have.apply(settings{f.path: value})
 		}
 	}
 	return all
@@ -73,9 +94,9 @@ func appendOperations(all, ops []operation) []operation {
 	return append(all, ops...)
 }
 
-func operationsFor(state *manifest.Node, f field, value *manifest.Node) []operation {
+func operationsFor(have settings, f field, value *manifest.Node) []operation {
 	keys := f.keys()
-	old := manifest.Get(state, keys...)
+	old := have[f.path]
 	switch {
 	case manifest.IsNull(value) && old == nil:
 		return nil
@@ -86,7 +107,7 @@ func operationsFor(state *manifest.Node, f field, value *manifest.Node) []operat
 	case old != nil:
 		return []operation{{"replace", pointer(keys...), value, f}}
 	}
-	for len(keys) > 2 && manifest.Get(state, keys[:len(keys)-1]...) == nil {
+	for len(keys) > 2 && have[strings.Join(keys[1:len(keys)-1], ".")] == nil {
 		keys, value = keys[:len(keys)-1], manifest.Map(manifest.Pair(keys[len(keys)-1], value))
 	}
 	return []operation{{"add", pointer(keys...), value, f}}
@@ -125,13 +146,14 @@ func rewriteOperations(list *manifest.Node, ops []operation) {
 	var kept []*manifest.Node
 	end := -1
 	for i, n := range list.Content {
-		if kindOf(n) == neutralOp {
+		if kindOfOperation(n) == neutralOp {
 			kept = append(kept, n)
 			continue
 		}
 		n = manifest.OpenAt(list, i)
 		if manifest.Str(n, "op") == "test" {
-			if to, ok := translatePath(dottedPath(n), nil); ok && !strings.HasPrefix(to, "spec.valuesFrom") && strings.HasPrefix(to, "spec.") {
+			to, ok := translatePath(dottedPath(n), nil)
+			if ok && !strings.HasPrefix(to, "spec.valuesFrom") && strings.HasPrefix(to, "spec.") {
 				manifest.Set(n, "path", manifest.String(pointer(strings.Split(to, ".")...)))
 				kept = append(kept, n)
 			}

@@ -26,112 +26,116 @@ const copySuffix = "-flux-v2"
 
 // rewritePatch converts a patch's body and points its entries at the converted releases. Where the body must also go
 // on serving something else, the converted releases get an entry of their own.
-func (a *attempt) rewritePatch(s *site, patches []*overlay.Patch, setsNothing bool, rewrite func(*manifest.Draft)) {
+func (w *documentWriter) rewritePatch(s *sharedDocument, patches []*overlay.Patch, setsNothing bool, rewrite func(*manifest.Draft)) {
 	body := patches[0].Body
-	reaches := make([]reach, len(patches))
+	selections := make([]selection, len(patches))
 	shared := false
 	for i, patch := range patches {
-		reaches[i] = a.reachOf(patch)
-		shared = shared || (patch.Target != nil && reaches[i].keepsOld())
+		selections[i] = selectionOf(w.index, patch)
+		shared = shared || (patch.Target != nil && selections[i].keepsOld())
 	}
 	// copied is the key and value that give an entry the converted patch, where the original must stay.
 	var copied func(*overlay.Patch) manifest.Field
 	switch neutral := setsNothing && isNeutral(body); {
-	case !shared || s.defines() && s.uses[0].stage == 0:
-		d := a.editor.PatchDraft(body, objectsOf(s.releases())...)
+	case !shared || s.defines() && s.uses[0].index == 0:
+		d := w.editor.PatchDraft(body, objectsOf(s.releases())...)
 		d.Later(s.node, func() { rewrite(d) })
-	case neutral && a.annotations[s.node] != nil:
-		a.annotations[s.node](a.editor.PatchDraft(body, objectsOf(s.releases())...))
+	case neutral && w.ignoreEdits[s.node] != nil:
+		w.ignoreEdits[s.node](w.editor.PatchDraft(body, objectsOf(s.releases())...))
 	case !neutral:
 		d := body.File.Edit()
 		rewrite(d)
 		result, problems := d.Result()
 		if problems != nil || slices.ContainsFunc(patches, func(p *overlay.Patch) bool { return p.Target == nil }) {
-			a.cannotSplit(patches[0], s.releases())
+			cannotSplit(patches[0], s.releases())
 			return
 		}
-		copied = a.copyOf(s, body, result)
+		copied = w.copyOf(s, body, result)
 	}
 	for i, patch := range patches {
-		if patch.Target != nil && len(reaches[i].converting) > 0 && !a.rejoin(patch, reaches[i], copied != nil, rewrite) {
-			a.retarget(patch, reaches[i], copied)
+		if patch.Target != nil && len(selections[i].converting) > 0 && !w.mergeBack(patch, selections[i], copied != nil, rewrite) {
+			w.retarget(patch, selections[i], copied)
 		}
 	}
 }
 
-// rejoin looks for the entry that an earlier step split from this one, and reports whether that serves these releases
+// mergeBack looks for the entry that an earlier run split from this one, and reports whether that serves these releases
 // too. Once nothing else needs the original, only one of the two is kept.
-func (a *attempt) rejoin(patch *overlay.Patch, found reach, shared bool, rewrite func(*manifest.Draft)) bool {
-	aimed := manifest.Expand(patch.Target)
-	a.aim(aimed, true)
+func (w *documentWriter) mergeBack(patch *overlay.Patch, found selection, shared bool, rewrite func(*manifest.Draft)) bool {
+	converted := manifest.Expand(patch.Target)
+	selectConverted(w.target, converted, true)
 	later := patch.Owner.Patches[slices.Index(patch.Owner.Patches, patch)+1:]
-	if len(later) == 0 || later[0].Field != patch.Field || patch.Field == overlay.FieldTransformers || !manifest.Equal(later[0].Target, aimed) {
+	followed := len(later) > 0 && later[0].Field == patch.Field && patch.Field != overlay.FieldTransformers
+	if !followed || !manifest.Equal(later[0].Target, converted) {
 		return false
 	}
-	twin, scratch := later[0], patch.Body.File.Edit()
+	second, scratch := later[0], patch.Body.File.Edit()
 	rewrite(scratch)
-	d := a.editor.Draft(patch.Entry.File, objectsOf(found.converting)...)
-	if twin.Body != patch.Body && !manifest.Equal(twin.Body.Node, scratch.Node(patch.Body.Node)) {
+	d := w.editor.Draft(patch.Entry.File, objectsOf(found.converting)...)
+	if second.Body != patch.Body && !manifest.Equal(second.Body.Node, scratch.Node(patch.Body.Node)) {
 		var names []string
-		for _, o := range a.hits[twin] {
+		for _, o := range w.index.hits[second] {
 			names = append(names, regexp.QuoteMeta(manifest.IDOf(o.Origin.Node).Name))
 		}
-		if slices.Sort(names); len(names) > 0 && manifest.Str(twin.Target, "name") == "" {
-			manifest.Set(d.Node(twin.Target), "name", manifest.String(strings.Join(slices.Compact(names), "|")))
+		slices.Sort(names)
+		if len(names) > 0 && manifest.Str(second.Target, "name") == "" {
+			manifest.Set(d.Node(second.Target), "name", manifest.String(strings.Join(slices.Compact(names), "|")))
 		}
 		return false
 	}
 	if found.keepsOld() {
 		return true
 	}
-	spare := patch.Entry.Node
+	unneeded := patch.Entry.Node
 	if !shared {
-		spare = twin.Entry.Node
-		a.aim(d.Node(patch.Target), true)
-		if name := twin.Body.Path(); twin.Body.Host.Node == nil && strings.Contains(path.Base(name), copySuffix) && twin.Body != patch.Body {
-			a.rejoined[twin.Body] = append(a.rejoined[twin.Body], twin)
+		unneeded = second.Entry.Node
+		selectConverted(w.target, d.Node(patch.Target), true)
+		if second.Body.Host.Node == nil && strings.Contains(path.Base(second.Body.Path()), copySuffix) && second.Body != patch.Body {
+			w.mergedBack[second.Body]++
 		}
 	}
 	list := d.Node(manifest.Get(patch.Owner.Node, patch.Owner.Key(patch.Field)))
-	list.Content = slices.DeleteFunc(list.Content, func(n *manifest.Node) bool { return n == d.Node(spare) })
+	list.Content = slices.DeleteFunc(list.Content, func(n *manifest.Node) bool { return n == d.Node(unneeded) })
 	return true
 }
 
 // copyOf returns how an entry names a patch's converted copy: inline if the original is, else in a file beside it, which
 // is written when it is first named.
-func (a *attempt) copyOf(s *site, body *overlay.Body, converted *manifest.File) func(*overlay.Patch) manifest.Field {
+func (w *documentWriter) copyOf(s *sharedDocument, body *overlay.Body, converted *manifest.File) func(*overlay.Patch) manifest.Field {
 	name := ""
 	return func(patch *overlay.Patch) manifest.Field {
 		if body.Host.Node != nil {
-			a.noteSplit(s, "the converted releases get an entry of their own")
+			w.reportSplit(s, "the converted releases get an entry of their own")
 			return manifest.Pair("patch", manifest.Literal(strings.TrimSpace(converted.Text())+"\n"))
 		}
 		if ending := path.Ext(body.Path()); name == "" {
-			name = a.editor.FreeName(strings.TrimSuffix(body.Path(), ending) + copySuffix + ending)
-			a.editor.Add(converted.Renamed(name), objectsOf(s.releases())...)
-			a.noteSplit(s, "the converted releases get its copy "+name)
+			name = w.editor.FreeName(strings.TrimSuffix(body.Path(), ending) + copySuffix + ending)
+			w.editor.Add(converted.Renamed(name), objectsOf(s.releases())...)
+			w.reportSplit(s, "the converted releases get its copy "+name)
 		}
 		return manifest.StringPair("path", tree.Rel(patch.Owner.Dir, name))
 	}
 }
 
-func (a *attempt) noteSplit(s *site, message string) {
-	a.findings = append(a.findings, patchSplit.At(s.file.Path, s.line(s.node.Line), "%s", message))
+func (w *documentWriter) reportSplit(s *sharedDocument, message string) {
+	w.findings = append(w.findings, patchSplit.At(s.file.Path, s.line(s.node.Line), "%s", message))
 }
 
 // isNeutral reports whether a patch means the same to a release of either Flux.
 func isNeutral(body *overlay.Body) bool {
 	if body.IsJSON() {
-		return !slices.ContainsFunc(body.Node.Content, func(op *manifest.Node) bool { return kindOf(op) != neutralOp })
+		return !slices.ContainsFunc(body.Node.Content, func(op *manifest.Node) bool { return kindOfOperation(op) != neutralOp })
 	}
 	dialect := manifest.Respell(manifest.Copy(body.Node))
+	isSetting := func(f manifest.Field) bool { return f.Key.Value != "values" }
 	return len(dialect.Respelled)+len(dialect.Overridden) == 0 &&
-		!slices.ContainsFunc(manifest.Fields(manifest.Get(body.Node, "spec")), func(f manifest.Field) bool { return f.Key.Value != "values" })
+		!slices.ContainsFunc(manifest.Fields(manifest.Get(body.Node, "spec")), isSetting)
 }
 
-func (a *attempt) cannotSplit(patch *overlay.Patch, releases []*release) {
+func cannotSplit(patch *overlay.Patch, releases []*release) {
 	for _, r := range releases {
-		r.addAt(patch.Entry.File.Path, patch.Entry.Node.Line, unsupportedPatch, "this patch also changes something that stays, and cannot be split").Remedy =
+		r.addAt(patch.Entry.File.Path, patch.Entry.Node.Line, unsupportedPatch,
+			"this patch also changes something that stays, and cannot be split").Remedy =
 			"Convert everything that it changes in one step, or move it to `patches` with a target that names this release."
 	}
 }

@@ -13,62 +13,55 @@ import (
 )
 
 // convertedID is the type of a converted release.
-func (p *planner) convertedID() manifest.ID {
-	return manifest.ID{APIVersion: p.target.APIVersion(fluxapi.HelmRelease), Kind: fluxapi.HelmRelease}
+func convertedID(target fluxapi.Target) manifest.ID {
+	return manifest.ID{APIVersion: target.APIVersion(fluxapi.HelmRelease), Kind: fluxapi.HelmRelease}
 }
 
-// reach is what one patch changes.
-type reach struct {
+// selection is what one patch changes.
+type selection struct {
 	converting []*release
 	// staying holds what it must go on changing as it is. remote is true if that may include what was not read.
 	staying []*inventory.Object
 	remote  bool
 }
 
-func (r reach) keepsOld() bool { return len(r.staying) > 0 || r.remote }
+func (s selection) keepsOld() bool { return len(s.staying) > 0 || s.remote }
 
-func (a *attempt) reachOf(patch *overlay.Patch) reach {
-	var found reach
-	objects := slices.Clone(a.hits[patch])
-	for _, r := range a.removals[patch] {
+func selectionOf(x *index, patch *overlay.Patch) selection {
+	var found selection
+	objects := slices.Clone(x.hits[patch])
+	for _, r := range x.removals[patch] {
 		objects = append(objects, r.Object)
 	}
 	for _, o := range objects {
-		if a.converts(o) {
-			found.converting = append(found.converting, a.byObject[o])
+		if x.converts(o) {
+			found.converting = append(found.converting, x.byObject[o])
 		} else {
 			found.staying = append(found.staying, o)
 		}
 	}
 	name := manifest.Str(patch.Target, "name")
 	if patch.Target != nil && (name == "" || regexp.QuoteMeta(name) != name || len(objects) == 0) {
-		found.remote = slices.ContainsFunc(append([]*overlay.Kustomization{patch.Owner}, componentUsers(patch.Owner)...),
-			func(k *overlay.Kustomization) bool { return k.HasGap(overlay.Remote, overlay.Missing) })
+		unread := func(k *overlay.Kustomization) bool { return k.HasGap(overlay.Remote, overlay.Missing) }
+		found.remote = unread(patch.Owner) || (patch.Owner.IsComponent() && slices.ContainsFunc(patch.Owner.Users, unread))
 	}
 	return found
 }
 
-func componentUsers(k *overlay.Kustomization) []*overlay.Kustomization {
-	if k.IsComponent() {
-		return k.Users
-	}
-	return nil
-}
-
 // retarget makes an entry select the converted releases. If copied is not nil, it gives the patch that they get.
-func (a *attempt) retarget(patch *overlay.Patch, found reach, copied func(*overlay.Patch) manifest.Field) {
-	selectsBoth := overlay.SelectsType(patch.Target, a.convertedID())
-	names := a.narrowed(patch, found, copied != nil)
+func (w *documentWriter) retarget(patch *overlay.Patch, found selection, copied func(*overlay.Patch) manifest.Field) {
+	selectsBoth := overlay.SelectsType(patch.Target, convertedID(w.target))
+	names := narrowedNames(patch, found, copied != nil, selectsBoth)
 	if copied == nil && selectsBoth && names == "" {
 		return
 	}
-	d := a.editor.Draft(patch.Entry.File, objectsOf(found.converting)...)
+	d := w.editor.Draft(patch.Entry.File, objectsOf(found.converting)...)
 	entry := d.Node(manifest.Resolve(patch.Entry.Node))
 	manifest.Unmerge(entry)
 	if found.keepsOld() {
 		groups := legacyGroups(found)
 		if patch.Field == overlay.FieldTransformers || (selectsBoth && groups == "") {
-			a.cannotSplit(patch, found.converting)
+			cannotSplit(patch, found.converting)
 			return
 		}
 		list := d.Node(manifest.Get(patch.Owner.Node, patch.Owner.Key(patch.Field)))
@@ -81,7 +74,7 @@ func (a *attempt) retarget(patch *overlay.Patch, found reach, copied func(*overl
 	}
 	target := manifest.Open(entry, "target")
 	target.Anchor = ""
-	a.aim(target, found.keepsOld())
+	selectConverted(w.target, target, found.keepsOld())
 	if names != "" {
 		manifest.Set(target, "name", manifest.String(names))
 	}
@@ -93,7 +86,7 @@ func (a *attempt) retarget(patch *overlay.Patch, found reach, copied func(*overl
 }
 
 // legacyGroups returns a pattern for the groups of what stays, or "" if that is not all legacy releases.
-func legacyGroups(found reach) string {
+func legacyGroups(found selection) string {
 	groups := map[string]bool{}
 	for _, o := range found.staying {
 		if !fluxapi.IsLegacy(o.ID) {
@@ -117,9 +110,9 @@ func setGroup(selector *manifest.Node, group string) {
 	manifest.Set(selector, "group", manifest.String(group))
 }
 
-// aim changes a selector's group, version and kind to those of a converted release. If alone, it fits no legacy one.
-func (a *attempt) aim(selector *manifest.Node, alone bool) {
-	id := a.convertedID()
+// selectConverted changes a selector's group, version and kind to those of a converted release. If alone, it fits no legacy one.
+func selectConverted(target fluxapi.Target, selector *manifest.Node, alone bool) {
+	id := convertedID(target)
 	if group := manifest.Str(selector, "group"); alone || !overlay.Matches(group, id.Group()) {
 		setGroup(selector, id.Group())
 	}
@@ -130,9 +123,9 @@ func (a *attempt) aim(selector *manifest.Node, alone bool) {
 	}
 }
 
-// narrowed returns a pattern for the names of the converted releases, if the new target would otherwise select a
+// narrowedNames returns a pattern for the names of the converted releases, if the new target would otherwise select a
 // release that the old one did not, now or once that converts.
-func (a *attempt) narrowed(patch *overlay.Patch, found reach, split bool) string {
+func narrowedNames(patch *overlay.Patch, found selection, split, selectsBoth bool) string {
 	hit, overlays := map[*inventory.Object]bool{}, map[*inventory.Overlay]bool{}
 	for _, r := range found.converting {
 		hit[r.Object], overlays[r.Overlay] = true, true
@@ -140,6 +133,7 @@ func (a *attempt) narrowed(patch *overlay.Patch, found reach, split bool) string
 	for _, o := range found.staying {
 		overlays[o.Overlay] = true
 	}
+	getsSecondEntry := found.keepsOld() && (split || !selectsBoth)
 	pattern, needed := manifest.Str(patch.Target, "name"), false
 	for o := range overlays {
 		needed = needed || slices.ContainsFunc(o.Objects, func(other *inventory.Object) bool {
@@ -147,8 +141,8 @@ func (a *attempt) narrowed(patch *overlay.Patch, found reach, split bool) string
 				return false
 			}
 			named := overlay.Matches(pattern, other.ID.Name) || overlay.Matches(pattern, manifest.IDOf(other.Origin.Node).Name)
-			return named && sees(patch.Owner, other) && (!overlay.SelectsType(patch.Target, other.ID) ||
-				(found.keepsOld() && (split || !overlay.SelectsType(patch.Target, a.convertedID())) && fluxapi.IsRelease(other.ID) && slices.Contains(found.staying, other)))
+			patchedTwice := getsSecondEntry && fluxapi.IsRelease(other.ID) && slices.Contains(found.staying, other)
+			return named && sees(patch.Owner, other) && (!overlay.SelectsType(patch.Target, other.ID) || patchedTwice)
 		})
 	}
 	if !needed || (pattern != "" && regexp.QuoteMeta(pattern) == pattern) {
@@ -156,10 +150,10 @@ func (a *attempt) narrowed(patch *overlay.Patch, found reach, split bool) string
 	}
 	names := map[string]bool{}
 	for _, r := range found.converting {
-		name := r.stages[0].id.Name
-		for _, s := range r.stages {
-			if s.step.Patch == patch {
-				name = r.idAt(s.step.Order).Name
+		name := r.documents[0].id.Name
+		for _, doc := range r.documents {
+			if doc.step.Patch == patch {
+				name = r.idAt(doc.step.Order).Name
 			}
 		}
 		names[regexp.QuoteMeta(name)] = true
@@ -181,22 +175,22 @@ func sees(k *overlay.Kustomization, o *inventory.Object) bool {
 }
 
 // retargetRemovals converts the patches that delete a converted release from some overlay.
-func (a *attempt) retargetRemovals() {
-	for _, k := range a.repo.Graph.All {
+func (w *documentWriter) retargetRemovals() {
+	for _, k := range w.repo.Graph.All {
 		for _, patch := range k.Patches {
-			if len(a.removals[patch]) == 0 {
+			if len(w.index.removals[patch]) == 0 {
 				continue
 			}
-			found := a.reachOf(patch)
+			found := selectionOf(w.index, patch)
 			if len(found.converting) == 0 {
 				continue
 			}
 			if patch.Target == nil || !found.keepsOld() {
-				d := a.editor.PatchDraft(patch.Body, objectsOf(found.converting)...)
-				a.rewriteEnvelope(d, d.Node(patch.Body.Node))
+				d := w.editor.PatchDraft(patch.Body, objectsOf(found.converting)...)
+				rewriteEnvelope(w.target, d, d.Node(patch.Body.Node))
 			}
 			if patch.Target != nil {
-				a.retarget(patch, found, nil)
+				w.retarget(patch, found, nil)
 			}
 		}
 	}

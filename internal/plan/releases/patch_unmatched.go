@@ -46,19 +46,19 @@ func namesLegacy(selector *manifest.Node) bool {
 }
 
 // checkUnmatched accounts for each patch that hit nothing in some build.
-func (p *planner) checkUnmatched(byDocument map[*manifest.Node]*release) {
+func checkUnmatched(x *index, byDocument map[*manifest.Node]*release) {
 	reported := map[*overlay.Patch]bool{}
-	for _, o := range p.repo.Overlays {
-		var built map[origin]bool
+	for _, o := range x.repo.Overlays {
+		var built map[definitionInLayer]bool
 		for _, step := range o.Unmatched {
 			patch := step.Patch
 			if !concernsLegacy(patch) && !patch.Body.Deletes() {
 				continue
 			}
 			if built == nil {
-				built = origins(o)
+				built = builtDefinitions(o)
 			}
-			if p.explainUnmatched(o, step, built, byDocument) || len(p.hits[patch]) > 0 || reported[patch] || !concernsLegacy(patch) {
+			if explainUnmatched(x, o, step, built, byDocument) || len(x.hits[patch]) > 0 || reported[patch] || !concernsLegacy(patch) {
 				continue
 			}
 			reported[patch] = true
@@ -70,21 +70,20 @@ func (p *planner) checkUnmatched(byDocument map[*manifest.Node]*release) {
 			if patch.Target == nil {
 				file, line, what = patch.Body.Path(), patch.Body.Line(patch.Body.Node.Line), manifest.IDOf(patch.Body.Node).String()
 			}
-			p.findings = append(p.findings, rule.At(file, line, "no release in %s matches %s", patch.Owner.Dir, what))
+			x.report(rule.At(file, line, "no release in %s matches %s", patch.Owner.Dir, what))
 		}
 	}
-	p.checkFluxPatches()
 }
 
-type origin struct {
+type definitionInLayer struct {
 	node  *manifest.Node
 	layer *overlay.Layer
 }
 
-func origins(o *inventory.Overlay) map[origin]bool {
-	all := map[origin]bool{}
+func builtDefinitions(o *inventory.Overlay) map[definitionInLayer]bool {
+	all := map[definitionInLayer]bool{}
 	for _, object := range o.Objects {
-		all[origin{object.Origin.Node, object.Built.Layer}] = true
+		all[definitionInLayer{object.Origin.Node, object.Built.Layer}] = true
 	}
 	return all
 }
@@ -99,7 +98,8 @@ func scope(l *overlay.Layer) *overlay.Layer {
 
 // explainUnmatched looks for the release that a patch was meant for, and reports whether it found one. A build cannot
 // show a release that was deleted.
-func (p *planner) explainUnmatched(o *inventory.Overlay, step overlay.Step, built map[origin]bool, byDocument map[*manifest.Node]*release) bool {
+func explainUnmatched(x *index, o *inventory.Overlay, step overlay.Step, built map[definitionInLayer]bool,
+	byDocument map[*manifest.Node]*release) bool {
 	patch, explained := step.Patch, false
 	file, line := patch.Body.Path(), patch.Body.Line(patch.Body.Node.Line)
 	for _, l := range o.Layers {
@@ -113,32 +113,34 @@ func (p *planner) explainUnmatched(o *inventory.Overlay, step overlay.Step, buil
 					ids = append(ids, rename.Apply(ids[len(ids)-1]))
 				}
 			}
-			r, deleted := byDocument[defined.Node], !built[origin{defined.Node, l}]
+			r, deleted := byDocument[defined.Node], !built[definitionInLayer{defined.Node, l}]
 			switch {
-			case deleted && slices.ContainsFunc(ids, func(id manifest.ID) bool { return fits(patch, id) }):
+			case deleted && slices.ContainsFunc(ids, func(id manifest.ID) bool { return patchFits(patch, id) }):
 				explained = true
 				if r != nil && patch.Body.Deletes() {
-					p.addRemoval(patch, r)
-				} else if r != nil && len(p.hits[patch]) == 0 {
+					addRemoval(x, patch, r)
+				} else if r != nil && len(x.hits[patch]) == 0 {
 					r.addAt(file, line, unsupportedPatch, "this patch changes the release only where another deletes it").Remedy =
 						"Delete the patch, and convert again."
 				}
 			case !deleted && r != nil && patch.Target == nil && o.Err != nil &&
 				slices.ContainsFunc(ids, func(id manifest.ID) bool { return id.Name == manifest.IDOf(patch.Body.Node).Name }):
 				explained = true
-				r.addAt(file, line, overlayUnknown, "this patch has its name but another namespace or apiVersion; an older Kustomize may have applied it").Remedy =
+				r.addAt(file, line, overlayUnknown,
+					"this patch has its name but another namespace or apiVersion; an older Kustomize may have applied it").Remedy =
 					"Give the patch the release's apiVersion and namespace, or delete it."
 			}
 		}
 	}
 	if user := byDocument[patch.Body.Node]; !explained && user != nil && patch.Target == nil {
-		user.addAt(file, line, overlayUnknown, "%s also uses this patch, for a release that this repository does not define", o.Root.Dir).Remedy =
+		user.addAt(file, line, overlayUnknown,
+			"%s also uses this patch, for a release that this repository does not define", o.Root.Dir).Remedy =
 			"Give that overlay a copy of the patch, and convert again."
 	}
 	return explained
 }
 
-func fits(patch *overlay.Patch, id manifest.ID) bool {
+func patchFits(patch *overlay.Patch, id manifest.ID) bool {
 	namespace := cmp.Or(id.Namespace, "default")
 	if patch.Target == nil {
 		return patch.Selects(id) && cmp.Or(manifest.IDOf(patch.Body.Node).Namespace, "default") == namespace
@@ -147,11 +149,11 @@ func fits(patch *overlay.Patch, id manifest.ID) bool {
 }
 
 // addRemoval records that a patch deletes a release. All that one document deletes by name convert together.
-func (p *planner) addRemoval(patch *overlay.Patch, r *release) {
-	for other, removed := range p.removals {
+func addRemoval(x *index, patch *overlay.Patch, r *release) {
+	for other, removed := range x.removals {
 		if patch.Target == nil && other.Body == patch.Body {
-			join(removed[0].family, r.family)
+			joinGroups(removed[0].group, r.group)
 		}
 	}
-	p.removals[patch] = append(p.removals[patch], r)
+	x.removals[patch] = append(x.removals[patch], r)
 }

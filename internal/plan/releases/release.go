@@ -3,9 +3,7 @@ package releases
 import (
 	"slices"
 	"strconv"
-	"strings"
 
-	"fluxmigrate/internal/fluxapi"
 	"fluxmigrate/internal/inventory"
 	"fluxmigrate/internal/legacy"
 	"fluxmigrate/internal/manifest"
@@ -16,17 +14,18 @@ import (
 )
 
 // release is one legacy release as it is deployed. A base that three overlays use gives three.
+// Its checks may run in parallel with those of other releases, so they change nothing but the release itself.
 type release struct {
 	*inventory.Object
 	// spec is as built. It keeps no values, which stay in their files.
 	spec      *legacy.Spec
 	hasValues bool
 	operator  inventory.Operator
-	// stages are the documents that make it: its definition, then each patch.
-	stages []stage
+	// documents make it: first its definition, then each patch.
+	documents []document
 	// unbuilt is true if its overlay fails, so that only its definition is known.
 	unbuilt bool
-	family  *family
+	group   *releaseGroup
 
 	// source is zero if the chart's location is not valid.
 	source sourceKey
@@ -41,10 +40,25 @@ type release struct {
 	findings []report.Finding
 	// declared are the differences that its findings explain.
 	declared []verify.Aspect
+
+	pass releasePass
 }
 
-// stage is one document's part in a release.
-type stage struct {
+// releasePass is what the current pass of the conversion has decided for a release. The next pass starts it anew.
+type releasePass struct {
+	// source is the built name of its chart's source.
+	source manifest.ID
+	// want holds the settings that it needs after each of its documents, and have those that the documents rewritten
+	// so far give it. Both are nil for a release that shares its document with no other.
+	want []settings
+	have settings
+	// notes and declared add to the release's own findings and declared differences.
+	notes    []report.Finding
+	declared []verify.Aspect
+}
+
+// document is a release's definition or one of its patches, with what the release is once that has been applied.
+type document struct {
 	file *manifest.File
 	node *manifest.Node
 	// step is zero for the definition and for an entry of fluxd's patch file.
@@ -54,36 +68,14 @@ type stage struct {
 	id   manifest.ID
 }
 
-func (s stage) isJSON() bool { return manifest.IsSeq(s.node) }
+func (doc document) isJSON() bool { return manifest.IsSeq(doc.node) }
 
-// line turns a line of the stage's document into one of its file.
-func (s stage) line(line int) int {
-	if s.step.Patch != nil {
-		return s.step.Patch.Body.Line(line)
+// line turns a line of the document into one of its file.
+func (doc document) line(line int) int {
+	if doc.step.Patch != nil {
+		return doc.step.Patch.Body.Line(line)
 	}
 	return line
-}
-
-func (p *planner) findReleases() {
-	for _, o := range p.repo.Objects {
-		switch {
-		case fluxapi.IsLegacy(o.ID) && o.Origin.File != nil:
-			p.addRelease(&release{Object: o})
-		case fluxapi.IsRelease(o.ID):
-			p.migrated = append(p.migrated, o)
-		default:
-			p.checkUnknownAPI(o)
-		}
-	}
-	p.findUnbuilt()
-}
-
-func (p *planner) addRelease(r *release) {
-	p.releases = append(p.releases, r)
-	p.byObject[r.Object] = r
-	for _, c := range r.Clusters {
-		p.hasReleases[c] = true
-	}
 }
 
 // read fills in what the release is.
@@ -94,9 +86,9 @@ func (r *release) read(repo *inventory.Repository) {
 	if !manifest.IsSeq(r.spec.Values) {
 		r.spec.Values = nil
 	}
-	r.stages = []stage{{file: r.Origin.File, node: r.Origin.Node, spec: r.spec, id: r.ID}}
+	r.documents = []document{{file: r.Origin.File, node: r.Origin.Node, spec: r.spec, id: r.ID}}
 	if r.Built != nil {
-		r.replay()
+		applyPatches(r)
 	}
 }
 
@@ -109,49 +101,77 @@ func (r *release) helmName() string { return r.spec.HelmName(r.Namespace(), r.ID
 
 func (r *release) blocked() bool { return rules.Blocks(r.findings) }
 
-// at is a path of keys in an object. A list's index is a number in it.
-type at []string
+// rootLayer is the kustomization of the overlay that builds the release.
+func (r *release) rootLayer() *overlay.Layer {
+	layers := layersOf(r.Object)
+	return layers[len(layers)-1]
+}
 
-func inSpec(keys ...string) at { return append(at{"spec"}, keys...) }
+// layersOf returns the kustomizations that an object passes through, innermost first. A plain manifest has none.
+func layersOf(o *inventory.Object) (layers []*overlay.Layer) {
+	if o.Built != nil {
+		for l := o.Built.Layer; l != nil; l = l.Parent {
+			layers = append(layers, l)
+		}
+	}
+	return layers
+}
+
+// fillsFile reports whether the release is a JSON file, in which no second object fits.
+func (r *release) fillsFile(repo *inventory.Repository) bool {
+	return r.Origin.List == nil && r.Origin.File.IsJSON() && !repo.Stream
+}
+
+// fieldPath is a path of keys in an object. A list's index is a number in it.
+type fieldPath []string
+
+func inSpec(keys ...string) fieldPath { return append(fieldPath{"spec"}, keys...) }
+
+func inMetadata(keys ...string) fieldPath { return append(fieldPath{"metadata"}, keys...) }
 
 // add raises a finding where the field at a path was last set, and returns it so that its remedy can be changed.
-func (r *release) add(rule *rules.Rule, path at, format string, args ...any) *report.Finding {
-	r.findings = append(r.findings, r.finding(rule, path, format, args...))
-	return &r.findings[len(r.findings)-1]
+func (r *release) add(rule *rules.Rule, path fieldPath, format string, args ...any) *report.Finding {
+	file, line := r.locate(path)
+	return r.addAt(file, line, rule, format, args...)
 }
 
 // addAt is add for a given place.
 func (r *release) addAt(file string, line int, rule *rules.Rule, format string, args ...any) *report.Finding {
-	r.findings = append(r.findings, r.findingAt(file, line, rule, format, args...))
-	return &r.findings[len(r.findings)-1]
+	return r.raise(&r.findings, rule.At(file, line, format, args...))
 }
 
-func (r *release) finding(rule *rules.Rule, path at, format string, args ...any) report.Finding {
+// note is add for a finding that holds only if the current pass becomes the plan.
+func (r *release) note(rule *rules.Rule, path fieldPath, format string, args ...any) *report.Finding {
 	file, line := r.locate(path)
-	return r.findingAt(file, line, rule, format, args...)
+	return r.noteAt(file, line, rule, format, args...)
 }
 
-func (r *release) findingAt(file string, line int, rule *rules.Rule, format string, args ...any) report.Finding {
-	f := rule.At(file, line, format, args...)
+func (r *release) noteAt(file string, line int, rule *rules.Rule, format string, args ...any) *report.Finding {
+	return r.raise(&r.pass.notes, rule.At(file, line, format, args...))
+}
+
+func (r *release) raise(list *[]report.Finding, f report.Finding) *report.Finding {
 	f.Release = r.Key()
-	return f
+	*list = append(*list, f)
+	return &(*list)[len(*list)-1]
 }
 
-func (r *release) locate(path at) (string, int) {
+// locate returns the last place that sets a whole path, or else the first that sets the most of it.
+func (r *release) locate(path fieldPath) (string, int) {
 	file, line := r.Position()
-	for deepest, i := 0, 0; i < len(r.stages) && len(path) > 0; i++ {
-		s := r.stages[i]
-		if depth, found := depthIn(s, path); depth > deepest || (depth == len(path) && depth > 0) {
-			deepest, file, line = depth, s.file.Path, s.line(found)
+	deepest := 0
+	for _, doc := range r.documents {
+		if depth, found := doc.depthOf(path); depth > deepest || (depth == len(path) && depth > 0) {
+			deepest, file, line = depth, doc.file.Path, doc.line(found)
 		}
 	}
 	return file, line
 }
 
-// depthIn returns how much of a path a document sets, and on which line.
-func depthIn(s stage, path at) (depth, line int) {
-	if s.isJSON() {
-		for _, op := range s.node.Content {
+// depthOf returns how much of a path a document sets, and on which line.
+func (doc document) depthOf(path fieldPath) (depth, line int) {
+	if doc.isJSON() {
+		for _, op := range doc.node.Content {
 			keys := pointerKeys(manifest.Str(op, "path"))
 			if n := min(len(keys), len(path)); n >= depth && slices.Equal(keys[:n], []string(path[:n])) {
 				depth, line = n, op.Line
@@ -159,7 +179,7 @@ func depthIn(s stage, path at) (depth, line int) {
 		}
 		return depth, line
 	}
-	for n := s.node; depth < len(path); depth++ {
+	for n := doc.node; depth < len(path); depth++ {
 		if i, err := strconv.Atoi(path[depth]); err == nil && i < len(manifest.Items(n)) {
 			n = manifest.Items(n)[i]
 			line = n.Line
@@ -170,23 +190,4 @@ func depthIn(s stage, path at) (depth, line int) {
 		}
 	}
 	return depth, line
-}
-
-var pointerEscapes = strings.NewReplacer("~1", "/", "~0", "~")
-
-// pointerKeys splits a JSON pointer.
-func pointerKeys(pointer string) []string {
-	keys := strings.Split(pointer, "/")[1:]
-	for i, key := range keys {
-		keys[i] = pointerEscapes.Replace(key)
-	}
-	return keys
-}
-
-func pointer(keys ...string) string {
-	var b strings.Builder
-	for _, key := range keys {
-		b.WriteString("/" + strings.ReplaceAll(strings.ReplaceAll(key, "~", "~0"), "/", "~1"))
-	}
-	return b.String()
 }

@@ -24,81 +24,72 @@ var (
 	})
 )
 
-// family is the releases that share documents, and so convert together.
-type family struct {
+// releaseGroup is the releases that share documents, and so convert together or not at all.
+type releaseGroup struct {
 	members  []*release
 	selected bool
 	blocked  bool
 }
 
-// formFamilies joins releases that share a definition, or a patch that names what it patches. A patch with a selector
-// joins none: it can be split.
-func (p *planner) formFamilies() {
+// formGroups joins releases that share a definition, or a patch that names what it patches. A patch with a selector
+// joins none: it can be split. It returns one release of each such document.
+func (x *index) formGroups() map[*manifest.Node]*release {
 	byDocument := map[*manifest.Node]*release{}
-	for _, r := range p.releases {
-		r.family = &family{members: []*release{r}}
-		for _, s := range r.stages {
-			if s.step.Patch != nil && s.step.Patch.Target != nil {
+	for _, r := range x.all {
+		r.group = &releaseGroup{members: []*release{r}}
+		for _, doc := range r.documents {
+			if doc.step.Patch != nil && doc.step.Patch.Target != nil {
 				continue
 			}
-			if other := byDocument[s.node]; other != nil {
-				join(other.family, r.family)
+			if other := byDocument[doc.node]; other != nil {
+				joinGroups(other.group, r.group)
 			}
-			byDocument[s.node] = r
+			byDocument[doc.node] = r
 		}
 	}
-	p.checkUnmatched(byDocument)
+	return byDocument
 }
 
-// selectFamilies selects each family of which the user asked for one release.
-func (p *planner) selectFamilies() {
-	for _, r := range p.releases {
-		r.family.selected = r.family.selected || (p.withinPaths(r) && p.repo.MatchesSelect(r.Object))
+// selectGroups selects each group of which the user asked for one release.
+func (x *index) selectGroups() {
+	for _, r := range x.all {
+		inPaths := func(doc document) bool { return x.repo.Selects(doc.file.Path) }
+		withinPaths := slices.ContainsFunc(r.documents, inPaths) || x.repo.WithinPaths(r.Object)
+		r.group.selected = r.group.selected || (withinPaths && x.repo.MatchesSelect(r.Object))
 	}
-	for _, pattern := range p.repo.Config.Select {
-		if !slices.ContainsFunc(p.repo.Objects, func(o *inventory.Object) bool { return o.Matches(pattern) }) {
-			p.findings = append(p.findings, selectsNothing.At("", 0, "nothing matches %q", pattern))
+	for _, pattern := range x.repo.Config.Select {
+		if !slices.ContainsFunc(x.repo.Objects, func(o *inventory.Object) bool { return o.Matches(pattern) }) {
+			x.report(selectsNothing.At("", 0, "nothing matches %q", pattern))
 		}
 	}
 }
 
-func join(into, other *family) {
+func joinGroups(into, other *releaseGroup) {
 	if into == other {
 		return
 	}
 	for _, r := range other.members {
-		r.family, into.members = into, append(into.members, r)
+		r.group, into.members = into, append(into.members, r)
 	}
 }
 
-// withinPaths reports whether the user's paths hold one of a release's documents, or the overlay that builds it.
-func (p *planner) withinPaths(r *release) bool {
-	return slices.ContainsFunc(r.stages, func(s stage) bool { return p.repo.Selects(s.file.Path) }) || p.repo.WithinPaths(r.Object)
-}
-
-// settleFamilies blocks every relative of a blocked release.
-func (p *planner) settleFamilies() {
-	for _, r := range p.releases {
-		if r.family.blocked || !r.blocked() {
+// blockGroups blocks the whole group of each blocked release.
+func (x *index) blockGroups() {
+	for _, r := range x.all {
+		if r.group.blocked || !r.blocked() {
 			continue
 		}
-		r.family.blocked = true
+		r.group.blocked = true
 		where := r.Key()
 		if r.Overlay != nil {
 			where += " in " + r.Overlay.Root.Dir
 		}
-		for _, relative := range r.family.members {
-			if !relative.blocked() {
-				relative.add(sharesBlocked, nil, "%s is blocked", where)
+		for _, other := range r.group.members {
+			if !other.blocked() {
+				other.add(sharesBlocked, nil, "%s is blocked", where)
 			}
 		}
 	}
 }
 
-func (f *family) converts() bool { return f.selected && !f.blocked }
-
-// converts reports whether an object is a legacy release that this plan converts.
-func (p *planner) converts(o *inventory.Object) bool {
-	r := p.byObject[o]
-	return r != nil && r.family.converts()
-}
+func (g *releaseGroup) converts() bool { return g.selected && !g.blocked }

@@ -42,6 +42,9 @@ func translatePath(path string, spec *legacy.Spec) (string, bool) {
 	return "spec." + fields[i].path, true
 }
 
+// valuesRefKeys holds the Flux v2 name of each key of an item of valuesFrom.
+var valuesRefKeys = map[string]string{"name": "name", "key": "valuesKey", "optional": "optional"}
+
 func translateRefPath(keys []string, spec *legacy.Spec) (string, bool) {
 	list, keys, index := keys[0], keys[1:], ""
 	if len(keys) > 0 && keys[0] == "*" {
@@ -63,7 +66,7 @@ func translateRefPath(keys []string, spec *legacy.Spec) (string, bool) {
 		}
 		keys = keys[1:]
 	}
-	key, ok := map[string]string{"name": "name", "key": "valuesKey", "optional": "optional"}[strings.Join(keys, ".")]
+	key, ok := valuesRefKeys[strings.Join(keys, ".")]
 	return "spec.valuesFrom." + index + key, ok
 }
 
@@ -92,18 +95,18 @@ func referencesOf(k *overlay.Kustomization) []*reference {
 	one := func(n *manifest.Node) []*manifest.Node {
 		return slices.DeleteFunc([]*manifest.Node{n}, func(n *manifest.Node) bool { return n == nil })
 	}
-	for _, place := range k.Replacements {
-		if source := manifest.Get(place.Node, "source"); manifest.IsMap(source) {
-			all = append(all, &reference{file: place.File, holder: source, paths: one(manifest.Get(source, "fieldPath"))})
+	for _, entry := range k.Replacements {
+		if source := manifest.Get(entry.Node, "source"); manifest.IsMap(source) {
+			all = append(all, &reference{file: entry.File, holder: source, paths: one(manifest.Get(source, "fieldPath"))})
 		}
-		for _, target := range manifest.Items(place.Node, "targets") {
+		for _, target := range manifest.Items(entry.Node, "targets") {
 			target = manifest.Resolve(target)
 			all = append(all, &reference{
-				file: place.File, holder: target, selectorKey: "select",
-				paths: manifest.Items(target, "fieldPaths"), list: manifest.Get(place.Node, "targets"),
+				file: entry.File, holder: target, selectorKey: "select",
+				paths: manifest.Items(target, "fieldPaths"), list: manifest.Get(entry.Node, "targets"),
 			})
 			for _, reject := range manifest.Items(target, "reject") {
-				all = append(all, &reference{file: place.File, holder: manifest.Resolve(reject), list: manifest.Get(target, "reject")})
+				all = append(all, &reference{file: entry.File, holder: manifest.Resolve(reject), list: manifest.Get(target, "reject")})
 			}
 		}
 	}
@@ -123,7 +126,7 @@ func selects(selector *manifest.Node, r *release) bool {
 	if !overlay.SelectsType(selector, r.ID) || (apiVersion != "" && apiVersion != r.ID.APIVersion) {
 		return false
 	}
-	ids := []manifest.ID{r.ID, r.stages[0].id}
+	ids := []manifest.ID{r.ID, r.documents[0].id}
 	for _, step := range r.Built.Steps {
 		ids = append(ids, r.idAt(step.Order))
 	}
@@ -133,17 +136,17 @@ func selects(selector *manifest.Node, r *release) bool {
 		})
 }
 
-// checkReferences finds the replacements and vars that name releases, and blocks those that name a field with no
+// findReferences finds the replacements and vars that name releases, and blocks those that name a field with no
 // counterpart.
-func (p *planner) checkReferences() {
+func findReferences(x *index) (all []*reference) {
 	byHolder := map[*manifest.Node]*reference{}
-	for _, k := range p.repo.Graph.All {
+	for _, k := range x.repo.Graph.All {
 		for _, ref := range referencesOf(k) {
 			if byHolder[ref.holder] == nil {
-				byHolder[ref.holder], p.references = ref, append(p.references, ref)
+				byHolder[ref.holder], all = ref, append(all, ref)
 			}
 			ref = byHolder[ref.holder]
-			for _, r := range p.releases {
+			for _, r := range x.all {
 				if sees(k, r.Object) && selects(ref.selector(), r) {
 					ref.releases = append(ref.releases, r)
 					checkReference(ref, r)
@@ -151,16 +154,18 @@ func (p *planner) checkReferences() {
 			}
 		}
 	}
-	for _, r := range p.releases {
-		if replayed, _ := r.sourceOf(r.stages[len(r.stages)-1].spec); r.source.kind != "" && replayed != r.source && !r.blocked() {
+	for _, r := range x.all {
+		patched, _ := sourceOf(r, r.documents[len(r.documents)-1].spec)
+		if r.source.kind != nil && patched != r.source && !r.blocked() {
 			r.add(frozenSetting, inSpec("chart"), "its source is %s", r.source)
 		}
 	}
+	return all
 }
 
 func checkReference(ref *reference, r *release) {
 	if ref.list == nil { // It reads one object, which may be any overlay's copy.
-		join(ref.releases[0].family, r.family)
+		joinGroups(ref.releases[0].group, r.group)
 	}
 	if len(ref.paths) > 0 {
 		r.inline = true

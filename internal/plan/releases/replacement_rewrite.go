@@ -10,25 +10,25 @@ import (
 )
 
 // rewriteReferences points replacements, vars and configurations at the converted releases.
-func (a *attempt) rewriteReferences() {
-	for _, ref := range a.references {
-		converting := slices.DeleteFunc(slices.Clone(ref.releases), func(r *release) bool { return !r.family.converts() })
+func rewriteReferences(c *conversion) {
+	for _, ref := range c.references {
+		converting := slices.DeleteFunc(slices.Clone(ref.releases), func(r *release) bool { return !r.group.converts() })
 		if len(converting) > 0 {
-			a.rewriteReference(ref, converting)
+			rewriteReference(c, ref, converting)
 		}
 	}
 	done := map[*manifest.File]bool{}
-	for _, k := range a.repo.Graph.All {
+	for _, k := range c.repo.Graph.All {
 		for _, f := range k.Configs {
-			a.rewriteFieldSpecs(f, done)
+			rewriteFieldSpecs(c, f, done)
 		}
-		for _, place := range k.Transformers {
-			a.rewriteFieldSpecs(place.File, done)
+		for _, transformer := range k.Transformers {
+			rewriteFieldSpecs(c, transformer.File, done)
 		}
 	}
 }
 
-func (a *attempt) rewriteReference(ref *reference, converting []*release) {
+func rewriteReference(c *conversion, ref *reference, converting []*release) {
 	moved := map[string]string{}
 	for _, path := range ref.paths {
 		if to, _ := translatePath(manifest.Str(path), converting[0].spec); to != manifest.Str(path) {
@@ -36,11 +36,11 @@ func (a *attempt) rewriteReference(ref *reference, converting []*release) {
 		}
 	}
 	apiVersion := manifest.Str(ref.selector(), "apiVersion")
-	selectsBoth := overlay.SelectsType(ref.selector(), a.convertedID()) && apiVersion == ""
+	selectsBoth := overlay.SelectsType(ref.selector(), convertedID(c.target)) && apiVersion == ""
 	if selectsBoth && len(moved) == 0 {
 		return
 	}
-	d := a.editor.Draft(ref.file, objectsOf(converting)...)
+	d := c.editor.Draft(ref.file, objectsOf(converting)...)
 	holder := d.Node(ref.holder)
 	selectorOf := func(holder *manifest.Node) *manifest.Node {
 		if ref.selectorKey == "" {
@@ -51,16 +51,16 @@ func (a *attempt) rewriteReference(ref *reference, converting []*release) {
 	// What stays keeps a copy of the original, for each of its groups.
 	var groups []string
 	for _, r := range ref.releases {
-		if !r.family.converts() && !slices.Contains(groups, r.ID.Group()) {
+		if !r.group.converts() && !slices.Contains(groups, r.ID.Group()) {
 			groups = append(groups, r.ID.Group())
 			old, list := manifest.Expand(holder), d.Node(ref.list)
 			setGroup(selectorOf(old), r.ID.Group())
 			list.Content = slices.Insert(list.Content, slices.Index(list.Content, holder)+1, old)
 		}
 	}
-	a.aim(selectorOf(holder), len(groups) > 0)
+	selectConverted(c.target, selectorOf(holder), len(groups) > 0)
 	if apiVersion != "" {
-		manifest.Set(holder, "apiVersion", manifest.String(a.convertedID().APIVersion))
+		manifest.Set(holder, "apiVersion", manifest.String(convertedID(c.target).APIVersion))
 	}
 	for _, path := range ref.paths {
 		if to := moved[manifest.Str(path)]; to != "" {
@@ -72,7 +72,7 @@ func (a *attempt) rewriteReference(ref *reference, converting []*release) {
 	}
 }
 
-// dropIfRepeated takes an item out of a list that has its like, as from an earlier step.
+// dropIfRepeated takes an item out of a list that has its like, as from an earlier run.
 func dropIfRepeated(list, item *manifest.Node) {
 	if count(list.Content, func(n *manifest.Node) bool { return manifest.Equal(n, item) }) > 1 {
 		list.Content = slices.DeleteFunc(list.Content, func(n *manifest.Node) bool { return n == item })
@@ -80,19 +80,19 @@ func dropIfRepeated(list, item *manifest.Node) {
 }
 
 // rewriteFieldSpecs converts the entries of a file of transformer configurations that name a release's fields.
-func (a *attempt) rewriteFieldSpecs(f *manifest.File, done map[*manifest.File]bool) {
+func rewriteFieldSpecs(c *conversion, f *manifest.File, done map[*manifest.File]bool) {
 	if done[f] {
 		return
 	}
 	done[f] = true
 	// A configuration holds for the whole overlay, wherever in it that is named.
 	var converting, staying []*release
-	for _, o := range a.repo.Overlays {
-		if !slices.ContainsFunc(o.Layers, func(l *overlay.Layer) bool { return slices.Contains(l.Files(), f.Path) }) {
+	for _, o := range c.repo.Overlays {
+		if !readsFile(o, f.Path) {
 			continue
 		}
 		for _, object := range o.Objects {
-			if r := a.byObject[object]; r != nil && r.family.converts() {
+			if r := c.index.byObject[object]; r != nil && r.group.converts() {
 				converting = append(converting, r)
 			} else if r != nil {
 				staying = append(staying, r)
@@ -104,31 +104,32 @@ func (a *attempt) rewriteFieldSpecs(f *manifest.File, done map[*manifest.File]bo
 			for _, spec := range manifest.Items(list) {
 				fits := func(r *release) bool { return overlay.SelectsType(spec, r.ID) }
 				if list.Alias == nil && spec.Alias == nil && manifest.Str(spec, "path") != "" && slices.ContainsFunc(converting, fits) {
-					a.rewriteFieldSpec(f, list, spec, converting, slices.ContainsFunc(staying, fits))
+					rewriteFieldSpec(c, f, list, spec, converting, slices.ContainsFunc(staying, fits))
 				}
 			}
 		})
 	}
 }
 
-func (a *attempt) rewriteFieldSpec(f *manifest.File, list, spec *manifest.Node, converting []*release, keepOld bool) {
+func rewriteFieldSpec(c *conversion, f *manifest.File, list, spec *manifest.Node, converting []*release, keepOld bool) {
 	path := manifest.Str(spec, "path")
 	to, ok := translatePath(strings.ReplaceAll(strings.ReplaceAll(strings.Trim(path, "/"), "[]", ""), "/", "."), nil)
-	if to = strings.ReplaceAll(to, ".", "/"); strings.HasPrefix(to, "spec/values/") || !strings.HasPrefix(to, "spec/") {
+	to = strings.ReplaceAll(to, ".", "/")
+	if strings.HasPrefix(to, "spec/values/") || !strings.HasPrefix(to, "spec/") {
 		to = path
 	}
 	// With no kind, a path may be any object's; only those that no other kind has are taken for a release's.
 	named := strings.HasSuffix(manifest.Str(spec, "kind"), fluxapi.HelmRelease) || manifest.Str(spec, "group") != ""
-	if !ok || (to == path && overlay.SelectsType(spec, a.convertedID())) {
+	if !ok || (to == path && overlay.SelectsType(spec, convertedID(c.target))) {
 		return
 	}
-	d := a.editor.Draft(f, objectsOf(converting)...)
+	d := c.editor.Draft(f, objectsOf(converting)...)
 	own, converted := d.Node(list), d.Node(spec)
 	if at := slices.Index(own.Content, converted); keepOld || !named {
 		converted = manifest.Expand(converted)
 		own.Content = slices.Insert(own.Content, at+1, converted)
 	}
-	a.aim(converted, !named)
+	selectConverted(c.target, converted, !named)
 	manifest.Set(converted, "path", manifest.String(to))
 	dropIfRepeated(own, converted)
 }

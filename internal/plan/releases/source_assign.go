@@ -7,9 +7,7 @@ import (
 	"path"
 	"slices"
 
-	"fluxmigrate/internal/fluxapi"
 	"fluxmigrate/internal/inventory"
-	"fluxmigrate/internal/legacy"
 	"fluxmigrate/internal/manifest"
 	"fluxmigrate/internal/plan/edit"
 	"fluxmigrate/internal/plan/place"
@@ -25,7 +23,8 @@ var (
 		Why:    "A source outside a cluster's paths is never applied, and one that it gets twice fails the whole sync.",
 		Remedy: "Add a folder that each of these clusters syncs once, and pass it to --sources-dir.",
 	})
-	sourcesDirApart = rules.Declare(rules.Rule{
+	// SourcesDirNotApplied declares that a release may lack its source.
+	SourcesDirNotApplied = rules.Declare(rules.Rule{
 		ID: "sources-dir-not-applied", Severity: report.Warning,
 		Title:  "A release's cluster or overlay does not apply --sources-dir",
 		Why:    "Until something applies its source, the release gets no chart and is not handed over.",
@@ -43,12 +42,6 @@ var (
 		Why:    "Flux v2 reads a source's credentials only from the source's own namespace, and gets no chart without them.",
 		Remedy: "Create the Secret there before the hand-over, with the keys username and password.",
 	})
-	repositoryLogin = rules.Declare(rules.Rule{
-		ID: "repository-credentials", Severity: report.Note,
-		Title:  "Credentials for chart repositories do not show in releases",
-		Why:    "The operator took them from its repositories.yaml, by URL. Flux v2 needs them on each HelmRepository.",
-		Remedy: "Give each private HelmRepository a secretRef, and a certSecretRef if it needs certificates.",
-	})
 	sourceRenamed = rules.Declare(rules.Rule{
 		ID: "source-transformed", Severity: report.Note,
 		Title:  "Kustomize renames or moves a source",
@@ -63,82 +56,86 @@ var (
 	})
 )
 
-// supply decides which source each release names, and writes those that are new. It plans for unselected releases too,
-// so that converting in steps puts each source where converting at once would.
-func (a *attempt) supply() {
-	byName := func(x, y *source) int { return cmp.Or(cmp.Compare(x.name, y.name), cmp.Compare(x.kind, y.kind)) }
-	toWrite := map[*place.Folder][]*source{}
-	var order []*place.Folder
-	for _, s := range slices.SortedFunc(maps.Values(a.sources.wanted), byName) {
-		users := slices.DeleteFunc(slices.Clone(s.users), func(r *release) bool { return r.family.blocked || a.reuse(s, r) })
-		if !slices.ContainsFunc(users, func(r *release) bool { return r.family.selected }) {
-			continue
-		}
-		for _, at := range a.placeSource(s, users) {
-			if toWrite[at] == nil {
-				order = append(order, at)
-			}
-			toWrite[at] = append(toWrite[at], s)
-		}
-	}
-	if !a.failed() {
-		for _, at := range order {
-			a.writeSources(at, toWrite[at])
-		}
-	}
+// sourceAssigner decides in one pass which source each release names, and which folders get the new ones.
+type sourceAssigner struct {
+	*conversion
+	// needed holds the folders that get new sources, in the order in which they were chosen.
+	needed   []*folderSources
+	byFolder map[*place.Folder]*folderSources
 }
 
-// sourceFor returns the source that a release names if its spec is the given one.
-func (a *attempt) sourceFor(r *release, spec *legacy.Spec) (manifest.ID, bool) {
-	key, _ := r.sourceOf(spec)
-	if key == r.source {
-		return a.source[r], true
+// folderSources is the new sources of one folder, in the order of their names, and the selected releases that need them.
+type folderSources struct {
+	*place.Folder
+	sources []*source
+	users   []*release
+}
+
+// assignSources plans for unselected releases too, so that converting in steps puts each source where converting at
+// once would. It writes only what a selected release needs.
+func assignSources(c *conversion) {
+	a := &sourceAssigner{conversion: c, byFolder: map[*place.Folder]*folderSources{}}
+	byName := func(x, y *source) int {
+		return cmp.Or(cmp.Compare(x.name, y.name), cmp.Compare(x.kind.objectKind(), y.kind.objectKind()))
 	}
-	// A later patch replaces this one, so it may not exist.
-	id := manifest.ID{Kind: key.kind, Namespace: a.sourceNamespace}
-	if s := a.sources.wanted[key]; s != nil {
-		id.Name = s.name
-	} else if key.kind != "" {
-		id.Name = key.candidates()[0]
+	for _, s := range slices.SortedFunc(maps.Values(c.sources.wanted), byName) {
+		users := slices.DeleteFunc(slices.Clone(s.users), func(r *release) bool { return r.group.blocked || a.reuse(s, r) })
+		if slices.ContainsFunc(users, func(r *release) bool { return r.group.selected }) {
+			a.placeSource(s, users)
+		}
 	}
-	return id, key.kind != ""
+	if !c.failed() {
+		for _, folder := range a.needed {
+			writeSources(c, folder)
+		}
+	}
 }
 
 // reuse points a release at an existing source that all its clusters apply, if there is one.
-func (a *attempt) reuse(s *source, r *release) bool {
+func (a *sourceAssigner) reuse(s *source, r *release) bool {
 	fitting := slices.DeleteFunc(slices.Clone(a.sources.existing[s.location()]), func(o *inventory.Object) bool {
 		// Someone who names a namespace may keep tenants apart. Only the release's own overlay moves a source out of it.
 		allowed := o.ID.Namespace == a.sourceNamespace || (r.Overlay != nil && o.Overlay == r.Overlay && isSourcesFile(o)) ||
 			(a.repo.Config.SourceNamespace == "" && !isSourcesFile(o))
-		return !allowed || !a.fits(s, o)
+		return !allowed || !a.sources.fits(s, o)
 	})
-	rank := func(o *inventory.Object) int {
-		return count([]bool{o.Overlay != r.Overlay, o.ID.Namespace != a.sourceNamespace}, func(b bool) bool { return b })
-	}
-	slices.SortStableFunc(fitting, func(x, y *inventory.Object) int { return rank(x) - rank(y) })
+	slices.SortStableFunc(fitting, func(x, y *inventory.Object) int { return a.distance(r, x) - a.distance(r, y) })
 	for _, o := range fitting {
-		if slices.ContainsFunc(r.Clusters, func(c *inventory.Cluster) bool {
-			return !slices.ContainsFunc(fitting, func(other *inventory.Object) bool { return other.ID == o.ID && place.AppliedBy(other, c) })
-		}) {
+		lacksIt := func(c *inventory.Cluster) bool {
+			return !slices.ContainsFunc(fitting, func(same *inventory.Object) bool { return same.ID == o.ID && place.AppliedBy(same, c) })
+		}
+		if slices.ContainsFunc(r.Clusters, lacksIt) {
 			continue
 		}
-		a.source[r] = manifest.ID{Kind: o.ID.Kind, Namespace: o.ID.Namespace, Name: o.ID.Name}
-		if r.family.selected && !isSourcesFile(o) {
-			a.note(r, r.finding(sourceReused, inSpec("chart"), "it uses %s %s of %s", o.ID.Kind, o.ID, o.Origin.File.Path))
-		} else if r.family.selected {
-			a.noteSecret(s, r)
+		r.pass.source = s.id(o.ID.Namespace, o.ID.Name)
+		if r.group.selected && !isSourcesFile(o) {
+			r.note(sourceReused, inSpec("chart"), "it uses %s %s of %s", o.ID.Kind, o.ID, o.Origin.File.Path)
+		} else if r.group.selected {
+			noteSecret(s, r)
 		}
-		if r.family.selected && r.Clusters[0].Assumed && r.Overlay == nil {
-			a.findings = append(a.findings, place.PathsUnknown.At(o.Origin.File.Path, 1, "the cluster of these releases is taken to apply this file"))
+		if r.group.selected && r.Clusters[0].Assumed && r.Overlay == nil {
+			a.findings = append(a.findings, place.PathsUnknown.At(o.Origin.File.Path, 1,
+				"the cluster of these releases is taken to apply this file"))
 		}
 		return true
 	}
 	return false
 }
 
-// placeSource chooses where a source goes, and returns the folders that a selected release needs.
-func (a *attempt) placeSource(s *source, users []*release) []*place.Folder {
-	id := manifest.ID{Kind: s.kind, Namespace: a.sourceNamespace, Name: s.name}
+// distance counts the ways in which an existing source is further from a release than a new one would be.
+func (a *sourceAssigner) distance(r *release, o *inventory.Object) (n int) {
+	if o.Overlay != r.Overlay {
+		n++
+	}
+	if o.ID.Namespace != a.sourceNamespace {
+		n++
+	}
+	return n
+}
+
+// placeSource chooses where a source goes.
+func (a *sourceAssigner) placeSource(s *source, users []*release) {
+	id := s.id(a.sourceNamespace, s.name)
 	taken := map[place.Slot]bool{}
 	for _, o := range a.sources.existing[s.location()] {
 		if manifest.IDOf(o.Origin.Node).Name != s.name {
@@ -146,69 +143,78 @@ func (a *attempt) placeSource(s *source, users []*release) []*place.Folder {
 		}
 		taken[place.Slot{Overlay: o.Overlay}] = true
 		for _, c := range o.Clusters {
-			taken[place.Slot{Cluster: c, ID: manifest.ID{Kind: s.kind, Namespace: o.ID.Namespace, Name: o.ID.Name}}] = true
+			taken[place.Slot{Cluster: c, ID: s.id(o.ID.Namespace, o.ID.Name)}] = true
 		}
 	}
 	for _, r := range users {
-		a.source[r] = id
+		r.pass.source = id
 	}
 	hasIt := func(c *inventory.Cluster) bool { return taken[place.Slot{Cluster: c, ID: id}] }
 	demands := place.Demands(users, func(r *release) (*inventory.Object, []*inventory.Cluster) {
 		return r.Object, slices.DeleteFunc(slices.Clone(r.Clusters), hasIt)
 	})
-	if given := a.places.Given; given != nil {
-		return a.assign(s, id, []*place.Candidate{a.override(given, id, demands)}, demands)
+	if given := a.folders.Given; given != nil {
+		a.assign(s, id, []*place.Candidate{a.override(given, id, demands)}, demands)
+		return
 	}
-	chosen, ok := place.Choose(a.places.Candidates(id, demands), demands, taken)
+	chosen, ok := place.Choose(a.folders.Candidates(id, demands), demands, taken)
 	if !ok {
 		for _, r := range users {
-			r.add(noPlace, inSpec("chart"), "it needs %s %s", s.kind, s.name)
+			r.add(noPlace, inSpec("chart"), "it needs %s %s", id.Kind, s.name)
 		}
-		return nil
+		return
 	}
-	return a.assign(s, id, chosen, demands)
+	a.assign(s, id, chosen, demands)
 }
 
 // override serves every demand from --sources-dir, on the user's word.
-func (a *attempt) override(at *place.Folder, id manifest.ID, demands []*place.Demand) *place.Candidate {
+func (a *sourceAssigner) override(at *place.Folder, id manifest.ID, demands []*place.Demand) *place.Candidate {
 	o := cmp.Or(at.Candidate(id, demands), &place.Candidate{Folder: at, Serves: map[*place.Demand]manifest.ID{}})
 	for _, d := range demands {
 		if o.Meets(d) {
 			continue
 		}
 		o.Serves[d] = id
-		for _, r := range a.releasesOf(d.Users) {
-			a.declared[r] = append(a.declared[r], verify.Sources)
-			if (!d.Cluster.Assumed || d.Overlay != nil) && r.family.selected {
-				a.note(r, r.findingAt(path.Join(at.Dir, sourcesFile), 1, sourcesDirApart, "%s does not apply this file", d.Cluster.Name))
+		for _, r := range a.index.releasesOf(d.Users) {
+			r.pass.declared = append(r.pass.declared, verify.Sources)
+			if (!d.Cluster.Assumed || d.Overlay != nil) && r.group.selected {
+				r.noteAt(path.Join(at.Dir, sourcesFile), 1, SourcesDirNotApplied, "%s does not apply this file", d.Cluster.Name)
 			}
 		}
 	}
 	return o
 }
 
-func (a *attempt) assign(s *source, id manifest.ID, chosen []*place.Candidate, demands []*place.Demand) []*place.Folder {
-	var needed []*place.Folder
+// assign points each user at the copy of the source in the first chosen folder that serves it.
+func (a *sourceAssigner) assign(s *source, id manifest.ID, chosen []*place.Candidate, demands []*place.Demand) {
 	for _, d := range demands {
-		o := chosen[slices.IndexFunc(chosen, func(o *place.Candidate) bool { return o.Meets(d) })]
-		for _, r := range a.releasesOf(d.Users) {
-			if built := nearest(o, d, r, id); built != id {
-				a.source[r] = built
+		candidate := chosen[slices.IndexFunc(chosen, func(c *place.Candidate) bool { return c.Meets(d) })]
+		for _, r := range a.index.releasesOf(d.Users) {
+			if built := nearest(candidate, d, r, id); built != id {
+				r.pass.source = built
 			}
-			if !r.family.selected {
+			if !r.group.selected {
 				continue
 			}
-			if !slices.Contains(needed, o.Folder) {
-				needed = append(needed, o.Folder)
+			a.need(candidate.Folder, s, r)
+			if r.pass.source != id {
+				r.note(sourceRenamed, inSpec("chart"), "its source is built as %s %s", id.Kind, r.pass.source)
 			}
-			a.suppliers[o.Folder] = append(a.suppliers[o.Folder], r)
-			if a.source[r] != id {
-				a.note(r, r.finding(sourceRenamed, inSpec("chart"), "its source is built as %s %s", s.kind, a.source[r]))
-			}
-			a.noteSecret(s, r)
+			noteSecret(s, r)
 		}
 	}
-	return needed
+}
+
+func (a *sourceAssigner) need(folder *place.Folder, s *source, r *release) {
+	own := a.byFolder[folder]
+	if own == nil {
+		own = &folderSources{Folder: folder}
+		a.byFolder[folder], a.needed = own, append(a.needed, own)
+	}
+	if n := len(own.sources); n == 0 || own.sources[n-1] != s {
+		own.sources = append(own.sources, s)
+	}
+	own.users = append(own.users, r)
 }
 
 // nearest returns the name of the copy that is built along with a release, as a base included twice gives two.
@@ -221,20 +227,21 @@ func nearest(o *place.Candidate, d *place.Demand, r *release, id manifest.ID) ma
 	return o.Serves[d]
 }
 
-func (a *attempt) noteSecret(s *source, r *release) {
-	namespace, where := a.source[r].Namespace, inSpec("chart")
+// noteSecret says which Secret a release's source needs, if any.
+func noteSecret(s *source, r *release) {
+	namespace, where := r.pass.source.Namespace, inSpec("chart")
 	if r.spec.Generation == 1 {
 		where = inSpec("chartGitPath")
 	}
 	switch {
 	case s.isSSH():
-		f := r.finding(sshSecret, where, "%s needs the Secret %s/%s, with identity and known_hosts", s, namespace, s.secretName)
-		f.Remedy = fmt.Sprintf("flux create secret git %s --namespace=%s --url=%s --private-key-file=KEY", s.secretName, namespace, edit.ShellQuote(rules.RedactURL(s.address)))
-		a.note(r, f)
+		f := r.note(sshSecret, where, "%s needs the Secret %s/%s, with identity and known_hosts", s, namespace, s.secretName)
+		f.Remedy = fmt.Sprintf("flux create secret git %s --namespace=%s --url=%s --private-key-file=KEY",
+			s.secretName, namespace, edit.ShellQuote(rules.RedactURL(s.address)))
 	case s.secretNamespace != "" && (s.secretNamespace != namespace || s.secret != s.secretName):
-		f := r.finding(loginSecret, inSpec("chart", "secretRef"), "copy the Secret %s/%s to %s/%s", s.secretNamespace, s.secret, namespace, s.secretName)
-		a.note(r, f)
-	case s.kind == fluxapi.HelmRepository && s.secretName != "":
-		a.note(r, r.finding(loginSecret, where, "the operator has a login for %s; put it in the Secret %s/%s", s, namespace, s.secretName))
+		r.note(loginSecret, inSpec("chart", "secretRef"), "copy the Secret %s/%s to %s/%s",
+			s.secretNamespace, s.secret, namespace, s.secretName)
+	case s.takesLogin() && s.secretName != "":
+		r.note(loginSecret, where, "the operator has a login for %s; put it in the Secret %s/%s", s, namespace, s.secretName)
 	}
 }

@@ -3,23 +3,22 @@ package releases
 import (
 	"cmp"
 	"net/url"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"fluxmigrate/internal/fluxapi"
+	"fluxmigrate/internal/inventory"
 	"fluxmigrate/internal/legacy"
+	"fluxmigrate/internal/manifest"
+	"fluxmigrate/internal/plan/edit"
 	"fluxmigrate/internal/rules"
 	"fluxmigrate/report"
 )
 
 var (
-	unsupportedURL = rules.Declare(rules.Rule{
-		ID: "unsupported-url", Severity: report.Blocker,
-		Title:  "Flux v2 cannot fetch from a chart's URL",
-		Why:    "It takes http, https and oci URLs for a chart repository, and http, https and ssh URLs for Git. It runs no Helm plugin.",
-		Remedy: "Serve the chart over one of those, and change the URL in the legacy release first.",
-	})
 	unsupportedRef = rules.Declare(rules.Rule{
 		ID: "unsupported-ref", Severity: report.Blocker,
 		Title:  "Flux v2 cannot check out a chart's Git ref",
@@ -56,63 +55,24 @@ var (
 		Why:    "Flux v2 takes only ssh:// URLs. Git hosts read both forms alike, but a plain SSH server looks in another folder.",
 		Remedy: "On a plain SSH server, write the URL as ssh://user@host/full/path, and convert again.",
 	})
-	retiredRepository = rules.Declare(rules.Rule{
-		ID: "retired-repository", Severity: report.Warning,
-		Title:  "A chart comes from a retired repository",
-		Why:    "The old address has been shut since 2020. The source gets the address of its archive, where charts get no more fixes.",
-		Remedy: "Move to the chart's maintained successor after the hand-over.",
-	})
-	ociRepository = rules.Declare(rules.Rule{
-		ID: "oci-repository", Severity: report.Warning,
-		Title:  "A chart is in an OCI registry",
-		Why:    "No operator could pull from one, so this manifest never deployed. Flux v2 can, and will install or upgrade the release.",
-		Remedy: "Check with `helm list` what runs now.",
-	})
-	pullSecret = rules.Declare(rules.Rule{
-		ID: "chart-pull-secret", Severity: report.Warning,
-		Title:  "A chartPullSecret never had an effect",
-		Why:    "No operator read it, so it is not turned into a secretRef, which would begin to send it.",
-		Remedy: "If the repository needs credentials, give its HelmRepository a secretRef to a Secret with username and password.",
-	})
-	urlCredentials = rules.Declare(rules.Rule{
-		ID: "credentials-in-url", Severity: report.Warning,
-		Title:  "A chart's URL holds credentials",
-		Why:    "They move to the source along with the URL, where anyone who may read sources can see them.",
-		Remedy: "Move them to a Secret with username and password, name that in the source's secretRef, and change the password.",
-	})
 )
-
-// sourceKey is what makes a source: releases with equal keys share one.
-type sourceKey struct {
-	kind string
-	// url has no final slash. For Git it has no .git either.
-	url          string
-	refKind, ref string
-	// secret is the Secret that the source needs. secretNamespace is set if the release itself named it.
-	secret, secretNamespace string
-}
-
-// String is the URL, fit for a report.
-func (k sourceKey) String() string { return rules.RedactURL(k.url) }
-
-func (k sourceKey) isSSH() bool { return strings.HasPrefix(k.url, "ssh://") }
 
 // DefaultSSHSecret is for an operator whose own Secret is not known.
 const DefaultSSHSecret = "flux-git-deploy" //nolint:gosec // It is a name.
 
-// sourceOf returns the source that a spec needs, with its URL as Flux v2 gets it. The key is zero if there is none.
-func (r *release) sourceOf(spec *legacy.Spec) (sourceKey, string) {
-	if !spec.FromGit() {
-		address, ok := helmURL(spec.Chart.Repository)
-		if !ok {
-			return sourceKey{}, ""
-		}
-		return sourceKey{kind: fluxapi.HelmRepository, url: address}, address
-	}
-	address, ref := r.gitLocation(spec)
+// gitRepository is a Git repository with a chart in one of its folders.
+type gitRepository struct{}
+
+func (gitRepository) objectKind() string { return fluxapi.GitRepository }
+
+func (gitRepository) holdsChart(spec *legacy.Spec) bool { return spec.FromGit() }
+
+func (g gitRepository) keyFor(r *release, spec *legacy.Spec) (sourceKey, string) {
+	address, ref := gitLocation(r, spec)
 	address, urlProblem := GitURL(address)
-	key := sourceKey{kind: fluxapi.GitRepository, url: strings.TrimSuffix(address, ".git")}
-	if key.refKind, key.ref = gitRef(ref); urlProblem != "" || key.refKind == "" {
+	key := sourceKey{kind: g, url: strings.TrimSuffix(address, ".git")}
+	key.refKind, key.ref = gitRef(ref)
+	if urlProblem != "" || key.refKind == "" {
 		return sourceKey{}, ""
 	}
 	if spec.Generation == 1 {
@@ -126,7 +86,78 @@ func (r *release) sourceOf(spec *legacy.Spec) (sourceKey, string) {
 	return key, address
 }
 
-func (r *release) gitLocation(spec *legacy.Spec) (address, ref string) {
+func (g gitRepository) keyOf(spec *manifest.Node) sourceKey {
+	address := strings.TrimSuffix(strings.TrimRight(manifest.Str(spec, "url"), "/"), ".git")
+	key := sourceKey{kind: g, url: address, refKind: "branch", ref: "master"}
+	for _, kind := range []string{"branch", "semver", "tag", "name", "commit"} { // Weakest first.
+		if ref := manifest.Str(spec, "ref", kind); ref != "" {
+			key.refKind, key.ref = kind, ref
+		}
+	}
+	return key
+}
+
+func (gitRepository) check(r *release) {
+	switch chart := r.spec.Chart; {
+	case r.spec.Generation == 1 && chart.GitPath == "":
+		r.add(missingChart, inSpec(), "it has no chartGitPath")
+	case chart.Path+chart.GitPath == "":
+		r.add(missingChart, inSpec("chart"), "chart.git has no chart.path beside it")
+	case strings.HasPrefix(chartPath(r, r.spec), ".."):
+		r.add(missingChart, inSpec("chart", "path"), "its path leads out of the Git repository")
+	default:
+		checkGitLocation(r)
+		checkUnused(r, "git", "repository", chart.Repository)
+		checkUnused(r, "git", "name", chart.Name)
+		checkUnused(r, "git", "version", chart.Version)
+	}
+}
+
+func (gitRepository) chartSettings(opt *options, r *release, spec *legacy.Spec, s settings) {
+	if spec.Chart.Path+spec.Chart.GitPath != "" {
+		s.text("chart.spec.chart", chartPath(r, spec))
+		valuesFiles(spec, chartPath(r, spec), s)
+	}
+	if opt.preserve { // Without it, even moving a pinned ref does nothing until Chart.yaml has a new version.
+		s.text("chart.spec.reconcileStrategy", "Revision")
+	}
+}
+
+func (gitRepository) nameWords(key sourceKey, u *url.URL) (short, long []string) {
+	ref := edit.Words(strings.TrimPrefix(key.ref, "refs/"))
+	if key.refKind == "commit" {
+		ref = []string{key.ref[:min(7, len(key.ref))]}
+	}
+	name := edit.Words(path.Base(u.Path))
+	if !slices.ContainsFunc(name, isSpecific) {
+		name = slices.Concat(edit.Words(path.Base(path.Dir(u.Path))), name)
+	}
+	return slices.Concat(name, ref), slices.Concat(edit.Words(u.Path), ref, edit.Words(key.secretNamespace))
+}
+
+func (gitRepository) spec(s *source) *manifest.Node {
+	var timeout time.Duration
+	for _, r := range s.users {
+		timeout = max(timeout, r.operator.GitTimeout)
+	}
+	return manifest.Map(
+		s.interval(func(o inventory.Operator) time.Duration { return o.GitInterval }),
+		manifest.StringPair("url", s.address),
+		manifest.Pair("ref", manifest.Map(manifest.StringPair(s.refKind, s.ref))),
+		manifest.Pair("secretRef", edit.NameRef(s.secretName)),
+		manifest.StringPair("timeout", edit.Seconds(timeout)),
+	)
+}
+
+// chartPath returns a Git chart's folder, from the root of its repository.
+func chartPath(r *release, spec *legacy.Spec) string {
+	if spec.Generation == 1 {
+		return path.Join(r.operator.ChartsPath, spec.Chart.GitPath)
+	}
+	return path.Clean(cmp.Or(strings.TrimLeft(spec.Chart.Path, "/"), "."))
+}
+
+func gitLocation(r *release, spec *legacy.Spec) (address, ref string) {
 	switch spec.Generation {
 	case 1:
 		return r.operator.GitURL, r.operator.GitBranch
@@ -136,22 +167,6 @@ func (r *release) gitLocation(spec *legacy.Spec) (address, ref string) {
 	return spec.Chart.Git, cmp.Or(spec.Chart.Ref, r.operator.DefaultRef, "master")
 }
 
-var retiredURL = regexp.MustCompile(`^https?://(?:kubernetes-charts(-incubator)?\.storage\.googleapis\.com|storage\.googleapis\.com/kubernetes-charts(-incubator)?)$`)
-
-func helmURL(address string) (string, bool) {
-	address = strings.TrimRight(strings.TrimSpace(address), "/")
-	if m := retiredURL.FindStringSubmatch(address); m != nil {
-		return "https://charts.helm.sh/" + cmp.Or(strings.TrimPrefix(m[1]+m[2], "-"), "stable"), true
-	}
-	return address, hasScheme(address, "http", "https", "oci")
-}
-
-func hasScheme(address string, schemes ...string) bool {
-	scheme, _, _ := strings.Cut(address, "://")
-	u, err := url.Parse(address)
-	return err == nil && u.Host != "" && slices.Contains(schemes, scheme) && !strings.Contains(address, "${") && !strings.Contains(address, "$(")
-}
-
 var (
 	scpURL   = regexp.MustCompile(`^((?:[^@/:]+@)?[^@/:]+):([^/].*|/[^/].*)$`)
 	portLike = regexp.MustCompile(`^\d+/`)
@@ -159,7 +174,7 @@ var (
 
 // GitURL returns an address as Flux v2 takes it, or else why there is none.
 func GitURL(address string) (converted, problem string) {
-	address = strings.TrimRight(strings.TrimSpace(address), "/")
+	address = trimURL(address)
 	if m := scpURL.FindStringSubmatch(address); m != nil && !strings.Contains(address, "://") {
 		if portLike.MatchString(m[2]) {
 			return "", "Git reads the number after the colon as a folder, but it looks like a port"
@@ -206,31 +221,10 @@ func gitRef(ref string) (kind, value string) {
 	return "branch", ref
 }
 
-func (r *release) checkHelmSource() {
-	address, where := r.spec.Chart.Repository, inSpec("chart", "repository")
-	r.source, _ = r.sourceOf(r.spec)
-	switch {
-	case r.source.kind == "" && HasVariable(address):
-		r.add(variableName, where, "its repository is %s", rules.RedactURL(address))
-	case r.source.kind == "":
-		r.add(unsupportedURL, where, "its repository is %s", rules.RedactURL(address))
-	case retiredURL.MatchString(strings.TrimRight(address, "/")):
-		r.add(retiredRepository, where, "its repository is now %s", r.source)
-	case strings.HasPrefix(address, "oci://"):
-		r.add(ociRepository, where, "its repository is %s", r.source)
-	}
-	r.checkURLCredentials(where)
-}
-
-func (r *release) checkURLCredentials(where at) {
-	if u, err := url.Parse(r.source.url); err == nil && u.User != nil && r.source.String() != r.source.url {
-		r.add(urlCredentials, where, "its URL is %s", r.source)
-	}
-}
-
-func (r *release) checkGitSource() {
+// checkGitLocation raises the findings about the URL and the ref.
+func checkGitLocation(r *release) {
 	spec, where := r.spec, inSpec("chart", "git")
-	address, ref := r.gitLocation(spec)
+	address, ref := gitLocation(r, spec)
 	var depends []string
 	if spec.Generation == 1 {
 		where, depends = inSpec("chartGitPath"), []string{"git-url", "git-branch", "git-charts-path"}
@@ -241,19 +235,19 @@ func (r *release) checkGitSource() {
 		r.add(settingsConflict, where, "the operators in this repository disagree on --%s", depends[i])
 		return
 	}
-	r.source, _ = r.sourceOf(spec)
+	r.source, _ = sourceOf(r, spec)
 	switch _, problem := GitURL(address); {
 	case address == "":
-		r.add(gitURLNeeded, where, "its chart is %s in an unknown repository", r.chartPath(spec))
+		r.add(gitURLNeeded, where, "its chart is %s in an unknown repository", chartPath(r, spec))
 	case problem != "" && HasVariable(address):
 		r.add(variableName, where, "its repository is %s", rules.RedactURL(address))
 	case problem != "":
 		r.add(unsupportedURL, where, "%s: %s", rules.RedactURL(address), problem).Remedy =
 			"Write it as ssh://git@host:port/path or https://host/path in the legacy release, and convert again."
-	case r.source.kind == "" && shortHash.MatchString(ref):
+	case r.source.kind == nil && shortHash.MatchString(ref):
 		r.add(unsupportedRef, inSpec("chart", "ref"), "%s looks like a short commit hash, and Flux v2 needs the full one", ref).Remedy =
 			"Replace it by the output of `git rev-parse " + ref + "`, or by refs/heads/" + ref + " if it is a branch."
-	case r.source.kind == "":
+	case r.source.kind == nil:
 		r.add(unsupportedRef, inSpec("chart", "ref"), "its ref is %s", ref)
 	case spec.Generation == 1:
 		r.add(gitURLUsed, where, "its source is %s, branch %s, from %s", r.source, ref, r.operator.GitURLFrom)
@@ -263,11 +257,13 @@ func (r *release) checkGitSource() {
 		r.add(refGuessed, inSpec("chart", "ref"), "%s may be a tag or a branch, and is written as a tag", ref)
 	}
 	// Hosts have one account for all, and it is nearly always called git.
-	if m := scpURL.FindStringSubmatch(address); m != nil && r.source.isSSH() && !strings.Contains(address, "://") && m[2][0] != '/' && !strings.HasPrefix(m[1], "git") {
+	scp := scpURL.FindStringSubmatch(address)
+	inHomeFolder := scp != nil && !strings.Contains(address, "://") && !strings.HasPrefix(scp[2], "/")
+	if r.source.isSSH() && inHomeFolder && !strings.HasPrefix(scp[1], "git") {
 		r.add(relativePath, where, "%s becomes %s", address, r.source)
 	}
-	if spec.Chart.SecretName != "" && r.source.kind != "" && r.source.secretNamespace == "" {
+	if spec.Chart.SecretName != "" && r.source.kind != nil && r.source.secretNamespace == "" {
 		r.add(noEffect, inSpec("chart", "secretRef"), "chart.secretRef is dropped: the operator used it only for https")
 	}
-	r.checkURLCredentials(where)
+	checkURLCredentials(r, where)
 }

@@ -1,20 +1,25 @@
 package releases
 
 import (
-	"cmp"
 	"fmt"
 	"path"
 	"regexp"
 	"slices"
-	"strings"
-	"time"
 
-	"fluxmigrate/internal/fluxapi"
 	"fluxmigrate/internal/inventory"
 	"fluxmigrate/internal/manifest"
 	"fluxmigrate/internal/plan/edit"
 	"fluxmigrate/internal/plan/place"
+	"fluxmigrate/internal/rules"
+	"fluxmigrate/report"
 )
+
+var repositoryLogin = rules.Declare(rules.Rule{
+	ID: "repository-credentials", Severity: report.Note,
+	Title:  "Credentials for chart repositories do not show in releases",
+	Why:    "The operator took them from its repositories.yaml, by URL. Flux v2 needs them on each HelmRepository.",
+	Remedy: "Give each private HelmRepository a secretRef, and a certSecretRef if it needs certificates.",
+})
 
 // sourcesFile holds the new sources of a folder.
 const sourcesFile = "flux-sources.yaml"
@@ -26,81 +31,50 @@ func isSourcesFile(o *inventory.Object) bool {
 	return sourcesFilePattern.MatchString(path.Base(o.Origin.File.Path))
 }
 
-func (a *attempt) sourceObject(s *source) *manifest.Node {
-	var interval, timeout time.Duration
-	for _, r := range s.users {
-		own := r.operator.Interval
-		if s.kind == fluxapi.GitRepository {
-			own, timeout = r.operator.GitInterval, max(timeout, r.operator.GitTimeout)
-		}
-		interval = min(cmp.Or(interval, own), own)
-	}
-	spec := manifest.Map(manifest.StringPair("interval", edit.Duration(interval)))
-	if strings.HasPrefix(s.url, "oci://") {
-		manifest.Set(spec, "type", manifest.String("oci"))
-	}
-	manifest.Set(spec, "url", manifest.String(s.address))
-	if s.refKind != "" {
-		manifest.Set(spec, "ref", manifest.Map(manifest.StringPair(s.refKind, s.ref)))
-	}
-	if s.secretName != "" {
-		manifest.Set(spec, "secretRef", manifest.Map(manifest.StringPair("name", s.secretName)))
-	}
-	if timeout > 0 { // This field takes no hours.
-		manifest.Set(spec, "timeout", manifest.String(fmt.Sprintf("%gs", timeout.Seconds())))
-	}
-	return edit.Object(a.target, s.kind, a.sourceNamespace, s.name, spec)
-}
-
-// writeSources adds sources to a place's file, in the order of their names.
-func (a *attempt) writeSources(at *place.Folder, list []*source) {
-	users := a.suppliers[at]
-	var f *manifest.File
-	if a.repo.Stream {
-		f = a.repo.Tree.Parse(inventory.StreamName)
-	} else {
-		f = a.sourcesFileAt(at, users)
-	}
-	d, present := a.editor.Draft(f, objectsOf(users)...), f.Objects()
-	for _, s := range list {
+// writeSources adds new sources to a folder's file, in the order of their names. In a stream they go at the end.
+func writeSources(c *conversion, folder *folderSources) {
+	f := sourcesFileIn(c, folder)
+	d, present := c.editor.Draft(f, objectsOf(folder.users)...), f.Objects()
+	for _, s := range folder.sources {
+		object := edit.Object(c.target, s.kind.objectKind(), c.sourceNamespace, s.name, s.kind.spec(s))
 		next := slices.IndexFunc(present, func(o manifest.Object) bool { return o.List == nil && manifest.IDOf(o.Node).Name > s.name })
-		if next >= 0 && !a.repo.Stream {
-			d.AddBefore(present[next].Doc, a.sourceObject(s))
+		if next >= 0 && !c.repo.Stream {
+			d.AddBefore(present[next].Doc, object)
 		} else {
-			d.Append(a.sourceObject(s))
+			d.Append(object)
 		}
 	}
-	if a.repo.Stream {
+	if c.repo.Stream {
 		return
 	}
-	assumed := at.IsAssumed()
 	switch {
-	case assumed && at.Kustomization == nil && at != a.places.Given:
-		a.findings = append(a.findings, place.PathsUnknown.At(f.Path, 1, "no sync paths are known for these releases, so their sources go in their deepest common folder"))
-	case assumed && count(a.repo.Clusters, func(c *inventory.Cluster) bool { return c.Assumed && a.hasReleases[c] }) > 1:
-		a.findings = append(a.findings, place.PathsUnknown.At(f.Path, 1, "each overlay is taken to be a cluster of its own"))
+	case folder.IsAssumed() && folder.Kustomization == nil && folder.Folder != c.folders.Given:
+		c.findings = append(c.findings, place.PathsUnknown.At(f.Path, 1,
+			"no sync paths are known for these releases, so their sources go in their deepest common folder"))
+	case folder.IsAssumed() && len(c.index.assumed) > 1:
+		c.findings = append(c.findings, place.PathsUnknown.At(f.Path, 1, "each overlay is taken to be a cluster of its own"))
 	}
-	if slices.ContainsFunc(list, func(s *source) bool { return s.kind == fluxapi.HelmRepository && s.secretName == "" }) &&
-		slices.ContainsFunc(users, func(r *release) bool { return r.operator.Daemon == nil || r.operator.Daemon.ImportsRepositories }) {
-		a.findings = append(a.findings, repositoryLogin.At(f.Path, 1, "the new HelmRepositories have no credentials"))
+	lacksLogin := func(s *source) bool { return s.takesLogin() && s.secretName == "" }
+	mayHaveLogins := func(r *release) bool { return r.operator.Daemon == nil || r.operator.Daemon.ImportsRepositories }
+	if slices.ContainsFunc(folder.sources, lacksLogin) && slices.ContainsFunc(folder.users, mayHaveLogins) {
+		c.findings = append(c.findings, repositoryLogin.At(f.Path, 1, "the new HelmRepositories have no credentials"))
 	}
 }
 
-// sourcesFileAt returns the file that an earlier step wrote for a place, or else a new one.
-func (a *attempt) sourcesFileAt(at *place.Folder, users []*release) *manifest.File {
-	for n := 1; ; n++ {
-		name := path.Join(at.Dir, sourcesFile)
-		if n > 1 {
-			name = path.Join(at.Dir, fmt.Sprintf("flux-sources-%d.yaml", n))
-		}
-		if a.editor.FreeName(name) == name {
-			if at.Kustomization != nil {
-				a.editor.List(at.Kustomization, "resources", manifest.String(path.Base(name)), objectsOf(users)...)
-			}
-			return a.editor.Create(name, users[0].Origin.File)
-		}
-		if f := a.repo.Tree.Parse(name); at.CanAddTo(f, a.repo.Graph) {
+// sourcesFileIn returns the file that an earlier run wrote for a folder, or else a new one.
+func sourcesFileIn(c *conversion, folder *folderSources) *manifest.File {
+	if c.repo.Stream {
+		return c.repo.Tree.Parse(inventory.StreamName)
+	}
+	name := path.Join(folder.Dir, sourcesFile)
+	for n := 2; c.editor.FreeName(name) != name; n++ {
+		if f := c.repo.Tree.Parse(name); folder.CanAddTo(f, c.repo.Graph) {
 			return f
 		}
+		name = path.Join(folder.Dir, fmt.Sprintf("flux-sources-%d.yaml", n))
 	}
+	if folder.Kustomization != nil {
+		c.editor.List(folder.Kustomization, "resources", manifest.String(path.Base(name)), objectsOf(folder.users)...)
+	}
+	return c.editor.Create(name, folder.users[0].Origin.File)
 }

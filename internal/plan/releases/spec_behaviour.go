@@ -63,52 +63,52 @@ const (
 	legacyRetries = 5
 )
 
-// behaviour carries over how a release installs, upgrades, rolls back and tests.
-func (p *planner) behaviour(r *release, spec *legacy.Spec, s settings) {
+// behaviourSettings carries over how a release installs, upgrades, rolls back and tests.
+func behaviourSettings(opt *options, r *release, spec *legacy.Spec, s settings) {
 	s.text("interval", edit.Duration(r.operator.Interval))
 	s.seconds("timeout", spec.Timeout)
 	if spec.MaxHistory != nil {
 		s["maxHistory"] = manifest.Int(max(*spec.MaxHistory, 0))
-	} else if p.preserve {
+	} else if opt.preserve {
 		s["maxHistory"] = manifest.Int(legacyHistory) // Flux v2 keeps 5, and would prune the rest at once.
 	}
 	install, upgrade := spec.Waits()
-	p.waiting(s, "install", install, legacy.IsFalse(spec.Wait))
-	p.waiting(s, "upgrade", upgrade, legacy.IsFalse(spec.Wait))
+	waitSettings(opt, s, "install", install, legacy.IsFalse(spec.Wait))
+	waitSettings(opt, s, "upgrade", upgrade, legacy.IsFalse(spec.Wait))
 	if spec.SkipCRDs {
 		s.text("install.crds", "Skip") // Not skipCRDs, which Flux reads only up to 2.1.
 	}
-	if spec.SkipCRDs || p.preserve {
+	if spec.SkipCRDs || opt.preserve {
 		s.text("upgrade.crds", "Skip") // From Flux 2.2 an upgrade creates missing CRDs.
 	}
 	s.flag("install.disableOpenAPIValidation", spec.DisableOpenAPIValidation)
 	// If the release is not found after all, the install then fails where it would take over the live objects.
-	s.flag("install.disableTakeOwnership", p.preserve && p.target.Has(fluxapi.DisableTakeOwnership))
+	s.flag("install.disableTakeOwnership", opt.preserve && opt.target.Has(fluxapi.DisableTakeOwnership))
 	s.flag("upgrade.force", spec.ForceUpgrade && r.helm3(spec))
 	s.flag("upgrade.preserveValues", spec.Generation == 3 && legacy.IsFalse(spec.ResetValues))
-	p.rollback(spec, s)
+	rollbackSettings(opt, spec, s)
 	s.optional("test.enable", spec.Test.Enable)
 	s.optional("test.ignoreFailures", spec.Test.IgnoreFailures)
-	p.ownTimeout(s, "test.timeout", spec.Test.Timeout, legacy.IsTrue(spec.Test.Enable), spec)
+	ownTimeout(opt, s, "test.timeout", spec.Test.Timeout, legacy.IsTrue(spec.Test.Enable), spec)
 }
 
-// waiting turns off what Flux v2 waits for and the operator did not. No operator waited for Jobs.
-func (p *planner) waiting(s settings, action string, waits, refused bool) {
-	s.flag(action+".disableWait", !waits && (p.preserve || refused))
-	s.flag(action+".disableWaitForJobs", waits && p.preserve)
+// waitSettings turns off what Flux v2 waits for and the operator did not. No operator waited for Jobs.
+func waitSettings(opt *options, s settings, action string, waits, refused bool) {
+	s.flag(action+".disableWait", !waits && (opt.preserve || refused))
+	s.flag(action+".disableWaitForJobs", waits && opt.preserve)
 }
 
-func (p *planner) rollback(spec *legacy.Spec, s settings) {
+func rollbackSettings(opt *options, spec *legacy.Spec, s settings) {
 	rollback := spec.Rollback
 	s.optional("rollback.disableHooks", rollback.DisableHooks)
 	s.optional("rollback.recreate", rollback.Recreate)
-	p.ownTimeout(s, "rollback.timeout", rollback.Timeout, rollback.Enable, spec)
+	ownTimeout(opt, s, "rollback.timeout", rollback.Timeout, rollback.Enable, spec)
 	if !rollback.Enable {
 		return
 	}
 	// Flux v2 rolls back the last failure unasked only if it retries.
 	s.flag("upgrade.remediation.remediateLastFailure", true)
-	p.waiting(s, "rollback", legacy.IsTrue(rollback.Wait), legacy.IsFalse(rollback.Wait))
+	waitSettings(opt, s, "rollback", legacy.IsTrue(rollback.Wait), legacy.IsFalse(rollback.Wait))
 	if !rollback.Retry {
 		return
 	}
@@ -123,9 +123,9 @@ func (p *planner) rollback(spec *legacy.Spec, s settings) {
 }
 
 // ownTimeout stops a rollback or test from inheriting the release's timeout, as it does in Flux v2.
-func (p *planner) ownTimeout(s settings, path string, own *int64, runs bool, spec *legacy.Spec) {
+func ownTimeout(opt *options, s settings, path string, own *int64, runs bool, spec *legacy.Spec) {
 	s.seconds(path, own)
-	if p.preserve && wouldInherit(own, runs, spec) {
+	if opt.preserve && wouldInherit(own, runs, spec) {
 		s.text(path, edit.Duration(legacyTimeout*time.Second))
 	}
 }
@@ -141,7 +141,7 @@ func (s settings) seconds(path string, n *int64) {
 	}
 }
 
-func (p *planner) checkBehaviour(r *release) {
+func checkBehaviour(opt *options, r *release) {
 	spec, rollback := r.spec, r.spec.Rollback
 	if spec.ForceUpgrade && !r.helm3(spec) {
 		r.add(forceDropped, inSpec("forceUpgrade"), "forceUpgrade is dropped, as the release ran on Helm 2")
@@ -149,38 +149,39 @@ func (p *planner) checkBehaviour(r *release) {
 	if rollback.Force {
 		r.add(forceDropped, inSpec("rollback", "force"), "rollback.force is dropped")
 	}
-	for _, idle := range []struct {
-		applies     bool
-		key, reason string
-	}{
-		{rollback.Retry && !rollback.Enable, "retry", "is dropped: it did nothing without rollback.enable"},
-		{rollback.MaxRetries != nil && (!rollback.Enable || !rollback.Retry), "maxRetries", "is dropped: it did nothing without rollback.enable and retry"},
-		{legacy.IsTrue(rollback.Wait) && !rollback.Enable, "wait", "is dropped: it did nothing without rollback.enable"},
-		{legacy.IsTrue(rollback.Recreate) && !p.target.Has(fluxapi.RollbackRecreates), "recreate", "is kept, but restarts no pods from Flux 2.8"},
-	} {
-		if idle.applies {
-			r.add(noEffect, inSpec("rollback", idle.key), "rollback.%s %s", idle.key, idle.reason)
+	idle := func(applies bool, key, reason string) {
+		if applies {
+			r.add(noEffect, inSpec("rollback", key), "rollback.%s %s", key, reason)
 		}
 	}
+	const needsEnable = "is dropped: it did nothing without rollback.enable"
+	idle(rollback.Retry && !rollback.Enable, "retry", needsEnable)
+	idle(rollback.MaxRetries != nil && (!rollback.Enable || !rollback.Retry), "maxRetries", needsEnable+" and retry")
+	idle(legacy.IsTrue(rollback.Wait) && !rollback.Enable, "wait", needsEnable)
+	recreates := opt.target.Has(fluxapi.RollbackRecreates)
+	idle(legacy.IsTrue(rollback.Recreate) && !recreates, "recreate", "is kept, but restarts no pods from Flux 2.8")
 	if spec.Test.Cleanup != nil {
 		r.add(testsDiffer, inSpec("test", "cleanup"), "test.cleanup is dropped")
 	} else if legacy.IsTrue(spec.Test.Enable) {
 		r.add(testsDiffer, inSpec("test", "enable"), "tests stay on")
 	}
-	for path, timeout := range map[string]*int64{"timeout": spec.Timeout, "rollback.timeout": rollback.Timeout, "test.timeout": spec.Test.Timeout} {
-		if timeout != nil && *timeout == 0 {
-			r.add(zeroTimeout, inSpec(strings.Split(path, ".")...), "%s is 0", path)
+	checkTimeout := func(seconds *int64, keys ...string) {
+		if seconds != nil && *seconds == 0 {
+			r.add(zeroTimeout, inSpec(keys...), "%s is 0", strings.Join(keys, "."))
 		}
 	}
-	r.checkEarlyOperator()
-	if !p.preserve {
-		p.declareDefaults(r)
+	checkTimeout(spec.Timeout, "timeout")
+	checkTimeout(rollback.Timeout, "rollback", "timeout")
+	checkTimeout(spec.Test.Timeout, "test", "timeout")
+	checkEarlyOperator(r)
+	if !opt.preserve {
+		declareDefaults(opt, r)
 	}
 }
 
 var firstStable, firstToHonourWait = semver.MustParse("1.0.0"), semver.MustParse("1.2.0")
 
-func (r *release) checkEarlyOperator() {
+func checkEarlyOperator(r *release) {
 	if r.operator.Daemon == nil || r.spec.Generation < 3 {
 		return
 	}
@@ -189,38 +190,36 @@ func (r *release) checkEarlyOperator() {
 		return
 	}
 	if version.LessThan(firstStable) && legacy.IsFalse(r.spec.ResetValues) {
-		r.add(earlyOperator, inSpec("resetValues"), "operator %s reset the values despite resetValues: false, unless there were none", version)
+		r.add(earlyOperator, inSpec("resetValues"),
+			"operator %s reset the values despite resetValues: false, unless there were none", version)
 	}
 	if version.LessThan(firstToHonourWait) && r.spec.Rollback.Enable && legacy.IsFalse(r.spec.Wait) {
-		r.add(earlyOperator, inSpec("wait"), "operator %s waited for upgrades despite wait: false, so it rolled back unhealthy ones", version)
+		r.add(earlyOperator, inSpec("wait"),
+			"operator %s waited for upgrades despite wait: false, so it rolled back unhealthy ones", version)
 	}
 }
 
 // declareDefaults reports what --defaults=flux changes.
-func (p *planner) declareDefaults(r *release) {
+func declareDefaults(opt *options, r *release) {
 	spec := r.spec
 	install, upgrade := spec.Waits()
 	waiting := "it waits for Jobs too"
 	if (!install || !upgrade) && !legacy.IsFalse(spec.Wait) {
 		waiting = "installs and upgrades wait until everything is ready, Jobs included"
 	}
-	for _, change := range []struct {
-		applies bool
-		aspect  verify.Aspect
-		message string
-	}{
-		{!legacy.IsFalse(spec.Wait), verify.Waiting, waiting},
-		{spec.Rollback.Enable && !legacy.IsFalse(spec.Rollback.Wait), verify.Waiting, "a rollback waits until everything is ready, Jobs included"},
-		{spec.MaxHistory == nil, verify.History, "its history shrinks to 5 revisions (maxHistory)"},
-		{wouldInherit(spec.Rollback.Timeout, spec.Rollback.Enable, spec), verify.RollbackTimeout, "a rollback gets the release's timeout, not 5m"},
-		{wouldInherit(spec.Test.Timeout, legacy.IsTrue(spec.Test.Enable), spec), verify.TestTimeout, "tests get the release's timeout, not 5m"},
-		{!spec.SkipCRDs && p.target.Has(fluxapi.UpgradeCreatesCRDs), verify.CRDUpgrades, "an upgrade creates CRDs that are missing"},
-		{spec.FromGit(), verify.FollowsCommits, "a commit deploys only if it changes the version in Chart.yaml"},
-		{p.target.Has(fluxapi.DisableTakeOwnership), verify.Ownership, "an install takes over objects that exist already"},
-	} {
-		if change.applies {
-			r.add(fluxDefaults, nil, "%s", change.message)
+	declare := func(aspect verify.Aspect, applies bool, message string) {
+		r.declared = append(r.declared, aspect)
+		if applies {
+			r.add(fluxDefaults, nil, "%s", message)
 		}
-		r.declared = append(r.declared, change.aspect)
 	}
+	rollback, tests := spec.Rollback, legacy.IsTrue(spec.Test.Enable)
+	declare(verify.Waiting, !legacy.IsFalse(spec.Wait), waiting)
+	declare(verify.Waiting, rollback.Enable && !legacy.IsFalse(rollback.Wait), "a rollback waits until everything is ready, Jobs included")
+	declare(verify.History, spec.MaxHistory == nil, "its history shrinks to 5 revisions (maxHistory)")
+	declare(verify.RollbackTimeout, wouldInherit(rollback.Timeout, rollback.Enable, spec), "a rollback gets the release's timeout, not 5m")
+	declare(verify.TestTimeout, wouldInherit(spec.Test.Timeout, tests, spec), "tests get the release's timeout, not 5m")
+	declare(verify.CRDUpgrades, !spec.SkipCRDs && opt.target.Has(fluxapi.UpgradeCreatesCRDs), "an upgrade creates CRDs that are missing")
+	declare(verify.FollowsCommits, spec.FromGit(), "a commit deploys only if it changes the version in Chart.yaml")
+	declare(verify.Ownership, opt.target.Has(fluxapi.DisableTakeOwnership), "an install takes over objects that exist already")
 }

@@ -8,7 +8,8 @@ import (
 	"fluxmigrate/internal/manifest"
 )
 
-// settings are the fields of a Flux v2 release other than its values, by their dotted path in spec.
+// settings are the fields of a Flux v2 release other than its values, by their dotted path in spec. A nil value
+// is an unset one.
 type settings map[string]*manifest.Node
 
 // namespaceField stands for metadata.namespace, the one setting outside spec.
@@ -135,39 +136,57 @@ func (s settings) under(path string) bool {
 	return false
 }
 
+// mapping stands, in the settings that a release has, for a mapping above some field. It stays when its fields go.
+var mapping = manifest.Map()
+
+// apply merges what a document writes into the settings that a release has. A null takes a setting out.
+func (s settings) apply(writes settings) {
+	for path, value := range writes {
+		if manifest.IsNull(value) {
+			delete(s, path)
+			continue
+		}
+		s[path] = value
+		for i := range path {
+			if path[i] == '.' {
+				s[path[:i]] = mapping
+			}
+		}
+	}
+}
+
 // settingsFor returns what a release needs in Flux v2 if its legacy spec is the given one.
-func (a *attempt) settingsFor(r *release, spec *legacy.Spec) settings {
+func settingsFor(c *conversion, r *release, spec *legacy.Spec) settings {
 	s := settings{}
-	a.identity(r, spec, s)
-	a.chart(r, spec, s)
-	a.behaviour(r, spec, s)
-	a.valueSources(r.localized(spec), s)
-	r.heritage(s)
+	identitySettings(r, spec, s)
+	chartSettings(c, r, spec, s)
+	behaviourSettings(c.options, r, spec, s)
+	valuesFromSettings(withCopies(r, spec), s)
+	if r.postRenderers != nil {
+		s["postRenderers"] = r.postRenderers
+	}
 	for path, value := range s {
-		s[path] = a.editor.Pool.Share(value)
+		s[path] = c.editor.Pool.Share(value)
 	}
 	return s
 }
 
-// wanted returns the settings of a release after each of its stages.
-func (a *attempt) wanted(r *release) []settings {
-	all := make([]settings, len(r.stages))
-	for i, s := range r.stages {
-		all[i] = a.settingsFor(r, s.spec)
+// wantedSettings returns the settings of a release after each of its documents.
+func wantedSettings(c *conversion, r *release) []settings {
+	all := make([]settings, len(r.documents))
+	for i, doc := range r.documents {
+		all[i] = settingsFor(c, r, doc.spec)
 	}
 	if r.Built == nil {
 		return all
 	}
-	// The build knows better than the replay, but for fields that a replacement, var or generated name changes later:
+	// The build knows better than applyPatches, but for fields that a replacement, var or generated name changes later:
 	// that will happen to the converted release too.
-	replayed, built := all[len(all)-1], a.settingsFor(r, r.spec)
+	patched, built := all[len(all)-1], settingsFor(c, r, r.spec)
 	for _, f := range leaves {
 		derivedName := f.path == "releaseName" && r.spec.ReleaseName == ""
-		if !f.verbatim || derivedName {
-			continue
-		}
-		if delete(built, f.path); replayed[f.path] != nil {
-			built[f.path] = replayed[f.path]
+		if f.verbatim && !derivedName && (built[f.path] != nil || patched[f.path] != nil) {
+			built[f.path] = patched[f.path]
 		}
 	}
 	all[len(all)-1] = built

@@ -2,7 +2,7 @@ package releases
 
 import (
 	"fluxmigrate/internal/manifest"
-	"fluxmigrate/internal/parallel"
+	"fluxmigrate/internal/render"
 	"fluxmigrate/internal/rules"
 	"fluxmigrate/report"
 )
@@ -22,26 +22,17 @@ var (
 	})
 )
 
-// findHeritage gives a post-renderer to each release that --keep-heritage concerns.
-func (p *planner) findHeritage() {
-	if !p.repo.Config.KeepHeritage {
-		return
-	}
-	parallel.Map(p.releases, func(r *release) *release {
-		if r.family.selected && !r.blocked() {
-			p.keepHeritage(r)
-		}
+// keepHeritage gives a release the post-renderer of --keep-heritage, if its chart needs one.
+func keepHeritage(renderer *render.Renderer, r *release) *release {
+	if !r.group.selected || r.blocked() {
 		return r
-	})
-}
-
-func (p *planner) keepHeritage(r *release) {
-	patches, err := p.renderer.KeepHeritage(r.Object)
+	}
+	patches, err := renderer.KeepHeritage(r.Object)
 	if err != nil {
 		r.add(heritageUnknown, nil, "%v", err)
 	}
 	if len(patches) == 0 {
-		return
+		return r
 	}
 	list, objects := manifest.Seq(), make([]string, len(patches))
 	for i, patch := range patches {
@@ -53,10 +44,5 @@ func (p *planner) keepHeritage(r *release) {
 	}
 	r.postRenderers = manifest.Seq(manifest.Map(manifest.Pair("kustomize", manifest.Map(manifest.Pair("patches", list)))))
 	r.add(heritageKept, nil, "it patches %s", rules.List(objects))
-}
-
-func (r *release) heritage(s settings) {
-	if r.postRenderers != nil {
-		s["postRenderers"] = r.postRenderers
-	}
+	return r
 }

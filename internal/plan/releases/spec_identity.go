@@ -17,8 +17,9 @@ import (
 var (
 	invalidName = rules.Declare(rules.Rule{
 		ID: "invalid-name", Severity: report.Blocker,
-		Title:  "A name is not one that Helm and Flux v2 accept",
-		Why:    "Helm 3 needs a lower-case release name of at most 53 characters, and Flux v2 puts the object's name, of at most 63, in a label.",
+		Title: "A name is not one that Helm and Flux v2 accept",
+		Why: "Helm 3 needs a lower-case release name of at most 53 characters, and Flux v2 puts the object's name, of at most 63, " +
+			"in a label.",
 		Remedy: "Find what runs with `helm list --all-namespaces`. Set releaseName to that, or delete a manifest that never deployed.",
 	})
 	variableName = rules.Declare(rules.Rule{
@@ -41,16 +42,16 @@ var (
 	})
 	namespaceAssumed = rules.Declare(rules.Rule{
 		ID: "namespace-assumed", Severity: report.Warning,
-		Title:  "A release's namespace is assumed",
-		Why:    "Flux v1 filled in its default namespace, which is part of the Helm release's name. Flux v2 fills in none, so it is written out.",
+		Title: "A release's namespace is assumed",
+		Why: "Flux v1 filled in its default namespace, which is part of the Helm release's name. Flux v2 fills in none, " +
+			"so it is written out.",
 		Remedy: "Check with `kubectl get helmreleases --all-namespaces`. If it is another, pass --default-namespace.",
 	})
 	helm2Storage = rules.Declare(rules.Rule{
 		ID: "helm-2-storage", Severity: report.Warning,
-		Title: "A release may still be stored by Helm 2",
-		Why:   "Flux v2 cannot see Tiller's records. It would find no release, and install over the live objects or fail.",
-		Remedy: helm2Only + " If Helm 3's `helm list` shows every release " +
-			"already, pass --helm-version v3.",
+		Title:  "A release may still be stored by Helm 2",
+		Why:    "Flux v2 cannot see Tiller's records. It would find no release, and install over the live objects or fail.",
+		Remedy: helm2Only + " If Helm 3's `helm list` shows every release already, pass --helm-version v3.",
 	})
 	migrateAnnotation = rules.Declare(rules.Rule{
 		ID: "helm-migration-pending", Severity: report.Warning,
@@ -75,8 +76,8 @@ var (
 // maxHelmName is Helm's limit.
 const maxHelmName = 53
 
-// identity names the Helm release that exists. Flux v2's defaults would name another.
-func (p *planner) identity(r *release, spec *legacy.Spec, s settings) {
+// identitySettings names the Helm release that exists. Flux v2's defaults would name another.
+func identitySettings(r *release, spec *legacy.Spec, s settings) {
 	if r.ID.Namespace == "" {
 		s.text(namespaceField, r.Namespace())
 	}
@@ -93,49 +94,46 @@ func HasVariable(text string) bool {
 	return strings.Contains(text, "$") || strings.Contains(text, "{{") || strings.Contains(text, "((")
 }
 
-func (p *planner) checkIdentity(r *release) {
-	r.checkNames()
+func checkIdentity(r *release) {
+	checkNames(r)
+	otherDefault := func(c *inventory.Cluster) bool { return c.DefaultNamespace != r.Clusters[0].DefaultNamespace }
 	switch {
 	case r.ID.Namespace != "":
-	case slices.ContainsFunc(r.Clusters, func(c *inventory.Cluster) bool { return c.DefaultNamespace != r.Clusters[0].DefaultNamespace }):
-		r.add(settingsConflict, at{"metadata"}, "it has no namespace, and its clusters' defaults differ (--default-namespace)")
+	case slices.ContainsFunc(r.Clusters, otherDefault):
+		r.add(settingsConflict, inMetadata(), "it has no namespace, and its clusters' defaults differ (--default-namespace)")
 	default:
-		r.add(namespaceAssumed, at{"metadata"}, "it has no namespace, so %q is assumed", r.Namespace())
+		r.add(namespaceAssumed, inMetadata(), "it has no namespace, so %q is assumed", r.Namespace())
 	}
 	if running := manifest.Str(r.Origin.Node, "status", "releaseName"); running != "" && running != r.helmName() {
-		r.add(nameDisagrees, at{"status", "releaseName"}, "the status says %q and the spec gives %q", running, r.helmName())
+		r.add(nameDisagrees, fieldPath{"status", "releaseName"}, "the status says %q and the spec gives %q", running, r.helmName())
 	}
 	switch {
 	case r.helm3(r.spec):
 	case r.spec.Generation < 3:
-		r.add(helm2Storage, at{"apiVersion"}, "this API version only ever ran on Helm 2").Remedy = helm2Only
+		r.add(helm2Storage, fieldPath{"apiVersion"}, "this API version only ever ran on Helm 2").Remedy = helm2Only
 	case r.spec.HelmVersion == "v2":
 		r.add(helm2Storage, inSpec("helmVersion"), "its helmVersion is v2").Remedy = helm2Only
 	default:
 		r.add(helm2Storage, nil, "it has no helmVersion, and the operator's default is Helm 2")
 	}
-	if path := (at{"metadata", "annotations", "helm.fluxcd.io/migrate"}); r.annotation(path[2]) != "" {
+	object := r.Origin.Node
+	if r.Built != nil {
+		object = r.Read()
+	}
+	if path := inMetadata("annotations", "helm.fluxcd.io/migrate"); manifest.Str(object, path...) != "" {
 		r.add(migrateAnnotation, path, "it has the annotation helm.fluxcd.io/migrate")
 	}
 	if r.operator.Ignores {
-		r.add(operatorIgnores, at{"metadata", "namespace"}, "the operator is confined to another namespace than %s", r.Namespace())
+		r.add(operatorIgnores, inMetadata("namespace"), "the operator is confined to another namespace than %s", r.Namespace())
 	}
 }
 
 const helm2Only = "`migrate cutover run` moves its history. Before a hand-over by hand, run `migrate storage convert --write`."
 
-func (r *release) annotation(key string) string {
-	n := r.Origin.Node
-	if r.Built != nil {
-		n = r.Read()
-	}
-	return manifest.Str(n, "metadata", "annotations", key)
-}
-
-func (r *release) checkNames() {
+func checkNames(r *release) {
 	name, where := r.helmName(), inSpec("releaseName")
 	if r.spec.ReleaseName == "" {
-		where = at{"metadata", "name"}
+		where = inMetadata("name")
 	}
 	for _, text := range []string{r.ID.Name, r.ID.Namespace, r.spec.ReleaseName, r.spec.TargetNamespace} {
 		if HasVariable(text) {
@@ -145,18 +143,19 @@ func (r *release) checkNames() {
 	}
 	for _, key := range []string{"name", "namespace"} {
 		if n := manifest.Get(r.Origin.Node, "metadata", key); manifest.IsScalar(n) && manifest.AsFluxV1(n).Tag != "!!str" {
-			r.add(wrongType, at{"metadata", key}, "YAML reads the %s %s as a boolean or a number; put it in quotes", key, n.Value)
+			r.add(wrongType, inMetadata(key), "YAML reads the %s %s as a boolean or a number; put it in quotes", key, n.Value)
 			return
 		}
 	}
 	switch {
 	case r.ID.Name == "":
-		r.add(invalidName, at{"metadata"}, "it has no metadata.name")
+		r.add(invalidName, inMetadata(), "it has no metadata.name")
 	case len(r.ID.Name) > edit.MaxName:
-		r.add(invalidName, at{"metadata", "name"}, "metadata.name has %d characters", len(r.ID.Name)).Remedy =
-			"Set releaseName to the name that `helm list` shows. Rename the object only while the operator is stopped, or it uninstalls the release."
+		r.add(invalidName, inMetadata("name"), "metadata.name has %d characters", len(r.ID.Name)).Remedy =
+			"Set releaseName to the name that `helm list` shows. Rename the object only while the operator is stopped, " +
+				"or it uninstalls the release."
 	case len(validation.IsDNS1123Subdomain(r.ID.Name)) > 0:
-		r.add(invalidName, at{"metadata", "name"}, "%q is not a valid object name", r.ID.Name)
+		r.add(invalidName, inMetadata("name"), "%q is not a valid object name", r.ID.Name)
 	case len(validation.IsDNS1123Label(r.Namespace())) > 0 || len(validation.IsDNS1123Label(r.spec.Target(r.Namespace()))) > 0:
 		r.add(invalidName, inSpec("targetNamespace"), "its namespace or targetNamespace is not a valid namespace")
 	case len(name) > maxHelmName:

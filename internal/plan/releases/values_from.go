@@ -17,15 +17,17 @@ import (
 var (
 	valuesFromURL = rules.Declare(rules.Rule{
 		ID: "values-from-url", Severity: report.Blocker,
-		Title:  "Values come from a URL",
-		Why:    "Flux v2 reads values only from ConfigMaps and Secrets, and the release would be upgraded without these.",
-		Remedy: "Add --localize-values, or commit the content as a ConfigMap in the release's namespace and list that at the same position.",
+		Title: "Values come from a URL",
+		Why:   "Flux v2 reads values only from ConfigMaps and Secrets, and the release would be upgraded without these.",
+		Remedy: "Add --localize-values, " +
+			"or commit the content as a ConfigMap in the release's namespace and list that at the same position.",
 	})
 	valuesElsewhere = rules.Declare(rules.Rule{
 		ID: "values-from-other-namespace", Severity: report.Blocker,
-		Title:  "Values come from another namespace",
-		Why:    "Flux v2 reads values only from the HelmRelease's own namespace.",
-		Remedy: "Copy the object into the release's namespace, and remove `namespace` from the reference. For a ConfigMap in the repository, --localize-values does that.",
+		Title: "Values come from another namespace",
+		Why:   "Flux v2 reads values only from the HelmRelease's own namespace.",
+		Remedy: "Copy the object into the release's namespace, and remove `namespace` from the reference. " +
+			"For a ConfigMap in the repository, --localize-values does that.",
 	})
 	chartFileBlocked = rules.Declare(rules.Rule{
 		ID: "chart-file-no-equivalent", Severity: report.Blocker,
@@ -48,14 +50,16 @@ var (
 	})
 	chartFileConverted = rules.Declare(rules.Rule{
 		ID: "chart-file-converted", Severity: report.Warning,
-		Title:  "A chartFileRef becomes valuesFiles",
-		Why:    "valuesFiles replaces the chart's defaults, so the list starts with the chart's own values.yaml. It also adds to the chart's version.",
+		Title: "A chartFileRef becomes valuesFiles",
+		Why: "valuesFiles replaces the chart's defaults, so the list starts with the chart's own values.yaml. " +
+			"It also adds to the chart's version.",
 		Remedy: "Check that the chart has a values.yaml, and remove that entry if not.",
 	})
 	optionalValues = rules.Declare(rules.Rule{
 		ID: "optional-values", Severity: report.Note,
-		Title:  "Optional values are forgiven less",
-		Why:    "The operator skipped an optional source that held bad YAML or lacked the key. Flux v2 fails on the first, and before 2.2 on the second.",
+		Title: "Optional values are forgiven less",
+		Why: "The operator skipped an optional source that held bad YAML or lacked the key. Flux v2 fails on the first, " +
+			"and before 2.2 on the second.",
 		Remedy: "Check that the source parses.",
 	})
 	valuesNotInGit = rules.Declare(rules.Rule{
@@ -74,12 +78,13 @@ var (
 
 var objectKinds = map[legacy.RefKind]string{legacy.ConfigMap: "ConfigMap", legacy.Secret: "Secret"}
 
-// valueSources carries over where values come from, in the same order.
-func (p *planner) valueSources(spec *legacy.Spec, s settings) {
+// valuesFromSettings carries over where values come from, in the same order.
+func valuesFromSettings(spec *legacy.Spec, s settings) {
 	refs := manifest.Seq()
 	for _, ref := range spec.ValuesFrom {
 		if kind := objectKinds[ref.Kind]; kind != "" {
-			item := manifest.Map(manifest.StringPair("kind", kind), manifest.StringPair("name", ref.Name), manifest.StringPair("valuesKey", ref.Key))
+			item := manifest.Map(
+				manifest.StringPair("kind", kind), manifest.StringPair("name", ref.Name), manifest.StringPair("valuesKey", ref.Key))
 			if ref.Optional {
 				manifest.Set(item, "optional", manifest.Bool(true))
 			}
@@ -109,20 +114,20 @@ func valuesFiles(spec *legacy.Spec, chart string, s settings) {
 	s.flag("chart.spec.ignoreMissingValuesFiles", files[0].Optional)
 }
 
-func (p *planner) checkValues(r *release) {
+func checkValues(opt *options, r *release) {
 	objectSeen := false
 	for _, ref := range r.spec.ValuesFrom {
 		where := inSpec(ref.List, strconv.Itoa(ref.Index))
 		switch ref.Kind {
 		case legacy.URL:
-			objectSeen = objectSeen || p.repo.Config.LocalizeValues
-			p.outOfReach(r, ref, where)
+			objectSeen = objectSeen || opt.repo.Config.LocalizeValues
+			checkUnreachable(opt.repo, r, ref, where)
 		case legacy.ChartFile:
-			p.checkChartFile(r, ref, where, objectSeen)
+			checkChartFile(opt, r, ref, where, objectSeen)
 		default:
 			objectSeen = true
 			if ref.Namespace != "" && ref.Namespace != r.Namespace() {
-				p.outOfReach(r, ref, where)
+				checkUnreachable(opt.repo, r, ref, where)
 			} else if ref.Optional {
 				r.add(optionalValues, where, "%s %s is optional", objectKinds[ref.Kind], ref.Name)
 			}
@@ -130,30 +135,33 @@ func (p *planner) checkValues(r *release) {
 	}
 	switch spec := r.spec; {
 	case spec.Generation == 3 && legacy.IsFalse(spec.ResetValues):
-		r.add(valuesNotInGit, inSpec("resetValues"), "resetValues: false becomes upgrade.preserveValues, so it can run with values that are not in Git")
+		r.add(valuesNotInGit, inSpec("resetValues"),
+			"resetValues: false becomes upgrade.preserveValues, so it can run with values that are not in Git")
 	case spec.Generation < 3 && !r.hasValues && len(spec.ValuesFrom) == 0 && !legacy.IsTrue(spec.ResetValues):
 		r.add(valuesNotInGit, nil, "it has no values, so Tiller reused any earlier ones; Flux v2 resets them")
 	}
-	if manifest.IsSeq(r.spec.Values) && len(r.stages) > 1 {
-		r.add(unsupportedPatch, inSpec("values"), "its values are a list, and it is patched").Remedy = "Write the values as a mapping, and convert again."
+	if manifest.IsSeq(r.spec.Values) && len(r.documents) > 1 {
+		r.add(unsupportedPatch, inSpec("values"), "its values are a list, and it is patched").Remedy =
+			"Write the values as a mapping, and convert again."
 	} else if manifest.IsSeq(r.spec.Values) {
 		r.add(valuesList, inSpec("values"), "values is a list of names and values")
 	}
 }
 
-func (p *planner) checkChartFile(r *release, ref legacy.ValuesRef, where at, afterObject bool) {
+func checkChartFile(opt *options, r *release, ref legacy.ValuesRef, where fieldPath, afterObject bool) {
 	switch {
 	case !r.spec.FromGit() && ref.Optional:
 		r.add(chartFileSkipped, where, "the operator skipped %s, so it is dropped", ref.Path)
 	case !r.spec.FromGit():
-		r.add(chartFilePackaged, where, "the operator cannot read %s from a packaged chart, so this never deployed; valuesFiles can", ref.Path)
+		r.add(chartFilePackaged, where,
+			"the operator cannot read %s from a packaged chart, so this never deployed; valuesFiles can", ref.Path)
 	case afterObject:
 		r.add(chartFileBlocked, where, "%s overrides a Secret or ConfigMap, and in valuesFiles it would not", ref.Path)
 	case ref.Optional != chartFiles(r.spec)[0].Optional:
 		r.add(chartFileBlocked, where, "some of its files are optional and some are not")
-	case ref.Optional && !p.target.Has(fluxapi.OptionalValuesFiles):
+	case ref.Optional && !opt.target.Has(fluxapi.OptionalValuesFiles):
 		r.add(chartFileBlocked, where, "%s is optional, which needs Flux %s", ref.Path, fluxapi.OptionalValuesFiles.Since())
-	case strings.HasPrefix(path.Join(r.chartPath(r.spec), ref.Path), ".."):
+	case strings.HasPrefix(path.Join(chartPath(r, r.spec), ref.Path), ".."):
 		r.add(chartFileBlocked, where, "%s is outside the Git repository", ref.Path)
 	default:
 		r.add(chartFileConverted, where, "%s follows the chart's values.yaml", ref.Path)
@@ -193,7 +201,7 @@ func reshapeValuesFrom(d *manifest.Draft, spec, wanted *manifest.Node) *manifest
 	for _, want := range wanted.Content {
 		i := slices.IndexFunc(old, func(item *manifest.Node) bool {
 			kind, inner := refOf(item)
-			return kind == manifest.Str(want, "kind") && manifest.Str(inner, "name") == manifest.Str(want, "name")
+			return objectKinds[kind] == manifest.Str(want, "kind") && manifest.Str(inner, "name") == manifest.Str(want, "name")
 		})
 		if i < 0 {
 			list.Content = append(list.Content, manifest.Copy(want))
@@ -206,16 +214,16 @@ func reshapeValuesFrom(d *manifest.Draft, spec, wanted *manifest.Node) *manifest
 }
 
 // refOf returns the kind of object that a legacy item reads, and the mapping that names it.
-func refOf(item *manifest.Node) (string, *manifest.Node) {
+func refOf(item *manifest.Node) (legacy.RefKind, *manifest.Node) {
 	for _, key := range []legacy.RefKind{legacy.ConfigMap, legacy.Secret} {
 		if inner := manifest.Open(item, string(key)); manifest.IsMap(inner) {
-			return objectKinds[key], inner
+			return key, inner
 		}
 	}
 	if manifest.Index(item, "kind") >= 0 { // Flux v2's form, which the operator ignored.
 		return "", nil
 	}
-	return "Secret", item
+	return legacy.Secret, item
 }
 
 func reshapeRef(d *manifest.Draft, item, want *manifest.Node) *manifest.Node {
@@ -225,7 +233,7 @@ func reshapeRef(d *manifest.Draft, item, want *manifest.Node) *manifest.Node {
 		var old manifest.Field
 		switch f.Key.Value {
 		case "kind":
-			old.Key = manifest.Take(item, map[string]string{"ConfigMap": string(legacy.ConfigMap), "Secret": string(legacy.Secret)}[kind]).Key
+			old.Key = manifest.Take(item, string(kind)).Key
 		case "valuesKey":
 			old = manifest.Take(inner, "key")
 		default:

@@ -9,28 +9,26 @@ import (
 	"fluxmigrate/report"
 )
 
-// result describes the last attempt.
-func (p *planner) result(changes []tree.Change) Result {
-	result := Result{Changes: changes, Owners: p.last.editor.Owners, Selected: map[*inventory.Object]bool{}}
+// result describes the last pass.
+func (c *conversion) result(changes []tree.Change) Result {
+	result := Result{Changes: changes, Owners: c.editor.Owners, Selected: map[*inventory.Object]bool{}}
 	relevant := map[string]bool{"": true}
-	for _, r := range p.releases {
-		if !r.family.selected {
+	for _, r := range c.index.all {
+		if !r.group.selected {
 			continue
 		}
 		result.Selected[r.Object] = true
-		findings, status := p.outcome(r)
+		findings, status := r.outcome()
 		result.Findings = append(result.Findings, findings...)
 		row := Row(r.Object)
-		row.HelmName, row.Status, row.Findings, row.BlockedBy = r.helmName(), status, Unique(findings), p.causes(r.family)
+		row.HelmName, row.Status, row.Findings, row.BlockedBy = r.helmName(), status, Unique(findings), r.group.causes()
 		result.Releases = append(result.Releases, row)
-		if r.Built != nil {
-			for l := r.Built.Layer; l != nil; l = l.Parent {
-				relevant[l.File.Path] = true
-			}
+		for _, l := range layersOf(r.Object) {
+			relevant[l.File.Path] = true
 		}
 	}
-	for _, o := range p.migrated {
-		if p.repo.WithinPaths(o) && p.repo.MatchesSelect(o) {
+	for _, o := range c.index.migrated {
+		if c.repo.WithinPaths(o) && c.repo.MatchesSelect(o) {
 			row := Row(o)
 			row.HelmName, row.Status = migratedHelmName(o), report.Migrated
 			result.Releases = append(result.Releases, row)
@@ -39,23 +37,24 @@ func (p *planner) result(changes []tree.Change) Result {
 	slices.SortStableFunc(result.Releases, func(a, b report.Release) int {
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 	})
-	for _, f := range slices.Concat(p.repo.Findings, p.findings) {
-		if relevant[f.File] || p.repo.Selects(f.File) {
+	for _, f := range slices.Concat(c.repo.Findings, c.index.findings) {
+		if relevant[f.File] || c.repo.Selects(f.File) {
 			result.Findings = append(result.Findings, f)
 		}
 	}
-	result.Findings = slices.Concat(result.Findings, p.last.findings, p.checkTarget(p.last.releases))
+	result.Findings = slices.Concat(result.Findings, c.findings, checkTarget(c.options, c.releases))
 	return result
 }
 
 // outcome returns what a person must know of a release. Of a blocked one, that is what blocks it.
-func (p *planner) outcome(r *release) ([]report.Finding, report.Status) {
-	findings := slices.Concat(r.findings, p.last.notes[r])
+func (r *release) outcome() ([]report.Finding, report.Status) {
+	findings := slices.Concat(r.findings, r.pass.notes)
 	switch {
-	case r.family.blocked:
+	case r.group.blocked:
 		// A misspelt key may be the cause.
-		findings = slices.DeleteFunc(findings, func(f report.Finding) bool { return f.Severity != report.Blocker && f.Rule != unknownField.ID })
-		if i := slices.IndexFunc(findings, func(f report.Finding) bool { return f.Rule == fluxItself.ID }); i >= 0 {
+		irrelevant := func(f report.Finding) bool { return f.Severity != report.Blocker && !unknownField.Raised(f) }
+		findings = slices.DeleteFunc(findings, irrelevant)
+		if i := slices.IndexFunc(findings, fluxItself.Raised); i >= 0 {
 			findings = findings[i : i+1]
 		}
 		return findings, report.Blocked
@@ -65,16 +64,16 @@ func (p *planner) outcome(r *release) ([]report.Finding, report.Status) {
 	return findings, report.Ready
 }
 
-// causes returns the rules that block a family.
-func (p *planner) causes(f *family) []string {
-	if !f.blocked {
+// causes returns the rules that block the group.
+func (g *releaseGroup) causes() []string {
+	if !g.blocked {
 		return nil
 	}
 	var ids []string
-	for _, r := range f.members {
-		findings, _ := p.outcome(r)
+	for _, r := range g.members {
+		findings, _ := r.outcome()
 		for _, finding := range findings {
-			if finding.Severity == report.Blocker && finding.Rule != sharesBlocked.ID {
+			if finding.Severity == report.Blocker && !sharesBlocked.Raised(finding) {
 				ids = append(ids, finding.Rule)
 			}
 		}

@@ -1,0 +1,118 @@
+package releases
+
+import (
+	"cmp"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"fluxmigrate/internal/fluxapi"
+	"fluxmigrate/internal/inventory"
+	"fluxmigrate/internal/legacy"
+	"fluxmigrate/internal/manifest"
+	"fluxmigrate/internal/plan/edit"
+	"fluxmigrate/internal/rules"
+	"fluxmigrate/report"
+)
+
+var (
+	retiredRepository = rules.Declare(rules.Rule{
+		ID: "retired-repository", Severity: report.Warning,
+		Title:  "A chart comes from a retired repository",
+		Why:    "The old address has been shut since 2020. The source gets the address of its archive, where charts get no more fixes.",
+		Remedy: "Move to the chart's maintained successor after the hand-over.",
+	})
+	chartNameRefused = rules.Declare(rules.Rule{
+		ID: "chart-name-refused", Severity: report.Warning,
+		Title:  "Flux v2 refuses a chart's name",
+		Why:    "source-controller takes no upper-case letter or underscore in it, so the release will not get its chart.",
+		Remedy: "Publish the chart under another name before the hand-over: changing it afterwards reinstalls the release.",
+	})
+)
+
+// helmRepository is a chart repository with an index.yaml, served over HTTP.
+type helmRepository struct{}
+
+func (helmRepository) objectKind() string { return fluxapi.HelmRepository }
+
+func (helmRepository) holdsChart(spec *legacy.Spec) bool {
+	return hasScheme(trimURL(spec.Chart.Repository), "http", "https")
+}
+
+var retiredURL = regexp.MustCompile(
+	`^https?://(?:kubernetes-charts(-incubator)?\.storage\.googleapis\.com|storage\.googleapis\.com/kubernetes-charts(-incubator)?)$`)
+
+func (h helmRepository) keyFor(_ *release, spec *legacy.Spec) (sourceKey, string) {
+	address := trimURL(spec.Chart.Repository)
+	if m := retiredURL.FindStringSubmatch(address); m != nil {
+		address = "https://charts.helm.sh/" + cmp.Or(strings.TrimPrefix(m[1]+m[2], "-"), "stable")
+	}
+	return sourceKey{kind: h, url: address}, address
+}
+
+func (h helmRepository) keyOf(spec *manifest.Node) sourceKey {
+	if manifest.Str(spec, "type") == "oci" {
+		return sourceKey{}
+	}
+	return sourceKey{kind: h, url: strings.TrimRight(manifest.Str(spec, "url"), "/")}
+}
+
+func (helmRepository) check(r *release) {
+	if !checkNameAndVersion(r) {
+		return
+	}
+	chart, where := r.spec.Chart, inSpec("chart", "repository")
+	r.source, _ = sourceOf(r, r.spec)
+	if retiredURL.MatchString(trimURL(chart.Repository)) {
+		r.add(retiredRepository, where, "its repository is now %s", r.source)
+	}
+	checkURLCredentials(r, where)
+	checkUnused(r, "repository", "git", chart.Git)
+	checkUnused(r, "repository", "ref", chart.Ref)
+	checkUnused(r, "repository", "path", chart.Path)
+	checkUnused(r, "repository", "secretRef", chart.SecretName)
+	if !validChartName.MatchString(chart.Name) && !HasVariable(chart.Name) {
+		r.add(chartNameRefused, inSpec("chart", "name"), "the chart is called %q", chart.Name)
+	}
+}
+
+var validChartName = regexp.MustCompile(`^([-a-z0-9]+/?\.?)+$`)
+
+// checkNameAndVersion blocks a packaged chart that lacks one of the two, and reports whether it has both.
+func checkNameAndVersion(r *release) bool {
+	complete := r.spec.Chart.Name != "" && r.spec.Chart.Version != ""
+	if !complete {
+		r.add(missingChart, inSpec("chart"), "chart.repository needs both chart.name and chart.version")
+	}
+	return complete
+}
+
+func (helmRepository) chartSettings(_ *options, _ *release, spec *legacy.Spec, s settings) {
+	nameAndVersion(spec, s)
+}
+
+func (helmRepository) nameWords(_ sourceKey, u *url.URL) (short, long []string) {
+	host := u.Hostname()
+	isAddress := strings.Trim(host, "0123456789.") == ""
+	if i := strings.LastIndex(host, "."); i > 0 && !isAddress {
+		host = host[:i]
+	}
+	for _, word := range edit.Words(host + " " + u.Path) {
+		helmItself := word == "helm" && host == "charts.helm"
+		repeated := slices.Contains(short, word) && word[0] > '9' // The numbers of an address may repeat.
+		if (isSpecific(word) || helmItself) && !repeated {
+			short = append(short, word)
+		}
+	}
+	return short, edit.Words(u.Hostname() + " " + u.Path)
+}
+
+func (helmRepository) spec(s *source) *manifest.Node {
+	return manifest.Map(
+		s.interval(func(o inventory.Operator) time.Duration { return o.Interval }),
+		manifest.StringPair("url", s.address),
+		manifest.Pair("secretRef", edit.NameRef(s.secretName)),
+	)
+}
