@@ -1,7 +1,8 @@
-package convert
+package releases
 
 import (
 	"bytes"
+	"maps"
 	"slices"
 	"strings"
 	"testing"
@@ -19,11 +20,14 @@ import (
 const (
 	packaged = "chart: {repository: 'https://charts.example.com', name: cart, version: 1.0.0}"
 	fromGit  = "chart: {git: 'https://git.example.com/cart', path: chart}"
+	fromURL  = packaged + ", valuesFrom: [{externalSourceRef: {url: 'https://a.example.com'}}]"
 	rollsOn  = packaged + ", rollback: {enable: true, retry: true}"
 )
 
+type fieldCase struct{ spec, value string }
+
 // fieldCases gives, for each legacy field, a spec and a value with which the field matters.
-var fieldCases = map[string]struct{ spec, value string }{
+var fieldCases = map[string]fieldCase{
 	"releaseName": {packaged, "other"}, "targetNamespace": {packaged, "other"}, "helmVersion": {packaged, "v2"},
 	"timeout": {packaged, "60"}, "wait": {packaged, "true"}, "maxHistory": {packaged, "3"},
 	"resetValues": {packaged, "false"}, "forceUpgrade": {packaged, "true"}, "skipCRDs": {packaged, "true"},
@@ -39,11 +43,12 @@ var fieldCases = map[string]struct{ spec, value string }{
 	"rollback.maxRetries": {rollsOn, "2"}, "rollback.wait": {rollsOn, "true"}, "rollback.timeout": {rollsOn, "60"},
 	"rollback.disableHooks": {rollsOn, "true"}, "rollback.force": {rollsOn, "true"}, "rollback.recreate": {rollsOn, "true"},
 
-	"test.enable": {packaged, "true"}, "test.ignoreFailures": {packaged, "true"}, "test.timeout": {packaged, "60"}, "test.cleanup": {packaged, "false"},
+	"test.enable": {packaged, "true"}, "test.ignoreFailures": {packaged, "true"},
+	"test.timeout": {packaged, "60"}, "test.cleanup": {packaged, "false"},
 
 	"valueFileSecrets.name":                 {packaged + ", valueFileSecrets: [{name: a}]", "other"},
-	"valuesFrom.externalSourceRef.url":      {packaged + ", valuesFrom: [{externalSourceRef: {url: 'https://a.example.com'}}]", "'https://b.example.com'"},
-	"valuesFrom.externalSourceRef.optional": {packaged + ", valuesFrom: [{externalSourceRef: {url: 'https://a.example.com'}}]", "true"},
+	"valuesFrom.externalSourceRef.url":      {fromURL, "'https://b.example.com'"},
+	"valuesFrom.externalSourceRef.optional": {fromURL, "true"},
 	"valuesFrom.chartFileRef.path":          {fromGit + ", valuesFrom: [{chartFileRef: {path: a}}]", "other"},
 	"valuesFrom.chartFileRef.optional":      {fromGit + ", valuesFrom: [{chartFileRef: {path: a}}]", "true"},
 }
@@ -51,18 +56,9 @@ var fieldCases = map[string]struct{ spec, value string }{
 func init() {
 	for _, ref := range []string{"configMapKeyRef", "secretKeyRef"} {
 		for key, value := range map[string]string{"name": "other", "namespace": "other", "key": "other", "optional": "true"} {
-			fieldCases["valuesFrom."+ref+"."+key] = struct{ spec, value string }{packaged + ", valuesFrom: [{" + ref + ": {name: a}}]", value}
+			fieldCases["valuesFrom."+ref+"."+key] = fieldCase{packaged + ", valuesFrom: [{" + ref + ": {name: a}}]", value}
 		}
 	}
-}
-
-func parseNode(t *testing.T, text string) *manifest.Node {
-	t.Helper()
-	f := manifest.Parse("", []byte(text))
-	if f.Err != nil {
-		t.Fatal(f.Err)
-	}
-	return manifest.Expand(f.Docs[0])
 }
 
 // TestEveryFieldIsConvertedOrReported sets each field of each generation in turn. That must change the output, or raise
@@ -78,14 +74,16 @@ func TestEveryFieldIsConvertedOrReported(t *testing.T) {
 				if api.Generation == 1 {
 					c.spec = strings.Replace(c.spec, packaged, "chartGitPath: cart", 1)
 				}
-				doc := parseNode(t, "{apiVersion: "+api.Group+"/"+api.Version+", kind: "+api.Kind+", metadata: {name: cart, namespace: shop}, spec: {"+c.spec+"}}")
+				doc := parseNode(t, "{apiVersion: "+api.Group+"/"+api.Version+", kind: "+api.Kind+
+					", metadata: {name: cart, namespace: shop}, spec: {"+c.spec+"}}")
 				without, withoutFindings := outcomeOf(t, doc)
 				at, keys := manifest.Get(doc, "spec"), strings.Split(path, ".")
 				for _, key := range keys[:len(keys)-1] {
 					if manifest.Get(at, key) == nil {
 						manifest.Set(at, key, manifest.Map())
 					}
-					if at = manifest.Get(at, key); manifest.IsSeq(at) {
+					at = manifest.Get(at, key)
+					if manifest.IsSeq(at) {
 						at = at.Content[0]
 					}
 				}
@@ -104,17 +102,20 @@ func TestEveryFieldIsConvertedOrReported(t *testing.T) {
 // outcomeOf returns the converted objects without comments, and the messages.
 func outcomeOf(t *testing.T, doc *manifest.Node) (string, []string) {
 	t.Helper()
-	plan, after := files{"r.yaml": manifest.Encode(doc)}.converted(t, config.Config{GitURL: "https://git.example.com/config", HelmVersion: "v3"})
+	c := config.Config{GitURL: "https://git.example.com/config", HelmVersion: "v3"}
+	repo := open(t, files{"r.yaml": manifest.Encode(doc)}.tree(), c)
+	result := planOf(t, repo)
 	var messages []string
-	for _, f := range plan.Report().Findings {
-		if messages = append(messages, f.Message); f.Rule == "not-equivalent" {
+	for _, f := range result.Findings {
+		messages = append(messages, f.Message)
+		if NotEquivalent.Raised(f) {
 			t.Error(f.Message)
 		}
 	}
 	var text bytes.Buffer
-	for _, o := range manifest.Parse("", []byte(after["r.yaml"]+after["flux-sources.yaml"])).Objects() {
-		text.WriteString(manifest.Encode(o.Node))
-		checkStrict(t, o.Node)
+	for _, o := range repo.Later(repo.Tree.With(result.Changes)).Objects {
+		text.WriteString(manifest.Encode(o.Origin.Node))
+		checkStrict(t, o.Origin.Node)
 	}
 	return text.String(), messages
 }
@@ -131,5 +132,15 @@ func checkStrict(t *testing.T, n *manifest.Node) {
 	}
 	if err := yaml.UnmarshalStrict([]byte(manifest.Encode(n)), into); err != nil {
 		t.Errorf("%s %s: %v", id.Kind, id, err)
+	}
+}
+
+func TestSettingsApply(t *testing.T) {
+	have := settings{}
+	have.apply(settings{"upgrade.remediation.retries": manifest.Int(3), "timeout": manifest.String("60s")})
+	have.apply(settings{"upgrade.remediation.retries": manifest.Null()})
+	// The emptied mappings stay, as they do in Kustomize, so a later patch must not add them again.
+	if got, want := slices.Sorted(maps.Keys(have)), []string{"timeout", "upgrade", "upgrade.remediation"}; !slices.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
 	}
 }
