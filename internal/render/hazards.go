@@ -86,7 +86,8 @@ func (c *check) version(old, now *rendering, suffix string) {
 		walk(o.data, nil, func(path []string, text string) {
 			was, f := textAt(earlier[o.place], path...), field{o, path}
 			// A template may have replaced the + or cut the end off.
-			hasSuffix := strings.Contains(text, fluxmodel.SampleCommit[:6]) || strings.Contains(text, "+"+suffix[:1]) || text == was+"_"+suffix
+			hasSuffix := strings.Contains(text, fluxmodel.SampleCommit[:6]) ||
+				strings.Contains(text, "+"+suffix[:1]) || text == was+"_"+suffix
 			grew := was != "" && len(text) > len(was) && hasSuffix
 			switch {
 			case !grew:

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/go-openapi/jsonpointer"
+
 	"fluxmigrate/internal/fluxmodel"
 	"fluxmigrate/internal/inventory"
 	"fluxmigrate/internal/render/engine"
@@ -72,12 +74,9 @@ func (r *Renderer) KeepHeritage(o *inventory.Object) ([]Patch, error) {
 	return patches, nil
 }
 
-var pointerEscapes = strings.NewReplacer("~", "~0", "/", "~1")
-
-func pointer(path []string) string {
-	var text strings.Builder
+func pointer(path []string) (text string) {
 	for _, key := range path {
-		text.WriteString("/" + pointerEscapes.Replace(key))
+		text += "/" + jsonpointer.Escape(key)
 	}
-	return text.String()
+	return text
 }

@@ -38,7 +38,8 @@ func newSide(r, before *inventory.Repository) side {
 	}
 	// Only fluxd's settings can show that a URL is another repository's.
 	isOwn := func(url string) bool {
-		return url == "" || len(own) == 0 || slices.Contains(own, repositoryName(url)) || repositoryName(url) == repositoryName(r.Config.GitURL)
+		name := repositoryName(url)
+		return url == "" || len(own) == 0 || slices.Contains(own, name) || name == repositoryName(r.Config.GitURL)
 	}
 	objects := sync.OnceValue(func() fluxmodel.ValueObjects { return fluxmodel.NewValueObjects(r) })
 	return side{charts.NewCheckout(r.Tree, prefix, isOwn), objects}

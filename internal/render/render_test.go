@@ -70,15 +70,6 @@ func (m migration) outcome(t *testing.T) Outcome {
 	return outcomes[0]
 }
 
-func renderer(t *testing.T, before *inventory.Repository) *Renderer {
-	t.Helper()
-	library, err := FetchCharts(before, func() []*inventory.Object { return before.Objects })
-	if err != nil {
-		t.Fatal(err)
-	}
-	return NewRenderer(before, library)
-}
-
 func printed(o Outcome) string {
 	lines := []string{fmt.Sprintf("rendered %t: %s", o.Rendered, o.Detail)}
 	for _, f := range o.Findings {

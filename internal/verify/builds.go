@@ -24,16 +24,12 @@ func counterpart(r *inventory.Repository, o *inventory.Overlay) *inventory.Overl
 	return r.Overlays[i]
 }
 
-func (c *comparison) earlier(o *inventory.Overlay) *inventory.Overlay {
-	return counterpart(c.before, o)
-}
-
 // builds checks that each overlay builds as well as it did.
 func (c *comparison) builds() []Difference {
 	var all []Difference
 	c.broken = map[*inventory.Overlay]bool{}
 	for _, is := range c.after.Overlays {
-		was := c.earlier(is)
+		was := counterpart(c.before, is)
 		add := func(file string, line int, format string, args ...any) {
 			all = append(all, Difference{Overlay: was, Aspect: Build, File: file, Line: line, Message: fmt.Sprintf(format, args...)})
 		}

@@ -12,9 +12,9 @@ import (
 	"fluxmigrate/internal/tree"
 )
 
-// sync is what the Flux v2 Kustomizations of one folder apply, with those that they apply in turn. It stands for a
+// clusterSync is what the Flux v2 Kustomizations of one folder apply, with those that they apply in turn. It stands for a
 // cluster.
-type sync struct {
+type clusterSync struct {
 	dir     string
 	roots   []*inventory.Object
 	applies map[*inventory.Object]bool
@@ -23,22 +23,22 @@ type sync struct {
 	whole bool
 }
 
-func findSyncs(r *inventory.Repository) []*sync {
+func findSyncs(r *inventory.Repository) []*clusterSync {
 	all := only(r.Objects, fluxapi.IsKustomization)
 	folders := groupBy(all, func(o *inventory.Object) string { return path.Dir(slotOf(o).place) })
-	var syncs []*sync
+	var syncs []*clusterSync
 	for _, dir := range slices.Sorted(maps.Keys(folders)) {
-		s := &sync{dir: dir, roots: folders[dir], applies: map[*inventory.Object]bool{}, sources: objectIndex{}}
+		s := &clusterSync{dir: dir, roots: folders[dir], applies: map[*inventory.Object]bool{}, sources: objectIndex{}}
 		s.follow(r)
 		syncs = append(syncs, s)
 	}
 	// One that another applies is only a part of a cluster.
-	return slices.DeleteFunc(slices.Clone(syncs), func(s *sync) bool {
-		return slices.ContainsFunc(syncs, func(other *sync) bool { return other.applies[s.roots[0]] && !s.applies[other.roots[0]] })
+	return slices.DeleteFunc(slices.Clone(syncs), func(s *clusterSync) bool {
+		return slices.ContainsFunc(syncs, func(other *clusterSync) bool { return other.applies[s.roots[0]] && !s.applies[other.roots[0]] })
 	})
 }
 
-func (s *sync) follow(r *inventory.Repository) {
+func (s *clusterSync) follow(r *inventory.Repository) {
 	seen := map[string]bool{}
 	for queue := slices.Clone(s.roots); len(queue) > 0; queue = queue[1:] {
 		dir := fluxmodel.RootedPath(manifest.Str(queue[0].Read(), "spec", "path"))

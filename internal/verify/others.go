@@ -93,9 +93,9 @@ func mergeAsFluxd(id manifest.ID, object, patch *manifest.Node) *manifest.Node {
 }
 
 func (c *comparison) goneAndNew() []Difference {
-	var all []Difference
+	var n recorder
 	for _, o := range c.gone {
-		n := recorder{subject: o}
+		n.subject = o
 		switch {
 		case c.byHand && c.isFluxV1(o):
 		case !fluxapi.IsLegacy(o.ID):
@@ -103,22 +103,19 @@ func (c *comparison) goneAndNew() []Difference {
 		case !c.byHand || fluxmodel.ReadLegacy(c.before, o).Chart.Kind != "":
 			n.add(Presence, o, nil, "the release is gone, and no Flux v2 release takes its place").Change = Removed
 		}
-		all = append(all, n.list...)
 	}
 	for _, m := range c.doubled {
-		n := recorder{subject: m.before}
+		n.subject = m.before
 		n.add(Presence, m.after, nil, "it is still a legacy release in %s, so two controllers manage it", fileOf(m.before))
-		all = append(all, n.list...)
 	}
+	n.subject = nil
 	for _, o := range c.added {
 		if !c.byHand && (isAnyRelease(o) || !strings.HasSuffix(o.ID.Group(), ".toolkit.fluxcd.io")) {
-			var n recorder
 			d := n.add(OtherObjects, o, nil, "%s is new", describe(o))
-			d.Change, d.Overlay = Added, c.earlier(o.Overlay)
-			all = append(all, n.list...)
+			d.Change, d.Overlay = Added, counterpart(c.before, o.Overlay)
 		}
 	}
-	return all
+	return n.list
 }
 
 var (

@@ -88,6 +88,7 @@ func (p *pairCheck) action(name string, was, is fluxmodel.Action) {
 
 // additions finds the fields that make helm-controller do what the operator could not.
 func (p *pairCheck) additions(spec *manifest.Node) {
+	postRenders := slices.ContainsFunc(manifest.Items(spec, "postRenderers"), changesMoreThanHeritage)
 	strategy := manifest.Str(spec, "upgrade", "remediation", "strategy")
 	for _, a := range []struct {
 		field, effect string
@@ -100,7 +101,7 @@ func (p *pairCheck) additions(spec *manifest.Node) {
 		{"driftDetection", "edits to live objects are undone", manifest.Str(spec, "driftDetection", "mode") == "enabled"},
 		{"upgrade.cleanupOnFail", "a failed upgrade deletes its new objects", fluxmodel.IsTrue(spec, "upgrade", "cleanupOnFail")},
 		{"upgrade.remediation.strategy", "a failed upgrade uninstalls the release", strategy == "uninstall"},
-		{"postRenderers", "the rendered objects are changed", slices.ContainsFunc(manifest.Items(spec, "postRenderers"), changesMoreThanHeritage)},
+		{"postRenderers", "the rendered objects are changed", postRenders},
 	} {
 		if a.set {
 			p.add(Behaviour, p.is.Object, specField(a.field), "spec.%s is new: %s", a.field, a.effect)

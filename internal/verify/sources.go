@@ -28,11 +28,12 @@ type sourceIndex struct {
 	implied map[*inventory.Cluster]objectIndex
 	// shared are the plain manifests and the overlays without releases, which an assumed cluster may well apply.
 	shared objectIndex
-	syncs  []*sync
+	syncs  []*clusterSync
 }
 
 func newSourceIndex(c *comparison) *sourceIndex {
-	s := &sourceIndex{comparison: c, clusters: map[*inventory.Cluster]objectIndex{}, implied: map[*inventory.Cluster]objectIndex{}, shared: objectIndex{}}
+	s := &sourceIndex{comparison: c, shared: objectIndex{}, syncs: findSyncs(c.after)}
+	s.clusters, s.implied = map[*inventory.Cluster]objectIndex{}, map[*inventory.Cluster]objectIndex{}
 	for _, cluster := range c.after.Clusters {
 		s.clusters[cluster], s.implied[cluster] = objectIndex{}, objectIndex{}
 	}
@@ -52,7 +53,6 @@ func newSourceIndex(c *comparison) *sourceIndex {
 			s.shared.add(o)
 		}
 	}
-	s.syncs = findSyncs(c.after)
 	return s
 }
 
@@ -70,7 +70,7 @@ func impliedChart(o *inventory.Object) (fluxmodel.Reference, bool) {
 type clusterView struct {
 	*sourceIndex
 	cluster *inventory.Cluster
-	sync    *sync
+	sync    *clusterSync
 }
 
 func (v clusterView) String() string {
@@ -86,7 +86,7 @@ func (v clusterView) String() string {
 }
 
 func (s *sourceIndex) synced(o *inventory.Object) bool {
-	return slices.ContainsFunc(s.syncs, func(each *sync) bool { return each.applies[o] })
+	return slices.ContainsFunc(s.syncs, func(each *clusterSync) bool { return each.applies[o] })
 }
 
 // views returns one for each cluster that applies a release.
@@ -153,7 +153,8 @@ func nearness(from, to *inventory.Object) int {
 func (v clusterView) chartClash(release *inventory.Object) *inventory.Object {
 	ref, _ := impliedChart(release)
 	for _, o := range slices.Concat(v.implied[v.cluster][ref], v.clusters[v.cluster][ref]) {
-		if fluxmodel.ReferenceTo(o) != fluxmodel.ReferenceTo(release) && (!v.cluster.Assumed || o.Overlay != nil || sameFolder(o, release)) {
+		appliedTogether := !v.cluster.Assumed || o.Overlay != nil || sameFolder(o, release)
+		if appliedTogether && fluxmodel.ReferenceTo(o) != fluxmodel.ReferenceTo(release) {
 			return o
 		}
 	}
@@ -192,7 +193,7 @@ func (c *comparison) unusedSources(uses []use) []Difference {
 				cluster.Name, fluxmodel.ReferenceTo(o), fileOf(twins[0]), fileOf(twins[1]))
 		}
 		for _, d := range n.list {
-			d.Overlay = cmp.Or(d.Overlay, c.earlier(o.Overlay))
+			d.Overlay = cmp.Or(d.Overlay, counterpart(c.before, o.Overlay))
 			all = append(all, d)
 		}
 	}

@@ -54,7 +54,8 @@ var (
 
 	constraints = map[string][]constraint{
 		fluxapi.HelmRelease: {
-			{"interval", true, duration}, {"timeout", false, duration}, {"rollback.timeout", false, duration}, {"test.timeout", false, duration},
+			{"interval", true, duration}, {"timeout", false, duration},
+			{"rollback.timeout", false, duration}, {"test.timeout", false, duration},
 			{"releaseName", false, regexp.MustCompile(`^.{1,53}$`)},
 			{"targetNamespace", false, regexp.MustCompile(`^.{1,63}$`)}, {"storageNamespace", false, regexp.MustCompile(`^.{1,63}$`)},
 			{"install.crds", false, crdsPolicy}, {"upgrade.crds", false, crdsPolicy}, {"chart.spec.reconcileStrategy", false, strategy},

@@ -19,11 +19,10 @@ func selfExpanding(values map[string]any) string {
 	for size := -1; size != len(calls); {
 		size = len(calls)
 		keys := slices.Collect(maps.Keys(calls))
-		maps.DeleteFunc(calls, func(_ string, named []string) bool {
-			return !slices.ContainsFunc(named, func(name string) bool {
-				return slices.ContainsFunc(keys, func(key string) bool { return strings.HasSuffix(key, name) || strings.HasPrefix(key, name+".") })
-			})
-		})
+		isKey := func(name string) bool {
+			return slices.ContainsFunc(keys, func(key string) bool { return strings.HasSuffix(key, name) || strings.HasPrefix(key, name+".") })
+		}
+		maps.DeleteFunc(calls, func(_ string, named []string) bool { return !slices.ContainsFunc(named, isKey) })
 	}
 	if len(calls) == 0 {
 		return ""
