@@ -1,4 +1,7 @@
 // Package audit turns the comparison and the rendering of a migration into the report of `migrate verify`.
+//
+// It gives each difference its rule, keeps what concerns the releases that the user selected, and names what could not
+// be compared.
 package audit
 
 import (
@@ -11,6 +14,7 @@ import (
 	"fluxmigrate/internal/inventory"
 	"fluxmigrate/internal/manifest"
 	"fluxmigrate/internal/overlay"
+	"fluxmigrate/internal/plan/releases"
 	"fluxmigrate/internal/render"
 	"fluxmigrate/internal/rules"
 	"fluxmigrate/internal/verify"
@@ -27,6 +31,7 @@ type audit struct {
 	verdicts      map[*inventory.Object]*verdict
 }
 
+// verdict is the result for one legacy release. Each finding can only make it worse.
 type verdict struct {
 	report.Verification
 	status report.Status
@@ -62,7 +67,9 @@ func Run(before, after *inventory.Repository, plan *report.Report) (*report.Repo
 
 // selects reports whether the user's paths and patterns include an object of either tree.
 func (a *audit) selects(o *inventory.Object) bool {
-	patched := o.Built != nil && slices.ContainsFunc(o.Built.Steps, func(s overlay.Step) bool { return s.Patch != nil && a.before.Selects(s.Patch.Body.Path()) })
+	patched := o.Built != nil && slices.ContainsFunc(o.Built.Steps, func(s overlay.Step) bool {
+		return s.Patch != nil && a.before.Selects(s.Patch.Body.Path())
+	})
 	return (patched || a.before.WithinPaths(o)) && a.before.MatchesSelect(o)
 }
 
@@ -103,7 +110,7 @@ func (a *audit) rendered(o render.Outcome) {
 
 func (a *audit) difference(d verify.Difference) {
 	if a.plan != nil && d.Aspect == verify.Sources && a.before.Config.SourcesDir != "" { // The plan has warned of it.
-		a.findings = append(a.findings, slices.DeleteFunc(slices.Clone(a.plan.Findings), func(f report.Finding) bool { return f.Rule != "sources-dir-not-applied" })...)
+		a.repeat(releases.SourcesDirNotApplied.Raised)
 		return
 	}
 	switch {
@@ -125,15 +132,18 @@ func (a *audit) difference(d verify.Difference) {
 	a.add(d.Release, f)
 }
 
+// repeat takes over some of the plan's findings.
+func (a *audit) repeat(wanted func(report.Finding) bool) {
+	a.findings = append(a.findings, slices.DeleteFunc(slices.Clone(a.plan.Findings), func(f report.Finding) bool { return !wanted(f) })...)
+}
+
 // unconverted says why each release stays. The converter leaves a release alone if its own comparison fails, and that
 // difference is this command's result too.
 func (a *audit) unconverted(stayed []*inventory.Object) {
 	reasons := map[string][]string{}
 	if a.plan != nil {
+		a.repeat(func(f report.Finding) bool { return releases.NotEquivalent.Raised(f) || render.Differs.Raised(f) })
 		for _, f := range a.plan.Findings {
-			if f.Rule == "not-equivalent" || f.Rule == "rendered-difference" {
-				a.findings = append(a.findings, f)
-			}
 			if f.Severity == report.Blocker && !slices.Contains(reasons[f.Release], f.Rule) {
 				reasons[f.Release] = append(reasons[f.Release], f.Rule)
 			}
@@ -153,10 +163,12 @@ func (a *audit) unconverted(stayed []*inventory.Object) {
 
 // unmatched keeps a wrong earlier state from passing for a clean result.
 func (a *audit) unmatched(added []*inventory.Object) {
-	if a.plan == nil && !slices.ContainsFunc(a.before.Objects, func(o *inventory.Object) bool { return fluxapi.IsLegacy(o.ID) && a.selects(o) }) && len(a.verdicts) == 0 {
+	selectedLegacy := func(o *inventory.Object) bool { return fluxapi.IsLegacy(o.ID) && a.selects(o) }
+	if a.plan == nil && len(a.verdicts) == 0 && !slices.ContainsFunc(a.before.Objects, selectedLegacy) {
 		a.add(nil, ruleNothingBefore.At("", 0, "no legacy release was compared"))
 	}
-	if a.plan != nil && len(a.plan.Releases) > 0 && !slices.ContainsFunc(a.plan.Releases, func(r report.Release) bool { return r.Status != report.Migrated }) {
+	unmigrated := func(r report.Release) bool { return r.Status != report.Migrated }
+	if a.plan != nil && len(a.plan.Releases) > 0 && !slices.ContainsFunc(a.plan.Releases, unmigrated) {
 		f := ruleNothingBefore.At("", 0, "every release is on Flux v2 already, so nothing was compared")
 		f.Remedy = "To judge that migration, pass --before-ref with a revision from before it."
 		a.add(nil, f)
@@ -174,7 +186,7 @@ func (a *audit) unread() {
 	seen := map[place]bool{}
 	for _, r := range []*inventory.Repository{a.after, a.before} {
 		found := slices.DeleteFunc(slices.Clone(r.Findings), func(f report.Finding) bool {
-			return !slices.Contains(blindSpots, f.Rule) || !r.Selects(f.File) || seen[place{f.Rule, f.File}]
+			return !inventory.IsUnread(f) || !r.Selects(f.File) || seen[place{f.Rule, f.File}]
 		})
 		for _, f := range found {
 			seen[place{f.Rule, f.File}] = true
@@ -193,9 +205,6 @@ func (a *audit) unread() {
 	}
 }
 
-// blindSpots are the inventory's rules for what it could not read.
-var blindSpots = []string{"unreadable-release", "unreadable-file", "templated-release", "overlay-does-not-build", "remote-base", "kustomize-generator", "generator-command"}
-
 func (a *audit) report(stayed []*inventory.Object) *report.Report {
 	target := fluxmodel.TargetOf(a.before)
 	r := &report.Report{
@@ -210,21 +219,16 @@ func (a *audit) report(stayed []*inventory.Object) *report.Report {
 		stays[o] = true
 	}
 	for _, o := range a.before.Objects {
-		release := report.Release{Namespace: o.Namespace(), Name: o.ID.Name, APIVersion: o.ID.APIVersion, Status: report.Blocked}
-		switch v := a.verdicts[o]; {
-		case v != nil:
-			release.Status, release.Verification = v.status, &v.Verification
-		case fluxapi.IsRelease(o.ID) && a.selects(o):
-			release.Status = report.Migrated
-		case !stays[o]:
+		v, migrated := a.verdicts[o], fluxapi.IsRelease(o.ID) && a.selects(o)
+		if v == nil && !migrated && !stays[o] {
 			continue
 		}
-		release.HelmName, release.Findings = verify.HelmName(a.before, o), a.own[o]
-		if release.File, release.Line = o.Position(); o.Overlay != nil {
-			release.Overlay = o.Overlay.Root.Dir
-		}
-		for _, c := range o.Clusters {
-			release.Clusters = append(release.Clusters, c.Name)
+		release := releases.Row(o)
+		release.HelmName, release.Findings, release.Status = verify.HelmName(a.before, o), a.own[o], report.Blocked
+		if v != nil {
+			release.Status, release.Verification = v.status, &v.Verification
+		} else if migrated {
+			release.Status = report.Migrated
 		}
 		r.Releases = append(r.Releases, release)
 	}

@@ -1,6 +1,8 @@
 package audit
 
 import (
+	"cmp"
+
 	"fluxmigrate/internal/rules"
 	"fluxmigrate/internal/verify"
 	"fluxmigrate/report"
@@ -34,8 +36,9 @@ var (
 	})
 	ruleDefault = rules.Declare(rules.Rule{
 		ID: "default-differs", Severity: report.Blocker,
-		Title:  "A release relied on a default that Flux v2 does not share",
-		Why:    "Flux v2 waits, keeps 5 revisions, creates missing CRDs, shares one timeout, and ignores commits that keep the chart's version.",
+		Title: "A release relied on a default that Flux v2 does not share",
+		Why: "Flux v2 waits, keeps 5 revisions, creates missing CRDs, shares one timeout, " +
+			"and ignores commits that keep the chart's version.",
 		Remedy: "Set the field that the message names, or accept Flux v2's defaults with --defaults=flux.",
 	})
 	ruleAccepted = rules.Declare(rules.Rule{
@@ -101,27 +104,23 @@ var (
 	})
 )
 
+// aspectRules holds the rule of each aspect that is neither a default nor a setting.
+var aspectRules = map[verify.Aspect]*rules.Rule{
+	verify.Identity:     ruleIdentity,
+	verify.ChartSource:  ruleChart,
+	verify.Credentials:  ruleChart,
+	verify.Values:       ruleValues,
+	verify.ValueSources: ruleValues,
+	verify.Presence:     rulePresence,
+	verify.Sources:      ruleSources,
+	verify.Validity:     ruleInvalid,
+	verify.Build:        ruleBuild,
+	verify.OtherObjects: ruleOther,
+}
+
 func ruleFor(aspect verify.Aspect) *rules.Rule {
-	switch aspect {
-	case verify.Identity:
-		return ruleIdentity
-	case verify.ChartSource, verify.Credentials:
-		return ruleChart
-	case verify.Values, verify.ValueSources:
-		return ruleValues
-	case verify.Presence:
-		return rulePresence
-	case verify.Sources:
-		return ruleSources
-	case verify.Validity:
-		return ruleInvalid
-	case verify.Build:
-		return ruleBuild
-	case verify.OtherObjects:
-		return ruleOther
-	}
 	if aspect.IsDefault() {
 		return ruleDefault
 	}
-	return ruleBehaviour
+	return cmp.Or(aspectRules[aspect], ruleBehaviour)
 }
