@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/dynamic"
+	authorization "k8s.io/client-go/kubernetes/typed/authorization/v1"
 	corev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
@@ -28,11 +30,12 @@ type Live struct {
 	// Retries is how often a request is repeated after a failure that may pass.
 	Retries int
 
-	config   *rest.Config
-	core     corev1.CoreV1Interface
-	metadata metadata.Interface
-	dynamic  dynamic.Interface
-	apis     apiCache
+	config        *rest.Config
+	core          corev1.CoreV1Interface
+	metadata      metadata.Interface
+	dynamic       dynamic.Interface
+	authorization authorization.AuthorizationV1Interface
+	apis          apiCache
 }
 
 // NewLive returns the cluster behind a connection.
@@ -41,13 +44,12 @@ func NewLive(config *rest.Config) (*Live, error) {
 	binary := rest.CopyConfig(config)
 	// Records are compressed already.
 	binary.ContentType, binary.DisableCompression = runtime.ContentTypeProtobuf, true
-	var err error
-	if l.core, err = corev1.NewForConfig(binary); err == nil {
-		if l.metadata, err = metadata.NewForConfig(config); err == nil {
-			l.dynamic, err = dynamic.NewForConfig(config)
-		}
-	}
-	if err != nil {
+	var errs [4]error
+	l.core, errs[0] = corev1.NewForConfig(binary)
+	l.metadata, errs[1] = metadata.NewForConfig(config)
+	l.dynamic, errs[2] = dynamic.NewForConfig(config)
+	l.authorization, errs[3] = authorization.NewForConfig(config)
+	if err := cmp.Or(errs[:]...); err != nil {
 		return nil, fmt.Errorf("cannot set up the connection: %w", err)
 	}
 	return l, nil

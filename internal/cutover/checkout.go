@@ -14,34 +14,34 @@ import (
 	"fluxmigrate/internal/tree"
 )
 
-var (
-	ruleUnbuilt = rules.Declare(rules.Rule{
-		ID: "sync-path-not-built", Severity: blocker,
-		Title:  "An overlay of this cluster does not build",
-		Why:    "What it defines is not known.",
-		Remedy: "Make `kustomize build` succeed in that folder.",
-	})
-)
+var ruleUnbuilt = rules.Declare(rules.Rule{
+	ID: "sync-path-not-built", Severity: blocker,
+	Title:  "An overlay of this cluster does not build",
+	Why:    "What it defines is not known.",
+	Remedy: "Make `kustomize build` succeed in that folder.",
+})
 
 // view is what this cluster applies of one state of the repository.
 type view struct {
 	repo    *inventory.Repository
 	objects []*inventory.Object
-	byRef   map[Ref]*inventory.Object
+	byRef   map[ref]*inventory.Object
 }
 
-func refIn(o *inventory.Object) Ref { return Ref{o.ID.Group(), o.ID.Kind, o.Namespace(), o.ID.Name} }
+func refIn(o *inventory.Object) ref {
+	return ref{Group: o.ID.Group(), Kind: o.ID.Kind, Namespace: o.Namespace(), Name: o.ID.Name}
+}
 
 // view reads a tree with the journal's paths.
-func (s *session) view(t *tree.Tree) (*view, error) {
-	c := s.Checkout.Config
-	c.Clusters, c.DefaultNamespace = nil, s.journal.DefaultNamespace
-	c.SetSyncPaths(s.journal.Paths)
-	repo, err := inventory.New(t, c, s.Checkout.Paths)
+func (c *command) view(t *tree.Tree) (*view, error) {
+	settings := c.Checkout.Config
+	settings.Clusters, settings.DefaultNamespace = nil, c.journal.DefaultNamespace
+	settings.SetSyncPaths(c.journal.Paths)
+	repo, err := inventory.New(t, settings, c.Checkout.Paths)
 	if err != nil {
 		return nil, err
 	}
-	v := &view{repo: repo, byRef: map[Ref]*inventory.Object{}}
+	v := &view{repo: repo, byRef: map[ref]*inventory.Object{}}
 	for _, o := range repo.Objects {
 		if !slices.Contains(o.Clusters, repo.Clusters[0]) {
 			continue
@@ -49,20 +49,22 @@ func (s *session) view(t *tree.Tree) (*view, error) {
 		if other := v.byRef[refIn(o)]; other != nil && strings.HasSuffix(o.ID.Group(), ".toolkit.fluxcd.io") {
 			file, line := o.Position()
 			otherFile, otherLine := other.Position()
-			return nil, fmt.Errorf("%s:%d and %s:%d both define %s for this cluster; remove one, or narrow --sync-path", otherFile, otherLine, file, line, refIn(o))
+			return nil, fmt.Errorf("%s:%d and %s:%d both define %s for this cluster; remove one, or narrow --sync-path",
+				otherFile, otherLine, file, line, refIn(o))
 		}
-		v.objects, v.byRef[refIn(o)] = append(v.objects, o), o
+		v.objects = append(v.objects, o)
+		v.byRef[refIn(o)] = o
 	}
 	for _, o := range repo.Clusters[0].Overlays {
 		if o.Failed {
-			s.add(ruleUnbuilt.At(o.Root.File.Path, 1, "%s does not build", o.Root.Dir))
+			c.add(ruleUnbuilt.At(o.Root.File.Path, 1, "%s does not build", o.Root.Dir))
 		}
 	}
 	return v, nil
 }
 
-func (v *view) definesAny(refs ...Ref) bool {
-	return slices.ContainsFunc(refs, func(r Ref) bool { return v.byRef[r] != nil })
+func (v *view) definesAny(refs ...ref) bool {
+	return slices.ContainsFunc(refs, func(r ref) bool { return v.byRef[r] != nil })
 }
 
 // legacyReleases returns the legacy objects by the Helm release that each stands for.
@@ -73,7 +75,7 @@ func (v *view) legacyReleases() map[identity]*inventory.Object {
 			continue
 		}
 		if u, err := toApply(o); err == nil {
-			all[usesOf(u)[0]] = o
+			all[legacyIdentity(u)] = o
 		}
 	}
 	return all

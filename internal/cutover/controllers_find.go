@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"fluxmigrate/internal/cluster"
+	"fluxmigrate/internal/cutover/journal"
+	"fluxmigrate/internal/cutover/kube"
 	"fluxmigrate/internal/inventory"
 	"fluxmigrate/internal/rules"
 )
@@ -39,161 +41,159 @@ var (
 	})
 )
 
+// fluxd is a Deployment with its settings, which are nil if they cannot be read.
 type fluxd struct {
 	deployment *object
 	settings   *inventory.Daemon
 }
 
-func daemonOf(deployment *object) *inventory.Daemon {
-	for _, o := range asRepository(deployment).Objects {
-		d, _ := inventory.FromDeployment(o)
-		return d
+func fluxdOf(deployment *object) fluxd {
+	f := fluxd{deployment: deployment}
+	if objects := asRepository(deployment).Objects; len(objects) > 0 {
+		f.settings, _ = inventory.FromDeployment(objects[0])
 	}
-	return nil
+	return f
 }
 
-// named returns the Deployments that a flag names.
-func (s *session) named(ctx context.Context, flag string, keys []string) (all []*object, err error) {
+// findFluxds settles which paths the cluster syncs, and returns the fluxds that sync them.
+func (s *session) findFluxds(ctx context.Context, found cluster.Controllers, legacy []*object) ([]fluxd, error) {
+	named, err := s.namedDeployments(ctx, "fluxd", s.Fluxds)
+	if err != nil {
+		return nil, err
+	}
+	fluxds, err := s.chooseFluxds(found.Fluxd, named, legacy)
+	if err != nil || len(s.journal.Paths) > 0 {
+		return fluxds, err
+	}
+	kustomizations, err := s.client.GetAll(ctx, kube.KustomizationsOf(legacy...)...)
+	if err == nil {
+		s.journal.Paths, err = s.pathsWithoutFluxd(kustomizations)
+	}
+	return fluxds, err
+}
+
+// namedDeployments returns those that a flag names.
+func (s *session) namedDeployments(ctx context.Context, flag string, keys []string) (all []*object, err error) {
 	for _, key := range keys {
 		if key == "none" {
 			continue
 		}
 		var o *object
 		if namespace, name, _ := strings.Cut(key, "/"); namespace != "" && name != "" {
-			if o, err = s.get(ctx, Ref{"apps", "Deployment", namespace, name}); err != nil {
-				return nil, err
-			}
+			o, err = s.client.Get(ctx, kube.NewRef(kube.Deployment, namespace, name))
 		}
 		if o == nil {
-			return nil, fmt.Errorf("--%s %s names no Deployment; give NAMESPACE/NAME, or none", flag, key)
+			return nil, cmp.Or(err, fmt.Errorf("--%s %s names no Deployment; give NAMESPACE/NAME, or none", flag, key))
 		}
 		all = append(all, o)
 	}
 	return all, nil
 }
 
-// locate settles which paths the cluster syncs, and returns the fluxds that sync them. Other teams' are left alone.
-func (s *session) locate(ctx context.Context, found cluster.Controllers, legacy []*object) ([]fluxd, error) {
-	given, err := s.named(ctx, "fluxd", s.Fluxds)
-	if err != nil {
-		return nil, err
+// chooseFluxds leaves other teams' alone, unless they are named. It puts their paths into a journal that has none.
+func (c *command) chooseFluxds(deployments, named, legacy []*object) ([]fluxd, error) {
+	if len(named) > 0 {
+		deployments = named
 	}
-	candidates := found.Fluxd
-	if len(given) > 0 {
-		candidates = given
-	}
-	var fluxds []fluxd
+	var all, ours []fluxd
 	var daemons []*inventory.Daemon
-	for _, o := range candidates {
-		if fluxds = append(fluxds, fluxd{o, daemonOf(o)}); fluxds[len(fluxds)-1].settings != nil {
-			daemons = append(daemons, fluxds[len(fluxds)-1].settings)
+	for _, o := range deployments {
+		f := fluxdOf(o)
+		all = append(all, f)
+		if f.settings != nil {
+			daemons = append(daemons, f.settings)
 		}
 	}
-	syncs, err := s.Checkout.MatchFluxds(daemons)
+	syncs, err := c.Checkout.MatchFluxds(daemons)
 	if err != nil {
 		return nil, err
 	}
 	var paths []string
-	var ours []fluxd
-	namespace := s.Checkout.Config.DefaultNamespace
+	namespace := c.Checkout.Config.DefaultNamespace
 	for _, sync := range syncs {
-		paths, namespace = append(paths, sync.Paths...), cmp.Or(namespace, sync.Fluxd.Flag("k8s-default-namespace"))
-		ours = append(ours, slices.DeleteFunc(slices.Clone(fluxds), func(f fluxd) bool { return f.settings == nil || f.settings != sync.Fluxd })...)
+		paths = append(paths, sync.Paths...)
+		namespace = cmp.Or(namespace, sync.Fluxd.Flag("k8s-default-namespace"))
+		ours = append(ours, filter(all, func(f fluxd) bool { return f.settings != nil && f.settings == sync.Fluxd })...)
 	}
-	if len(given) > 0 || (len(ours) == 0 && slices.ContainsFunc(legacy, syncedByFluxd)) {
-		ours = fluxds
+	if len(named) > 0 || (len(ours) == 0 && slices.ContainsFunc(legacy, kube.SyncedByFluxd)) {
+		ours = all
 	}
-	j := s.journal
-	if declared := s.Checkout.Config.Clusters; len(declared) == 1 && len(j.Paths) > 0 {
-		if want := slices.Compact(slices.Sorted(slices.Values(s.Checkout.Clusters[0].Paths))); !j.Phase.open() {
-			j.Paths = want
-		} else if !slices.Equal(want, j.Paths) {
+	j := c.journal
+	if len(c.Checkout.Config.Clusters) == 1 && len(j.Paths) > 0 {
+		declared := sortedSet(c.Checkout.Clusters[0].Paths)
+		if j.Phase.Open() && !slices.Equal(declared, j.Paths) {
 			return nil, fmt.Errorf("this hand-over began with the paths %s; pass those to --sync-path, or roll back", strings.Join(j.Paths, ", "))
 		}
+		j.Paths = declared
 	}
 	if len(j.Paths) == 0 {
-		if len(paths) == 0 {
-			if paths, err = s.otherPaths(ctx, legacy); err != nil {
-				return nil, err
-			}
-		}
-		j.Paths, j.DefaultNamespace = slices.Compact(slices.Sorted(slices.Values(paths))), namespace
+		j.Paths, j.DefaultNamespace = sortedSet(paths), namespace
 	}
 	return ours, nil
 }
 
-// otherPaths are those of the Kustomizations that apply the legacy objects, or else of the repository's only cluster.
-func (s *session) otherPaths(ctx context.Context, legacy []*object) (paths []string, err error) {
-	seen := map[Ref]bool{}
-	for _, o := range legacy {
-		if r, ok := applierOf(o); ok && !seen[r] {
-			seen[r] = true
-			k, err := s.get(ctx, r)
-			if err != nil {
-				return nil, err
-			}
-			if k != nil && s.Checkout.Tree.Exists(pathOf(text(k, "spec", "path"), s.Checkout.Tree)) {
-				paths = append(paths, pathOf(text(k, "spec", "path"), s.Checkout.Tree))
-			}
+// pathsWithoutFluxd are those of the Kustomizations that apply the legacy objects, or else of the repository's only cluster.
+func (c *command) pathsWithoutFluxd(kustomizations kube.Snapshot) (paths []string, err error) {
+	t := c.Checkout.Tree
+	for _, k := range kustomizations {
+		if k != nil && t.Exists(folderOf(k, t)) {
+			paths = append(paths, folderOf(k, t))
 		}
 	}
 	if len(paths) > 0 {
-		return paths, nil
+		return sortedSet(paths), nil
 	}
-	if clusters := s.Checkout.Clusters; len(clusters) == 1 {
-		return clusters[0].Paths, nil
+	if clusters := c.Checkout.Clusters; len(clusters) == 1 {
+		return sortedSet(clusters[0].Paths), nil
 	}
-	return nil, fmt.Errorf("cannot tell which paths of %s this cluster syncs; run this in the converted checkout, and pass them to --sync-path", s.Checkout.Tree.Dir())
+	return nil, fmt.Errorf("cannot tell which paths of %s this cluster syncs; "+
+		"run this in the converted checkout, and pass them to --sync-path", t.Dir())
 }
 
-// enlistControllers adds to the journal whatever applies or acts on these legacy objects.
-func (s *session) enlistControllers(ctx context.Context, found cluster.Controllers, fluxds []fluxd, legacy []*object) error {
-	j := s.journal
-	operators, err := s.named(ctx, "operator", s.Operators)
-	if err != nil {
-		return err
-	}
-	for _, o := range operators {
-		j.enlist(o, roleOperator, "")
+func watches(operator cluster.Operator, legacy *object) bool {
+	return operator.Watches == "" || operator.Watches == legacy.GetNamespace()
+}
+
+// addControllers adds to the journal whatever applies or acts on these legacy objects.
+func (p *plan) addControllers(namedOperators []*object, fluxds []fluxd, legacy []*object) {
+	j := p.journal
+	for _, o := range namedOperators {
+		j.AddController(o, journal.Operator, "")
 	}
 	for _, f := range fluxds {
-		j.enlist(f.deployment, roleFluxd, cmp.Or(f.settings.Flag("git-branch"), "master"))
+		j.AddController(f.deployment, journal.Fluxd, cmp.Or(f.settings.Flag("git-branch"), "master"))
 	}
-	seen := map[Ref]bool{}
 	for _, o := range legacy {
-		watched := len(s.Operators) > 0
-		for _, operator := range found.Operators {
-			if operator.Watches == "" || operator.Watches == o.GetNamespace() {
-				j.enlist(operator.Deployment, roleOperator, "")
+		watched := len(p.Operators) > 0
+		for _, operator := range p.facts.Operators {
+			if watches(operator, o) {
+				j.AddController(operator.Deployment, journal.Operator, "")
 				watched = true
 			}
 		}
 		// An operator that an earlier run was told of may be the one. One that is confined to another namespace is not.
-		if !watched && len(j.with(roleOperator)) <= len(found.Operators) {
-			s.raise(ruleNoOperator, "no Deployment is known to act on %s", refOf(o))
+		if !watched && len(j.With(journal.Operator)) <= len(p.facts.Operators) {
+			p.raise(ruleNoOperator, "no Deployment is known to act on %s", kube.RefOf(o))
 		}
-		r, applied := applierOf(o)
-		if applied && !seen[r] {
-			seen[r] = true
-			k, err := s.get(ctx, r)
-			if err != nil {
-				return err
-			}
-			if k != nil {
-				j.enlist(k, roleKustomization, "")
-			}
-		}
-		if !applied && syncedByFluxd(o) && len(fluxds)+len(s.Fluxds)+len(j.with(roleFluxd)) == 0 {
-			s.raise(ruleNoApplier, "%s has fluxd's annotation", refOf(o))
+		if r, applied := kube.AppliedBy(kube.Kustomization, o); applied {
+			j.AddController(p.kustomizations[r], journal.Kustomization, "")
+		} else if kube.SyncedByFluxd(o) && len(p.Fluxds) == 0 && len(j.With(journal.Fluxd)) == 0 {
+			p.raise(ruleNoApplier, "%s has fluxd's annotation", kube.RefOf(o))
 		}
 	}
-	for _, c := range j.with(roleFluxd) {
-		if slices.ContainsFunc(j.with(roleOperator), func(operator controller) bool { return operator.Ref == c.Ref }) {
-			s.raise(ruleOnePod, "%s runs both", c.Ref)
+	for _, r := range j.Refs(journal.Fluxd) {
+		if slices.Contains(j.Refs(journal.Operator), r) {
+			p.raise(ruleOnePod, "%s runs both", r)
 		}
 	}
-	if len(legacy) > 0 && len(j.with(roleKustomization, roleFluxd)) == 0 {
-		s.raise(ruleUnknownApplier, "nothing is stopped but the operator")
+	if len(legacy) > 0 && len(j.With(journal.Kustomization, journal.Fluxd)) == 0 {
+		p.raise(ruleUnknownApplier, "nothing is stopped but the operator")
 	}
-	return nil
+}
+
+func sortedSet(all []string) []string { return slices.Compact(slices.Sorted(slices.Values(all))) }
+
+// filter returns a new slice with the elements to keep.
+func filter[T any](all []T, keep func(T) bool) []T {
+	return slices.DeleteFunc(slices.Clone(all), func(element T) bool { return !keep(element) })
 }

@@ -2,13 +2,12 @@ package cutover
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/runtime/schema"
-
 	"fluxmigrate/internal/cluster"
+	"fluxmigrate/internal/cutover/journal"
+	"fluxmigrate/internal/cutover/kube"
 	"fluxmigrate/internal/fluxapi"
 	"fluxmigrate/internal/rules"
 	"fluxmigrate/internal/storage"
@@ -23,208 +22,202 @@ var ruleStillNeeded = rules.Declare(rules.Rule{
 
 // Finalize removes the operator, fluxd, the legacy CRDs and Tiller.
 func Finalize(ctx context.Context, live *cluster.Live, opts Options) (*Result, error) {
-	return locked(ctx, live, "finalize", opts, (*session).finalize)
+	return locked(ctx, live, "finalize", opts, runFinalize)
 }
 
-type farewell struct {
-	*session
-	// doomed is in the order of deletion, so the operator comes before the CRDs.
-	doomed []Ref
-	// own are the legacy objects that are Flux v1's own releases.
-	own            []Ref
+// finalizePlan decides what of Flux v1 goes, and whether anything still needs it. It makes no request.
+type finalizePlan struct {
+	*command
+	// toRemove is in the order of deletion, so the operator comes before the CRDs.
+	toRemove []ref
+	// fluxV1 are the legacy objects that are Flux v1's own releases.
+	fluxV1         []ref
 	kustomizations []*object
 }
 
-func (s *session) finalize(ctx context.Context) error {
-	if phase := s.journal.Phase; phase.open() || phase == FollowingBranch {
-		return fmt.Errorf("the hand-over is %s, and finalize comes after complete; see `migrate cutover status`", phase)
+// finalize observes for a finalizePlan, and carries it out under the Lease.
+type finalize struct {
+	*session
+	plan *finalizePlan
+}
+
+func runFinalize(ctx context.Context, s *session) error {
+	if err := mayFinalize(s.journal.Phase); err != nil {
+		return err
 	}
-	f := &farewell{session: s}
-	if err := f.plan(ctx); err != nil || s.DryRun {
+	f := &finalize{s, &finalizePlan{command: s.command}}
+	if err := inOrder(ctx, f.checkLegacy, f.makePlan); err != nil || s.DryRun {
 		return err
 	}
 	if err := s.confirm(); err != nil {
 		return err
 	}
-	if len(f.doomed) > 0 {
-		name, err := s.backUp(ctx, slices.Concat(f.doomed, f.own), nil)
-		if err != nil {
-			return err
-		}
-		s.journal.Backups = append(s.journal.Backups, name+" by "+s.Holder)
-	}
-	if err := s.save(ctx); err != nil {
-		return err
-	}
-	// Deleting a CRD deletes its objects, to which an operator that is still ending would react.
-	if err := s.stop(ctx, roleFluxd, roleOperator); err != nil {
-		return err
-	}
-	if err := f.checkLegacy(ctx); err != nil {
-		return err
-	}
-	if rules.Blocks(s.result.Findings) {
-		return errBlocked
-	}
-	for _, r := range f.doomed {
-		if err := s.discard(ctx, r); err != nil {
-			return err
-		}
-		s.say("Removed %s.", r)
-	}
-	if _, err := s.Server(ctx); err != nil { // It forgets the kinds that are gone.
-		return err
-	}
-	if err := f.removeTillers(ctx, true); err != nil {
-		return err
-	}
-	var copies []Ref
-	for _, e := range slices.Concat(s.journal.Earlier, s.journal.Releases) {
-		for _, r := range e.Legacy {
-			copies = append(copies, s.copyRef(r))
-		}
-	}
-	if err := s.discard(ctx, copies...); err != nil {
-		return err
-	}
-	f.advise()
-	return s.enter(ctx, Finalized)
+	return inOrder(ctx, f.begin, f.checkLegacy, f.removeFluxV1, f.finish)
 }
 
-func (f *farewell) checkLegacy(ctx context.Context) error {
-	legacy, err := f.list(ctx, cluster.LegacyKinds...)
-	f.own = nil
-	for _, o := range legacy {
-		if isFluxV1(o) {
-			f.own = append(f.own, refOf(o))
-		} else {
-			f.raise(ruleStillNeeded, "%s is in the cluster", refOf(o))
-		}
-	}
+func (f *finalize) checkLegacy(ctx context.Context) error {
+	legacy, err := f.client.List(ctx, cluster.LegacyKinds...)
+	f.plan.checkLegacy(legacy)
 	return err
 }
 
-func (f *farewell) plan(ctx context.Context) error {
-	j := f.journal
-	found, err := cluster.FindControllers(ctx, f.Live, "")
-	if err != nil {
-		return err
-	}
-	if err := f.checkLegacy(ctx); err != nil {
-		return err
-	}
-	fluxds, err := f.locate(ctx, found, nil)
-	if err != nil {
-		return err
-	}
-	// After a hand-over, a fluxd that it did not stop is someone else's.
-	if j.Round == 0 || len(f.Fluxds) > 0 {
-		for _, d := range fluxds {
-			j.enlist(d.deployment, roleFluxd, "")
+func (p *finalizePlan) checkLegacy(legacy []*object) {
+	p.fluxV1 = nil
+	for _, o := range legacy {
+		if isFluxV1(o) {
+			p.fluxV1 = append(p.fluxV1, kube.RefOf(o))
+		} else {
+			p.raise(ruleStillNeeded, "%s is in the cluster", kube.RefOf(o))
 		}
 	}
-	operators, err := f.named(ctx, "operator", f.Operators)
+}
+
+func (f *finalize) makePlan(ctx context.Context) error {
+	found, err := cluster.FindControllers(ctx, f.client.Live, "")
+	if err != nil {
+		return err
+	}
+	fluxds, err := f.findFluxds(ctx, found, nil)
+	if err != nil {
+		return err
+	}
+	operators, err := f.namedDeployments(ctx, "operator", f.Operators)
 	if err != nil {
 		return err
 	}
 	for _, o := range found.Operators {
 		operators = append(operators, o.Deployment)
 	}
-	for _, o := range operators {
-		j.enlist(o, roleOperator, "")
-	}
-	var candidates []Ref
-	for _, c := range j.with(roleOperator, roleFluxd) {
-		candidates = append(candidates, c.Ref)
-	}
-	for _, kind := range cluster.LegacyKinds {
-		candidates = append(candidates, Ref{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition", Name: strings.ToLower(kind.Kind) + "s." + kind.Group})
-	}
-	needed := append(f.toControl(), permission{"delete", Ref{Kind: "Secret", Namespace: f.Namespace}})
-	for _, r := range candidates {
-		o, err := f.get(ctx, r)
-		if err != nil {
+	for _, r := range f.plan.candidates(fluxds, operators) {
+		if err := f.planRemoval(ctx, r); err != nil {
 			return err
 		}
-		if o == nil || slices.Contains(f.doomed, r) {
-			continue
-		}
-		if err := f.checkOwner(ctx, o); err != nil {
-			return err
-		}
-		f.doomed, needed = append(f.doomed, r), append(needed, permission{"delete", r})
-		f.act("remove %s", r)
 	}
-	if f.kustomizations, err = f.list(ctx, schema.GroupKind{Group: fluxapi.KustomizeGroup, Kind: kustomization}); err != nil {
+	if f.plan.kustomizations, err = f.client.List(ctx, kube.Kustomization); err != nil {
 		return err
 	}
-	if err := f.checkGit(found); err != nil {
+	checkout, err := f.view(f.Checkout.Tree)
+	if err != nil {
 		return err
 	}
+	f.plan.checkGit(checkout, found.Tillers)
 	if err := f.removeTillers(ctx, false); err != nil {
 		return err
+	}
+	needed := append(f.controlPermissions(), permission{"delete", kube.NewRef(kube.Secret, f.Namespace, "")})
+	for _, r := range f.plan.toRemove {
+		needed = append(needed, permission{"delete", r})
 	}
 	return f.require(ctx, needed)
 }
 
-// checkOwner finds a Flux v2 HelmRelease that would bring an object back.
-func (f *farewell) checkOwner(ctx context.Context, o *object) error {
-	r := Ref{fluxapi.HelmGroup, fluxapi.HelmRelease, o.GetLabels()[fluxapi.HelmGroup+"/namespace"], o.GetLabels()[fluxapi.HelmGroup+"/name"]}
-	if r.Name == "" || r.Namespace == "" {
+// candidates adds the controllers to the journal, and names all that is to go if it still exists.
+func (p *finalizePlan) candidates(fluxds []fluxd, operators []*object) []ref {
+	j := p.journal
+	// After a hand-over, a fluxd that it did not stop is someone else's.
+	if j.Round == 0 || len(p.Fluxds) > 0 {
+		for _, f := range fluxds {
+			j.AddController(f.deployment, journal.Fluxd, "")
+		}
+	}
+	for _, o := range operators {
+		j.AddController(o, journal.Operator, "")
+	}
+	all := j.Refs(journal.Operator, journal.Fluxd)
+	for _, kind := range cluster.LegacyKinds {
+		name := strings.ToLower(kind.Kind) + "s." + kind.Group
+		all = append(all, ref{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition", Name: name})
+	}
+	return all
+}
+
+// planRemoval also finds a Flux v2 HelmRelease that would bring the object back.
+func (f *finalize) planRemoval(ctx context.Context, r ref) error {
+	o, err := f.client.Get(ctx, r)
+	if o == nil || slices.Contains(f.plan.toRemove, r) {
+		return err
+	}
+	f.plan.toRemove = append(f.plan.toRemove, r)
+	f.announce("remove %s", r)
+	name, owned := kube.AppliedBy(kube.HelmRelease, o)
+	if !owned {
 		return nil
 	}
-	owner, err := f.get(ctx, r)
+	owner, err := f.client.Get(ctx, name)
 	if owner != nil {
-		f.raise(ruleStillNeeded, "%s belongs to %s", refOf(o), r)
+		f.raise(ruleStillNeeded, "%s belongs to %s", r, name)
 	}
 	return err
 }
 
 // checkGit looks at the checkout, and at what the Kustomizations last applied.
-func (f *farewell) checkGit(found cluster.Controllers) error {
-	v, err := f.view(f.Checkout.Tree)
-	if err != nil {
-		return err
+func (p *finalizePlan) checkGit(checkout *view, tillers []cluster.Tiller) {
+	gone := slices.Clone(p.toRemove)
+	for _, t := range tillers {
+		gone = append(gone, kube.RefOf(t.Deployment))
 	}
-	gone := slices.Clone(f.doomed)
-	for _, t := range found.Tillers {
-		gone = append(gone, refOf(t.Deployment))
-	}
-	for _, o := range v.objects {
+	for _, o := range checkout.objects {
 		r := refIn(o)
-		if fluxapi.IsLegacy(o.ID) || slices.ContainsFunc(gone, func(g Ref) bool { return g == r || (g.Namespace == "" && g.Kind == r.Kind && g.Name == r.Name) }) {
+		// The checkout's default namespace also reaches a CRD.
+		isIt := func(g ref) bool { return g == r || (g.Namespace == "" && g.Kind == r.Kind && g.Name == r.Name) }
+		if fluxapi.IsLegacy(o.ID) || slices.ContainsFunc(gone, isIt) {
 			file, line := o.Position()
-			f.add(ruleStillNeeded.At(file, line, "the checkout defines %s %s", r.Kind, o.ID))
+			p.add(ruleStillNeeded.At(file, line, "the checkout defines %s %s", r.Kind, o.ID))
 		}
 	}
 	var synced []string
-	for _, k := range f.kustomizations {
-		status := statusOf(k)
-		for _, e := range status.Inventory.Entries {
-			if parts := strings.Split(e.ID, "_"); len(parts) == 4 {
-				if r := (Ref{parts[2], parts[3], parts[0], parts[1]}); slices.Contains(gone, r) || fluxapi.IsLegacyGroup(r.Group) {
-					f.raise(ruleStillNeeded, "%s still applies %s", refOf(k), r)
-				}
+	for _, k := range p.kustomizations {
+		status := kube.StatusOf(k)
+		for _, r := range status.Inventory {
+			if slices.Contains(gone, r) || fluxapi.IsLegacyGroup(r.Group) {
+				p.raise(ruleStillNeeded, "%s still applies %s", kube.RefOf(k), r)
 			}
 		}
-		if status.ready() && !isTrue(k, "spec", "suspend") {
-			synced = append(synced, pathOf(text(k, "spec", "path"), f.Checkout.Tree))
+		if status.IsReady() && !kube.Suspended(k) {
+			synced = append(synced, folderOf(k, checkout.repo.Tree))
 		}
 	}
-	if p := v.unsynced(synced); p != "" && slices.ContainsFunc(f.journal.with(roleFluxd), func(c controller) bool { return slices.Contains(f.doomed, c.Ref) }) {
-		f.raise(ruleStillNeeded, "no Ready Kustomization syncs %s in fluxd's place", p)
+	removesFluxd := slices.ContainsFunc(p.journal.Refs(journal.Fluxd), func(r ref) bool { return slices.Contains(p.toRemove, r) })
+	if path := checkout.unsynced(synced); path != "" && removesFluxd {
+		p.raise(ruleStillNeeded, "no Ready Kustomization syncs %s in fluxd's place", path)
 	}
-	return nil
 }
 
-// removeTillers keeps their records. A Tiller that holds an unconverted release stays, and holds up nothing else.
-func (f *farewell) removeTillers(ctx context.Context, write bool) error {
-	if write {
-		if err := f.beforeWrite(ctx); err != nil {
+func (f *finalize) begin(ctx context.Context) error {
+	if len(f.plan.toRemove) > 0 {
+		if err := f.backUp(ctx, slices.Concat(f.plan.toRemove, f.plan.fluxV1)); err != nil {
 			return err
 		}
 	}
-	r, err := storage.Cleanup(ctx, f.Live, storage.CleanupOptions{
+	if err := f.save(ctx); err != nil {
+		return err
+	}
+	// Deleting a CRD deletes its objects, to which an operator that is still ending would react.
+	return f.stop(ctx, journal.Fluxd, journal.Operator)
+}
+
+func (f *finalize) removeFluxV1(ctx context.Context) error {
+	if err := f.blocked(); err != nil {
+		return err
+	}
+	for _, r := range f.plan.toRemove {
+		if err := f.client.Delete(ctx, r); err != nil {
+			return err
+		}
+		f.say("Removed %s.", r)
+	}
+	if _, err := f.client.Server(ctx); err != nil { // It forgets the kinds that are gone.
+		return err
+	}
+	if err := f.lease.Check(ctx); err != nil {
+		return err
+	}
+	return f.removeTillers(ctx, true)
+}
+
+// removeTillers keeps their records. A Tiller that holds an unconverted release stays, and holds up nothing else.
+func (f *finalize) removeTillers(ctx context.Context, write bool) error {
+	r, err := storage.Cleanup(ctx, f.client.Live, storage.CleanupOptions{
 		Write: write, Backup: strings.TrimSuffix(f.Backup, ".jsonl") + "-tiller.jsonl", RemoveTiller: true, KeepRecords: true, DropHistory: true,
 	})
 	if err != nil {
@@ -232,32 +225,45 @@ func (f *farewell) removeTillers(ctx context.Context, write bool) error {
 	}
 	for _, action := range r.Actions {
 		if write {
-			f.say("R%s.", action[1:])
+			f.say("%s.", capitalize(action))
 		} else {
-			f.act("%s", action)
+			f.announce("%s", action)
 		}
 	}
-	for _, finding := range r.Findings {
-		if finding.Rule == "tiller-kept" {
-			finding.Severity = warning
-			f.add(finding)
-		}
+	for _, kept := range filter(r.Findings, storage.TillerKept.Raised) {
+		kept.Severity = warning
+		f.add(kept)
 	}
 	return nil
 }
 
-func (f *farewell) advise() {
+func (f *finalize) finish(ctx context.Context) error {
+	var copies []ref
+	for _, e := range f.journal.AllRounds() {
+		for _, r := range e.Legacy {
+			copies = append(copies, f.copyRef(r))
+		}
+	}
+	if err := f.client.Delete(ctx, copies...); err != nil {
+		return err
+	}
+	f.result.NextSteps = f.plan.nextSteps()
+	return f.enter(ctx, journal.Finalized)
+}
+
+func (p *finalizePlan) nextSteps() (steps []string) {
 	var unpruned []string
-	for _, k := range f.kustomizations {
-		if !isTrue(k, "spec", "prune") {
-			unpruned = append(unpruned, refOf(k).key())
+	for _, k := range p.kustomizations {
+		if !kube.IsTrue(k, "spec", "prune") {
+			unpruned = append(unpruned, kube.RefOf(k).Key())
 		}
 	}
 	if len(unpruned) > 0 {
-		f.result.NextSteps = []string{"Turn pruning on: set `prune: true` in the Kustomization " + rules.List(unpruned) + ", in Git, and apply that file."}
+		steps = append(steps, "Turn pruning on: set `prune: true` in the Kustomization "+rules.List(unpruned)+", in Git, and apply that file.")
 	}
-	if slices.ContainsFunc(slices.Concat(f.journal.Earlier, f.journal.Releases), func(e *entry) bool { return e.Tiller != nil }) {
-		f.result.NextSteps = append(f.result.NextSteps, "Delete Tiller's records with `migrate storage cleanup --drop-history --write`.")
+	if slices.ContainsFunc(p.journal.AllRounds(), func(e *journal.Entry) bool { return e.Tiller != nil }) {
+		steps = append(steps, "Delete Tiller's records with `migrate storage cleanup --drop-history --write`.")
 	}
-	f.result.NextSteps = append(f.result.NextSteps, "Delete what else Flux v1 and Tiller left: service accounts, role bindings, memcached, and the records of their own Helm releases.")
+	return append(steps, "Delete what else Flux v1 and Tiller left: "+
+		"service accounts, role bindings, memcached, and the records of their own Helm releases.")
 }

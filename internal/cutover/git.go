@@ -8,12 +8,18 @@ import (
 	"github.com/go-git/go-git/v5"
 	"github.com/go-git/go-git/v5/plumbing"
 
+	"fluxmigrate/internal/cutover/kube"
 	"fluxmigrate/internal/revision"
 	"fluxmigrate/internal/tree"
 )
 
-// pathOf turns a Kustomization's path into one of the tree.
-func pathOf(specPath string, t *tree.Tree) string {
+// folderOf returns the folder of the tree that a Kustomization syncs.
+func folderOf(kustomization *object, t *tree.Tree) string {
+	return treePath(kube.Text(kustomization, "spec", "path"), t)
+}
+
+// treePath turns a Kustomization's path into one of the tree.
+func treePath(specPath string, t *tree.Tree) string {
 	dir := path.Clean(strings.TrimLeft(path.Clean("/"+specPath), "/"))
 	if prefix := t.GitPrefix(); tree.Within(dir, prefix) {
 		return tree.Rel(prefix, dir)
@@ -35,12 +41,17 @@ func openCommits(dir string) (commits, error) {
 	return commits{repo, dir}, nil
 }
 
-func (c commits) resolve(rev string) (string, error) {
-	// The library would pass over a path or a reflog entry.
-	if hash, err := c.ResolveRevision(plumbing.Revision(rev)); err == nil && !strings.Contains(rev, ":") && !strings.Contains(rev, "@{") {
-		return hash.String(), nil
+// openCommitsAt also returns the commit that rev names.
+func openCommitsAt(dir, rev string) (c commits, commit string, err error) {
+	if c, err = openCommits(dir); err != nil {
+		return c, "", err
 	}
-	return "", fmt.Errorf("%q names no commit in this checkout; run `git fetch`", rev)
+	hash, err := c.ResolveRevision(plumbing.Revision(rev))
+	// The library would pass over a path or a reflog entry.
+	if err != nil || strings.Contains(rev, ":") || strings.Contains(rev, "@{") {
+		return c, "", fmt.Errorf("%q names no commit in this checkout; run `git fetch`", rev)
+	}
+	return c, hash.String(), nil
 }
 
 // contains reports whether commit is tip or one of its ancestors.
@@ -71,13 +82,12 @@ func (c commits) tip(branch string) string {
 	return ref.Hash().String()
 }
 
-func (s *session) viewAt(c commits, commit string) (*view, error) {
-	t, err := revision.Load(c.dir, commit)
+func (c *command) viewAt(history commits, commit string) (*view, error) {
+	t, err := revision.Load(history.dir, commit)
 	if err != nil {
 		return nil, err
 	}
-	return s.view(t)
+	return c.view(t)
 }
 
-// commitOf reads an artifact's revision: "main@sha1:HASH", or "main/HASH" before Flux 2.0.
-func commitOf(revision string) string { return revision[strings.LastIndexAny(revision, ":/")+1:] }
+func short(commit string) string { return commit[:min(len(commit), 12)] }

@@ -9,6 +9,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"fluxmigrate/internal/cutover/journal"
+	"fluxmigrate/internal/cutover/kube"
 	"fluxmigrate/internal/fluxapi"
 	"fluxmigrate/internal/inventory"
 	"fluxmigrate/internal/manifest"
@@ -52,7 +54,7 @@ func (v *view) unsynced(dirs []string) string {
 func (v *view) kustomizations(chosen string) ([]*inventory.Object, error) {
 	byFile := map[string][]*inventory.Object{}
 	for _, o := range v.repo.Objects {
-		if o.ID.Group() == fluxapi.KustomizeGroup && o.ID.Kind == kustomization {
+		if fluxapi.IsKustomization(o.ID) {
 			file, _ := o.Position()
 			byFile[file] = append(byFile[file], o)
 		}
@@ -67,7 +69,7 @@ func (v *view) kustomizations(chosen string) ([]*inventory.Object, error) {
 	for _, file := range slices.Sorted(maps.Keys(byFile)) {
 		var dirs []string
 		for _, o := range byFile[file] {
-			dirs = append(dirs, pathOf(manifest.Str(o.Read(), "spec", "path"), v.repo.Tree))
+			dirs = append(dirs, treePath(manifest.Str(o.Read(), "spec", "path"), v.repo.Tree))
 		}
 		foreign := slices.ContainsFunc(dirs, func(dir string) bool {
 			return !slices.ContainsFunc(v.repo.Clusters[0].Paths, func(p string) bool { return v.standsFor(dir, p) })
@@ -83,71 +85,84 @@ func (v *view) kustomizations(chosen string) ([]*inventory.Object, error) {
 	if written == nil {
 		written = others
 	}
-	if len(written) > 1 {
-		return nil, fmt.Errorf("%s each sync this cluster's paths; name the right one with --sync-file", rules.List(written))
+	switch len(written) {
+	case 0:
+		return nil, nil
+	case 1:
+		return byFile[written[0]], nil
 	}
-	return byFile[append(written, "")[0]], nil
+	return nil, fmt.Errorf("%s each sync this cluster's paths; name the right one with --sync-file", rules.List(written))
 }
 
-// beside finds the source of a Kustomization: among the cluster's objects, or else in the same file or overlay.
-func (m *merge) beside(k *inventory.Object, r Ref) *inventory.Object {
-	for _, o := range m.view.repo.Objects {
+// sourceBeside finds the source of a Kustomization: in the same file or overlay, or else among the cluster's objects.
+func (v *view) sourceBeside(k *inventory.Object, r ref) *inventory.Object {
+	for _, o := range v.repo.Objects {
 		if refIn(o) == r && o.Origin.File == k.Origin.File && o.Overlay == k.Overlay {
 			return o
 		}
 	}
-	return m.view.byRef[r]
+	return v.byRef[r]
 }
 
 func (m *merge) planSync(ctx context.Context) error {
-	all, err := m.view.kustomizations(m.SyncFile)
+	all, err := m.plan.chooseKustomizations()
 	if err != nil {
 		return err
 	}
-	if len(all) == 0 && m.view.repo.Tree.IsDir(inventory.SyncDir) && running(m.journal.with(roleFluxd)) {
-		m.raise(ruleSyncUnused, "no file in %s/ syncs just %s", inventory.SyncDir, rules.List(m.journal.Paths))
+	for _, defined := range all {
+		want, err := toApply(defined)
+		if err != nil {
+			return err
+		}
+		live, err := m.client.GetAll(ctx, kube.RefOf(want), sourceOf(want))
+		if err != nil {
+			return err
+		}
+		if err := m.plan.addKustomization(defined, want, live); err != nil {
+			return err
+		}
 	}
-	for _, k := range all {
-		want, err := toApply(k)
-		if err != nil {
-			return err
-		}
-		live, err := m.get(ctx, refOf(want))
-		if err != nil {
-			return err
-		}
-		r := sourceOf(want, "spec", "sourceRef")
-		liveSource, err := m.get(ctx, r)
-		if err != nil {
-			return err
-		}
-		followed := liveSource != nil && m.journal.Branch != "" && liveSource.GetAnnotations()[skipByFlux] != ""
-		if live != nil && !followed && !slices.Contains(m.journal.Created, refOf(want)) {
-			continue
-		}
-		if m.replaced = true; live == nil {
-			_ = unstructured.SetNestedField(want.Object, false, "spec", "prune")
-			m.syncs = append(m.syncs, want)
-		} else {
-			m.journal.enlist(live, roleKustomization, "")
-		}
-		defined := m.beside(k, r)
-		if defined == nil && liveSource == nil {
-			m.raise(ruleMissing, "%s, the source of %s, is neither in the cluster nor in %s", r, refOf(want), short(m.commit))
-		}
-		if defined == nil || slices.ContainsFunc(m.syncSources, func(o *object) bool { return refOf(o) == r }) {
-			continue
-		}
-		source, err := toApply(defined)
-		if err != nil {
-			return err
-		}
-		if m.SyncBranch != "" {
-			// Without the annotation, the Kustomization would point its own source back at the unmerged branch.
-			_ = unstructured.SetNestedField(source.Object, map[string]any{"branch": m.SyncBranch}, "spec", "ref")
-			_ = unstructured.SetNestedField(source.Object, "disabled", "metadata", "annotations", skipByFlux)
-		}
-		m.syncSources = append(m.syncSources, source)
+	return nil
+}
+
+func (p *mergePlan) chooseKustomizations() ([]*inventory.Object, error) {
+	all, err := p.merged.kustomizations(p.SyncFile)
+	if err == nil && len(all) == 0 && p.merged.repo.Tree.IsDir(inventory.SyncDir) && p.journal.WasRunning(journal.Fluxd) {
+		p.raise(ruleSyncUnused, "no file in %s/ syncs just %s", inventory.SyncDir, rules.List(p.journal.Paths))
 	}
+	return all, err
+}
+
+// addKustomization plans one that takes fluxd's place, and its source. live has the two as the cluster has them.
+func (p *mergePlan) addKustomization(defined *inventory.Object, want *object, live kube.Snapshot) error {
+	k, r := kube.RefOf(want), sourceOf(want)
+	onMigrationBranch := live[r] != nil && p.journal.Branch != "" && live[r].GetAnnotations()[kube.SkipByFlux] != ""
+	if live[k] != nil && !onMigrationBranch && !slices.Contains(p.journal.Created, k) {
+		return nil
+	}
+	p.replacesFluxd = true
+	if live[k] == nil {
+		_ = unstructured.SetNestedField(want.Object, false, "spec", "prune")
+		p.newKustomizations = append(p.newKustomizations, want)
+	} else {
+		p.journal.AddController(live[k], journal.Kustomization, "")
+	}
+	definedSource := p.merged.sourceBeside(defined, r)
+	if definedSource == nil && live[r] == nil {
+		p.raise(ruleMissing, "%s, the source of %s, is neither in the cluster nor in %s", r, k, short(p.commit))
+	}
+	if definedSource == nil || slices.Contains(kube.RefsOf(p.sources), r) {
+		return nil
+	}
+	source, err := toApply(definedSource)
+	if err != nil {
+		return err
+	}
+	if p.SyncBranch != "" {
+		// Without the annotation, the Kustomization would point its own source back at the unmerged branch.
+		_ = unstructured.SetNestedField(source.Object, map[string]any{"branch": p.SyncBranch}, "spec", "ref")
+		_ = unstructured.SetNestedField(source.Object, "disabled", "metadata", "annotations", kube.SkipByFlux)
+	}
+	p.sources = append(p.sources, source)
 	return nil
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"testing"
 
+	"fluxmigrate/internal/cutover/journal"
 	"fluxmigrate/internal/inventory"
 	"fluxmigrate/internal/tree"
 )
@@ -30,7 +31,7 @@ func TestSyncObjectsOfOneCluster(t *testing.T) {
 		{paths: []string{"base", "us"}, want: "flux-sync/us/flux-sync.yaml and flux-sync/us2/flux-sync.yaml each sync this cluster's paths; name the right one with --sync-file"},
 		{paths: []string{"base", "us"}, chosen: "flux-sync/us2/flux-sync.yaml", want: "flux-sync/us2/flux-sync.yaml 2"},
 	} {
-		s := &session{journal: &journal{Paths: c.paths}, Options: Options{Checkout: &inventory.Repository{Paths: []string{"."}}}}
+		s := &command{journal: &journal.Journal{Paths: c.paths}, Options: Options{Checkout: &inventory.Repository{Paths: []string{"."}}}}
 		v, err := s.view(tree.InMemory(files, nil))
 		if err != nil {
 			t.Fatal(err)

@@ -2,20 +2,16 @@ package cutover
 
 import (
 	"context"
-	"fmt"
+	"slices"
 	"strings"
 
 	helmv2 "github.com/fluxcd/helm-controller/api/v2"
 
 	"fluxmigrate/internal/cluster"
+	"fluxmigrate/internal/cutover/journal"
+	"fluxmigrate/internal/cutover/kube"
 	"fluxmigrate/internal/inventory"
 	"fluxmigrate/internal/rules"
-	"fluxmigrate/report"
-)
-
-const (
-	blocker = report.Blocker
-	warning = report.Warning
 )
 
 var (
@@ -33,12 +29,13 @@ var (
 	})
 )
 
-// item is one release of the checkout, joined with the cluster.
-type item struct {
-	*entry
+// plannedRelease is one HelmRelease of the checkout, joined with the cluster.
+type plannedRelease struct {
+	*journal.Entry
 	origin *inventory.Object
+	// want is the HelmRelease as it is applied, and typed the same with its fields.
 	want   *object
-	spec   helmv2.HelmRelease
+	typed  helmv2.HelmRelease
 	legacy []*object
 	// history is in Tiller's store for a release that is still to be converted.
 	history *cluster.History
@@ -52,124 +49,147 @@ type item struct {
 	mayUseCopy bool
 }
 
-// adopted is true once the release must no longer be touched.
-func (it *item) adopted() bool { return it.State == Adopted || it.State == HandedOver }
-
-// survey is a plan.
-type survey struct {
-	*session
-	*view
-	facts *cluster.Facts
-	// stored has both Helms' histories by release name.
-	tillers, helms map[string][]*cluster.History
-	items          []*item
+// plan decides what a run does, from the checkout and from what the planner has observed. It makes no request.
+type plan struct {
+	*command
+	checkout *view
+	facts    *cluster.Facts
+	// kustomizations are those that applied the releases' legacy objects.
+	kustomizations kube.Snapshot
+	// helm2 and helm3 have each Helm's histories by release name.
+	helm2, helm3 map[string][]*cluster.History
+	releases     []*plannedRelease
 	// others are the legacy objects that stay.
 	others []*object
-	// accepted has the outcome of each object's dry run.
-	accepted map[Ref]bool
 }
 
-func (s *survey) flag(it *item, rule *rules.Rule, format string, args ...any) {
-	file, line := it.origin.Position()
+// planner makes the requests that a plan needs. It changes nothing.
+type planner struct {
+	*session
+	plan *plan
+	// accepted has the objects whose dry run has passed.
+	accepted map[ref]bool
+}
+
+// raiseAt adds a finding at a release's place in the checkout. A blocker ends the checks of that release.
+func (p *plan) raiseAt(rel *plannedRelease, rule *rules.Rule, format string, args ...any) {
+	file, line := rel.origin.Position()
 	f := rule.At(file, line, format, args...)
-	f.Release = it.key()
-	it.blocked = it.blocked || f.Severity == blocker
-	s.add(f)
+	f.Release = rel.Key()
+	rel.blocked = rel.blocked || f.Severity == blocker
+	p.add(f)
+}
+
+func (p *plan) unadopted() []*plannedRelease {
+	return filter(p.releases, func(rel *plannedRelease) bool { return !rel.IsAdopted() })
+}
+
+// has reports whether a release, given as namespace/name, is part of the run.
+func (p *plan) has(key string) bool {
+	return slices.ContainsFunc(p.releases, func(rel *plannedRelease) bool { return rel.Key() == key })
 }
 
 // Plan says what Run would do, and changes nothing.
 func Plan(ctx context.Context, live *cluster.Live, opts Options) (*Result, error) {
-	s, err := newSession(live, "plan", opts)
-	if err == nil {
-		err = s.load(ctx)
-	}
+	s, err := readOnly(ctx, live, "plan", opts)
 	if err != nil {
 		return nil, err
 	}
-	p, err := s.survey(ctx)
+	p, err := makePlan(ctx, s)
 	if err != nil {
 		return nil, err
 	}
 	s.result.Phase = s.journal.Phase
-	if !rules.Blocks(s.result.Findings) && len(p.items) > 0 {
+	if s.blocked() == nil && len(p.releases) > 0 {
 		s.result.NextSteps = []string{"Run `migrate cutover run` with the same options. Do not merge before it tells you to."}
 	}
 	return s.result, nil
 }
 
-func (s *session) survey(ctx context.Context) (*survey, error) {
-	if phase := s.journal.Phase; phase == Syncing || phase == RollingBack || phase == AwaitingRevert {
-		return nil, fmt.Errorf("the hand-over is %s, which must be finished first", phase)
-	}
-	s.journal = s.journal.next()
-	p := &survey{session: s, accepted: map[Ref]bool{}}
-	err := s.forgetUninstalled(ctx)
-	if err != nil {
+func makePlan(ctx context.Context, s *session) (*plan, error) {
+	if err := mayRun(s.journal.Phase); err != nil {
 		return nil, err
 	}
-	if p.facts, err = cluster.Read(ctx, s.Live, cluster.Options{}); err != nil {
-		return nil, err
+	s.journal = s.journal.Next()
+	p := &planner{session: s, plan: &plan{command: s.command}, accepted: map[ref]bool{}}
+	if err := inOrder(ctx, s.forgetUninstalled, p.readCluster); err != nil || s.blocked() != nil {
+		return p.plan, err
 	}
-	for _, gap := range p.facts.Gaps {
-		if gap.Permission != "" || (gap.Topic != cluster.TopicV2 && gap.Topic != cluster.TopicV3) {
-			s.raise(ruleUnseen, "%s: %s", gap.Topic, gap.Reason)
-		}
+	err := p.findReleases(ctx)
+	if err == nil && len(p.plan.releases) > 0 {
+		err = inOrder(ctx, p.checkFlux, p.checkStorage, p.checkReleases, p.checkPermissions)
 	}
-	if rules.Blocks(s.result.Findings) {
-		return p, nil
+	if err == nil {
+		p.plan.describe()
 	}
-	fluxds, err := s.locate(ctx, p.facts.Controllers, p.facts.Legacy)
-	if err != nil {
-		return nil, err
-	}
-	if p.view, err = s.view(s.Checkout.Tree); err != nil {
-		return nil, err
-	}
-	if p.tillers, err = s.index(ctx, cluster.OwnedByTiller, "", cluster.ConfigMaps, cluster.Secrets); err != nil {
-		return nil, err
-	}
-	if p.helms, err = s.index(ctx, cluster.OwnedByHelm, "", cluster.Secrets); err != nil {
-		return nil, err
-	}
-	if err := p.join(); err != nil {
-		return nil, err
-	}
-	var legacy []*object
-	for _, it := range p.items {
-		legacy = append(legacy, it.legacy...)
-	}
-	if len(p.items) > 0 {
-		if err := s.enlistControllers(ctx, p.facts.Controllers, fluxds, legacy); err != nil {
-			return nil, err
-		}
-		for _, check := range []func(context.Context) error{p.checkFlux, p.checkLockdown, p.checkStorage, p.checkReleases, p.checkAccess} {
-			if err := check(ctx); err != nil {
-				return nil, err
-			}
-		}
-	}
-	p.describe()
-	return p, nil
+	return p.plan, err
 }
 
-func (s *survey) checkReleases(ctx context.Context) error {
-	previewer, err := s.newPreviewer()
+func (p *planner) readCluster(ctx context.Context) (err error) {
+	if p.plan.facts, err = cluster.Read(ctx, p.client.Live, cluster.Options{}); err == nil {
+		p.plan.checkGaps()
+	}
+	return err
+}
+
+// checkGaps leaves a gap in a Helm's records to the releases that it concerns, unless a permission is missing.
+func (p *plan) checkGaps() {
+	for _, gap := range p.facts.Gaps {
+		if gap.Permission != "" || (gap.Topic != cluster.TopicV2 && gap.Topic != cluster.TopicV3) {
+			p.raise(ruleUnseen, "%s: %s", gap.Topic, gap.Reason)
+		}
+	}
+}
+
+// findReleases settles the paths, the releases and the controllers of the run.
+func (p *planner) findReleases(ctx context.Context) error {
+	plan := p.plan
+	fluxds, err := p.findFluxds(ctx, plan.facts.Controllers, plan.facts.Legacy)
 	if err != nil {
 		return err
 	}
-	for _, it := range s.items {
-		if it.adopted() || it.blocked {
+	if plan.checkout, err = p.view(p.Checkout.Tree); err != nil {
+		return err
+	}
+	if plan.helm2, err = p.client.Histories(ctx, cluster.OwnedByTiller, "", cluster.ConfigMaps, cluster.Secrets); err != nil {
+		return err
+	}
+	if plan.helm3, err = p.client.Histories(ctx, cluster.OwnedByHelm, "", cluster.Secrets); err != nil {
+		return err
+	}
+	if err := plan.chooseReleases(); err != nil || len(plan.releases) == 0 {
+		return err
+	}
+	var legacy []*object
+	for _, rel := range plan.releases {
+		legacy = append(legacy, rel.legacy...)
+	}
+	operators, err := p.namedDeployments(ctx, "operator", p.Operators)
+	if err != nil {
+		return err
+	}
+	if plan.kustomizations, err = p.client.GetAll(ctx, kube.KustomizationsOf(legacy...)...); err == nil {
+		plan.addControllers(operators, fluxds, legacy)
+	}
+	return err
+}
+
+func (p *planner) checkReleases(ctx context.Context) error {
+	previewer, err := newPreviewer(p)
+	if err != nil {
+		return err
+	}
+	for _, rel := range p.plan.unadopted() {
+		if rel.blocked {
 			continue
 		}
-		if s.Waiting != nil {
-			s.Waiting("the checks of " + rules.Inert(it.key()))
+		p.waitingFor("the checks of " + rel.Key())
+		values, err := p.checkReferences(ctx, rel)
+		if err == nil && !rel.blocked {
+			err = p.checkAgainstLegacy(ctx, rel)
 		}
-		values, err := s.checkNeeds(ctx, it)
-		if err == nil && !it.blocked {
-			err = s.checkCurrent(ctx, it)
-		}
-		if err == nil && !it.blocked {
-			err = previewer.preview(ctx, it, values)
+		if err == nil && !rel.blocked {
+			err = previewer.preview(ctx, rel, values)
 		}
 		if err != nil {
 			return err
@@ -178,38 +198,55 @@ func (s *survey) checkReleases(ctx context.Context) error {
 	return nil
 }
 
+func (p *planner) checkPermissions(ctx context.Context) error {
+	needed := append(p.controlPermissions(),
+		permission{"get create update", kube.NewRef(kube.Secret, p.Namespace, "")},
+		permission{"get", ref{Kind: "Namespace", Name: "kube-system"}})
+	for _, rel := range p.plan.releases {
+		needed = append(needed, permission{"get create patch delete", rel.Ref().AnyName()})
+		needed = append(needed, onKindsOf("get delete", rel.Legacy)...)
+		for _, r := range kube.RefsOf(rel.needs) {
+			needed = append(needed, permission{"get create patch", r.AnyName()})
+			if isProbe(r) {
+				needed = append(needed, permission{"delete", r.AnyName()})
+			}
+		}
+	}
+	return p.require(ctx, needed)
+}
+
 // describe fills in the result.
-func (s *survey) describe() {
-	s.result.Paths = s.journal.Paths
-	for _, it := range s.items {
-		row := it.row()
-		row.Effects, row.Chart = it.preview.effects, it.preview.chart
-		if it.State == Pending && it.convertedFrom() != nil {
+func (p *plan) describe() {
+	p.result.Paths = p.journal.Paths
+	for _, rel := range p.releases {
+		row := rowOf(rel.Entry)
+		row.Effects, row.Chart = rel.preview.effects, rel.preview.chart
+		if rel.State == journal.Pending && rel.ConvertedFrom() != nil {
 			row.Steps = append(row.Steps, "convert from Helm v2")
 		}
-		if !it.adopted() && it.spec.Spec.Suspend {
+		if !rel.IsAdopted() && rel.typed.Spec.Suspend {
 			row.Steps = append(row.Steps, "fetch the chart", "apply it suspended")
-		} else if !it.adopted() {
+		} else if !rel.IsAdopted() {
 			row.Steps = append(row.Steps, "fetch the chart", "adopt by an upgrade")
 		}
-		if len(it.legacy) > 0 {
+		if len(rel.legacy) > 0 {
 			row.Steps = append(row.Steps, "remove the legacy object")
 		}
-		if it.blocked {
-			row.State, row.Steps = Blocked, nil
+		if rel.blocked {
+			row.State, row.Steps = journal.Blocked, nil
 		}
-		s.result.Releases = append(s.result.Releases, row)
+		p.result.Releases = append(p.result.Releases, row)
 	}
-	s.result.addLegacy(s.others)
-	if len(s.items) == 0 {
-		s.result.NextSteps = []string{"Nothing to hand over: " + strings.Join(s.journal.Paths, ", ") +
+	p.result.addLegacy(p.others)
+	if len(p.releases) == 0 {
+		p.result.NextSteps = []string{"Nothing to hand over: " + strings.Join(p.journal.Paths, ", ") +
 			" has no selected HelmRelease that the cluster lacks. Run this in a checkout that `migrate convert --write` has changed."}
 		return
 	}
-	s.act("back up the legacy objects and the release records")
-	for _, c := range s.journal.with(allRoles...) {
-		s.act("stop %s", c)
+	p.announce("back up the legacy objects and the release records")
+	for _, c := range p.journal.With(journal.AllRoles...) {
+		p.announce("stop %s", c)
 	}
-	s.act("take each release through its steps, %d at a time", s.BatchSize)
-	s.act("wait for the merge, with the old controllers down")
+	p.announce("take each release through its steps, %d at a time", p.BatchSize)
+	p.announce("wait for the merge, with the old controllers down")
 }

@@ -3,14 +3,25 @@ package cutover
 import (
 	"context"
 	"fmt"
-	"io"
+	"maps"
+	"path"
 	"slices"
+	"strings"
 
-	"github.com/spf13/pflag"
 	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
 
+	"fluxmigrate/internal/cutover/kube"
+	"fluxmigrate/internal/daemon"
 	"fluxmigrate/internal/rules"
 )
+
+var ruleNoFlux = rules.Declare(rules.Rule{
+	ID: "flux-not-ready", Severity: blocker,
+	Title:  "Flux v2 cannot take the releases",
+	Why:    "A controller is missing or down, or the cluster does not serve an API version that the checkout uses.",
+	Remedy: "Install Flux v2 with `flux install`, or convert again with the --flux-version that is installed.",
+})
 
 var (
 	ruleLockedOut = rules.Declare(rules.Rule{
@@ -28,6 +39,37 @@ var (
 	})
 )
 
+func (p *planner) checkFlux(ctx context.Context) error {
+	deployments, err := p.client.List(ctx, kube.Deployment)
+	if err == nil {
+		p.requireFlux(deployments, "source-controller", "helm-controller")
+		p.plan.checkLockdown(deployments)
+	}
+	return err
+}
+
+// requireFlux raises each of Flux v2's controllers that none of the Deployments runs.
+func (c *command) requireFlux(deployments []*object, names ...string) {
+	for _, name := range names {
+		if len(available(deployments, name)) == 0 {
+			c.raise(ruleNoFlux, "no Deployment of %s has an available pod", name)
+		}
+	}
+}
+
+// available returns the Deployments that have an available pod of one of Flux v2's controllers.
+func available(deployments []*object, name string) (all []appsv1.Deployment) {
+	hasImage := func(c corev1.Container) bool { return strings.Contains(path.Base(c.Image), name) }
+	for _, o := range deployments {
+		var d appsv1.Deployment
+		up := kube.Decode(o, &d) == nil && d.Status.AvailableReplicas > 0
+		if up && (d.Name == name || slices.ContainsFunc(d.Spec.Template.Spec.Containers, hasImage)) {
+			all = append(all, d)
+		}
+	}
+	return all
+}
+
 // lockdown is how a helm-controller is confined for multi-tenancy.
 type lockdown struct {
 	// watches is "" for all namespaces.
@@ -35,56 +77,42 @@ type lockdown struct {
 	sameNamespace    bool
 }
 
-func lockdownOf(deployment *object) (l lockdown) {
-	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
-	flags.SetOutput(io.Discard)
-	flags.ParseErrorsAllowlist.UnknownFlags = true
-	flags.BoolVar(&l.sameNamespace, "no-cross-namespace-refs", false, "")
-	flags.StringVar(&l.account, "default-service-account", "", "")
-	everywhere := flags.Bool("watch-all-namespaces", true, "")
-	var d appsv1.Deployment
-	_ = decode(deployment, &d) // The server has checked it.
+func lockdownOf(d appsv1.Deployment) (l lockdown) {
+	flags := daemon.Flags{}
 	for _, c := range d.Spec.Template.Spec.Containers {
-		_ = flags.Parse(c.Args) // With a wrong flag it would not run.
+		maps.Copy(flags, daemon.Read(c).Flags)
 	}
-	if !*everywhere {
+	l.sameNamespace, l.account = flags.Bool("no-cross-namespace-refs", false), flags.Last("default-service-account")
+	if !flags.Bool("watch-all-namespaces", true) {
 		l.watches = d.Namespace
 	}
 	return l
 }
 
-// refuses says why this controller would not reconcile an item, or returns "".
-func (l lockdown) refuses(it *item) string {
-	if l.watches != "" && l.watches != it.Namespace {
+// refuses says why this controller would not reconcile a release, or returns "".
+func (l lockdown) refuses(rel *plannedRelease) string {
+	if l.watches != "" && l.watches != rel.Namespace {
 		return "it watches only the namespace " + l.watches
 	}
-	source := sourceOf(it.want, "spec", "chartRef")
-	if it.spec.Spec.Chart != nil {
-		source = sourceOf(it.want, "spec", "chart", "spec", "sourceRef")
-	}
-	if l.sameNamespace && source.Namespace != it.Namespace {
-		return fmt.Sprintf("it runs with --no-cross-namespace-refs, and the release refers to %s", source)
+	if l.sameNamespace && rel.chartRef().Namespace != rel.Namespace {
+		return fmt.Sprintf("it runs with --no-cross-namespace-refs, and the release refers to %s", rel.chartRef())
 	}
 	return ""
 }
 
 // checkLockdown takes the word of the most willing controller, as a cluster may run several.
-func (s *survey) checkLockdown(ctx context.Context) error {
-	deployments, err := s.list(ctx, Ref{Group: "apps", Kind: "Deployment"}.groupKind())
+func (p *plan) checkLockdown(deployments []*object) {
 	var all []lockdown
-	for _, d := range deployments {
-		if runs(d, "helm-controller") {
-			all = append(all, lockdownOf(d))
-		}
+	for _, d := range available(deployments, "helm-controller") {
+		all = append(all, lockdownOf(d))
 	}
-	for _, it := range s.remaining() {
-		willing := slices.IndexFunc(all, func(l lockdown) bool { return l.refuses(it) == "" })
+	for _, rel := range p.unadopted() {
+		willing := slices.IndexFunc(all, func(l lockdown) bool { return l.refuses(rel) == "" })
 		switch {
-		case willing >= 0 && all[willing].account != "" && it.spec.Spec.ServiceAccountName == "":
-			s.flag(it, ruleImpersonated, "it is upgraded as %s/%s", it.Namespace, all[willing].account)
+		case willing >= 0 && all[willing].account != "" && rel.typed.Spec.ServiceAccountName == "":
+			p.raiseAt(rel, ruleImpersonated, "it is upgraded as %s/%s", rel.Namespace, all[willing].account)
 		case willing < 0 && len(all) > 0:
-			s.flag(it, ruleLockedOut, "%s", all[0].refuses(it))
+			p.raiseAt(rel, ruleLockedOut, "%s", all[0].refuses(rel))
 		}
 	}
-	return err
 }

@@ -1,16 +1,20 @@
 package cutover
 
 import (
+	"bytes"
 	"context"
+	"encoding/json"
 	"fmt"
-	"reflect"
 	"slices"
 	"strings"
 
 	"github.com/Masterminds/semver/v3"
 
-	"fluxmigrate/internal/cluster"
+	"fluxmigrate/internal/cutover/effects"
+	"fluxmigrate/internal/cutover/kube"
+	"fluxmigrate/internal/fluxapi"
 	"fluxmigrate/internal/rules"
+	"fluxmigrate/internal/tree"
 )
 
 var (
@@ -28,34 +32,53 @@ var (
 	})
 )
 
-// checkCurrent compares the checkout with what the operator was last given.
-func (s *survey) checkCurrent(ctx context.Context, it *item) error {
-	differs := it.departure()
-	if err := s.checkTransforms(ctx, it, differs); err != nil || differs == "" || it.blocked {
-		return err
+var ruleTransformed = rules.Declare(rules.Rule{
+	ID: "kustomization-changes-release", Severity: blocker,
+	Title: "The Kustomization that applies a release changes it on the way",
+	Why:   "The hand-over applies the objects as the checkout has them, so the first upgrade would lack that change.",
+	Remedy: "Write the variables' values into the checkout for the run, with no commit. Move patches, names and namespaces into a " +
+		"kustomization.yaml. To go on as it is, pass --allow NAMESPACE/NAME.",
+})
+
+// checkAgainstLegacy compares the checkout with what the operator was last given.
+func (p *planner) checkAgainstLegacy(ctx context.Context, rel *plannedRelease) error {
+	differs := rel.legacyDifference()
+	for _, legacy := range rel.legacy {
+		r, _ := kube.AppliedBy(kube.Kustomization, legacy)
+		if k := p.plan.kustomizations[r]; k != nil && !p.allows(rel.Key()) {
+			p.plan.checkKustomization(rel, k, differs)
+		}
 	}
-	branch, err := s.branchAhead(ctx)
-	if branch != "" && !slices.Contains(s.Allow, it.key()) {
-		s.flag(it, ruleBehind, "%s, and %s has commits that this checkout lacks", differs, branch)
-	} else {
-		s.flag(it, ruleLegacyDiffers, "%s", differs)
+	if differs == "" || rel.blocked {
+		return nil
 	}
+	branch, err := p.branchAhead(ctx)
+	p.plan.raiseDifference(rel, differs, branch)
 	return err
 }
 
-// departure names the first setting in which the item fits none of its legacy objects, or returns "".
-func (it *item) departure() (differs string) {
-	for _, legacy := range it.legacy {
-		values := field(legacy, "spec", "values")
+// raiseDifference blocks the release if a synced branch is ahead of the checkout, which then explains the difference.
+func (p *plan) raiseDifference(rel *plannedRelease, differs, branchAhead string) {
+	if branchAhead != "" && !p.allows(rel.Key()) {
+		p.raiseAt(rel, ruleBehind, "%s, and %s has commits that this checkout lacks", differs, branchAhead)
+	} else {
+		p.raiseAt(rel, ruleLegacyDiffers, "%s", differs)
+	}
+}
+
+// legacyDifference names the first setting in which the release fits none of its legacy objects, or returns "".
+func (rel *plannedRelease) legacyDifference() (differs string) {
+	for _, legacy := range rel.legacy {
+		values := kube.Field(legacy, "spec", "values")
 		_, isList := values.([]any)
-		at := difference(values, field(it.want, "spec", "values"), "spec.values")
+		at := effects.Difference(values, kube.Field(rel.want, "spec", "values"), "spec.values")
 		if at == "" || isList {
-			if it.chart == nil || !otherVersion(text(legacy, "spec", "chart", "version"), text(it.chart, "spec", "version")) {
+			if rel.chart == nil || !otherVersion(kube.Text(legacy, "spec", "chart", "version"), kube.Text(rel.chart, "spec", "version")) {
 				return ""
 			}
 			at = "spec.chart.version"
 		}
-		differs = fmt.Sprintf("%s is otherwise in %s", at, refOf(legacy))
+		differs = fmt.Sprintf("%s is otherwise in %s", at, kube.RefOf(legacy))
 	}
 	return differs
 }
@@ -68,16 +91,12 @@ func otherVersion(a, b string) bool {
 }
 
 // branchAhead returns a synced branch that at the last fetch had commits which the checkout lacks, or "".
-func (s *survey) branchAhead(ctx context.Context) (string, error) {
-	history, err := openCommits(s.Checkout.Tree.Dir())
-	head := ""
-	if err == nil {
-		head, err = history.resolve("HEAD")
-	}
+func (p *planner) branchAhead(ctx context.Context) (string, error) {
+	history, head, err := openCommitsAt(p.Checkout.Tree.Dir(), "HEAD")
 	if err != nil {
 		return "", nil //nolint:nilerr // Only --merged needs Git.
 	}
-	branches, err := s.syncedBranches(ctx)
+	branches, err := p.syncedBranches(ctx)
 	for _, branch := range branches {
 		if tip := history.tip(branch); tip != "" {
 			if found, unread := history.contains(head, tip); !found && unread == nil {
@@ -88,74 +107,46 @@ func (s *survey) branchAhead(ctx context.Context) (string, error) {
 	return "", err
 }
 
-// checkUnmoved notices what the sync and the operator did between the plan and their stop.
-func (s *survey) checkUnmoved(ctx context.Context) error {
-	legacy, err := s.list(ctx, cluster.LegacyKinds...)
-	if err != nil {
-		return err
-	}
-	for _, it := range s.items {
-		if it.State != Pending {
-			continue
-		}
-		now, err := s.historyOf(ctx, it.entry, it.convertedFrom())
-		if err != nil {
-			return err
-		}
-		was := it.history.Latest()
-		if now == nil || now.Latest().Version != was.Version || now.Latest().Status != was.Status || !reflect.DeepEqual(it.specs(it.legacy), it.specs(legacy)) {
-			return fmt.Errorf("the release or the legacy object of %s has changed since the plan was made; the next run makes a new one", it.key())
+// checkKustomization finds what the Kustomization of a legacy object would change in the release or in what it needs.
+// differs is the release's legacyDifference.
+func (p *plan) checkKustomization(rel *plannedRelease, k *object, differs string) {
+	has := func(key string) bool { return !effects.Empty(kube.Field(k, "spec", key)) }
+	name, dir, namespace := kube.RefOf(k), folderOf(k, p.checkout.repo.Tree), kube.Text(k, "spec", "targetNamespace")
+	for _, o := range append([]*object{rel.want}, rel.needs...) {
+		switch r := kube.RefOf(o); {
+		case o != rel.want && !p.checkout.builds(dir, r):
+		case kube.Field(k, "spec", "postBuild") != nil && hasVariable(o):
+			p.raiseAt(rel, ruleTransformed, "%s has variables, which %s fills in", r, name)
+		case namespace != "" && namespace != r.Namespace:
+			p.raiseAt(rel, ruleTransformed, "%s moves %s to the namespace %s", name, r, namespace)
+		case has("namePrefix") || has("nameSuffix"):
+			p.raiseAt(rel, ruleTransformed, "%s renames %s", name, r)
 		}
 	}
-	return nil
+	patches := slices.ContainsFunc(kube.Items(k, "spec", "patches"), func(patch *object) bool {
+		kind := kube.Text(patch, "target", "kind")
+		return kind == "" || kind == fluxapi.HelmRelease
+	})
+	if !rel.blocked && differs != "" && (patches || has("components") || has("images")) {
+		p.raiseAt(rel, ruleTransformed, "%s, which %s patches", differs, name)
+	}
 }
 
-// specs returns those of the legacy objects that are the item's, or name its release.
-func (it *item) specs(legacy []*object) map[Ref]any {
-	all := map[Ref]any{}
-	for _, o := range legacy {
-		if slices.Contains(it.Legacy, refOf(o)) || usesOf(o)[0] == it.identity() {
-			all[refOf(o)] = o.Object["spec"]
-		}
+// builds reports whether the Kustomization of a folder applies an object of the checkout.
+func (v *view) builds(dir string, r ref) bool {
+	o := v.byRef[r]
+	if o == nil {
+		return false
 	}
-	return all
+	if o.Overlay != nil {
+		return tree.Within(o.Overlay.Root.Dir, dir)
+	}
+	file, _ := o.Position()
+	return tree.Within(file, dir)
 }
 
-// forgetUninstalled drops from the journal a release that someone removed before the operator had stopped. It could
-// be neither adopted nor given back.
-func (s *session) forgetUninstalled(ctx context.Context) error {
-	var kept []*entry
-	for _, e := range s.journal.Releases {
-		exists, err := s.exists(ctx, e)
-		if err != nil {
-			return err
-		}
-		if exists {
-			kept = append(kept, e)
-		} else {
-			s.say("%s was uninstalled before its turn, and is left out.", e.key())
-		}
-	}
-	s.journal.Releases = kept
-	return nil
-}
-
-func (s *session) exists(ctx context.Context, e *entry) (bool, error) {
-	if e.State != Pending {
-		return true, nil
-	}
-	for _, r := range e.Legacy {
-		if o, err := s.get(ctx, r); o != nil || err != nil {
-			return true, err
-		}
-	}
-	h, err := s.historyOf(ctx, e, nil)
-	if h == nil && err == nil && e.Tiller != nil {
-		h, err = s.historyOf(ctx, e, e.Tiller)
-	}
-	if h == nil {
-		return false, err
-	}
-	_, deployed := h.Deployed()
-	return deployed, nil
+func hasVariable(o *object) bool {
+	const key = fluxapi.KustomizeGroup + "/substitute"
+	raw, _ := json.Marshal(o.Object) // It came from JSON.
+	return o.GetAnnotations()[key] != "disabled" && o.GetLabels()[key] != "disabled" && bytes.Contains(raw, []byte("${"))
 }

@@ -13,6 +13,8 @@ import (
 	"k8s.io/client-go/discovery"
 
 	"fluxmigrate/internal/cluster"
+	"fluxmigrate/internal/cutover/effects"
+	"fluxmigrate/internal/cutover/kube"
 	"fluxmigrate/internal/hazard"
 	"fluxmigrate/internal/manifest"
 	"fluxmigrate/internal/render"
@@ -44,24 +46,27 @@ var (
 
 // preview is what a release's first upgrade would do.
 type preview struct {
-	effects []Effect
+	effects []effects.Effect
 	// chart says what was rendered, and version is its version alone.
 	chart, version string
 }
 
+// previewer renders first upgrades as helm-controller would in this cluster.
 type previewer struct {
-	*survey
+	plan         *plan
+	client       *kube.Client
 	renderer     *render.Renderer
 	capabilities *chartutil.Capabilities
 	minor        int
 }
 
-func (s *survey) newPreviewer() (*previewer, error) {
-	p := &previewer{survey: s, capabilities: chartutil.DefaultCapabilities.Copy()}
-	p.minor, _ = s.facts.Server.Minor()
-	p.capabilities.KubeVersion = chartutil.KubeVersion{Version: s.facts.Server.Version, Major: "1", Minor: fmt.Sprint(p.minor)}
-	p.capabilities.APIVersions = slices.Clone(s.facts.Server.APIs)
-	client, err := discovery.NewDiscoveryClientForConfig(s.Config())
+func newPreviewer(planner *planner) (*previewer, error) {
+	p := &previewer{plan: planner.plan, client: planner.client, capabilities: chartutil.DefaultCapabilities.Copy()}
+	server := p.plan.facts.Server
+	p.minor, _ = server.Minor()
+	p.capabilities.KubeVersion = chartutil.KubeVersion{Version: server.Version, Major: "1", Minor: fmt.Sprint(p.minor)}
+	p.capabilities.APIVersions = slices.Clone(server.APIs)
+	client, err := discovery.NewDiscoveryClientForConfig(p.client.Config())
 	if err != nil {
 		return nil, err
 	}
@@ -75,17 +80,17 @@ func (s *survey) newPreviewer() (*previewer, error) {
 			p.capabilities.APIVersions = append(p.capabilities.APIVersions, list.GroupVersion+"/"+r.Kind)
 		}
 	}
-	p.renderer, err = render.New(s.repo)
+	p.renderer, err = render.New(p.plan.checkout.repo)
 	return p, err
 }
 
 // deployed returns the revision that an upgrade starts from, or nil if it cannot be read.
-func (s *session) deployed(ctx context.Context, h *cluster.History, minor int) (*release.Release, error) {
+func (p *previewer) deployed(ctx context.Context, h *cluster.History) (*release.Release, error) {
 	current, ok := h.Deployed()
 	if !ok {
 		return nil, nil
 	}
-	record, err := s.Record(ctx, h.Store, current.Key)
+	record, err := p.client.Record(ctx, h.Store, current.Key)
 	if err != nil {
 		return nil, err
 	}
@@ -95,89 +100,89 @@ func (s *session) deployed(ctx context.Context, h *cluster.History, minor int) (
 	}
 	rel, _ := tiller.Decode(record.Payload)
 	if rel != nil {
-		rel.Manifest, _ = hazard.MapAPIs(rel.Manifest, minor)
+		rel.Manifest, _ = hazard.MapAPIs(rel.Manifest, p.minor)
 	}
 	return rel, nil
 }
 
-func (p *previewer) preview(ctx context.Context, it *item, values map[string]any) error {
-	stored, err := p.deployed(ctx, it.history, p.minor)
+func (p *previewer) preview(ctx context.Context, rel *plannedRelease, values map[string]any) error {
+	stored, err := p.deployed(ctx, rel.history)
 	if err != nil {
 		return err
 	}
 	if stored == nil {
-		p.flag(it, ruleNoRelease, "the deployed revision of %s cannot be read", it.Helm)
+		p.plan.raiseAt(rel, ruleNoRelease, "the deployed revision of %s cannot be read", rel.Helm)
 		return nil
 	}
-	before := objectsOf(render.Manifest(stored.Manifest), it.Storage)
-	for _, c := range p.journal.Controllers {
-		if slices.ContainsFunc(before, func(o *object) bool { return idOf(o) == c.Ref }) {
-			p.flag(it, ruleOwnRelease, "it holds %s", c)
-		}
+	before := effects.Objects(render.Manifest(stored.Manifest), rel.Storage)
+	p.plan.checkUpgradable(rel, before)
+	after, unrendered := p.renderer.Upgrade(p.upgradeOf(rel, stored, values))
+	if unrendered != nil {
+		p.plan.setEffects(rel, effects.Effect{Kind: effects.Unknown, Detail: unrendered.Error()})
+		return nil //nolint:nilerr // It is a finding.
 	}
-	allowed := slices.Contains(p.Allow, it.key())
-	if it.spec.Spec.Suspend && !allowed {
-		p.flag(it, ruleSuspended, "%s would get no upgrade now", it.key())
+	rel.preview.chart, rel.preview.version = after.Chart+" "+after.Version+", "+after.Origin, after.Version
+	objects := effects.Objects(after.Objects, rel.Storage)
+	live, err := p.client.GetAll(ctx, effects.Workloads(objects)...)
+	if err != nil {
+		return err
 	}
+	all, upgrade := effects.Compare(before, objects, live, p.minor), rel.typed.GetUpgrade()
+	if upgrade.Force {
+		all = append(all, effects.Effect{Kind: effects.Replaces, Detail: "every object, because upgrade.force is set"})
+	}
+	hooks := effects.Hooks(effects.Objects(after.Hooks, rel.Storage), !upgrade.DisableHooks, rel.typed.GetTest().Enable)
+	p.plan.setEffects(rel, append(all, hooks...)...)
+	return nil
+}
+
+func (p *previewer) upgradeOf(rel *plannedRelease, stored *release.Release, values map[string]any) render.Upgrade {
 	u := render.Upgrade{
-		Name: it.Helm, Namespace: it.Storage, Revision: it.history.Latest().Version + 1, Stored: stored.Chart, Values: values,
-		Chart:         verify.Chart{Kind: it.source.GetKind(), URL: text(it.source, "spec", "url")},
-		PostRenderers: manifest.Items(it.origin.Read(), "spec", "postRenderers"), Capabilities: p.capabilities,
+		Name: rel.Helm, Namespace: rel.Storage, Revision: rel.history.Latest().Version + 1, Stored: stored.Chart, Values: values,
+		Chart:         verify.Chart{Kind: rel.source.GetKind(), URL: kube.Text(rel.source, "spec", "url")},
+		PostRenderers: manifest.Items(rel.origin.Read(), "spec", "postRenderers"), Capabilities: p.capabilities,
 	}
 	// A record has no subcharts, also none that the chart holds without naming them.
 	if slices.ContainsFunc(hazard.Objects(stored.Manifest), func(o hazard.Object) bool { return strings.Contains(o.Template, "/charts/") }) {
 		u.Stored = nil
 	}
-	if c := it.chart; c != nil {
-		u.Chart.Name, u.Chart.Version = strings.TrimPrefix(text(c, "spec", "chart"), "./"), cmp.Or(text(c, "spec", "version"), "*")
-		u.Chart.FollowsCommits = text(c, "spec", "reconcileStrategy") == "Revision"
+	if c := rel.chart; c != nil {
+		u.Chart.Name = strings.TrimPrefix(kube.Text(c, "spec", "chart"), "./")
+		u.Chart.Version = cmp.Or(kube.Text(c, "spec", "version"), "*")
+		u.Chart.FollowsCommits = kube.Text(c, "spec", "reconcileStrategy") == "Revision"
 		u.ValuesFiles, _, _ = unstructured.NestedStringSlice(c.Object, "spec", "valuesFiles")
-		u.IgnoreMissingFiles = isTrue(c, "spec", "ignoreMissingValuesFiles")
+		u.IgnoreMissingFiles = kube.IsTrue(c, "spec", "ignoreMissingValuesFiles")
 	}
-	upgrade := it.spec.GetUpgrade()
-	if upgrade.PreserveValues {
+	if rel.typed.GetUpgrade().PreserveValues {
 		u.Values = map[string]any{}
 		render.MergeValues(u.Values, stored.Config)
 		render.MergeValues(u.Values, values)
 	}
-	after, unrendered := p.renderer.Upgrade(u)
-	if unrendered != nil {
-		it.preview.effects = []Effect{{Unknown, "", unrendered.Error()}}
-		if !allowed && !p.AllowUnpreviewed {
-			p.flag(it, ruleNoPreview, "%v", unrendered)
-		}
-		return nil //nolint:nilerr // It is a finding.
-	}
-	it.preview.chart, it.preview.version = after.Chart+" "+after.Version+", "+after.Origin, after.Version
-	objects := objectsOf(after.Objects, it.Storage)
-	live, err := p.workloads(ctx, objects)
-	if err != nil {
-		return err
-	}
-	effects := compare(before, objects, live, p.minor)
-	if upgrade.Force {
-		effects = append(effects, Effect{Replaces, "", "every object, because upgrade.force is set"})
-	}
-	it.preview.effects = slices.Concat(effects, hooks(objectsOf(after.Hooks, it.Storage), !upgrade.DisableHooks, it.spec.GetTest().Enable))
-	for _, e := range it.preview.effects {
-		if e.Kind.destructive() && !allowed {
-			p.flag(it, ruleDestructive, "it %s", e)
-		}
-	}
-	return nil
+	return u
 }
 
-// workloads returns the live ones among the objects. An upgrade also undoes what was changed in them by hand.
-func (p *previewer) workloads(ctx context.Context, objects []*object) (map[Ref]*object, error) {
-	live := map[Ref]*object{}
-	for _, o := range objects {
-		if r := idOf(o); r.Group == "apps" && slices.Contains([]string{"Deployment", "StatefulSet", "DaemonSet"}, r.Kind) {
-			found, err := p.get(ctx, r)
-			if err != nil {
-				return nil, err
-			}
-			live[r] = found
+// checkUpgradable takes the objects of the deployed revision.
+func (p *plan) checkUpgradable(rel *plannedRelease, deployed []*object) {
+	for _, c := range p.journal.Controllers {
+		if slices.ContainsFunc(deployed, func(o *object) bool { return effects.ID(o) == c.Ref }) {
+			p.raiseAt(rel, ruleOwnRelease, "it holds %s", c)
 		}
 	}
-	return live, nil
+	if rel.typed.Spec.Suspend && !p.allows(rel.Key()) {
+		p.raiseAt(rel, ruleSuspended, "%s would get no upgrade now", rel.Key())
+	}
+}
+
+// setEffects blocks the release for each effect that needs a consent which was not given.
+func (p *plan) setEffects(rel *plannedRelease, all ...effects.Effect) {
+	rel.preview.effects = all
+	for _, e := range all {
+		switch {
+		case p.allows(rel.Key()):
+		case e.Kind == effects.Unknown && !p.AllowUnpreviewed:
+			p.raiseAt(rel, ruleNoPreview, "%s", e.Detail)
+		case e.Kind.Destructive():
+			p.raiseAt(rel, ruleDestructive, "it %s", e)
+		}
+	}
 }

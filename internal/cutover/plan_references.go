@@ -1,11 +1,9 @@
 package cutover
 
 import (
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/base64"
-	"encoding/json"
 	"fmt"
 	"reflect"
 	"slices"
@@ -15,7 +13,10 @@ import (
 	"helm.sh/helm/v3/pkg/strvals"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
 
+	"fluxmigrate/internal/cutover/journal"
+	"fluxmigrate/internal/cutover/kube"
 	"fluxmigrate/internal/fluxapi"
 	"fluxmigrate/internal/render"
 	"fluxmigrate/internal/rules"
@@ -36,59 +37,58 @@ var (
 	})
 )
 
-// checkNeeds finds everything that a release refers to, and returns its values.
-func (s *survey) checkNeeds(ctx context.Context, it *item) (map[string]any, error) {
-	if _, err := s.accept(ctx, it, it.want); err != nil {
+// checkReferences finds everything that a release refers to, and returns its values.
+func (p *planner) checkReferences(ctx context.Context, rel *plannedRelease) (map[string]any, error) {
+	if _, err := p.dryRun(ctx, rel, rel.want); err != nil {
 		return nil, err
 	}
-	if err := s.checkChart(ctx, it); err != nil {
+	if err := p.findChart(ctx, rel); err != nil {
 		return nil, err
 	}
-	s.checkDependencies(it)
-	if name := it.spec.Spec.ServiceAccountName; name != "" {
-		if _, err := s.need(ctx, it, Ref{Kind: "ServiceAccount", Namespace: it.Namespace, Name: name}, false); err != nil {
+	p.plan.checkDependencies(rel)
+	if name := rel.typed.Spec.ServiceAccountName; name != "" {
+		if _, err := p.find(ctx, rel, ref{Kind: "ServiceAccount", Namespace: rel.Namespace, Name: name}, false); err != nil {
 			return nil, err
 		}
 	}
-	values := map[string]any{}
-	for _, from := range it.spec.Spec.ValuesFrom {
-		r, key := Ref{Kind: from.Kind, Namespace: it.Namespace, Name: from.Name}, cmp.Or(from.ValuesKey, "values.yaml")
-		o, err := s.need(ctx, it, r, from.Optional)
+	found := kube.Snapshot{}
+	for _, from := range rel.typed.Spec.ValuesFrom {
+		r := ref{Kind: from.Kind, Namespace: rel.Namespace, Name: from.Name}
+		o, err := p.find(ctx, rel, r, from.Optional)
 		if err != nil {
 			return nil, err
 		}
-		if o == nil {
+		found[r] = o
+	}
+	return p.plan.composeValues(rel, found), nil
+}
+
+// composeValues passes over an object that is missing, which has been raised already.
+func (p *plan) composeValues(rel *plannedRelease, found kube.Snapshot) map[string]any {
+	values := map[string]any{}
+	for _, from := range rel.typed.Spec.ValuesFrom {
+		r, key := ref{Kind: from.Kind, Namespace: rel.Namespace, Name: from.Name}, from.GetValuesKey()
+		if found[r] == nil {
 			continue
 		}
-		content, found := dataOf(o, key)
+		content, hasKey := dataOf(found[r], key)
 		layer, invalid := chartutil.ReadValues([]byte(content))
 		switch {
-		case !found && from.Optional:
-		case !found:
-			s.flag(it, ruleMissing, "%s has no key %s", r, key)
+		case !hasKey && from.Optional:
+		case !hasKey:
+			p.raiseAt(rel, ruleMissing, "%s has no key %s", r, key)
 		case from.TargetPath != "":
-			if invalid = setValue(values, from.TargetPath, content); invalid != nil {
-				s.flag(it, ruleMissing, "the key %s of %s does not fit its targetPath", key, r)
+			if setValue(values, from.TargetPath, content) != nil {
+				p.raiseAt(rel, ruleMissing, "the key %s of %s does not fit its targetPath", key, r)
 			}
 		case invalid != nil:
-			s.flag(it, ruleMissing, "the key %s of %s is no YAML mapping", key, r)
+			p.raiseAt(rel, ruleMissing, "the key %s of %s is no YAML mapping", key, r)
 		default:
 			render.MergeValues(values, layer)
 		}
 	}
-	render.MergeValues(values, it.spec.GetValues())
-	return values, nil
-}
-
-// checkDependencies finds what the first upgrade would wait for in vain, with the old controllers down.
-func (s *survey) checkDependencies(it *item) {
-	for _, d := range it.spec.Spec.DependsOn {
-		r := Ref{fluxapi.HelmGroup, fluxapi.HelmRelease, cmp.Or(d.Namespace, it.Namespace), d.Name}
-		if !it.spec.Spec.Suspend && !slices.ContainsFunc(s.items, func(other *item) bool { return other.ref() == r }) &&
-			!slices.ContainsFunc(s.facts.HelmReleases, func(o *object) bool { return refOf(o) == r }) {
-			s.flag(it, ruleMissing, "it depends on %s, which is neither in the cluster nor in this run", r)
-		}
-	}
+	render.MergeValues(values, rel.typed.GetValues())
+	return values
 }
 
 func setValue(values map[string]any, path, content string) error {
@@ -100,143 +100,191 @@ func setValue(values map[string]any, path, content string) error {
 	return strvals.ParseInto(path+"="+content, values)
 }
 
+// dataOf reads a key of a ConfigMap or a Secret.
 func dataOf(o *object, key string) (string, bool) {
-	if content, ok, _ := unstructured.NestedString(o.Object, "stringData", key); ok {
+	if content, ok := kube.Field(o, "stringData", key).(string); ok {
 		return content, true
 	}
-	content, ok, _ := unstructured.NestedString(o.Object, "data", key)
-	if o.GetKind() == "Secret" {
+	content, ok := kube.Field(o, "data", key).(string)
+	if o.GetKind() == kube.Secret.Kind {
 		raw, _ := base64.StdEncoding.DecodeString(content) // The server has checked it.
 		content = string(raw)
 	}
 	return content, ok
 }
 
-func sourceOf(o *object, path ...string) Ref {
-	field := func(name string) string { return text(o, append(slices.Clone(path), name)...) }
-	return Ref{fluxapi.SourceGroup, field("kind"), cmp.Or(field("namespace"), o.GetNamespace()), field("name")}
+// checkDependencies finds what the first upgrade would wait for in vain, with the old controllers down.
+func (p *plan) checkDependencies(rel *plannedRelease) {
+	for _, r := range rel.dependencies() {
+		if !rel.typed.Spec.Suspend && !p.has(r.Key()) && !slices.Contains(kube.RefsOf(p.facts.HelmReleases), r) {
+			p.raiseAt(rel, ruleMissing, "it depends on %s, which is neither in the cluster nor in this run", r)
+		}
+	}
 }
 
-func (s *survey) checkChart(ctx context.Context, it *item) (err error) {
-	source := sourceOf(it.want, "spec", "chartRef")
-	switch {
-	case it.spec.Spec.Chart != nil:
-		source = sourceOf(it.want, "spec", "chart", "spec", "sourceRef")
-		if it.chart, err = s.probe(ctx, it, source); err != nil {
-			return err
-		}
-	case source.Kind == fluxapi.HelmChart:
-		if it.chart, err = s.need(ctx, it, source, false); it.chart == nil {
-			return err
-		}
-		source = sourceOf(it.chart, "spec", "sourceRef")
+// chartRef is what the HelmRelease itself refers to for its chart: the source of its inline template, or its chartRef.
+func (rel *plannedRelease) chartRef() ref {
+	if rel.typed.Spec.Chart != nil {
+		return kube.SourceOf(rel.want, "spec", "chart", "spec", "sourceRef")
 	}
-	if it.blocked {
+	return kube.SourceOf(rel.want, "spec", "chartRef")
+}
+
+// findChart sets the release's chart and source, and finds their Secrets.
+func (p *planner) findChart(ctx context.Context, rel *plannedRelease) (err error) {
+	source := rel.chartRef()
+	switch {
+	case rel.typed.Spec.Chart != nil:
+		served, err := p.client.Resource(ctx, kube.Kind{Group: fluxapi.SourceGroup, Kind: fluxapi.HelmChart})
+		if apierrors.IsNotFound(err) {
+			p.plan.raiseAt(rel, ruleNoFlux, "the cluster does not serve HelmCharts")
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		rel.chart = rel.probe(served.GroupVersion().String())
+		rel.needs = append(rel.needs, rel.chart)
+	case source.Kind == fluxapi.HelmChart:
+		if rel.chart, err = p.find(ctx, rel, source, false); rel.chart == nil {
+			return err
+		}
+		source = kube.SourceOf(rel.chart, "spec", "sourceRef")
+	}
+	if rel.blocked {
 		return nil
 	}
-	if it.source, err = s.need(ctx, it, source, false); it.source == nil {
+	if rel.source, err = p.find(ctx, rel, source, false); rel.source == nil {
 		return err
 	}
-	for _, r := range slices.Concat(secretsOf(it.source), secretsOf(it.chart)) {
-		if _, err := s.need(ctx, it, r, false); err != nil {
+	for _, r := range slices.Concat(kube.SecretsOf(rel.source), kube.SecretsOf(rel.chart)) {
+		if _, err := p.find(ctx, rel, r, false); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func secretsOf(o *object) (all []Ref) {
-	if o == nil {
-		return nil
-	}
-	for _, field := range []string{"secretRef", "certSecretRef", "proxySecretRef", "verify.secretRef", "decryption.secretRef"} {
-		if name := text(o, strings.Split("spec."+field+".name", ".")...); name != "" {
-			all = append(all, Ref{Kind: "Secret", Namespace: o.GetNamespace(), Name: name})
-		}
-	}
-	return all
-}
+const probePrefix = journal.Name + "-probe-"
 
-const probePrefix = journalName + "-probe-"
+func isProbe(r ref) bool { return strings.HasPrefix(r.Name, probePrefix) }
 
 // probe is a HelmChart like the one that helm-controller makes from an inline template. It shows that the chart can be
 // fetched before the HelmRelease exists.
-func (s *survey) probe(ctx context.Context, it *item, source Ref) (*object, error) {
-	resource, err := s.Resource(ctx, Ref{Group: fluxapi.SourceGroup, Kind: fluxapi.HelmChart}.groupKind())
-	if apierrors.IsNotFound(err) {
-		s.flag(it, ruleNoFlux, "the cluster does not serve HelmCharts")
-		return nil, nil
-	}
-	if err != nil {
-		return nil, err
-	}
-	sum := sha256.Sum256([]byte(it.key()))
-	o := own(resource.GroupVersion().String(), Ref{Kind: fluxapi.HelmChart, Namespace: source.Namespace, Name: fmt.Sprintf("%s%x", probePrefix, sum[:6])})
+func (rel *plannedRelease) probe(apiVersion string) *object {
+	source, sum := rel.chartRef(), sha256.Sum256([]byte(rel.Key()))
+	name := fmt.Sprintf("%s%x", probePrefix, sum[:6])
+	o := journal.NewObject(apiVersion, ref{Kind: fluxapi.HelmChart, Namespace: source.Namespace, Name: name})
 	// A sharded source-controller goes by these labels.
-	labels, _, _ := unstructured.NestedStringMap(it.want.Object, "spec", "chart", "metadata", "labels")
-	for key, value := range labels {
-		_ = unstructured.SetNestedField(o.Object, value, "metadata", "labels", key)
-	}
-	spec, _, _ := unstructured.NestedMap(it.want.Object, "spec", "chart", "spec")
+	own, _, _ := unstructured.NestedStringMap(rel.want.Object, "spec", "chart", "metadata", "labels")
+	o.SetLabels(labels.Merge(o.GetLabels(), own))
+	spec, _, _ := unstructured.NestedMap(rel.want.Object, "spec", "chart", "spec")
 	if spec == nil {
 		spec = map[string]any{}
 	}
-	spec["interval"], spec["sourceRef"] = "10m", map[string]any{"kind": source.Kind, "name": source.Name}
+	spec["interval"] = "10m"
+	spec["sourceRef"] = map[string]any{"kind": source.Kind, "name": source.Name}
 	o.Object["spec"] = spec
-	it.needs = append(it.needs, o)
-	return o, nil
+	return o
 }
 
-// need returns an object that a release refers to: the cluster's, or else the checkout's, which is then to be applied.
-func (s *survey) need(ctx context.Context, it *item, r Ref, optional bool) (*object, error) {
-	var want, live *object
-	var err error
+// find returns an object that a release refers to: the cluster's, or else the checkout's, which is then to be applied.
+func (p *planner) find(ctx context.Context, rel *plannedRelease, r ref, optional bool) (live *object, err error) {
+	var want *object
 	version := ""
-	if defined := s.byRef[r]; defined != nil {
+	if defined := p.plan.checkout.byRef[r]; defined != nil {
 		if want, err = toApply(defined); err != nil {
 			return nil, err
 		}
-		if version = want.GroupVersionKind().Version; want.Object["sops"] != nil {
-			want = nil
-		}
+		version = want.GroupVersionKind().Version
 	}
 	if r.Name != "" {
-		if live, err = s.getAs(ctx, r, version); err != nil {
+		if live, err = p.client.GetAs(ctx, r, version); err != nil {
 			return nil, err
 		}
 	}
-	switch {
-	case want == nil && live == nil && !optional:
-		s.flag(it, ruleMissing, "%s is not in the cluster, and the checkout has no plain copy for it", r)
-	case want != nil && (live == nil || slices.Contains(s.journal.Created, r)):
-		it.needs = append(it.needs, want)
-		_, err = s.accept(ctx, it, want)
-		return want, err
-	case want != nil && r.Group != "" && live.GetAnnotations()[skipByFlux] == "":
-		after, err := s.accept(ctx, it, want)
-		if after != nil && !reflect.DeepEqual(after.Object["spec"], live.Object["spec"]) {
-			s.flag(it, ruleDiffers, "%s has another spec in the cluster", r)
+	switch referenceStateOf(want, live, slices.Contains(p.journal.Created, r)) {
+	case referenceMissing:
+		if !optional {
+			p.plan.raiseAt(rel, ruleMissing, "%s is not in the cluster, and the checkout has no plain copy for it", r)
 		}
-		return live, err
-	case want != nil && r.Group == "":
-		for _, from := range it.spec.Spec.ValuesFrom {
-			key := cmp.Or(from.ValuesKey, "values.yaml")
-			theirs, _ := dataOf(live, key)
-			if ours, ok := dataOf(want, key); ok && from.Kind == r.Kind && from.Name == r.Name && ours != theirs {
-				s.flag(it, ruleDiffers, "the key %s of %s has other content in the cluster", key, r)
-			}
+	case referenceToApply:
+		rel.needs = append(rel.needs, want)
+		_, err = p.dryRun(ctx, rel, want)
+		return want, err
+	case referenceInBoth:
+		// The server's defaults are no difference.
+		if r.Group != "" {
+			want, err = p.dryRun(ctx, rel, want)
+		}
+		if want != nil {
+			p.plan.compareWithLive(rel, want, live)
 		}
 	}
-	return live, nil
+	return live, err
 }
 
-// digest tells whether the checkout has changed what a release's first upgrade depends on.
-func (it *item) digest() string {
-	sum := sha256.New()
-	for _, o := range []*object{it.want, it.chart, it.source} {
-		if o != nil {
-			_ = json.NewEncoder(sum).Encode(o.Object["spec"]) // It came from JSON.
+// referenceState is where an object is that a release refers to.
+type referenceState string
+
+const (
+	referenceMissing referenceState = "missing"
+	referenceLive    referenceState = "live"
+	referenceToApply referenceState = "to apply"
+	referenceInBoth  referenceState = "in both"
+)
+
+// referenceStateOf takes the checkout's version and the cluster's, and whether the hand-over has created the second.
+func referenceStateOf(want, live *object, created bool) referenceState {
+	usable := want != nil && want.Object["sops"] == nil
+	switch {
+	case usable && (live == nil || created):
+		return referenceToApply
+	case live == nil:
+		return referenceMissing
+	case !usable || (kube.RefOf(want).Group != "" && live.GetAnnotations()[kube.SkipByFlux] != ""):
+		return referenceLive
+	}
+	return referenceInBoth
+}
+
+// compareWithLive compares the spec of a source, and of a ConfigMap or Secret the keys that the release reads.
+func (p *plan) compareWithLive(rel *plannedRelease, want, live *object) {
+	r := kube.RefOf(want)
+	if r.Group != "" && !reflect.DeepEqual(want.Object["spec"], live.Object["spec"]) {
+		p.raiseAt(rel, ruleDiffers, "%s has another spec in the cluster", r)
+	}
+	for _, from := range rel.typed.Spec.ValuesFrom {
+		ours, defined := dataOf(want, from.GetValuesKey())
+		theirs, _ := dataOf(live, from.GetValuesKey())
+		if defined && from.Kind == r.Kind && from.Name == r.Name && ours != theirs {
+			p.raiseAt(rel, ruleDiffers, "the key %s of %s has other content in the cluster", from.GetValuesKey(), r)
 		}
 	}
-	return fmt.Sprintf("%x", sum.Sum(nil)[:12])
+}
+
+var ruleRejected = rules.Declare(rules.Rule{
+	ID: "object-rejected", Severity: blocker,
+	Title:  "The server rejects a new object",
+	Why:    "A dry run failed, so the hand-over would stop at it.",
+	Remedy: "Correct the object. `kubectl apply --server-side --dry-run=server` shows the server's own words.",
+})
+
+// dryRun returns the object as it would be. It is nil if the dry run fails, or was made before.
+func (p *planner) dryRun(ctx context.Context, rel *plannedRelease, o *object) (*object, error) {
+	r := kube.RefOf(o)
+	if p.accepted[r] {
+		return nil, nil
+	}
+	if !slices.Contains(p.plan.facts.Server.APIs, o.GetAPIVersion()) {
+		p.plan.raiseAt(rel, ruleNoFlux, "the cluster does not serve %s, which %s uses", o.GetAPIVersion(), r)
+		return nil, nil
+	}
+	after, err := p.client.DryRun(ctx, o)
+	if why := kube.Rejection(err); why != "" {
+		p.plan.raiseAt(rel, ruleRejected, "%s: %s", r, why)
+		return nil, nil
+	}
+	p.accepted[r] = err == nil
+	return after, err
 }

@@ -11,8 +11,9 @@ import (
 	"helm.sh/helm/v3/pkg/release"
 
 	"fluxmigrate/internal/cluster"
+	"fluxmigrate/internal/cutover/journal"
+	"fluxmigrate/internal/cutover/kube"
 	"fluxmigrate/internal/fluxapi"
-	"fluxmigrate/internal/inventory"
 	"fluxmigrate/internal/rules"
 )
 
@@ -45,199 +46,221 @@ var (
 	})
 )
 
-func (s *survey) selects(o *inventory.Object) bool {
-	file, _ := o.Position()
-	return s.repo.Selects(file) && s.repo.MatchesSelect(o)
+func (p *plan) selects(rel *plannedRelease) bool {
+	file, _ := rel.origin.Position()
+	return p.checkout.repo.Selects(file) && p.checkout.repo.MatchesSelect(rel.origin)
 }
 
-// identity is the namespace and name of a Helm release.
-type identity struct{ namespace, name string }
-
-func identityOf(hr *helmv2.HelmRelease) identity {
-	return identity{hr.GetReleaseNamespace(), hr.GetReleaseName()}
+// definedReleases returns the checkout's HelmReleases, each with its legacy objects, and also by the release that they name.
+func (p *plan) definedReleases() (all []*plannedRelease, byIdentity map[identity][]*plannedRelease, err error) {
+	byIdentity = map[identity][]*plannedRelease{}
+	for _, o := range p.checkout.objects {
+		if !fluxapi.IsRelease(o.ID) {
+			continue
+		}
+		rel := &plannedRelease{origin: o}
+		if rel.want, err = toApply(o); err != nil {
+			return nil, nil, err
+		}
+		if kube.Decode(rel.want, &rel.typed) != nil {
+			file, line := o.Position()
+			return nil, nil, fmt.Errorf("%s:%d: a field of %s has the wrong type; `migrate verify` names it", file, line, refIn(o))
+		}
+		id := identityOf(&rel.typed)
+		rel.Entry = &journal.Entry{Namespace: o.Namespace(), Name: o.ID.Name, Helm: id.name, Storage: id.namespace, State: journal.Pending}
+		all = append(all, rel)
+		byIdentity[id] = append(byIdentity[id], rel)
+	}
+	for _, legacy := range p.facts.Legacy {
+		owners := byIdentity[legacyIdentity(legacy)]
+		if len(owners) == 0 {
+			owners = filter(all, func(rel *plannedRelease) bool { return rel.Key() == kube.RefOf(legacy).Key() })
+		}
+		for _, rel := range owners {
+			rel.legacy = append(rel.legacy, legacy)
+		}
+	}
+	return all, byIdentity, nil
 }
 
-func usesOf(legacy *object) (all []identity) {
-	use := cluster.UseOf(legacy, nil)
-	for _, name := range use.Names {
-		all = append(all, identity{use.Namespace, name})
+// chooseReleases takes each HelmRelease of the checkout that is selected or in the journal, and not yet Flux v2's.
+func (p *plan) chooseReleases() error {
+	all, byIdentity, err := p.definedReleases()
+	if err != nil {
+		return err
+	}
+	live := kube.RefsOf(p.facts.HelmReleases)
+	for _, rel := range all {
+		known := p.journal.Entry(rel.Key())
+		switch {
+		case known == nil && len(rel.legacy) == 0 && slices.Contains(live, rel.Ref()):
+			continue
+		case known == nil && !p.selects(rel):
+			if len(rel.legacy) > 0 {
+				p.raiseAt(rel, ruleUnselected, "it stays the operator's")
+			}
+			continue
+		}
+		p.releases = append(p.releases, rel)
+		if first := byIdentity[identityOf(&rel.typed)][0]; first != rel {
+			p.raiseAt(rel, ruleTwoOwners, "%s names the same release", first.Ref())
+		}
+		p.checkIdentity(rel, known)
+	}
+	for _, e := range p.journal.Releases {
+		if !p.has(e.Key()) {
+			return fmt.Errorf("the journal has %s, which this checkout does not define; check out the migration branch", e.Ref())
+		}
+	}
+	for _, key := range p.Allow {
+		if !p.has(key) {
+			return fmt.Errorf("--allow %s names no release of this hand-over; give NAMESPACE/NAME as the plan shows it", key)
+		}
+	}
+	if patterns := p.checkout.repo.Config.Select; len(patterns) > 0 && !slices.ContainsFunc(all, p.selects) {
+		return fmt.Errorf("--select %s matches no Flux v2 HelmRelease in %s", strings.Join(patterns, ","), rules.List(p.journal.Paths))
+	}
+	if len(p.releases) == 0 && p.journal.Phase.Open() {
+		return errors.New("no release is left to hand over, and the old controllers may be down; `migrate cutover rollback` starts them")
+	}
+	p.others = filter(p.facts.Legacy, func(o *object) bool {
+		return !slices.ContainsFunc(p.releases, func(rel *plannedRelease) bool { return slices.Contains(rel.legacy, o) })
+	})
+	p.releases = dependenciesFirst(p.releases)
+	return nil
+}
+
+// checkIdentity makes sure that the HelmRelease names the release that runs, and that nothing else does. known is its
+// entry from an earlier run, or nil.
+func (p *plan) checkIdentity(rel *plannedRelease, known *journal.Entry) {
+	id := identityOf(&rel.typed)
+	running := id
+	if known != nil {
+		running, rel.Entry = entryIdentity(known), known
+	}
+	for _, legacy := range rel.legacy {
+		if !slices.Contains(legacyIdentities(legacy), id) {
+			running = legacyIdentity(legacy)
+		}
+		rel.Legacy = appendNew(rel.Legacy, kube.RefOf(legacy))
+		rel.Synced = rel.Synced || kube.SyncedByFluxd(legacy)
+	}
+	if stored := rel.typed.GetStorageNamespace(); running != id || stored != running.namespace {
+		p.raiseAt(rel, ruleIdentity,
+			"it has releaseName %s, targetNamespace %s and storageNamespace %s; the release that runs needs %s, %s and %[5]s",
+			id.name, id.namespace, stored, running.name, running.namespace)
+		return
+	}
+	if rel.typed.Spec.KubeConfig != nil {
+		p.raiseAt(rel, ruleIdentity, "its kubeConfig leads away from the cluster in which the release runs")
+	}
+	for _, r := range rel.Legacy {
+		if p.checkout.definesAny(r) {
+			p.raiseAt(rel, ruleTwoOwners, "the checkout still defines %s", r)
+		}
+	}
+	for _, o := range p.facts.HelmReleases {
+		sameObject := kube.RefOf(o) == rel.Ref()
+		if sameObject && rel.State != journal.Pending {
+			continue
+		}
+		if other, local := localIdentity(o); sameObject || (local && other == id) {
+			p.raiseAt(rel, ruleTwoOwners, "%s is in the cluster already", kube.RefOf(o))
+		}
+	}
+	p.chooseHistory(rel, known)
+	if !rel.IsAdopted() {
+		p.checkHistory(rel)
+	}
+}
+
+// localIdentity returns the release of a live HelmRelease, unless that is in another cluster.
+func localIdentity(o *object) (id identity, ok bool) {
+	var hr helmv2.HelmRelease
+	ok = kube.Decode(o, &hr) == nil && hr.Spec.KubeConfig == nil
+	return identityOf(&hr), ok
+}
+
+func appendNew(refs []ref, r ref) []ref {
+	if slices.Contains(refs, r) {
+		return refs
+	}
+	return append(refs, r)
+}
+
+// mayUseHelm3 is also true where only an operator's settings would tell, and no operator was recognised.
+func (p *plan) mayUseHelm3(legacy *object) bool {
+	operators := filter(p.facts.Operators, func(o cluster.Operator) bool { return watches(o, legacy) })
+	if len(operators) == 0 {
+		operators = []cluster.Operator{{DefaultHelm: "v3"}}
+	}
+	return !cluster.UseOf(legacy, operators).HelmV2
+}
+
+// chooseHistory takes Tiller's records if the operator uses them or Helm v3 has none, and otherwise Helm v3's.
+func (p *plan) chooseHistory(rel *plannedRelease, known *journal.Entry) {
+	for _, h := range p.helm3[rel.Helm] {
+		if h.Store.Namespace == rel.Storage {
+			rel.history = h
+		}
+	}
+	rel.mayUseCopy = rel.history != nil && (known == nil || known.Continued) && slices.ContainsFunc(rel.legacy, p.mayUseHelm3)
+	usesHelm2 := slices.ContainsFunc(rel.legacy, func(o *object) bool { return cluster.UseOf(o, p.facts.Operators).HelmV2 })
+	if rel.State != journal.Pending || (!usesHelm2 && rel.history != nil) {
+		return
+	}
+	for _, h := range p.helm2[rel.Helm] {
+		inNamespace := slices.ContainsFunc(p.facts.V2, func(r cluster.Release) bool {
+			return r.Name == rel.Helm && r.Store == h.Store && cmp.Or(r.Namespace, rel.Storage) == rel.Storage
+		})
+		if inNamespace {
+			rel.history, rel.Tiller, rel.Continued = h, &h.Store, false
+		}
+	}
+}
+
+func (p *plan) checkHistory(rel *plannedRelease) {
+	if rel.history == nil {
+		p.raiseAt(rel, ruleNoRelease, "neither Helm has a release %s in %s", rel.Helm, rel.Storage)
+		return
+	}
+	latest := rel.history.Latest()
+	madeByFlux := rel.State != journal.Pending && latest.Version > rel.Before
+	settled := latest.Status == release.StatusDeployed || latest.Status == release.StatusFailed
+	if !madeByFlux && (!hasDeployed(rel.history) || !settled) {
+		p.raiseAt(rel, ruleNoRelease, "revision %d of %s is %s", latest.Version, rel.Helm, latest.Status)
+	}
+	if rel.State == journal.Pending {
+		rel.Before = latest.Version
+	}
+}
+
+// dependencies names the HelmReleases of spec.dependsOn.
+func (rel *plannedRelease) dependencies() (all []ref) {
+	for _, d := range rel.typed.Spec.DependsOn {
+		all = append(all, kube.NewRef(kube.HelmRelease, cmp.Or(d.Namespace, rel.Namespace), d.Name))
 	}
 	return all
 }
 
-// join makes an item of each HelmRelease of the checkout that is selected or in the journal, and not yet Flux v2's.
-func (s *survey) join() error {
-	var all []*item
-	claimed := map[identity][]*item{}
-	for _, o := range s.objects {
-		if !fluxapi.IsRelease(o.ID) {
-			continue
-		}
-		it := &item{origin: o}
-		var err error
-		if it.want, err = toApply(o); err != nil {
-			return err
-		}
-		if decode(it.want, &it.spec) != nil {
-			file, line := o.Position()
-			return fmt.Errorf("%s:%d: a field of %s has the wrong type; `migrate verify` names it", file, line, refIn(o))
-		}
-		id := identityOf(&it.spec)
-		it.entry = &entry{Namespace: o.Namespace(), Name: o.ID.Name, Helm: id.name, Storage: id.namespace, State: Pending}
-		all, claimed[id] = append(all, it), append(claimed[id], it)
-	}
-	for _, legacy := range s.facts.Legacy {
-		owners := claimed[usesOf(legacy)[0]]
-		if len(owners) == 0 {
-			owners = slices.DeleteFunc(slices.Clone(all), func(it *item) bool { return it.key() != refOf(legacy).key() })
-		}
-		for _, it := range owners {
-			it.legacy = append(it.legacy, legacy)
-		}
-	}
-	for _, it := range all {
-		known := s.journal.entry(it.key())
-		live := slices.IndexFunc(s.facts.HelmReleases, func(o *object) bool { return refOf(o) == it.ref() })
-		switch {
-		case known == nil && live >= 0 && len(it.legacy) == 0:
-			continue
-		case known == nil && !s.selects(it.origin):
-			if len(it.legacy) > 0 {
-				s.flag(it, ruleUnselected, "it stays the operator's")
-			}
-			continue
-		}
-		s.items = append(s.items, it)
-		if rivals := claimed[identityOf(&it.spec)]; len(rivals) > 1 && rivals[0] != it {
-			s.flag(it, ruleTwoOwners, "%s names the same release", rivals[0].ref())
-		}
-		s.checkIdentity(it, known)
-	}
-	for _, e := range s.journal.Releases {
-		if !slices.ContainsFunc(s.items, func(it *item) bool { return it.key() == e.key() }) {
-			return fmt.Errorf("the journal has %s, which this checkout does not define; check out the migration branch", e.ref())
-		}
-	}
-	s.others = slices.DeleteFunc(slices.Clone(s.facts.Legacy), func(o *object) bool {
-		return slices.ContainsFunc(s.items, func(it *item) bool { return slices.Contains(it.legacy, o) })
-	})
-	for _, key := range s.Allow {
-		if !slices.ContainsFunc(s.items, func(it *item) bool { return it.key() == key }) {
-			return fmt.Errorf("--allow %s names no release of this hand-over; give NAMESPACE/NAME as the plan shows it", key)
-		}
-	}
-	if patterns := s.repo.Config.Select; len(patterns) > 0 && !slices.ContainsFunc(all, func(it *item) bool { return s.selects(it.origin) }) {
-		return fmt.Errorf("--select %s matches no Flux v2 HelmRelease in %s", strings.Join(patterns, ","), rules.List(s.journal.Paths))
-	}
-	if len(s.items) == 0 && s.journal.Phase.open() {
-		return errors.New("no release is left to hand over, and the old controllers may be down; `migrate cutover rollback` starts them")
-	}
-	s.items = dependenciesFirst(s.items)
-	return nil
-}
-
-func (s *survey) checkIdentity(it *item, known *entry) {
-	id := identityOf(&it.spec)
-	running := id
-	if known != nil {
-		running = known.identity()
-		it.entry = known
-	}
-	for _, legacy := range it.legacy {
-		if uses := usesOf(legacy); !slices.Contains(uses, id) {
-			running = uses[0]
-		}
-		if !slices.Contains(it.Legacy, refOf(legacy)) {
-			it.Legacy = append(it.Legacy, refOf(legacy))
-		}
-		it.Synced = it.Synced || syncedByFluxd(legacy)
-	}
-	if storage := it.spec.GetStorageNamespace(); running != id || storage != running.namespace {
-		s.flag(it, ruleIdentity, "it has releaseName %s, targetNamespace %s and storageNamespace %s; the release that runs needs %s, %s and %[5]s",
-			id.name, id.namespace, storage, running.name, running.namespace)
-		return
-	}
-	if it.spec.Spec.KubeConfig != nil {
-		s.flag(it, ruleIdentity, "its kubeConfig leads away from the cluster in which the release runs")
-	}
-	for _, r := range it.Legacy {
-		if s.byRef[r] != nil {
-			s.flag(it, ruleTwoOwners, "the checkout still defines %s", r)
-		}
-	}
-	for _, o := range s.facts.HelmReleases {
-		var other helmv2.HelmRelease
-		ours := refOf(o) == it.ref() && it.State != Pending
-		if !ours && (refOf(o) == it.ref() || (decode(o, &other) == nil && other.Spec.KubeConfig == nil && identityOf(&other) == id)) {
-			s.flag(it, ruleTwoOwners, "%s is in the cluster already", refOf(o))
-		}
-	}
-	s.findHistory(it, known)
-}
-
-// surelyHelm2 is false where only an operator's settings would tell, and no operator was recognised.
-func (s *survey) surelyHelm2(legacy *object) bool {
-	operators := slices.DeleteFunc(slices.Clone(s.facts.Operators), func(o cluster.Operator) bool {
-		return o.Watches != "" && o.Watches != legacy.GetNamespace()
-	})
-	if len(operators) == 0 {
-		operators = []cluster.Operator{{DefaultHelm: "v3"}}
-	}
-	return cluster.UseOf(legacy, operators).HelmV2
-}
-
-func (s *survey) findHistory(it *item, known *entry) {
-	if i := slices.IndexFunc(s.helms[it.Helm], func(h *cluster.History) bool { return h.Store.Namespace == it.Storage }); i >= 0 {
-		it.history = s.helms[it.Helm][i]
-	}
-	it.mayUseCopy = it.history != nil && (known == nil || known.Continued) &&
-		slices.ContainsFunc(it.legacy, func(o *object) bool { return !s.surelyHelm2(o) })
-	helm2 := slices.ContainsFunc(it.legacy, func(o *object) bool { return cluster.UseOf(o, s.facts.Operators).HelmV2 })
-	if it.State == Pending && (helm2 || it.history == nil) {
-		for _, h := range s.tillers[it.Helm] {
-			if slices.ContainsFunc(s.facts.V2, func(r cluster.Release) bool {
-				return r.Name == it.Helm && r.Store == h.Store && cmp.Or(r.Namespace, it.Storage) == it.Storage
-			}) {
-				it.history, it.Tiller, it.Continued = h, &h.Store, false
-			}
-		}
-	}
-	if it.adopted() {
-		return
-	}
-	if it.history == nil {
-		s.flag(it, ruleNoRelease, "neither Helm has a release %s in %s", it.Helm, it.Storage)
-		return
-	}
-	latest := it.history.Latest()
-	_, deployed := it.history.Deployed()
-	ours := it.State != Pending && latest.Version > it.Before
-	if !ours && (!deployed || (latest.Status != release.StatusDeployed && latest.Status != release.StatusFailed)) {
-		s.flag(it, ruleNoRelease, "revision %d of %s is %s", latest.Version, it.Helm, latest.Status)
-	}
-	if it.State == Pending {
-		it.Before = latest.Version
-	}
-}
-
 // dependenciesFirst keeps the order otherwise. A release in a batch before its dependency would wait for ever.
-func dependenciesFirst(items []*item) (ordered []*item) {
-	byKey := map[string]*item{}
-	for _, it := range items {
-		byKey[it.key()] = it
+func dependenciesFirst(releases []*plannedRelease) (ordered []*plannedRelease) {
+	unvisited := map[ref]*plannedRelease{}
+	for _, rel := range releases {
+		unvisited[rel.Ref()] = rel
 	}
-	var visit func(key string)
-	visit = func(key string) {
-		if it := byKey[key]; it != nil {
-			delete(byKey, key)
-			for _, d := range it.spec.Spec.DependsOn {
-				visit(cmp.Or(d.Namespace, it.Namespace) + "/" + d.Name)
+	var visit func(ref)
+	visit = func(r ref) {
+		if rel := unvisited[r]; rel != nil {
+			delete(unvisited, r)
+			for _, dependency := range rel.dependencies() {
+				visit(dependency)
 			}
-			ordered = append(ordered, it)
+			ordered = append(ordered, rel)
 		}
 	}
-	for _, it := range items {
-		visit(it.key())
+	for _, rel := range releases {
+		visit(rel.Ref())
 	}
 	return ordered
 }

@@ -9,6 +9,9 @@ import (
 	"strings"
 	"text/tabwriter"
 
+	"fluxmigrate/internal/cutover/effects"
+	"fluxmigrate/internal/cutover/journal"
+	"fluxmigrate/internal/cutover/kube"
 	"fluxmigrate/internal/rules"
 	"fluxmigrate/report"
 )
@@ -20,10 +23,10 @@ const jsonVersion = 1
 type Result struct {
 	Command string `json:"command"`
 	// Cluster is the API server's address.
-	Cluster string   `json:"cluster"`
-	Phase   Phase    `json:"phase"`
-	Paths   []string `json:"paths,omitempty"`
-	Merged  string   `json:"merged,omitempty"`
+	Cluster string        `json:"cluster"`
+	Phase   journal.Phase `json:"phase"`
+	Paths   []string      `json:"paths,omitempty"`
+	Merged  string        `json:"merged,omitempty"`
 	// Run says who holds the Lease.
 	Run         string       `json:"run,omitempty"`
 	Backups     []string     `json:"backups,omitempty"`
@@ -44,10 +47,10 @@ type Result struct {
 
 // Release is where one release stands.
 type Release struct {
-	Namespace string `json:"namespace"`
-	Name      string `json:"name"`
-	HelmName  string `json:"helmName"`
-	State     State  `json:"state"`
+	Namespace string        `json:"namespace"`
+	Name      string        `json:"name"`
+	HelmName  string        `json:"helmName"`
+	State     journal.State `json:"state"`
 	// Helm is the one that the operator used: "v2" or "v3".
 	Helm string `json:"helm,omitempty"`
 	// Before is the operator's last revision, and After the one that adopted the release.
@@ -60,19 +63,19 @@ type Release struct {
 	FluxV1 bool     `json:"fluxV1,omitempty"`
 	Steps  []string `json:"steps,omitempty"`
 	// Chart says what was rendered to find the Effects.
-	Chart   string   `json:"chart,omitempty"`
-	Effects []Effect `json:"effects,omitempty"`
+	Chart   string           `json:"chart,omitempty"`
+	Effects []effects.Effect `json:"effects,omitempty"`
 }
 
 // Controller is something that the hand-over stops.
 type Controller struct {
-	Ref
+	kube.Ref
 	Role string `json:"role"`
 	// State is "running", "stopped" or "removed".
 	State string `json:"state"`
 }
 
-func (e *entry) row() Release {
+func rowOf(e *journal.Entry) Release {
 	r := Release{Namespace: e.Namespace, Name: e.Name, HelmName: e.Helm, State: e.State, Helm: "v3", Before: e.Before, After: e.After}
 	if e.Tiller != nil {
 		r.Helm = "v2"
@@ -80,15 +83,16 @@ func (e *entry) row() Release {
 	return r
 }
 
-func (r *Result) addEntries(entries []*entry) {
+func (r *Result) addEntries(entries []*journal.Entry) {
 	for _, e := range entries {
-		r.Releases = append(r.Releases, e.row())
+		r.Releases = append(r.Releases, rowOf(e))
 	}
 }
 
 func (r *Result) addLegacy(objects []*object) {
 	for _, o := range objects {
-		r.Releases = append(r.Releases, Release{Namespace: o.GetNamespace(), Name: o.GetName(), HelmName: usesOf(o)[0].name, State: Legacy, FluxV1: isFluxV1(o)})
+		row := Release{Namespace: o.GetNamespace(), Name: o.GetName(), HelmName: legacyIdentity(o).name, State: journal.Legacy, FluxV1: isFluxV1(o)}
+		r.Releases = append(r.Releases, row)
 	}
 }
 
@@ -101,7 +105,8 @@ func (r *Result) Report() *report.Report {
 func (r *Result) Print(w io.Writer, opts report.Options) error {
 	if opts.Format == report.JSON {
 		full := *r
-		full.Releases, full.Findings = append([]Release{}, r.Releases...), append([]report.Finding{}, slices.Concat(r.confirmed, r.Findings)...)
+		full.Releases = append([]Release{}, r.Releases...)
+		full.Findings = append([]report.Finding{}, slices.Concat(r.confirmed, r.Findings)...)
 		full.Backups = slices.Concat(r.Backups, r.written)
 		enc := json.NewEncoder(w)
 		enc.SetIndent("", "  ")
@@ -122,7 +127,7 @@ func (r *Result) Print(w io.Writer, opts report.Options) error {
 	line("Lease", r.Run)
 	line("Backups", r.Backups...)
 	for _, c := range r.Controllers {
-		line(strings.ToUpper(c.Role[:1])+c.Role[1:], c.key(), c.State)
+		line(capitalize(c.Role), c.Key(), c.State)
 	}
 	r.table(&out, opts.Verbose)
 	r.effects(&out, opts.Verbose)
@@ -138,7 +143,7 @@ func (r *Result) Print(w io.Writer, opts report.Options) error {
 }
 
 func (r *Result) table(out *strings.Builder, verbose bool) {
-	rows := slices.DeleteFunc(slices.Clone(r.Releases), func(r Release) bool { return r.State == Legacy && !verbose })
+	rows := slices.DeleteFunc(slices.Clone(r.Releases), func(r Release) bool { return r.State == journal.Legacy && !verbose })
 	if len(rows) > 0 {
 		var cells strings.Builder
 		table := tabwriter.NewWriter(&cells, 0, 0, 2, ' ', 0)
@@ -156,7 +161,8 @@ func (r *Result) table(out *strings.Builder, verbose bool) {
 			} else if row.Before > 0 {
 				revision = strconv.Itoa(row.Before)
 			}
-			fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", rules.Inert(row.Namespace+"/"+row.Name), row.Helm, revision, row.State, rules.Inert(row.Flux)+strings.Join(row.Steps, ", "))
+			detail := rules.Inert(row.Flux) + strings.Join(row.Steps, ", ")
+			fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", rules.Inert(row.Namespace+"/"+row.Name), row.Helm, revision, row.State, detail)
 		}
 		_ = table.Flush() // The writer is a strings.Builder.
 		for line := range strings.Lines(cells.String()) {
@@ -217,6 +223,8 @@ func numbered(out *strings.Builder, heading string, lines []string) {
 		fmt.Fprintf(out, "  %d. %s\n", i+1, rules.Inert(line))
 	}
 }
+
+func capitalize(words string) string { return strings.ToUpper(words[:1]) + words[1:] }
 
 func plural(n int, noun string) string {
 	if n == 1 {

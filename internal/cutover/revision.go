@@ -1,154 +1,181 @@
 package cutover
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
 
+	"fluxmigrate/internal/cutover/journal"
+	"fluxmigrate/internal/cutover/kube"
 	"fluxmigrate/internal/fluxapi"
 	"fluxmigrate/internal/rules"
 )
 
-// handback is the work of letting Git rule the cluster again, after a merge or a revert.
-type handback struct {
-	*session
-	commits
-	commit string
+var ruleRevision = rules.Declare(rules.Rule{
+	ID: "revision-does-not-fit", Severity: blocker,
+	Title:  "The revision does not fit the cluster",
+	Why:    "Syncing it would give a release two owners or none, or make Flux v2 uninstall it.",
+	Remedy: "Push the commit that the hand-over needs to the branch that the cluster syncs, run `git fetch`, and name that commit.",
+})
+
+// revisionCheck judges the commit of --merged or --reverted, and the later ones that a sync may apply in its place. It
+// reads Git, and makes no request.
+type revisionCheck struct {
+	*command
+	commits commits
+	commit  string
 	// check raises what does not fit in a revision.
 	check func(v *view, commit string)
-	// releases are the cluster's Flux v2 HelmReleases. Those in prunable are uninstalled if they leave Git.
-	releases []*object
-	prunable map[Ref]bool
+	// helmReleases are the cluster's, and kustomizations the journal's as they are now.
+	helmReleases   []*object
+	kustomizations kube.Snapshot
 }
 
-func (s *session) newHandback(ctx context.Context) (*handback, error) {
-	c, err := openCommits(s.Checkout.Tree.Dir())
-	if err != nil {
+func (s *session) observeRevision(ctx context.Context) (c *revisionCheck, err error) {
+	c = &revisionCheck{command: s.command}
+	if c.commits, c.commit, err = openCommitsAt(s.Checkout.Tree.Dir(), s.Revision); err != nil {
 		return nil, err
 	}
-	h := &handback{session: s, commits: c, prunable: map[Ref]bool{}}
-	if h.commit, err = c.resolve(s.Revision); err != nil {
+	if c.helmReleases, err = s.client.List(ctx, kube.HelmRelease); err != nil {
 		return nil, err
 	}
-	if h.releases, err = s.list(ctx, Ref{Group: fluxapi.HelmGroup, Kind: fluxapi.HelmRelease}.groupKind()); err != nil {
-		return nil, err
-	}
-	prunes := map[Ref]bool{}
-	for _, c := range s.journal.with(roleKustomization) {
-		k, err := s.get(ctx, c.Ref)
-		if err != nil {
-			return nil, err
-		}
-		prunes[c.Ref] = k != nil && isTrue(k, "spec", "prune")
-	}
-	for _, o := range h.releases {
-		applier, applied := applierOf(o)
-		// The journal does not know whether fluxd collects garbage.
-		byFluxd := !applied && syncedByFluxd(o) && running(s.journal.with(roleFluxd))
-		h.prunable[refOf(o)] = (prunes[applier] || byFluxd) && !isTrue(o, "spec", "suspend")
-	}
-	return h, nil
+	c.kustomizations, err = s.client.GetAll(ctx, s.journal.Refs(journal.Kustomization)...)
+	return c, err
 }
 
-// checkEarlier raises what would undo an earlier round, whose HelmReleases are active.
-func (h *handback) checkEarlier(v *view, commit string) {
+// prunable reports whether the sync would uninstall a live HelmRelease that left Git.
+func (c *revisionCheck) prunable(r ref) bool {
+	i := slices.IndexFunc(c.helmReleases, func(o *object) bool { return kube.RefOf(o) == r })
+	if i < 0 || kube.Suspended(c.helmReleases[i]) {
+		return false
+	}
+	if name, applied := kube.AppliedBy(kube.Kustomization, c.helmReleases[i]); applied {
+		k := c.kustomizations[name]
+		return k != nil && kube.IsTrue(k, "spec", "prune")
+	}
+	// The journal does not know whether fluxd collects garbage.
+	return kube.SyncedByFluxd(c.helmReleases[i]) && c.journal.WasRunning(journal.Fluxd)
+}
+
+// checkEarlierRounds raises what would undo an earlier round, whose HelmReleases are active.
+func (c *revisionCheck) checkEarlierRounds(v *view, commit string) {
 	operated := v.legacyReleases()
-	for _, e := range h.journal.Earlier {
-		if legacy := operated[e.identity()]; legacy != nil {
-			h.flag(e, ruleRevision, "%s defines %s, which an earlier round handed over", short(commit), refIn(legacy))
-		} else if h.prunable[e.ref()] && !v.definesAny(e.ref()) {
-			h.flag(e, ruleRevision, "%s lacks %s of an earlier round, which the sync would uninstall; if it is to go, delete it by hand first",
-				short(commit), e.ref())
+	for _, e := range c.journal.Earlier {
+		if legacy := operated[entryIdentity(e)]; legacy != nil {
+			c.raiseFor(e, ruleRevision, "%s defines %s, which an earlier round handed over", short(commit), refIn(legacy))
+		} else if !v.definesAny(e.Ref()) && c.prunable(e.Ref()) {
+			c.raiseFor(e, ruleRevision, "%s lacks %s of an earlier round, which the sync would uninstall; if it is to go, delete it by hand first",
+				short(commit), e.Ref())
 		}
 	}
 }
 
-// fits reports whether a commit has the revision among its ancestors, and checks what it has changed since.
-func (h *handback) fits(tip string) (bool, error) {
-	found, err := h.contains(tip, h.commit)
-	if !found || tip == h.commit {
+// checkDescendant reports whether a commit has the revision among its ancestors, and checks what it has changed since.
+func (c *revisionCheck) checkDescendant(tip string) (bool, error) {
+	found, err := c.commits.contains(tip, c.commit)
+	if !found || tip == c.commit {
 		return found, err
 	}
-	v, err := h.viewAt(h.commits, tip)
+	v, err := c.viewAt(c.commits, tip)
 	if err == nil {
-		h.check(v, tip)
+		c.check(v, tip)
 	}
 	return true, err
 }
 
-func (h *handback) checkBranch(branch string) error {
-	tip := h.tip(branch)
+func (c *revisionCheck) checkBranch(branch string) error {
+	tip := c.commits.tip(branch)
 	if tip == "" {
 		return nil
 	}
-	found, err := h.fits(tip)
+	found, err := c.checkDescendant(tip)
 	if !found && err == nil {
-		h.raise(ruleRevision, "the cluster syncs %s, which at the last fetch did not have %s", branch, short(h.commit))
+		c.raise(ruleRevision, "the cluster syncs %s, which at the last fetch did not have %s", branch, short(c.commit))
 	}
 	return err
 }
 
-// awaitSources comes before a Kustomization runs, so that it never applies an earlier revision.
-func (h *handback) awaitSources(ctx context.Context, sources []Ref) error {
-	for _, r := range sources {
-		if r.Kind != fluxapi.GitRepository {
-			continue
-		}
-		if _, err := h.nudge(ctx, r); err != nil {
+// awaitRevision comes before a Kustomization runs, so that it never applies an earlier revision.
+func (s *session) awaitRevision(ctx context.Context, c *revisionCheck, sources []ref) error {
+	for _, r := range filter(sources, isGitRepository) {
+		if _, err := s.client.RequestReconcile(ctx, r); err != nil {
 			return err
 		}
-		err := h.await(ctx, h.Timeout, func() (string, error) {
-			revision, err := h.awaitArtifact(ctx, r)
+		err := s.client.Await(ctx, 0, func() (string, error) {
+			fetched, err := s.client.AwaitArtifact(ctx, r)
 			if err != nil {
 				return "", err
 			}
-			if found, err := h.fits(commitOf(revision)); found || err != nil {
+			if found, err := c.checkDescendant(kube.CommitOf(fetched)); found || err != nil {
 				return "", err
 			}
-			return fmt.Sprintf("%s to fetch %s; it has %s", r, short(h.commit), short(commitOf(revision))), nil
+			return fmt.Sprintf("%s to fetch %s; it has %s", r, short(c.commit), short(kube.CommitOf(fetched))), nil
 		})
 		if err != nil {
 			return err
 		}
 	}
-	if rules.Blocks(h.result.Findings) {
-		return errBlocked
-	}
-	return nil
+	return s.blocked()
 }
 
-// sources returns those of the Kustomizations that were running.
-func (s *session) sources(ctx context.Context) (all []Ref, err error) {
-	for _, c := range s.journal.with(roleKustomization) {
-		o, err := s.get(ctx, c.Ref)
+func isGitRepository(r ref) bool { return r.Kind == fluxapi.GitRepository }
+
+func sourceOf(kustomization *object) ref { return kube.SourceOf(kustomization, "spec", "sourceRef") }
+
+// syncedSources returns those of the Kustomizations that were running.
+func (s *session) syncedSources(ctx context.Context) (all []ref, err error) {
+	live, err := s.client.GetAll(ctx, s.journal.Refs(journal.Kustomization)...)
+	for _, c := range s.journal.With(journal.Kustomization) {
+		if k := live[c.Ref]; k != nil && c.Replicas > 0 {
+			all = appendNew(all, sourceOf(k))
+		}
+	}
+	return all, err
+}
+
+// syncedBranches are those that the stopped controllers follow.
+func (s *session) syncedBranches(ctx context.Context) (all []string, err error) {
+	j := s.journal
+	for _, c := range j.With(journal.Fluxd) {
+		if c.Replicas > 0 {
+			all = append(all, c.Branch)
+		}
+	}
+	sources, err := s.syncedSources(ctx)
+	for _, r := range filter(sources, isGitRepository) {
+		o, err := s.client.Get(ctx, r)
 		if err != nil {
 			return nil, err
 		}
-		if o != nil && c.Replicas > 0 && !slices.Contains(all, sourceOf(o, "spec", "sourceRef")) {
-			all = append(all, sourceOf(o, "spec", "sourceRef"))
+		if before := j.BranchSource(r); before != nil && j.FollowsSinceThisRound() {
+			all = append(all, before.Branch)
+		} else if o != nil && branchOf(o) != "" {
+			all = append(all, branchOf(o))
 		}
 	}
-	return all, nil
+	return sortedSet(all), err
 }
 
-// awaitKustomization waits until it has applied what its source has.
-func (s *session) awaitKustomization(ctx context.Context, r Ref) error {
-	return s.await(ctx, s.Timeout, func() (string, error) {
-		o, err := s.get(ctx, r)
-		if o == nil || isTrue(o, "spec", "suspend") {
-			return "", err
-		}
-		source, err := s.get(ctx, sourceOf(o, "spec", "sourceRef"))
-		status := statusOf(o)
-		if source != nil && status.ready() && status.LastAppliedRevision == statusOf(source).Artifact.Revision {
-			s.say("%s has applied %s.", r, short(commitOf(status.LastAppliedRevision)))
-			return "", nil
-		}
-		return fmt.Sprintf("%s to be Ready (%s); see %s", r, cmp.Or(status.condition("Ready").Reason, "no status yet"), describe(r)), err
-	})
-}
+func branchOf(source *object) string { return kube.Text(source, "spec", "ref", "branch") }
 
-func running(controllers []controller) bool {
-	return slices.ContainsFunc(controllers, func(c controller) bool { return c.Replicas > 0 })
+// awaitKustomizations waits until each has applied what its source has.
+func (s *session) awaitKustomizations(ctx context.Context, all []ref) error {
+	for _, r := range all {
+		err := s.client.AwaitObject(ctx, r, func(k *object) (string, error) {
+			if kube.Suspended(k) {
+				return "", nil
+			}
+			source, err := s.client.Get(ctx, sourceOf(k))
+			status := kube.StatusOf(k)
+			if source != nil && status.IsReady() && status.Applied == kube.StatusOf(source).Artifact {
+				s.say("%s has applied %s.", r, short(kube.CommitOf(status.Applied)))
+				return "", nil
+			}
+			return fmt.Sprintf("%s to be Ready (%s); see %s", r, status.Reason(), kube.Describe(r)), err
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -3,121 +3,183 @@ package cutover
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
-	"helm.sh/helm/v3/pkg/release"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"fluxmigrate/internal/cluster"
-	"fluxmigrate/internal/rules"
-)
-
-var (
-	ruleLeftFailed = rules.Declare(rules.Rule{
-		ID: "returned-release-failed", Severity: warning,
-		Title:  "A returned release's newest revision is not deployed",
-		Why:    "The operator leaves such a release alone, and its objects may be half upgraded.",
-		Remedy: "Run the `helm rollback` that the message names.",
-	})
+	"fluxmigrate/internal/cutover/journal"
+	"fluxmigrate/internal/cutover/kube"
 )
 
 // Rollback gives the releases of the latest round back to the operator.
 func Rollback(ctx context.Context, live *cluster.Live, opts Options) (*Result, error) {
-	return locked(ctx, live, "rollback", opts, (*session).rollback)
+	return locked(ctx, live, "rollback", opts, rollBack)
 }
 
-func (s *session) rollback(ctx context.Context) error {
-	j := s.journal
-	switch j.Phase {
-	case NotStarted, RolledBack:
+// rollback carries out a rollbackPlan that has no blocker, under the Lease. Helm is never involved, so no object goes.
+type rollback struct {
+	*session
+	plan *rollbackPlan
+}
+
+func rollBack(ctx context.Context, s *session) error {
+	if phase := s.journal.Phase; phase == journal.NotStarted || phase == journal.RolledBack {
 		s.result.NextSteps = []string{"Nothing to roll back."}
 		return nil
-	case Finalized:
-		return errors.New("the hand-over is finalized, and Flux v1 is gone; finalize's backup has its objects")
 	}
-	r := &retreat{session: s, idle: true}
-	if err := r.plan(ctx); err != nil {
+	if err := mayRollBack(s.journal.Phase); err != nil {
 		return err
 	}
-	if s.DryRun {
-		return nil
+	r := &rollback{s, &rollbackPlan{command: s.command}}
+	if err := inOrder(ctx, s.forgetUninstalled, r.observeObjects, r.observeRecords, r.makePlan); err != nil || s.DryRun {
+		return err
 	}
 	if err := s.confirm(); err != nil {
 		return err
 	}
-	if err := s.enter(ctx, RollingBack); err != nil {
+	if err := r.undoRun(ctx); err != nil {
 		return err
 	}
-	if !r.idle {
-		if err := r.giveBack(ctx); err != nil {
+	if r.plan.awaitsRevert() {
+		return s.conclude(ctx, journal.AwaitingRevert, nil)
+	}
+	// Until the sync has run, a HelmRelease can come back, and would install without Helm v3's records.
+	return inOrder(ctx, r.restartSync, r.deleteConvertedRecords, r.finish)
+}
+
+func (r *rollback) observeObjects(ctx context.Context) (err error) {
+	j, seen := r.journal, &r.plan.seen
+	if seen.live, err = r.client.GetAll(ctx, slices.Concat(j.Created, releaseObjects(j), j.Refs(journal.Fluxd, journal.Operator))...); err != nil {
+		return err
+	}
+	kustomizations, err := r.client.GetAll(ctx, kube.KustomizationsOf(r.plan.ownObjects()...)...)
+	if err != nil {
+		return err
+	}
+	maps.Copy(seen.live, kustomizations)
+	for _, legacy := range releaseObjects(j) {
+		if legacy.GroupKind() == kube.HelmRelease || slices.Contains(seen.unserved, legacy.GroupKind()) {
+			continue
+		}
+		if _, err := r.client.Resource(ctx, legacy.GroupKind()); apierrors.IsNotFound(err) {
+			seen.unserved = append(seen.unserved, legacy.GroupKind())
+		} else if err != nil {
 			return err
 		}
 	}
-	if j.followsSinceThisRound() {
-		if err := s.unfollow(ctx); err != nil {
+	return nil
+}
+
+// releaseObjects names the HelmRelease and the legacy objects of each release.
+func releaseObjects(j *journal.Journal) (refs []ref) {
+	for _, e := range j.Releases {
+		refs = append(append(refs, e.Ref()), e.Legacy...)
+	}
+	return refs
+}
+
+func (r *rollback) observeRecords(ctx context.Context) (err error) {
+	seen := &r.plan.seen
+	seen.records = map[string]releaseRecords{}
+	for _, e := range r.journal.Releases {
+		var records releaseRecords
+		if records.helm3, err = r.historyOf(ctx, e, nil); err == nil && e.Tiller != nil {
+			records.helm2, err = r.historyOf(ctx, e, e.Tiller)
+		}
+		if err != nil {
+			return err
+		}
+		for _, legacy := range r.plan.missingLegacy(e) {
+			kept, err := r.copyOf(ctx, legacy)
+			if err != nil {
+				return err
+			}
+			if kept != nil {
+				records.copies = append(records.copies, legacy)
+			}
+		}
+		seen.records[e.Key()] = records
+	}
+	return nil
+}
+
+func (r *rollback) makePlan(ctx context.Context) error {
+	r.plan.decideControllers()
+	if err := r.checkGit(ctx); err != nil {
+		return err
+	}
+	r.plan.decideReleases()
+	r.plan.describe()
+	return r.require(ctx, r.plan.permissions())
+}
+
+// undoRun takes back what the hand-over did to the cluster, except for stopping the controllers and converting records.
+func (r *rollback) undoRun(ctx context.Context) error {
+	if err := r.enter(ctx, journal.RollingBack); err != nil {
+		return err
+	}
+	if r.plan.returnsReleases() {
+		if err := r.returnReleases(ctx); err != nil {
+			return err
+		}
+	}
+	if r.journal.FollowsSinceThisRound() {
+		if err := r.pointSources(ctx, ""); err != nil {
 			return err
 		}
 	}
 	// A Kustomization among them is suspended by now, so it prunes nothing.
-	if err := s.discard(ctx, j.Created...); err != nil {
-		return err
-	}
-	if r.awaitsRevert() {
-		err := s.enter(ctx, AwaitingRevert)
-		s.result.addEntries(j.Releases)
-		s.result.NextSteps = s.nextSteps()
-		return err
-	}
-	if err := r.resync(ctx); errors.Is(err, errMerged) {
-		return r.undoSync(ctx, err)
-	} else if err != nil {
-		return err
-	}
-	// Until now, a HelmRelease could have come back, and would have installed without these records.
-	if err := r.dropCopies(ctx); err != nil {
-		return err
-	}
-	if err := r.startOperator(ctx, j.Earlier); err != nil {
-		return err
-	}
-	for _, e := range j.Releases {
-		if err := r.checkUsable(ctx, e); err != nil {
-			return err
-		}
-		e.State = Returned
-	}
-	if j.followsSinceThisRound() {
-		j.Branch, j.Followers = "", nil
-	}
-	s.result.addEntries(j.Releases)
-	return s.enter(ctx, RolledBack)
+	return r.client.Delete(ctx, r.journal.Created...)
 }
 
-func (r *retreat) giveBack(ctx context.Context) error {
-	if err := r.stop(ctx, allRoles...); err != nil {
+func (r *rollback) returnReleases(ctx context.Context) error {
+	if err := r.stop(ctx, journal.AllRoles...); err != nil {
 		return err
 	}
 	for _, e := range r.journal.Releases {
-		if err := r.withdraw(ctx, e.ref()); err != nil {
+		if err := r.deleteKeepingRelease(ctx, e.Ref()); err != nil {
 			return err
 		}
-		for _, ref := range e.Legacy {
-			if err := r.restore(ctx, ref); err != nil {
+		for _, legacy := range e.Legacy {
+			if err := r.restoreLegacy(ctx, legacy); err != nil {
 				return err
 			}
 		}
-		e.State = Returned
-		r.say("Returned %s; its objects stay.", e.key())
+		e.State = journal.Returned
+		r.say("Returned %s; its objects stay.", e.Key())
 	}
 	return r.save(ctx)
 }
 
-// dropCopies deletes Helm v3's records of releases that go back to Tiller. Helm is not involved, so no object goes.
-func (r *retreat) dropCopies(ctx context.Context) error {
-	var copies []*cluster.History
+// restoreLegacy leaves the object without fluxd's annotation, whose return shows that Git still defines it.
+func (r *rollback) restoreLegacy(ctx context.Context, legacy ref) error {
+	o, err := r.client.Get(ctx, legacy)
+	switch {
+	case err != nil:
+		return err
+	case o != nil && kube.SyncedByFluxd(o):
+		return r.client.Patch(ctx, legacy, nil, kube.Fields{kube.SyncChecksums[0]: nil, kube.SyncChecksums[1]: nil})
+	case o != nil:
+		return nil
+	}
+	if o, err = r.copyOf(ctx, legacy); o == nil {
+		return cmp.Or(err, fmt.Errorf("%s is gone; pass the run's backup as --from-backup", legacy))
+	}
+	for _, key := range kube.SyncChecksums {
+		unstructured.RemoveNestedField(o.Object, "metadata", "annotations", key)
+	}
+	return r.client.Put(ctx, o, false)
+}
+
+// deleteConvertedRecords deletes Helm v3's records of the releases that go back to Tiller, each release's newest first.
+func (r *rollback) deleteConvertedRecords(ctx context.Context) error {
+	var records []ref
 	for _, e := range r.journal.Releases {
-		if e.convertedFrom() == nil {
+		if e.ConvertedFrom() == nil {
 			continue
 		}
 		h, err := r.historyOf(ctx, e, nil)
@@ -125,58 +187,38 @@ func (r *retreat) dropCopies(ctx context.Context) error {
 			return err
 		}
 		if h != nil {
-			copies = append(copies, h)
+			slices.Reverse(h.Entries)
+			records = append(records, recordsOf(h)...)
 		}
 	}
-	if len(copies) == 0 {
+	if len(records) == 0 {
 		return nil
 	}
-	name, err := r.backUp(ctx, nil, copies)
-	if err != nil {
+	if err := r.backUp(ctx, records); err != nil {
 		return err
 	}
-	r.journal.Backups = append(r.journal.Backups, name+" by "+r.Holder)
 	if err := r.save(ctx); err != nil {
 		return err
 	}
-	var records []Ref
-	for _, h := range copies {
-		for _, e := range slices.Backward(h.Entries) {
-			records = append(records, Ref{Kind: "Secret", Namespace: h.Store.Namespace, Name: e.Key})
-		}
-	}
-	return r.discard(ctx, records...)
+	return r.client.Delete(ctx, records...)
 }
 
-// restore leaves the object without fluxd's annotation, whose return shows that Git still defines it.
-func (r *retreat) restore(ctx context.Context, ref Ref) error {
-	o, err := r.get(ctx, ref)
-	if err != nil {
+func (r *rollback) finish(ctx context.Context) error {
+	j := r.journal
+	if err := r.startOperator(ctx, j.Earlier); err != nil {
 		return err
 	}
-	if o != nil {
-		if !syncedByFluxd(o) {
-			return nil
+	for _, e := range j.Releases {
+		history, err := r.historyOf(ctx, e, nil)
+		if err != nil {
+			return err
 		}
-		return r.patch(ctx, ref, nil, map[string]*string{syncMarks[0]: nil, syncMarks[1]: nil})
+		r.plan.checkReturned(e, history)
+		e.State = journal.Returned
 	}
-	if o, err = r.copyOf(ctx, ref); o == nil {
-		return cmp.Or(err, fmt.Errorf("%s is gone; pass the run's backup as --from-backup", ref))
+	if j.FollowsSinceThisRound() {
+		j.Branch, j.BranchSources = "", nil
 	}
-	annotations := o.GetAnnotations()
-	for _, key := range syncMarks {
-		delete(annotations, key)
-	}
-	o.SetAnnotations(annotations)
-	return r.put(ctx, o, false)
-}
-
-func (r *retreat) checkUsable(ctx context.Context, e *entry) error {
-	h, err := r.historyOf(ctx, e, nil)
-	if h != nil && h.Latest().Status != release.StatusDeployed {
-		if deployed, ok := h.Deployed(); ok {
-			r.flag(e, ruleLeftFailed, "revision %d is %s; run `helm -n %s rollback %s %d`", h.Latest().Version, h.Latest().Status, e.Storage, e.Helm, deployed.Version)
-		}
-	}
-	return err
+	r.result.addEntries(j.Releases)
+	return r.enter(ctx, journal.RolledBack)
 }

@@ -1,13 +1,13 @@
 package cutover
 
 import (
-	"context"
-	"errors"
 	"slices"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/runtime/schema"
+	"helm.sh/helm/v3/pkg/release"
 
+	"fluxmigrate/internal/cluster"
+	"fluxmigrate/internal/cutover/journal"
+	"fluxmigrate/internal/cutover/kube"
 	"fluxmigrate/internal/rules"
 	"fluxmigrate/report"
 )
@@ -34,174 +34,210 @@ var (
 	})
 )
 
-type retreat struct {
-	*session
-	// revert is nil if nothing was merged.
-	revert *handback
-	// strays are HelmReleases that the merge brought for releases which were never handed over.
-	strays []Ref
-	// idle is true if there is nothing to undo, but perhaps to start.
-	idle bool
+var (
+	ruleLeftFailed = rules.Declare(rules.Rule{
+		ID: "returned-release-failed", Severity: warning,
+		Title:  "A returned release's newest revision is not deployed",
+		Why:    "The operator leaves such a release alone, and its objects may be half upgraded.",
+		Remedy: "Run the `helm rollback` that the message names.",
+	})
+)
+
+// rollbackFacts is what a rollback has observed.
+type rollbackFacts struct {
+	// live has the objects that the journal names, and the Kustomizations that applied them.
+	live kube.Snapshot
+	// records are by the release's key.
+	records map[string]releaseRecords
+	// unserved are the legacy kinds whose CRD is gone.
+	unserved []kube.Kind
 }
 
-func (r *retreat) awaitsRevert() bool { return r.journal.Merged != "" && r.Revision == "" }
+// releaseRecords is what is left to go back to. A history is nil if there are no records.
+type releaseRecords struct {
+	helm2, helm3 *cluster.History
+	// copies are the missing legacy objects that have a copy.
+	copies []ref
+}
 
-func (r *retreat) plan(ctx context.Context) error {
-	j := r.journal
-	for _, step := range []func(context.Context) error{r.forgetUninstalled, r.enlistAppliers, r.checkControllers, r.checkGit} {
-		if err := step(ctx); err != nil {
-			return err
+// rollbackPlan decides what a rollback does, from the journal and what was seen. It makes no request.
+type rollbackPlan struct {
+	*command
+	seen rollbackFacts
+	// revert is nil without --reverted.
+	revert *revisionCheck
+	// neverAdopted are HelmReleases that the merge brought for releases which were never handed over.
+	neverAdopted []ref
+	releases     []releaseSteps
+}
+
+// releaseSteps is what it takes to give one release back.
+type releaseSteps struct {
+	*journal.Entry
+	deleteHelmRelease, deleteHelm3Records bool
+	restore                               []ref
+}
+
+// awaitsRevert is true for the first of the two runs that a rollback takes after the merge.
+func (p *rollbackPlan) awaitsRevert() bool { return p.journal.Merged != "" && p.Revision == "" }
+
+// ownObjects returns the live ones among the objects that the hand-over created, and its HelmReleases.
+func (p *rollbackPlan) ownObjects() (all []*object) {
+	for _, r := range p.journal.Created {
+		all = append(all, p.seen.live[r])
+	}
+	for _, e := range p.journal.Releases {
+		all = append(all, p.seen.live[e.Ref()])
+	}
+	return filter(all, func(o *object) bool { return o != nil })
+}
+
+func (p *rollbackPlan) missingLegacy(e *journal.Entry) []ref {
+	return filter(e.Legacy, func(r ref) bool { return p.seen.live[r] == nil })
+}
+
+func isKustomization(o *object) bool { return o.GetKind() == kube.Kustomization.Kind }
+
+// decideControllers brings the journal's controllers up to date. It refuses to give releases to nobody, as after a
+// finalize that stopped partway.
+func (p *rollbackPlan) decideControllers() {
+	j := p.journal
+	// A Kustomization that has come since the run would bring a HelmRelease back, and answer the revert by uninstalling it.
+	for _, o := range p.ownObjects() {
+		if isKustomization(o) {
+			j.AddController(o, journal.Kustomization, "")
+		}
+		if r, applied := kube.AppliedBy(kube.Kustomization, o); applied {
+			j.AddController(p.seen.live[r], journal.Kustomization, "")
 		}
 	}
-	// The operator is stopped after all the others.
-	down := false
-	for _, c := range j.with(roleOperator) {
-		o, err := r.get(ctx, c.Ref)
-		if err != nil {
-			return err
-		}
-		down = down || (o != nil && replicasOf(o) == 0)
-	}
-	needed := r.toControl()
-	for _, e := range j.Releases {
-		row := e.row()
-		o, err := r.get(ctx, e.ref())
-		if err != nil {
-			return err
-		}
-		if o != nil {
-			row.Steps, needed = append(row.Steps, "suspend and delete the HelmRelease"), append(needed, permission{"patch delete", anyLike(e.ref())})
-		}
-		if e.Tiller != nil {
-			tillers, err := r.historyOf(ctx, e, e.Tiller)
-			helms, helmErr := r.historyOf(ctx, e, nil)
-			if err = errors.Join(err, helmErr); err != nil {
-				return err
-			}
-			if tillers == nil || (!e.Continued && tillers.Latest().Version < e.Before) {
-				r.flag(e, ruleNoWayBack, "the operator's last revision of %s is no longer in %s", e.Helm, e.Tiller)
-			} else if helms != nil && !e.Continued {
-				r.flag(e, ruleBackToTiller, "%s goes on from Tiller's revision %d; Helm v3 is at %d", e.Helm, tillers.Latest().Version, helms.Latest().Version)
-				row.Steps, needed = append(row.Steps, "delete Helm v3's records"), append(needed, permission{"delete", Ref{Kind: "Secret", Namespace: e.Storage}})
-			}
-		} else if h, err := r.historyOf(ctx, e, nil); err != nil {
-			return err
-		} else if h == nil && e.State != Pending {
-			r.flag(e, ruleNoWayBack, "Helm v3 has no records of %s in %s; the run's backup has them", e.Helm, e.Storage)
-		}
-		for _, ref := range e.Legacy {
-			needed = append(needed, permission{"create patch", anyLike(ref)})
-			if o, err := r.get(ctx, ref); err != nil {
-				return err
-			} else if o != nil {
-				continue
-			}
-			kept, err := r.copyOf(ctx, ref)
-			if err != nil {
-				return err
-			}
-			if row.Steps = append(row.Steps, "restore the legacy object"); kept == nil {
-				r.flag(e, ruleNoWayBack, "%s is gone, and so is its copy, %s", ref, r.copyRef(ref))
-			}
-		}
-		r.idle = r.idle && len(row.Steps) == 0 && (!down || e.State == Returned)
-		r.result.Releases = append(r.result.Releases, row)
-	}
-	for _, c := range j.with(roleKustomization) {
-		if !r.idle || r.awaitsRevert() {
-			r.act("suspend %s", c)
+	fluxdIsReplaced := slices.ContainsFunc(j.With(journal.Kustomization), p.restarts)
+	for _, c := range j.With(journal.Fluxd, journal.Operator) {
+		switch {
+		case p.seen.live[c.Ref] != nil || c.Replicas == 0:
+		case c.Role == journal.Fluxd && fluxdIsReplaced:
+			j.Controllers = filter(j.Controllers, func(other journal.Controller) bool { return other.Ref != c.Ref })
+		default:
+			p.raise(ruleFluxV1Gone, "%s is not in the cluster", c)
 		}
 	}
-	r.act("take each release through its steps, with the old controllers down")
-	for _, ref := range r.strays {
-		needed = append(needed, permission{"patch delete", anyLike(ref)})
-		r.act("suspend and delete %s, whose release was never handed over", ref)
+	for _, kind := range p.seen.unserved {
+		p.raise(ruleFluxV1Gone, "the cluster does not serve %s", kind)
 	}
-	for _, f := range j.Followers {
-		if j.followsSinceThisRound() {
-			needed = append(needed, permission{"patch", f.Ref})
-			r.act("point %s back at %s", f.Ref, f.Branch)
+}
+
+// restarts reports whether a controller runs again after the rollback.
+func (p *rollbackPlan) restarts(c journal.Controller) bool {
+	return c.Replicas > 0 && !slices.Contains(p.journal.Created, c.Ref)
+}
+
+func (p *rollbackPlan) decideReleases() {
+	for _, e := range p.journal.Releases {
+		records := p.seen.records[e.Key()]
+		helm2, helm3 := records.helm2, records.helm3
+		steps := releaseSteps{Entry: e, deleteHelmRelease: p.seen.live[e.Ref()] != nil, restore: p.missingLegacy(e)}
+		switch {
+		case e.Tiller == nil:
+			if helm3 == nil && e.State != journal.Pending {
+				p.raiseFor(e, ruleNoWayBack, "Helm v3 has no records of %s in %s; the run's backup has them", e.Helm, e.Storage)
+			}
+		case helm2 == nil || (!e.Continued && helm2.Latest().Version < e.Before):
+			p.raiseFor(e, ruleNoWayBack, "the operator's last revision of %s is no longer in %s", e.Helm, e.Tiller)
+		case helm3 != nil && !e.Continued:
+			steps.deleteHelm3Records = true
+			p.raiseFor(e, ruleBackToTiller, "%s goes on from Tiller's revision %d; Helm v3 is at %d",
+				e.Helm, helm2.Latest().Version, helm3.Latest().Version)
 		}
+		for _, r := range steps.restore {
+			if !slices.Contains(records.copies, r) {
+				p.raiseFor(e, ruleNoWayBack, "%s is gone, and so is its copy, %s", r, p.copyRef(r))
+			}
+		}
+		p.releases = append(p.releases, steps)
+	}
+}
+
+// returnsReleases is false if there is nothing to undo, but perhaps something to start. No controller is stopped then.
+func (p *rollbackPlan) returnsReleases() bool {
+	// The operator is stopped after all the others, so while it runs no release has been touched.
+	operatorIsDown := slices.ContainsFunc(p.journal.Refs(journal.Operator), func(r ref) bool {
+		return p.seen.live[r] != nil && kube.Replicas(p.seen.live[r]) == 0
+	})
+	hasWork := func(steps releaseSteps) bool {
+		return steps.deleteHelmRelease || steps.deleteHelm3Records || len(steps.restore) > 0 ||
+			(operatorIsDown && steps.State != journal.Returned)
+	}
+	return p.awaitsRevert() || slices.ContainsFunc(p.ownObjects(), isKustomization) || slices.ContainsFunc(p.releases, hasWork)
+}
+
+// describe fills in the result.
+func (p *rollbackPlan) describe() {
+	j := p.journal
+	for _, steps := range p.releases {
+		row := rowOf(steps.Entry)
+		if steps.deleteHelmRelease {
+			row.Steps = append(row.Steps, "suspend and delete the HelmRelease")
+		}
+		if steps.deleteHelm3Records {
+			row.Steps = append(row.Steps, "delete Helm v3's records")
+		}
+		row.Steps = append(row.Steps, slices.Repeat([]string{"restore the legacy object"}, len(steps.restore))...)
+		p.result.Releases = append(p.result.Releases, row)
+	}
+	if p.returnsReleases() {
+		for _, c := range j.With(journal.Kustomization) {
+			p.announce("suspend %s", c)
+		}
+	}
+	p.announce("take each release through its steps, with the old controllers down")
+	for _, r := range p.neverAdopted {
+		p.announce("suspend and delete %s, whose release was never handed over", r)
+	}
+	for _, source := range p.sourcesToPointBack() {
+		p.announce("point %s back at %s", source.Ref, source.Branch)
 	}
 	if len(j.Created) > 0 {
-		r.act("delete the other objects that the hand-over created")
+		p.announce("delete the other objects that the hand-over created")
 	}
-	for _, ref := range j.Created {
-		needed = append(needed, permission{"delete", anyLike(ref)})
+	if p.awaitsRevert() {
+		p.announce("wait for the revert of the merge")
+		return
 	}
-	for _, c := range j.with(allRoles...) {
-		if c.Replicas > 0 && !slices.Contains(j.Created, c.Ref) && !r.awaitsRevert() {
-			r.act("start %s", c)
-		}
+	for _, c := range filter(j.With(journal.AllRoles...), p.restarts) {
+		p.announce("start %s", c)
 	}
-	if r.awaitsRevert() {
-		r.idle = false
-		r.act("wait for the revert of the merge")
-	}
-	return r.require(ctx, needed)
 }
 
-// enlistAppliers adds the Kustomizations that have come since the run. One that went on would bring a HelmRelease back,
-// and answer the revert by uninstalling it.
-func (r *retreat) enlistAppliers(ctx context.Context) error {
-	j := r.journal
-	refs := slices.Clone(j.Created)
-	for _, e := range j.Releases {
-		refs = append(refs, e.ref())
+func (p *rollbackPlan) sourcesToPointBack() []journal.BranchSource {
+	if !p.journal.FollowsSinceThisRound() {
+		return nil
 	}
-	for _, ref := range refs {
-		o, err := r.get(ctx, ref)
-		if err != nil {
-			return err
-		}
-		if o == nil {
-			continue
-		}
-		if ref.Kind == kustomization {
-			j.enlist(o, roleKustomization, "")
-			r.idle = false
-		}
-		if applier, applied := applierOf(o); applied {
-			if o, err = r.get(ctx, applier); err != nil {
-				return err
-			} else if o != nil {
-				j.enlist(o, roleKustomization, "")
-			}
-		}
-	}
-	return nil
+	return p.journal.BranchSources
 }
 
-// checkControllers refuses to give releases to nobody, as after a finalize that stopped partway.
-func (r *retreat) checkControllers(ctx context.Context) error {
-	j := r.journal
-	replaced := slices.ContainsFunc(j.with(roleKustomization), func(c controller) bool { return c.Replicas > 0 && !slices.Contains(j.Created, c.Ref) })
-	for _, c := range j.with(roleFluxd, roleOperator) {
-		o, err := r.get(ctx, c.Ref)
-		switch {
-		case err != nil:
-			return err
-		case o != nil || c.Replicas == 0:
-		case c.Role == roleFluxd && replaced:
-			j.Controllers = slices.DeleteFunc(j.Controllers, func(other controller) bool { return other.Ref == c.Ref })
-		default:
-			r.raise(ruleFluxV1Gone, "%s is not in the cluster", c)
+func (p *rollbackPlan) permissions() []permission {
+	needed := p.controlPermissions()
+	for _, steps := range p.releases {
+		if steps.deleteHelmRelease {
+			needed = append(needed, permission{"patch delete", steps.Ref().AnyName()})
 		}
-	}
-	var kinds []schema.GroupKind
-	for _, e := range j.Releases {
-		for _, ref := range e.Legacy {
-			if !slices.Contains(kinds, ref.groupKind()) {
-				kinds = append(kinds, ref.groupKind())
-			}
+		if steps.deleteHelm3Records {
+			needed = append(needed, permission{"delete", kube.NewRef(kube.Secret, steps.Storage, "")})
 		}
+		needed = append(needed, onKindsOf("create patch", steps.Legacy)...)
 	}
-	for _, kind := range kinds {
-		if _, err := r.Resource(ctx, kind); apierrors.IsNotFound(err) {
-			r.raise(ruleFluxV1Gone, "the cluster does not serve %s", kind)
-		} else if err != nil {
-			return err
-		}
+	needed = append(needed, onKindsOf("patch delete", p.neverAdopted)...)
+	for _, source := range p.sourcesToPointBack() {
+		needed = append(needed, permission{"patch", source.Ref})
 	}
-	return nil
+	return append(needed, onKindsOf("delete", p.journal.Created)...)
+}
+
+// checkReturned takes Helm v3's records of a release that the operator has again, or nil.
+func (p *rollbackPlan) checkReturned(e *journal.Entry, history *cluster.History) {
+	if hasDeployed(history) && history.Latest().Status != release.StatusDeployed {
+		deployed, _ := history.Deployed()
+		p.raiseFor(e, ruleLeftFailed, "revision %d is %s; run `helm -n %s rollback %s %d`",
+			history.Latest().Version, history.Latest().Status, e.Storage, e.Helm, deployed.Version)
+	}
 }

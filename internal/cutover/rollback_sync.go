@@ -5,88 +5,173 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+
+	"fluxmigrate/internal/cutover/journal"
+	"fluxmigrate/internal/cutover/kube"
+	"fluxmigrate/internal/rules"
 )
 
-var errMerged = errors.New("the merge has happened")
+var ruleMergeFound = rules.Declare(rules.Rule{
+	ID: "merged-before-rollback", Severity: warning,
+	Title:  "The migration has been merged",
+	Why:    "A sync would bring the HelmReleases back and prune the legacy objects, so it stays down until the revert.",
+	Remedy: "Let this rollback finish. Then revert the merge, push, and run `migrate cutover rollback --reverted REV`.",
+})
 
-// undoSync makes it safe to revert a merge that the journal did not know of.
-func (r *retreat) undoSync(ctx context.Context, found error) error {
-	r.journal.Merged = cmp.Or(r.journal.Merged, "unknown")
-	if err := r.save(ctx); err != nil {
-		return err
+// checkGit judges the revision that the sync will apply once it runs again.
+func (r *rollback) checkGit(ctx context.Context) error {
+	if r.Revision == "" {
+		return r.lookForMerge(ctx)
 	}
-	if err := r.giveBack(ctx); err != nil {
-		return err
-	}
-	return cmp.Or(r.enter(ctx, AwaitingRevert), found)
-}
-
-// resync comes before the operator starts. Had the merge happened after all, the sync would prune what it then uninstalls.
-func (r *retreat) resync(ctx context.Context) error {
-	j := r.journal
-	if err := r.refreshSources(ctx); err != nil {
-		return err
-	}
-	// The revert would prune them while they are active.
-	for _, ref := range r.strays {
-		if err := r.withdraw(ctx, ref); err != nil {
-			return err
-		}
-		r.say("Withdrew %s; its release stays.", ref)
-	}
-	if err := r.start(ctx, j.with(roleKustomization, roleFluxd)); err != nil {
-		return err
-	}
-	for _, c := range j.with(roleKustomization) {
-		if err := r.awaitKustomization(ctx, c.Ref); err != nil {
-			return err
-		}
-	}
-	return r.await(ctx, r.Timeout, func() (string, error) { return r.unsynced(ctx) })
-}
-
-func (r *retreat) unsynced(ctx context.Context) (string, error) {
-	expected, seen := false, false
-	for _, e := range r.journal.Releases {
-		back, err := r.get(ctx, e.ref())
-		if err != nil {
-			return "", err
-		}
-		if back != nil {
-			return "", fmt.Errorf("the sync has brought %s back, so %w", e.ref(), errMerged)
-		}
-		for _, ref := range e.Legacy {
-			o, err := r.get(ctx, ref)
-			if err != nil {
-				return "", err
-			}
-			if o == nil {
-				return "", fmt.Errorf("the sync has pruned %s, so either it was taken out of Git or %w", ref, errMerged)
-			}
-			if e.Synced && !ignoredByFluxd(o) {
-				expected, seen = true, seen || syncedByFluxd(o)
-			}
-		}
-	}
-	if expected && !seen && running(r.journal.with(roleFluxd)) {
-		return "fluxd to apply the legacy objects", nil
-	}
-	return "", nil
-}
-
-// refreshSources keeps a Kustomization from vouching for Git with an artifact from before a merge or a revert.
-func (r *retreat) refreshSources(ctx context.Context) error {
-	sources, err := r.sources(ctx)
+	revert, err := r.observeRevision(ctx)
 	if err != nil {
 		return err
 	}
-	for _, ref := range sources {
-		if err := r.refetch(ctx, ref); err != nil {
+	r.plan.revert, revert.check = revert, r.plan.checkReverted
+	v, err := r.viewAt(revert.commits, revert.commit)
+	if err != nil {
+		return err
+	}
+	r.plan.checkReverted(v, revert.commit)
+	branches, err := r.syncedBranches(ctx)
+	for _, branch := range branches {
+		err = errors.Join(err, revert.checkBranch(branch))
+	}
+	return err
+}
+
+// checkReverted raises what in a revision would give a returned release two owners or none.
+func (p *rollbackPlan) checkReverted(v *view, commit string) {
+	for _, e := range p.journal.Releases {
+		if v.definesAny(e.Ref()) {
+			p.raiseFor(e, ruleRevision, "%s still defines %s", short(commit), e.Ref())
+		} else if len(e.Legacy) > 0 && !v.definesAny(e.Legacy...) {
+			p.raiseFor(e, ruleRevision, "%s does not define %s", short(commit), e.Legacy[0])
+		}
+	}
+	p.revert.checkEarlierRounds(v, commit)
+	operated := v.legacyReleases()
+	for _, o := range p.revert.helmReleases {
+		r := kube.RefOf(o)
+		id, local := localIdentity(o)
+		known := slices.ContainsFunc(p.journal.AllRounds(), func(e *journal.Entry) bool { return e.Ref() == r })
+		switch {
+		case known || !local || operated[id] == nil:
+		case v.definesAny(r):
+			p.raise(ruleRevision, "%s defines both %s and %s", short(commit), r, refIn(operated[id]))
+		default:
+			p.neverAdopted = appendNew(p.neverAdopted, r)
+		}
+	}
+}
+
+// lookForMerge looks for a merge that the journal does not know of, as far as the last fetch shows. The sync would
+// otherwise find it by applying it.
+func (r *rollback) lookForMerge(ctx context.Context) error {
+	if r.Checkout == nil || r.journal.Merged != "" {
+		return nil
+	}
+	history, err := openCommits(r.Checkout.Tree.Dir())
+	if err != nil {
+		return nil //nolint:nilerr // A rollback needs no checkout.
+	}
+	branches, err := r.syncedBranches(ctx)
+	// The checkout may be of another repository, whose faults are none of the rollback's.
+	silent := &command{Options: r.Options, journal: r.journal, result: &Result{}}
+	for _, branch := range branches {
+		if tip := history.tip(branch); tip != "" {
+			if v, unread := silent.viewAt(history, tip); unread == nil {
+				r.plan.noteMerge(v, branch, tip)
+			}
+		}
+	}
+	return err
+}
+
+// noteMerge takes the newest commit of a synced branch.
+func (p *rollbackPlan) noteMerge(v *view, branch, tip string) {
+	if slices.ContainsFunc(p.journal.Releases, func(e *journal.Entry) bool { return v.definesAny(e.Ref()) }) {
+		p.journal.Merged = tip
+		p.raise(ruleMergeFound, "%s had the HelmReleases at the last fetch (%s)", branch, short(tip))
+	}
+}
+
+var errMerged = errors.New("the merge has happened")
+
+// restartSync comes before the operator starts. Had the merge happened after all, the sync would prune what the operator
+// then uninstalls.
+func (r *rollback) restartSync(ctx context.Context) error {
+	found := inOrder(ctx, r.refetchSources, r.startSync)
+	if !errors.Is(found, errMerged) {
+		return found
+	}
+	// The journal did not know of the merge. Its revert is safe only once the releases are returned again.
+	r.journal.Merged = cmp.Or(r.journal.Merged, "unknown")
+	if err := inOrder(ctx, r.save, r.returnReleases); err != nil {
+		return err
+	}
+	return cmp.Or(r.enter(ctx, journal.AwaitingRevert), found)
+}
+
+// refetchSources keeps a Kustomization from vouching for Git with an artifact from before a merge or a revert.
+func (r *rollback) refetchSources(ctx context.Context) error {
+	sources, err := r.syncedSources(ctx)
+	if err != nil {
+		return err
+	}
+	for _, source := range sources {
+		if err := r.client.Refetch(ctx, source); err != nil {
 			return err
 		}
 	}
-	if r.revert == nil {
+	if r.plan.revert == nil {
 		return nil
 	}
-	return r.revert.awaitSources(ctx, sources)
+	return r.awaitRevision(ctx, r.plan.revert, sources)
+}
+
+func (r *rollback) startSync(ctx context.Context) error {
+	// The revert would prune them while they are active.
+	for _, hr := range r.plan.neverAdopted {
+		if err := r.deleteKeepingRelease(ctx, hr); err != nil {
+			return err
+		}
+		r.say("Withdrew %s; its release stays.", hr)
+	}
+	if err := r.start(ctx, journal.Kustomization, journal.Fluxd); err != nil {
+		return err
+	}
+	if err := r.awaitKustomizations(ctx, r.journal.Refs(journal.Kustomization)); err != nil {
+		return err
+	}
+	return r.client.Await(ctx, 0, func() (string, error) {
+		live, err := r.client.GetAll(ctx, releaseObjects(r.journal)...)
+		if err != nil {
+			return "", err
+		}
+		return checkSynced(r.journal, live)
+	})
+}
+
+// checkSynced takes the releaseObjects after the sync has started. It fails with errMerged if they show the merge.
+func checkSynced(j *journal.Journal, live kube.Snapshot) (waitingFor string, err error) {
+	var expected []*object
+	for _, e := range j.Releases {
+		if live[e.Ref()] != nil {
+			return "", fmt.Errorf("the sync has brought %s back, so %w", e.Ref(), errMerged)
+		}
+		for _, r := range e.Legacy {
+			if live[r] == nil {
+				return "", fmt.Errorf("the sync has pruned %s, so either it was taken out of Git or %w", r, errMerged)
+			}
+			if e.Synced && !kube.IgnoredByFluxd(live[r]) {
+				expected = append(expected, live[r])
+			}
+		}
+	}
+	if len(expected) > 0 && !slices.ContainsFunc(expected, kube.SyncedByFluxd) && j.WasRunning(journal.Fluxd) {
+		return "fluxd to apply the legacy objects", nil
+	}
+	return "", nil
 }

@@ -1,144 +1,178 @@
 package cutover
 
 import (
+	"cmp"
 	"context"
+	"crypto/sha256"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	helmv2 "github.com/fluxcd/helm-controller/api/v2"
 	"helm.sh/helm/v3/pkg/release"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"fluxmigrate/internal/cluster"
+	"fluxmigrate/internal/cutover/journal"
+	"fluxmigrate/internal/cutover/kube"
 	"fluxmigrate/internal/rules"
 )
 
-// withdraw deletes a HelmRelease and keeps its release, which takes suspending it first.
-func (s *session) withdraw(ctx context.Context, r Ref) error {
-	return s.await(ctx, s.Timeout, func() (string, error) {
-		o, err := s.get(ctx, r)
-		if o != nil && o.GetDeletionTimestamp() == nil && !isTrue(o, "spec", "suspend") {
-			if err = s.suspend(ctx, r); err == nil {
-				o, err = s.get(ctx, r)
-			}
+// digest tells whether the checkout has changed what a release's first upgrade depends on.
+func (rel *plannedRelease) digest() string {
+	sum := sha256.New()
+	for _, o := range []*object{rel.want, rel.chart, rel.source} {
+		if o != nil {
+			_ = json.NewEncoder(sum).Encode(o.Object["spec"]) // It came from JSON.
 		}
-		if o == nil || err != nil {
-			return "", err
-		}
-		// The deletion names the version that was seen suspended.
-		if o.GetDeletionTimestamp() == nil && isTrue(o, "spec", "suspend") {
-			if err := s.remove(ctx, o); err != nil && !apierrors.IsConflict(err) {
-				return "", err
-			}
-		}
-		return "helm-controller to let " + r.String() + " go", nil
-	})
+	}
+	return fmt.Sprintf("%x", sum.Sum(nil)[:12])
 }
 
-func (s *session) suspend(ctx context.Context, r Ref) error {
-	return s.patch(ctx, r, map[string]any{"suspend": true}, nil)
+// mustStartOver reports whether the HelmRelease of an earlier run has to go. It is never edited, as some edits
+// uninstall its release.
+func (rel *plannedRelease) mustStartOver(live *object) bool {
+	return live != nil && (rel.State == journal.Failed || rel.Digest != rel.digest() || helmReleaseStateOf(live) != helmReleaseActive)
 }
 
-// withdrawFailed makes room for a second attempt. A HelmRelease is never edited, as some edits uninstall its release.
-func (s *survey) withdrawFailed(ctx context.Context) error {
-	for _, it := range s.items {
-		if it.State != Adopting && it.State != Failed {
+func (r *run) deleteEarlierAttempts(ctx context.Context) error {
+	for _, rel := range r.plan.releases {
+		if rel.State != journal.Adopting && rel.State != journal.Failed {
 			continue
 		}
-		o, err := s.get(ctx, it.ref())
+		live, err := r.client.Get(ctx, rel.Ref())
 		if err != nil {
 			return err
 		}
-		if o != nil && (it.State == Failed || it.Digest != it.digest() || o.GetDeletionTimestamp() != nil || isTrue(o, "spec", "suspend")) {
-			if err := s.withdraw(ctx, it.ref()); err != nil {
+		if rel.mustStartOver(live) {
+			if err := r.deleteKeepingRelease(ctx, rel.Ref()); err != nil {
 				return err
 			}
-			s.say("Withdrew the earlier HelmRelease of %s; its release stays.", it.key())
+			r.say("Withdrew the earlier HelmRelease of %s; its release stays.", rel.Key())
 		}
 	}
 	return nil
 }
 
-func (s *survey) remaining() []*item {
-	return slices.DeleteFunc(slices.Clone(s.items), (*item).adopted)
-}
-
-func (s *survey) adoptAll(ctx context.Context) error {
-	for batch := range slices.Chunk(s.remaining(), s.BatchSize) {
-		if err := s.requireStopped(ctx, allRoles...); err != nil {
+func (r *run) adoptAll(ctx context.Context) error {
+	for batch := range slices.Chunk(r.plan.unadopted(), r.BatchSize) {
+		if err := r.requireStopped(ctx, journal.AllRoles...); err != nil {
 			return err
 		}
-		for _, it := range batch {
-			it.State, it.Digest = Adopting, it.digest()
-			if it.chart != nil {
-				it.Chart = text(it.chart, "spec", "chart")
+		for _, rel := range batch {
+			rel.State, rel.Digest = journal.Adopting, rel.digest()
+			if rel.chart != nil {
+				rel.Chart = kube.Text(rel.chart, "spec", "chart")
 			}
 		}
-		if err := s.save(ctx); err != nil {
+		if err := r.save(ctx); err != nil {
 			return err
 		}
-		for _, it := range batch {
-			if err := s.offer(ctx, it); err != nil {
+		for _, rel := range batch {
+			if err := r.createHelmRelease(ctx, rel); err != nil {
 				return err
 			}
 		}
-		failure := s.awaitBatch(ctx, batch)
-		if err := s.save(ctx); failure == nil && err != nil {
+		// The journal also gets the states of a batch that has failed.
+		failure := r.awaitBatch(ctx, batch)
+		if err := cmp.Or(failure, r.save(ctx)); err != nil {
 			return err
-		}
-		if failure != nil {
-			return failure
 		}
 	}
 	return nil
 }
 
-// offer creates the HelmRelease, once it is sure that helm-controller will find the release.
-func (s *survey) offer(ctx context.Context, it *item) error {
-	if o, err := s.get(ctx, it.ref()); o != nil || err != nil {
+// createHelmRelease first makes sure that helm-controller will find the release.
+func (r *run) createHelmRelease(ctx context.Context, rel *plannedRelease) error {
+	if o, err := r.client.Get(ctx, rel.Ref()); o != nil || err != nil {
 		return err
 	}
-	h, err := s.historyOf(ctx, it.entry, nil)
-	if err != nil {
-		return err
+	history, err := r.historyOf(ctx, rel.Entry, nil)
+	if !hasDeployed(history) {
+		return cmp.Or(err, fmt.Errorf("no deployed Helm v3 release %s is in %s any more, so Flux v2 would install", rel.Helm, rel.Storage))
 	}
-	if h != nil {
-		if _, deployed := h.Deployed(); deployed {
-			return s.apply(ctx, it.want)
-		}
+	return r.client.Apply(ctx, rel.want)
+}
+
+// upgradeState is how far a release's first upgrade is.
+type upgradeState string
+
+const (
+	upgradeRunning upgradeState = "running"
+	upgradeDone    upgradeState = "done"
+	upgradeFailed  upgradeState = "failed"
+)
+
+// upgradeStateOf says done once both the HelmRelease and Helm's records show an upgrade of the same release. It looks at
+// the records only if the HelmRelease is Ready. failure completes a sentence that begins with the release.
+func upgradeStateOf(e *journal.Entry, status kube.Status, history *cluster.History) (state upgradeState, failure string) {
+	ready, released := status.Ready, status.Released
+	switch {
+	case strings.HasPrefix(released.Reason, "Install"):
+		return upgradeFailed, "was taken for a new release, and not upgraded (" + released.Reason + ")"
+	case released.Status == metav1.ConditionFalse:
+		return upgradeFailed, "failed its first upgrade (" + released.Reason + "), which may have changed some of its objects"
+	case status.IsStalled() || (ready.Status == metav1.ConditionFalse && ready.Reason == helmv2.TestFailedReason):
+		return upgradeFailed, "cannot become Ready (" + ready.Reason + ")"
+	case !status.IsReady():
+		return upgradeRunning, ""
+	case history == nil || history.Latest().Version <= e.Before || history.Latest().Status != release.StatusDeployed:
+		return upgradeFailed, fmt.Sprintf("is Ready, but the history of %s in %s does not go on from revision %d", e.Helm, e.Storage, e.Before)
 	}
-	return fmt.Errorf("no deployed Helm v3 release %s is in %s any more, so Flux v2 would install", it.Helm, it.Storage)
+	return upgradeDone, ""
+}
+
+func (r *run) observeUpgrade(ctx context.Context, rel *plannedRelease) (status kube.Status, history *cluster.History, err error) {
+	o, err := r.client.Get(ctx, rel.Ref())
+	if o == nil {
+		return status, nil, errors.Join(err, fmt.Errorf("cannot see %s any more", rel.Ref()))
+	}
+	status = kube.StatusOf(o)
+	if status.IsReady() {
+		history, err = r.historyOf(ctx, rel.Entry, nil)
+	}
+	return status, history, err
 }
 
 // awaitBatch sees every release of the batch to its end, so that a failure leaves none in doubt.
-func (s *survey) awaitBatch(ctx context.Context, batch []*item) error {
+func (r *run) awaitBatch(ctx context.Context, batch []*plannedRelease) error {
 	var failures []error
-	timeout := s.Timeout
-	for _, it := range batch {
-		timeout += it.spec.GetUpgrade().GetTimeout(it.spec.GetTimeout()).Duration
+	var upgrades time.Duration
+	for _, rel := range batch {
+		upgrades += rel.typed.GetUpgrade().GetTimeout(rel.typed.GetTimeout()).Duration
 	}
-	err := s.await(ctx, timeout, func() (string, error) {
+	err := r.client.Await(ctx, upgrades, func() (string, error) {
 		var waiting []string
-		for _, it := range batch {
-			if it.State != Adopting {
+		for _, rel := range filter(batch, func(rel *plannedRelease) bool { return rel.State == journal.Adopting }) {
+			if rel.typed.Spec.Suspend {
+				rel.State = journal.Adopted
+				r.say("Applied %s suspended; its first upgrade comes when it is resumed.", rel.Key())
 				continue
 			}
-			seen, err := s.observe(ctx, it)
-			switch {
-			case err != nil:
+			status, history, err := r.observeUpgrade(ctx, rel)
+			if err != nil {
 				return "", err
-			case seen.failure != "":
+			}
+			switch state, failure := upgradeStateOf(rel.Entry, status, history); state {
+			case upgradeDone:
+				rel.State, rel.After = journal.Adopted, history.Latest().Version
+				r.say("Adopted %s: an upgrade from revision %d to %d.", rel.Key(), rel.Before, rel.After)
+			case upgradeFailed:
 				// Deleting it while it is active would uninstall the release.
-				if err := s.suspend(ctx, it.ref()); err != nil {
+				if err := r.suspend(ctx, rel.Ref()); err != nil {
 					return "", err
 				}
-				it.State = Failed
-				failures = append(failures, fmt.Errorf("%s %s. Its HelmRelease is now suspended; %s has the details", it.key(), seen.failure, describe(it.ref())))
-			case it.adopted():
-			case len(failures) == 0 || seen.reason != helmv2.DependencyNotReadyReason:
-				waiting = append(waiting, strings.TrimSuffix(it.key()+" ("+seen.reason+")", " ()"))
+				rel.State = journal.Failed
+				details := kube.Describe(rel.Ref())
+				failures = append(failures, fmt.Errorf("%s %s. Its HelmRelease is now suspended; %s has the details", rel.Key(), failure, details))
+			case upgradeRunning:
+				// After a failure, a release that waits for a dependency may wait for ever.
+				if len(failures) == 0 || status.Ready.Reason != helmv2.DependencyNotReadyReason {
+					waiting = append(waiting, strings.TrimSuffix(rel.Key()+" ("+status.Ready.Reason+")", " ()"))
+				}
 			}
 		}
 		if len(waiting) == 0 {
@@ -147,43 +181,4 @@ func (s *survey) awaitBatch(ctx context.Context, batch []*item) error {
 		return "the upgrade of " + rules.List(waiting), nil
 	})
 	return errors.Join(append(failures, err)...)
-}
-
-// observation is how far a first upgrade is.
-type observation struct{ reason, failure string }
-
-// observe marks the item Adopted once both the HelmRelease and Helm's records show an upgrade of the same release.
-func (s *survey) observe(ctx context.Context, it *item) (observation, error) {
-	if it.spec.Spec.Suspend {
-		it.State = Adopted
-		s.say("Applied %s suspended; its first upgrade comes when it is resumed.", it.key())
-		return observation{}, nil
-	}
-	o, err := s.get(ctx, it.ref())
-	if o == nil {
-		return observation{}, errors.Join(err, fmt.Errorf("cannot see %s any more", it.ref()))
-	}
-	status := statusOf(o)
-	ready, released := status.condition("Ready"), status.condition(helmv2.ReleasedCondition)
-	seen := observation{reason: ready.Reason}
-	switch {
-	case strings.HasPrefix(released.Reason, "Install"):
-		seen.failure = "was taken for a new release, and not upgraded (" + released.Reason + ")"
-	case released.Status == metav1.ConditionFalse:
-		seen.failure = "failed its first upgrade (" + released.Reason + "), which may have changed some of its objects"
-	case status.condition("Stalled").Status == metav1.ConditionTrue || (ready.Status == metav1.ConditionFalse && ready.Reason == helmv2.TestFailedReason):
-		seen.failure = "cannot become Ready (" + ready.Reason + ")"
-	case status.ready():
-		h, err := s.historyOf(ctx, it.entry, nil)
-		if err != nil {
-			return seen, err
-		}
-		if h == nil || h.Latest().Version <= it.Before || h.Latest().Status != release.StatusDeployed {
-			seen.failure = fmt.Sprintf("is Ready, but the history of %s in %s does not go on from revision %d", it.Helm, it.Storage, it.Before)
-			break
-		}
-		it.State, it.After = Adopted, h.Latest().Version
-		s.say("Adopted %s: an upgrade from revision %d to %d.", it.key(), it.Before, it.After)
-	}
-	return seen, nil
 }

@@ -76,7 +76,9 @@ func Cleanup(ctx context.Context, live *cluster.Live, opts CleanupOptions) (*Res
 	}
 	tillers, err := c.prepare(ctx)
 	if err != nil {
-		c.backup.discard()
+		if c.backup.file != nil {
+			c.backup.file.Discard()
+		}
 		return nil, err
 	}
 	r := c.result
@@ -123,7 +125,7 @@ func (c *cleaner) prepare(ctx context.Context) ([]removal, error) {
 	if c.backup.file == nil {
 		return nil, nil
 	}
-	return tillers, c.backup.seal()
+	return tillers, c.backup.file.Close()
 }
 
 func (c *cleaner) verify(ctx context.Context, j *job, h *history) error {

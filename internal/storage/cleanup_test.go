@@ -10,6 +10,7 @@ import (
 
 	hapi "k8s.io/helm/pkg/proto/hapi/release"
 
+	"fluxmigrate/internal/rules/rulestest"
 	"fluxmigrate/internal/storage"
 	"fluxmigrate/internal/tiller/tillertest"
 )
@@ -50,11 +51,11 @@ func TestCleanupDeletesOnlyWhatIsVerified(t *testing.T) {
 
 	opts := f.cleanupOptions()
 	opts.Write = false
-	expect(t, f.cleanup(opts), states("to-delete", "blocked"), "history-not-converted", "release-not-converted")
+	expect(t, f.cleanup(opts), states("to-delete", "blocked"), rulestest.Raises("history-not-converted"), rulestest.Raises("release-not-converted"))
 	equal(t, before, f.snapshot(f.tiller, false))
 
 	opts.Write, opts.DropHistory = true, true
-	expect(t, f.cleanup(opts), states("deleted", "deleted"), "release-not-converted")
+	expect(t, f.cleanup(opts), states("deleted", "deleted"), rulestest.Raises("release-not-converted"))
 	equal(t, len(before)-3, len(f.snapshot(f.tiller, false)))
 	equal(t, converted, f.snapshot(f.apps, true))
 	info, err := os.Stat(opts.Backup)
@@ -70,7 +71,7 @@ func TestCleanupDeletesOnlyWhatIsVerified(t *testing.T) {
 	}
 	equal(t, before, f.snapshot(f.tiller, false))
 	f.release("limited", failed)
-	expect(t, f.restore(opts.Backup), list("done unchanged", "limited blocked"), "restore-conflict")
+	expect(t, f.restore(opts.Backup), list("done unchanged", "limited blocked"), rulestest.Raises("restore-conflict"))
 }
 
 func TestCleanupAfterHelmV3HasPrunedEveryCopy(t *testing.T) {
@@ -84,7 +85,7 @@ func TestCleanupAfterHelmV3HasPrunedEveryCopy(t *testing.T) {
 	equal(t, list("3 superseded", "4 deployed"), f.history("web"))
 	expect(t, f.convert(), list("web continued"))
 	opts := f.cleanupOptions()
-	expect(t, f.cleanup(opts), list("web blocked"), "history-not-converted")
+	expect(t, f.cleanup(opts), list("web blocked"), rulestest.Raises("history-not-converted"))
 	opts.DropHistory = true
 	expect(t, f.cleanup(opts), list("web deleted"))
 }
@@ -106,7 +107,11 @@ func TestCleanupRefusesWhileALegacyObjectUsesHelmV2(t *testing.T) {
 			f.CreateYAML(t, f.apps, fmt.Sprintf("{metadata: {name: web}, %s}", c.object))
 			f.release(f.apps+"-web", deployed)
 			f.convert()
-			equal(t, c.want, f.cleanup(f.cleanupOptions()).Releases[0].State)
+			r := f.cleanup(f.cleanupOptions())
+			equal(t, c.want, r.Releases[0].State)
+			if c.want == storage.Blocked {
+				rulestest.Raises("release-used-through-helm2").Check(t, r.Findings)
+			}
 			equal(t, c.want == storage.Blocked, len(f.snapshot(f.tiller, false)) == 1)
 		})
 	}
@@ -127,7 +132,7 @@ func TestTillerGoesOnlyOnceItHoldsNothingUnconverted(t *testing.T) {
 	f.convert()
 	f.release("second", deployed)
 	r := cleanup()
-	expect(t, r, list("first deleted", "second blocked"), "release-not-converted", "tiller-kept")
+	expect(t, r, list("first deleted", "second blocked"), rulestest.Raises("release-not-converted"), rulestest.Raises("tiller-kept"))
 	equal(t, nil, r.Actions)
 
 	f.convert()

@@ -16,7 +16,8 @@ import (
 	"fluxmigrate/report"
 )
 
-var ruleTillerKept = rules.Declare(rules.Rule{
+// TillerKept is raised for each Tiller that Cleanup was asked to remove, and leaves.
+var TillerKept = rules.Declare(rules.Rule{
 	ID: "tiller-kept", Severity: report.Blocker,
 	Title:  "Tiller is not removed",
 	Why:    "Something still needs it, or removing its Deployment would remove more than Tiller.",
@@ -89,7 +90,7 @@ func serves(service, deployment *unstructured.Unstructured) bool {
 func (c *cleaner) keeps(t cluster.Tiller, index []*cluster.History) bool {
 	reason := c.reasonToKeep(t, index)
 	if reason != "" {
-		c.findings = append(c.findings, ruleTillerKept.At("", 0, "Tiller %s/%s %s", t.Deployment.GetNamespace(), t.Deployment.GetName(), reason))
+		c.findings = append(c.findings, TillerKept.At("", 0, "Tiller %s/%s %s", t.Deployment.GetNamespace(), t.Deployment.GetName(), reason))
 	}
 	return reason != ""
 }
@@ -145,7 +146,7 @@ func (c *cleaner) removeTillers(ctx context.Context, removals []removal) error {
 			opts := metav1.DeleteOptions{
 				Preconditions: metav1.NewUIDPreconditions(string(o.GetUID())), PropagationPolicy: new(metav1.DeletePropagationBackground),
 			}
-			err := c.writer.change(ctx, "delete", o.GroupVersionKind().GroupKind(), o.GetNamespace(), o.GetName(),
+			err := c.writer.live.Request(ctx, "delete", o.GroupVersionKind(), o.GetNamespace(), o.GetName(),
 				func(objects dynamic.ResourceInterface) error { return objects.Delete(ctx, o.GetName(), opts) })
 			if err != nil && !apierrors.IsNotFound(err) {
 				c.result.Partial = !cluster.Refused(err)

@@ -18,23 +18,25 @@ import (
 
 	"fluxmigrate/internal/cluster"
 	"fluxmigrate/internal/kubetest"
+	"fluxmigrate/internal/rules/rulestest"
 	"fluxmigrate/internal/storage"
 	"fluxmigrate/internal/tiller/tillertest"
 )
 
 func TestHistories(t *testing.T) {
 	for name, c := range map[string]struct {
-		statuses    []hapi.Status_Code
-		limit       int
-		want, rules []string
+		statuses []hapi.Status_Code
+		limit    int
+		want     []string
+		rules    []rulestest.Want
 	}{
 		"upgraded":         {[]hapi.Status_Code{superseded, deployed}, 0, list("1 superseded", "2 deployed"), nil},
-		"several deployed": {[]hapi.Status_Code{deployed, failed, deployed}, 0, list("1 superseded", "2 failed", "3 deployed"), list("several-deployed")},
-		"pending":          {[]hapi.Status_Code{deployed, hapi.Status_PENDING_UPGRADE}, 0, list("1 deployed", "2 failed"), list("release-pending")},
-		"never deployed":   {[]hapi.Status_Code{failed}, 0, list("1 failed"), list("release-not-deployed")},
+		"several deployed": {[]hapi.Status_Code{deployed, failed, deployed}, 0, list("1 superseded", "2 failed", "3 deployed"), []rulestest.Want{rulestest.Raises("several-deployed")}},
+		"pending":          {[]hapi.Status_Code{deployed, hapi.Status_PENDING_UPGRADE}, 0, list("1 deployed", "2 failed"), []rulestest.Want{rulestest.Raises("release-pending")}},
+		"never deployed":   {[]hapi.Status_Code{failed}, 0, list("1 failed"), []rulestest.Want{rulestest.Raises("release-not-deployed")}},
 		"deleted":          {[]hapi.Status_Code{superseded, hapi.Status_DELETED}, 0, list("1 superseded", "2 uninstalled"), nil},
-		"limit of 3":       {[]hapi.Status_Code{superseded, deployed, failed, failed, failed}, 3, list("2 deployed", "4 failed", "5 failed"), list("history-limited")},
-		"limit of 1":       {[]hapi.Status_Code{deployed, failed, failed}, 1, list("1 deployed", "3 failed"), list("history-limited")},
+		"limit of 3":       {[]hapi.Status_Code{superseded, deployed, failed, failed, failed}, 3, list("2 deployed", "4 failed", "5 failed"), []rulestest.Want{rulestest.Raises("history-limited")}},
+		"limit of 1":       {[]hapi.Status_Code{deployed, failed, failed}, 1, list("1 deployed", "3 failed"), []rulestest.Want{rulestest.Raises("history-limited")}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := newFixture(t)
@@ -115,14 +117,14 @@ func TestABadRecordBlocksOnlyItsRelease(t *testing.T) {
 
 	r := f.convert()
 	expect(t, r, list("good converted", "live-corrupt blocked", "live-large blocked", "old-corrupt blocked", "old-large blocked"),
-		"helm3-record-too-large", "tiller-record-corrupt")
+		rulestest.Raises("helm3-record-too-large"), rulestest.Raises("tiller-record-corrupt"))
 	equal(t, 1, len(f.snapshot(f.apps, false)))
 	for _, name := range list("old-corrupt.v1", "live-corrupt.v1", "old-large.v1", "live-large.v2") {
 		equal(t, true, strings.Contains(asJSON(t, r), name))
 	}
 	f.opts.SkipUnreadable = true
 	expect(t, f.convert(), list("good unchanged", "live-corrupt blocked", "live-large blocked", "old-corrupt converted", "old-large converted"),
-		"helm3-record-too-large", "revision-left-out", "tiller-record-corrupt")
+		rulestest.Raises("helm3-record-too-large"), rulestest.Raises("revision-left-out"), rulestest.Raises("tiller-record-corrupt"))
 	equal(t, list("2 deployed"), f.history("old-large"))
 }
 
@@ -137,7 +139,7 @@ func TestAnotherHelmV3ReleaseIsNeverOverwritten(t *testing.T) {
 		before := f.snapshot(f.apps, true)
 
 		f.store(tillertest.Revision(f.apps, "web", 2, superseded), tillertest.Revision(f.apps, "web", 3, deployed))
-		expect(t, f.convert(), list("web blocked"), "helm3-release-exists")
+		expect(t, f.convert(), list("web blocked"), rulestest.Raises("helm3-release-exists"))
 		equal(t, before, f.snapshot(f.apps, true))
 	}
 }
@@ -151,7 +153,7 @@ func TestCollisionsAndBadDestinations(t *testing.T) {
 	f.Create(t, tillertest.Secret(f.tiller, tillertest.Revision(f.apps, "twice", 1, deployed)),
 		tillertest.Secret(f.tiller, tillertest.Revision(elsewhere, "apart", 1, deployed)))
 	expect(t, f.convert(), list("apart converted", "apart converted", "lost blocked", "twice blocked", "twice blocked"),
-		"storage-access-refused", "tiller-release-collision")
+		rulestest.Raises("storage-access-refused"), rulestest.Raises("tiller-release-collision"))
 	f.opts.Tiller.Driver, f.opts.Namespace = cluster.Secrets, f.apps
 	expect(t, f.convert(), list("twice converted"))
 }
@@ -178,14 +180,14 @@ func TestARunningTillerMayStillFinish(t *testing.T) {
 	pending := tillertest.Revision(f.apps, "web", 1, hapi.Status_PENDING_INSTALL)
 	pending.Info.LastDeployed = timestamppb.Now()
 	f.store(pending)
-	expect(t, f.convert(), list("web blocked"), "tiller-busy")
+	expect(t, f.convert(), list("web blocked"), rulestest.Raises("tiller-busy"))
 }
 
 func TestSQLIsReportedWithoutItsPassword(t *testing.T) {
 	f := newFixture(t)
 	f.CreateYAML(t, f.tiller, tillerDeployment("--storage, sql, --sql-connection-string=hunter2"))
 	r := f.convert()
-	expect(t, r, nil, "tiller-storage-unsupported")
+	expect(t, r, nil, rulestest.Raises("tiller-storage-unsupported"))
 	equal(t, false, strings.Contains(asJSON(t, r), "hunter2"))
 }
 
@@ -204,7 +206,7 @@ func TestTillerWritesMeanwhile(t *testing.T) {
 		forward.ServeHTTP(w, r)
 	}))
 	r := f.convert()
-	expect(t, r, list("web blocked"), "tiller-wrote-meanwhile")
+	expect(t, r, list("web blocked"), rulestest.Raises("tiller-wrote-meanwhile"))
 	equal(t, 2, len(r.Findings))
 	f.live = direct
 	expect(t, f.convert(), list("new converted", "web converted"))
@@ -222,7 +224,7 @@ func TestReadBackNoticesAChangedWrite(t *testing.T) {
 		forward.ServeHTTP(w, r)
 	}))
 	r := f.convert()
-	expect(t, r, list("web blocked"), "storage-read-back-differs")
+	expect(t, r, list("web blocked"), rulestest.Raises("storage-read-back-differs"))
 	equal(t, true, r.Partial)
 }
 
@@ -242,12 +244,12 @@ func TestLeastPermissions(t *testing.T) {
 	rules[f.apps] = []rbacv1.PolicyRule{allow("list get", "", "secrets")}
 	f.live = f.connect(f.User(t, rules))
 	r := f.convert()
-	expect(t, r, list("web blocked"), "storage-access-refused", "storage-check-skipped")
+	expect(t, r, list("web blocked"), rulestest.Raises("storage-access-refused"), rulestest.Raises("storage-check-skipped"))
 	equal(t, true, strings.Contains(asJSON(t, r), "permission to create secrets in namespace "+f.apps))
 
 	rules[f.apps] = []rbacv1.PolicyRule{allow("list get create", "", "secrets")}
 	f.live = f.connect(f.User(t, rules))
-	expect(t, f.convert(), list("web converted"), "storage-check-skipped")
+	expect(t, f.convert(), list("web converted"), rulestest.Raises("storage-check-skipped"))
 
 	rules[f.tiller] = []rbacv1.PolicyRule{allow("list get delete create", "", "configmaps")}
 	opts := f.cleanupOptions()
@@ -258,7 +260,7 @@ func TestLeastPermissions(t *testing.T) {
 		rules[""] = append(rules[""], allow("list", kind.Group, strings.ToLower(kind.Kind)+"s"))
 	}
 	f.live = f.connect(f.User(t, rules))
-	expect(t, f.cleanup(opts), list("web deleted"), "storage-check-skipped")
+	expect(t, f.cleanup(opts), list("web deleted"), rulestest.Raises("storage-check-skipped"))
 	expect(t, f.restore(opts.Backup), list("web restored"))
 }
 

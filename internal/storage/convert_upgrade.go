@@ -142,7 +142,7 @@ func (w *writer) adopt(ctx context.Context, j *job, o liveObject) error {
 	if err != nil {
 		return err
 	}
-	return w.change(ctx, "patch", o.kind, o.namespace, o.name, func(objects dynamic.ResourceInterface) error {
+	return w.live.Request(ctx, "patch", o.kind.WithVersion(""), o.namespace, o.name, func(objects dynamic.ResourceInterface) error {
 		patched, err := objects.Patch(ctx, o.name, types.MergePatchType, patch, metav1.PatchOptions{})
 		if err == nil && (patched.GetLabels()[managedBy] != "Helm" || patched.GetAnnotations()[releaseName] != j.Name) {
 			j.raise(ruleReadBack, "%s %s did not keep its ownership metadata", o.kind.Kind, o.name)

@@ -14,6 +14,7 @@ import (
 
 	"fluxmigrate/internal/cluster"
 	"fluxmigrate/internal/kubetest"
+	"fluxmigrate/internal/rules/rulestest"
 	"fluxmigrate/internal/storage"
 	"fluxmigrate/internal/tiller/tillertest"
 )
@@ -128,7 +129,7 @@ func equal[T any](tb testing.TB, want, got T) {
 }
 
 // expect checks the state of every release, as "name state", and the rules that were raised.
-func expect(t *testing.T, r *storage.Result, states []string, rules ...string) {
+func expect(t *testing.T, r *storage.Result, states []string, rules ...rulestest.Want) {
 	t.Helper()
 	var gotStates, gotRules []string
 	for _, o := range r.Releases {
@@ -139,7 +140,10 @@ func expect(t *testing.T, r *storage.Result, states []string, rules ...string) {
 	}
 	slices.Sort(gotStates)
 	slices.Sort(gotRules)
-	if !slices.Equal(states, gotStates) || !slices.Equal(rules, slices.Compact(gotRules)) {
+	for _, want := range rules {
+		want.Check(t, r.Findings)
+	}
+	if !slices.Equal(states, gotStates) || len(rules) != len(slices.Compact(gotRules)) {
 		t.Fatalf("want %v %v, got %v %+v", states, rules, gotStates, r.Findings)
 	}
 }

@@ -16,6 +16,7 @@ import (
 	hapi "k8s.io/helm/pkg/proto/hapi/release"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"fluxmigrate/internal/rules/rulestest"
 	"fluxmigrate/internal/tiller/tillertest"
 )
 
@@ -107,7 +108,7 @@ func unedited(manifest string) string { return manifest }
 func TestHelmV3WorksWithAConvertedRelease(t *testing.T) {
 	f := newFixture(t)
 	f.installShop(unedited)
-	expect(t, f.convert(), list("web converted"), "ownership-missing")
+	expect(t, f.convert(), list("web converted"), rulestest.Raises("ownership-missing"))
 	f.useHelmV3("web", 2, 2)
 
 	before := f.snapshot(f.apps, true)
@@ -115,21 +116,21 @@ func TestHelmV3WorksWithAConvertedRelease(t *testing.T) {
 	equal(t, before, f.snapshot(f.apps, true))
 
 	f.store(tillertest.Revision(f.apps, "web", 3, hapi.Status_DEPLOYED))
-	expect(t, f.convert(), list("web blocked"), "helm-histories-diverged")
+	expect(t, f.convert(), list("web blocked"), rulestest.Raises("helm-histories-diverged"))
 	equal(t, before, f.snapshot(f.apps, true))
 }
 
 func TestMapAPIsMendsAnEarlierConversion(t *testing.T) {
 	f := newFixture(t)
 	f.installShop(func(manifest string) string { return strings.ReplaceAll(manifest, "apps/v1", "extensions/v1beta1") })
-	expect(t, f.convert(), list("web converted"), "ownership-missing", "removed-api")
+	expect(t, f.convert(), list("web converted"), rulestest.Raises("ownership-missing"), rulestest.Raises("removed-api"))
 	if _, err := f.upgrade("web", 3, 0); err == nil || !strings.Contains(err.Error(), "current release manifest") {
 		t.Fatalf("the upgrade should fail on the stored manifest: %v", err)
 	}
 	f.opts.MapAPIs = true
-	expect(t, f.convert(), list("web converted"), "api-mapped", "ownership-missing")
+	expect(t, f.convert(), list("web converted"), rulestest.Raises("api-mapped"), rulestest.Raises("ownership-missing"))
 	f.opts.MapAPIs = false
-	expect(t, f.convert(), list("web unchanged"), "ownership-missing")
+	expect(t, f.convert(), list("web unchanged"), rulestest.Raises("ownership-missing"))
 	f.useHelmV3("web", 2, 2)
 }
 
@@ -175,6 +176,6 @@ func TestAdoptLeavesAnotherReleasesObject(t *testing.T) {
 	f.CreateYAML(t, f.apps, "{apiVersion: v1, kind: ConfigMap, metadata: {name: web, annotations: {meta.helm.sh/release-name: other}}}")
 	before := f.snapshot(f.apps, true)["configmap/web"]
 	f.opts.Adopt = true
-	expect(t, f.convert(), list("web converted"), "object-of-another-release")
+	expect(t, f.convert(), list("web converted"), rulestest.Raises("object-of-another-release"))
 	equal(t, before, f.snapshot(f.apps, true)["configmap/web"])
 }

@@ -9,11 +9,13 @@ import (
 
 	"helm.sh/helm/v3/pkg/repo"
 
+	"fluxmigrate/internal/rules/rulestest"
 	"fluxmigrate/internal/storage"
 )
 
 func TestMoveConfigMergesAndOverwritesNothing(t *testing.T) {
 	dir := t.TempDir()
+	caFile := filepath.ToSlash(filepath.Join(dir, "v2", "ca.pem"))
 	files := fstest.MapFS{}
 	for path, text := range map[string]string{
 		"v2/repository/repositories.yaml": `apiVersion: v1
@@ -21,7 +23,7 @@ generated: 2019-05-01T10:00:00.1+02:00
 repositories:
 - {name: stable, url: "https://kubernetes-charts.storage.googleapis.com/", cache: stable-index.yaml}
 - {name: local, url: "http://127.0.0.1:8879/charts"}
-- {name: team, url: "https://team.invalid", username: ci, password: hunter2}
+- {name: team, url: "https://team.invalid", username: ci, password: hunter2, caFile: "` + caFile + `"}
 - {name: both, url: "https://old.invalid"}
 `,
 		"v2/starters/api/Chart.yaml": "name: api", "v2/starters/web/Chart.yaml": "name: old",
@@ -39,7 +41,8 @@ repositories:
 	for i, write := range []bool{false, true, true} {
 		r, err := storage.MoveConfig(homes, write)
 		equal(t, nil, err)
-		expect(t, r, nil, "helm-home-conflict", "helm-home-repository", "helm2-plugin")
+		expect(t, r, nil, rulestest.Raises("helm-home-conflict"), rulestest.Raises("helm-home-repository"),
+			rulestest.Raises("helm-home-still-needed"), rulestest.Raises("helm2-plugin"))
 		equal(t, []int{3, 3, 0}[i], len(r.Actions))
 		equal(t, false, strings.Contains(asJSON(t, r), "hunter2"))
 	}
@@ -49,7 +52,7 @@ repositories:
 	equal(t, []*repo.Entry{
 		{Name: "both", URL: "https://new.invalid", PassCredentialsAll: true},
 		{Name: "stable", URL: "https://charts.helm.sh/stable"},
-		{Name: "team", URL: "https://team.invalid", Username: "ci", Password: "hunter2"},
+		{Name: "team", URL: "https://team.invalid", Username: "ci", Password: "hunter2", CAFile: caFile},
 	}, file.Repositories)
 	info, err := os.Stat(homes.Repositories)
 	equal(t, nil, err)

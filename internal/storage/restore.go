@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/dynamic"
 
+	"fluxmigrate/internal/backup"
 	"fluxmigrate/internal/cluster"
 	"fluxmigrate/internal/rules"
 	"fluxmigrate/internal/tiller"
@@ -39,7 +40,7 @@ type RestoreOptions struct {
 
 // Restore creates what a backup holds and the cluster lacks. It never overwrites.
 func Restore(ctx context.Context, live *cluster.Live, opts RestoreOptions) (*Result, error) {
-	header, err := readBackup(opts.Backup, func(backupEntry) error { return nil })
+	header, err := backupFormat.ReadFile(opts.Backup, func(backupEntry) {})
 	if err != nil {
 		return nil, err
 	}
@@ -58,14 +59,13 @@ func Restore(ctx context.Context, live *cluster.Live, opts RestoreOptions) (*Res
 	var tillers []*unstructured.Unstructured
 	group, groupCtx := errgroup.WithContext(ctx)
 	group.SetLimit(Settings{Concurrency: opts.Concurrency}.concurrency())
-	_, readErr := readBackup(opts.Backup, func(entry backupEntry) error {
+	_, readErr := backupFormat.ReadFile(opts.Backup, func(entry backupEntry) {
 		tillers = append(tillers, entry.Tiller...)
 		if records := entry.records(); len(records) > 0 {
 			j := &job{Outcome: Outcome{Name: entry.Release, Namespace: entry.Namespace, Tiller: records[0].Store(), State: Interrupted, Stored: len(records)}}
 			jobs = append(jobs, j)
 			group.Go(func() error { return j.absorb(w.restoreRelease(groupCtx, j, records, opts.Write)) })
 		}
-		return nil
 	})
 	if err = group.Wait(); err == nil {
 		err = readErr
@@ -84,16 +84,6 @@ func Restore(ctx context.Context, live *cluster.Live, opts RestoreOptions) (*Res
 		r.NextSteps = []string{"Tiller knows nothing of what Helm v3 has done since. Let only one of the two change a release."}
 	}
 	return r, err
-}
-
-// renew takes out what the server assigned to the deleted object.
-func renew(object metav1.Object) {
-	object.SetUID("")
-	object.SetResourceVersion("")
-	object.SetCreationTimestamp(metav1.Time{})
-	object.SetManagedFields(nil)
-	object.SetSelfLink("")
-	object.SetGeneration(0)
 }
 
 func (w *writer) restoreRelease(ctx context.Context, j *job, records []cluster.Record, write bool) error {
@@ -130,7 +120,7 @@ func (w *writer) restoreRelease(ctx context.Context, j *job, records []cluster.R
 		return nil
 	}
 	for _, record := range absent {
-		renew(record.Object)
+		backup.ClearServerFields(record.Object)
 		if err := j.attempt(func() error { return w.put(ctx, record) }); err != nil {
 			return err
 		}
@@ -156,14 +146,14 @@ func (w *writer) restoreObject(ctx context.Context, r *Result, o *unstructured.U
 		r.Actions = append(r.Actions, describe("create", o))
 		return nil
 	}
-	renew(o)
+	backup.ClearServerFields(o)
 	unstructured.RemoveNestedField(o.Object, "status")
 	// The Service's address may have gone to another since.
 	if ip, _, _ := unstructured.NestedString(o.Object, "spec", "clusterIP"); ip != "None" {
 		unstructured.RemoveNestedField(o.Object, "spec", "clusterIP")
 		unstructured.RemoveNestedField(o.Object, "spec", "clusterIPs")
 	}
-	err := w.change(ctx, "create", kind, o.GetNamespace(), o.GetName(), func(objects dynamic.ResourceInterface) error {
+	err := w.live.Request(ctx, "create", kind.WithVersion(""), o.GetNamespace(), o.GetName(), func(objects dynamic.ResourceInterface) error {
 		_, err := objects.Create(ctx, o, metav1.CreateOptions{})
 		return err
 	})

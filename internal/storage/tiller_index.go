@@ -179,7 +179,7 @@ func (c *catalog) checkNames() error {
 	}
 	if len(c.settings.Names) > 0 {
 		// Whoever names releases has all that they asked for.
-		c.findings = slices.DeleteFunc(c.findings, func(f report.Finding) bool { return f.Rule == ruleUnsupported.ID })
+		c.findings = slices.DeleteFunc(c.findings, ruleUnsupported.Raised)
 	}
 	return nil
 }

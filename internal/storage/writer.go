@@ -3,7 +3,6 @@ package storage
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 
@@ -12,9 +11,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/client-go/dynamic"
-	authorization "k8s.io/client-go/kubernetes/typed/authorization/v1"
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	"fluxmigrate/internal/cluster"
@@ -24,8 +20,6 @@ import (
 type writer struct {
 	live       *cluster.Live
 	core       typedcorev1.CoreV1Interface
-	reviews    authorization.SelfSubjectAccessReviewInterface
-	dynamic    dynamic.Interface
 	allowed    memo[authorizationv1.ResourceAttributes, bool]
 	namespaces memo[string, string]
 }
@@ -33,13 +27,11 @@ type writer struct {
 func newWriter(live *cluster.Live) (*writer, error) {
 	config := live.Config()
 	config.ContentType = runtime.ContentTypeProtobuf
-	core, coreErr := typedcorev1.NewForConfig(config)
-	auth, authErr := authorization.NewForConfig(config)
-	dyn, dynErr := dynamic.NewForConfig(live.Config())
-	if err := errors.Join(coreErr, authErr, dynErr); err != nil {
+	core, err := typedcorev1.NewForConfig(config)
+	if err != nil {
 		return nil, fmt.Errorf("cannot set up the connection: %w", err)
 	}
-	return &writer{live: live, core: core, reviews: auth.SelfSubjectAccessReviews(), dynamic: dyn}, nil
+	return &writer{live: live, core: core}, nil
 }
 
 // put creates the record, or replaces the one whose resource version it carries.
@@ -78,29 +70,12 @@ func (w *writer) remove(ctx context.Context, store cluster.Store, e cluster.Entr
 	return err
 }
 
-// change makes a request for an object of any kind.
-func (w *writer) change(ctx context.Context, verb string, kind schema.GroupKind, namespace, name string, request func(dynamic.ResourceInterface) error) error {
-	r, err := w.live.Resource(ctx, kind)
-	if err != nil {
-		return err
-	}
-	what := r.Request(verb, namespace, name)
-	return w.live.Do(ctx, what, func() error {
-		return request(w.dynamic.Resource(r.GroupVersionResource).Namespace(what.Namespace))
-	})
-}
-
 // require blocks the job if a permission is missing. Where the server will not say, the write itself does.
 func (w *writer) require(ctx context.Context, j *job, verb, resource, namespace string) error {
 	plural, group, _ := strings.Cut(resource, ".")
 	attributes := authorizationv1.ResourceAttributes{Verb: verb, Group: group, Resource: plural, Namespace: namespace}
-	allowed, err := w.allowed.get(attributes, func() (allowed bool, err error) {
-		err = w.live.Do(ctx, cluster.RequestError{Verb: "create", Resource: "selfsubjectaccessreviews.authorization.k8s.io"}, func() error {
-			review, err := w.reviews.Create(ctx, &authorizationv1.SelfSubjectAccessReview{
-				Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &attributes}}, metav1.CreateOptions{})
-			allowed = err == nil && review.Status.Allowed
-			return err
-		})
+	allowed, err := w.allowed.get(attributes, func() (bool, error) {
+		allowed, err := w.live.Allowed(ctx, attributes)
 		if cluster.Refused(err) {
 			return true, nil
 		}

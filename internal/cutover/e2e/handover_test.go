@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"fluxmigrate/internal/cutover"
+	"fluxmigrate/internal/cutover/journal"
 	"fluxmigrate/internal/kubetest"
 )
 
@@ -83,7 +84,7 @@ func TestHandOver(t *testing.T) {
 	w.equal("the releases in the status", len(all), len(status.Releases))
 	for _, r := range all {
 		row := status.Releases[slices.IndexFunc(status.Releases, func(row cutover.Release) bool { return row.Name == r.name })]
-		w.equal("the status of "+r.name, fmt.Sprint(cutover.HandedOver, true, row.Before+1), fmt.Sprint(row.State, row.Ready, row.After))
+		w.equal("the status of "+r.name, fmt.Sprint(journal.HandedOver, true, row.Before+1), fmt.Sprint(row.State, row.Ready, row.After))
 		w.says(w.history(r), "1 superseded", fmt.Sprint(row.Before, " superseded, ", row.After, " "))
 		w.equal("whether the pods of "+r.name+" restart", r == cart, templates[r.name] != at(w.workload(r), "spec", "template"))
 	}

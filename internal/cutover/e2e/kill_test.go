@@ -10,7 +10,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"fluxmigrate/internal/cutover"
+	"fluxmigrate/internal/cutover/journal"
 	"fluxmigrate/internal/kubetest"
 )
 
@@ -87,7 +87,7 @@ func killEachStep(t *testing.T, then func(*world)) {
 		if !t.Run(s.name, func(t *testing.T) {
 			w := w.in(t)
 			w.killAt(s.method, s.path, "run --yes")
-			w.equal("the phase", cutover.HandingOver, w.report("status").Phase)
+			w.equal("the phase", journal.HandingOver, w.report("status").Phase)
 			then(w)
 			w.equal("the objects", uids, w.uids(web, cart))
 			stopped := w.replicas("helm-operator") == "0"

@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"fluxmigrate/internal/cutover"
+	"fluxmigrate/internal/cutover/journal"
 	"fluxmigrate/internal/kubetest"
 )
 
@@ -43,7 +44,7 @@ func TestStops(t *testing.T) {
 		w.cutover(2, "run --yes --select "+r.key(), append(phrases, "Nothing was changed")...)
 		w.requireReturned(all...)
 		w.equal("the history", history, w.history(web))
-		w.equal("the phase", cutover.NotStarted, w.report("status").Phase)
+		w.equal("the phase", journal.NotStarted, w.report("status").Phase)
 	}
 	// An operator without Tiller's records would recreate the objects.
 	refusedWithoutTiller := func(w *world, r legacy) {

@@ -1,4 +1,4 @@
-package cutover
+package effects
 
 import (
 	"fmt"
@@ -7,6 +7,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"fluxmigrate/internal/cutover/kube"
 	"fluxmigrate/internal/render"
 )
 
@@ -56,12 +57,12 @@ func TestCompare(t *testing.T) {
 			want: []string{"fails on Secret key (data.token is immutable)"}},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			live := map[Ref]*object{}
-			for _, o := range objectsOf(render.Manifest(c.live), "shop") {
-				live[idOf(o)] = o
+			live := kube.Snapshot{}
+			for _, o := range Objects(render.Manifest(c.live), "shop") {
+				live[ID(o)] = o
 			}
 			var got []string
-			for _, e := range compare(objectsOf(render.Manifest(c.before), "shop"), objectsOf(render.Manifest(c.after), "shop"), live, 34) {
+			for _, e := range Compare(Objects(render.Manifest(c.before), "shop"), Objects(render.Manifest(c.after), "shop"), live, 34) {
 				got = append(got, e.String())
 			}
 			if diff := cmp.Diff(c.want, got); diff != "" {
@@ -76,8 +77,8 @@ func TestHooks(t *testing.T) {
 	for name, events := range []string{"pre-install", "post-install, post-upgrade", "test"} {
 		manifest += fmt.Sprintf("---\nkind: Job\nmetadata: {name: j%d, annotations: {helm.sh/hook: %q}}\n", name, events)
 	}
-	all := objectsOf(render.Manifest(manifest), "shop")
-	if got := fmt.Sprint(hooks(all, true, false), hooks(all, false, true)); got != "[runs the hook Job j1 (post-upgrade)] [runs the hook Job j2 (test)]" {
+	all := Objects(render.Manifest(manifest), "shop")
+	if got := fmt.Sprint(Hooks(all, true, false), Hooks(all, false, true)); got != "[runs the hook Job j1 (post-upgrade)] [runs the hook Job j2 (test)]" {
 		t.Error(got)
 	}
 }

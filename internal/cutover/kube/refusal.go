@@ -1,46 +1,22 @@
-package cutover
+package kube
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"regexp"
-	"slices"
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"fluxmigrate/internal/cluster"
-	"fluxmigrate/internal/rules"
 )
 
-var ruleRejected = rules.Declare(rules.Rule{
-	ID: "object-rejected", Severity: blocker,
-	Title:  "The server rejects a new object",
-	Why:    "A dry run failed, so the hand-over would stop at it.",
-	Remedy: "Correct the object. `kubectl apply --server-side --dry-run=server` shows the server's own words.",
-})
-
-// accept makes a dry run, and returns the object as it would be. It is nil if the dry run fails, or was made before.
-func (s *survey) accept(ctx context.Context, it *item, o *object) (*object, error) {
-	if s.accepted[refOf(o)] {
-		return nil, nil
-	}
-	if !slices.Contains(s.facts.Server.APIs, o.GetAPIVersion()) {
-		s.flag(it, ruleNoFlux, "the cluster does not serve %s, which %s uses", o.GetAPIVersion(), refOf(o))
-		return nil, nil
-	}
-	after, err := s.dryRun(ctx, o)
+// Rejection says why the server has rejected an object. It is "" for any other outcome, such as a lost connection.
+func Rejection(err error) string {
 	if cluster.Refused(err) {
-		s.flag(it, ruleRejected, "%s: %s", refOf(o), refusal(err))
-		return nil, nil
+		return refusal(err)
 	}
-	if cause := undeclaredField(err); cause != "" {
-		s.flag(it, ruleRejected, "%s: %s", refOf(o), cause)
-		return nil, nil
-	}
-	s.accepted[refOf(o)] = err == nil
-	return after, err
+	return undeclaredField(err)
 }
 
 // undeclaredField recognises the one mistake in an object that the server answers with 500.
@@ -83,8 +59,10 @@ var denial = regexp.MustCompile(`(admission webhook "[\w.-]+"|ValidatingAdmissio
 
 // deniedBy names the webhook or policy that has denied a request, or returns "".
 func deniedBy(err error) string {
-	if !cluster.Refused(err) {
-		return ""
+	if cluster.Refused(err) {
+		if match := denial.FindStringSubmatch(err.Error()); match != nil {
+			return match[1]
+		}
 	}
-	return append(denial.FindStringSubmatch(err.Error()), "", "")[1]
+	return ""
 }

@@ -1,0 +1,210 @@
+package kube
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/dynamic"
+
+	"fluxmigrate/internal/cluster"
+)
+
+// fieldManager is kustomize-controller's own. A field that another manager had applied would outlive its removal from Git.
+const fieldManager = "kustomize-controller"
+
+// Client makes the requests of one command, from one goroutine. It refuses every change until BeforeWrite is set.
+type Client struct {
+	*cluster.Live
+	// BeforeWrite may refuse a change.
+	BeforeWrite func(context.Context) error
+	// Timeout limits each wait, and Waiting is told what it is for.
+	Timeout time.Duration
+	Waiting func(string)
+	// Changed is true once a change may have reached the server.
+	Changed bool
+}
+
+// request uses the preferred version, unless one is given.
+func (c *Client) request(ctx context.Context, verb string, r Ref, version string, do func(dynamic.ResourceInterface) error) error {
+	return c.Request(ctx, verb, r.GroupKind().WithVersion(version), r.Namespace, r.Name, do)
+}
+
+// writeFunc makes one request that changes the cluster.
+type writeFunc func(context.Context, dynamic.ResourceInterface) error
+
+// write lets a request that has begun finish, also after Ctrl-C. It leaves out a refusal's own words, which may quote values.
+func (c *Client) write(ctx context.Context, verb string, r Ref, version string, do writeFunc) error {
+	if c.BeforeWrite == nil {
+		return errors.New("this command changes nothing")
+	}
+	if err := errors.Join(ctx.Err(), c.BeforeWrite(ctx)); err != nil {
+		return err
+	}
+	ctx = context.WithoutCancel(ctx)
+	err := c.request(ctx, verb, r, version, func(objects dynamic.ResourceInterface) error { return do(ctx, objects) })
+	c.Changed = c.Changed || !cluster.Refused(err)
+	if apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || deniedBy(err) != "" || undeclaredField(err) != "" {
+		return fmt.Errorf("the server refuses to %s %s: %s", verb, r, Rejection(err))
+	}
+	return err
+}
+
+// Get returns nil if there is no such object.
+func (c *Client) Get(ctx context.Context, r Ref) (*Object, error) { return c.GetAs(ctx, r, "") }
+
+// GetAs is Get in one version of the object's API.
+func (c *Client) GetAs(ctx context.Context, r Ref, version string) (o *Object, err error) {
+	err = c.request(ctx, "get", r, version, func(objects dynamic.ResourceInterface) (err error) {
+		o, err = objects.Get(ctx, r.Name, metav1.GetOptions{})
+		return err
+	})
+	if apierrors.IsNotFound(err) {
+		return nil, nil
+	}
+	return o, err
+}
+
+// GetAll reads each object once.
+func (c *Client) GetAll(ctx context.Context, refs ...Ref) (Snapshot, error) {
+	all := Snapshot{}
+	for _, r := range refs {
+		if _, read := all[r]; read {
+			continue
+		}
+		o, err := c.Get(ctx, r)
+		if err != nil {
+			return nil, err
+		}
+		all[r] = o
+	}
+	return all, nil
+}
+
+// List returns the objects of these kinds in all namespaces.
+func (c *Client) List(ctx context.Context, kinds ...Kind) (all []*Object, err error) {
+	add := func(o *Object) error {
+		all = append(all, o)
+		return nil
+	}
+	for _, kind := range kinds {
+		if err := c.Objects(ctx, kind, "", add); err != nil {
+			return nil, err
+		}
+	}
+	return all, nil
+}
+
+// PodsOf returns the pods that a Deployment's selector matches.
+func (c *Client) PodsOf(ctx context.Context, deployment *Object) (pods []Object, err error) {
+	var d appsv1.Deployment
+	if err := Decode(deployment, &d); err != nil {
+		return nil, err
+	}
+	err = c.request(ctx, "list", Ref{Kind: "Pod", Namespace: d.Namespace}, "", func(objects dynamic.ResourceInterface) error {
+		list, err := objects.List(ctx, metav1.ListOptions{LabelSelector: metav1.FormatLabelSelector(d.Spec.Selector)})
+		if err == nil {
+			pods = list.Items
+		}
+		return err
+	})
+	return pods, err
+}
+
+// Apply applies objects one after the other, as kustomize-controller would.
+func (c *Client) Apply(ctx context.Context, all ...*Object) error {
+	for _, o := range all {
+		err := c.write(ctx, "patch", RefOf(o), versionOf(o), func(ctx context.Context, objects dynamic.ResourceInterface) error {
+			_, err := objects.Apply(ctx, o.GetName(), o, metav1.ApplyOptions{FieldManager: fieldManager, Force: true})
+			return err
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func versionOf(o *Object) string { return o.GroupVersionKind().Version }
+
+// DryRun returns an object as Apply would leave it.
+func (c *Client) DryRun(ctx context.Context, o *Object) (result *Object, err error) {
+	opts := metav1.ApplyOptions{FieldManager: fieldManager, Force: true, DryRun: []string{metav1.DryRunAll}}
+	err = c.request(ctx, "patch", RefOf(o), versionOf(o), func(objects dynamic.ResourceInterface) (err error) {
+		result, err = objects.Apply(ctx, o.GetName(), o, opts)
+		return err
+	})
+	return result, err
+}
+
+// Put creates an object, or replaces the one that is there.
+func (c *Client) Put(ctx context.Context, o *Object, exists bool) error {
+	if exists {
+		return c.write(ctx, "update", RefOf(o), versionOf(o), func(ctx context.Context, objects dynamic.ResourceInterface) error {
+			_, err := objects.Update(ctx, o, metav1.UpdateOptions{})
+			return err
+		})
+	}
+	return c.write(ctx, "create", RefOf(o), versionOf(o), func(ctx context.Context, objects dynamic.ResourceInterface) error {
+		_, err := objects.Create(ctx, o, metav1.CreateOptions{})
+		return err
+	})
+}
+
+// Fields are a part of a merge patch. A nil value removes its key.
+type Fields map[string]any
+
+// Patch merges fields into an object's spec and annotations.
+func (c *Client) Patch(ctx context.Context, r Ref, spec, annotations Fields) error {
+	var body struct {
+		Metadata struct {
+			Annotations Fields `json:"annotations,omitempty"`
+		} `json:"metadata"`
+		Spec Fields `json:"spec,omitempty"`
+	}
+	body.Spec, body.Metadata.Annotations = spec, annotations
+	raw, err := json.Marshal(body)
+	if err != nil {
+		return err
+	}
+	return c.write(ctx, "patch", r, "", func(ctx context.Context, objects dynamic.ResourceInterface) error {
+		_, err := objects.Patch(ctx, r.Name, types.MergePatchType, raw, metav1.PatchOptions{})
+		return err
+	})
+}
+
+// DeleteIfUnchanged deletes an object only as it was seen. One that has changed since stays, so the caller looks again.
+func (c *Client) DeleteIfUnchanged(ctx context.Context, seen *Object) error {
+	opts := metav1.DeleteOptions{
+		Preconditions:     &metav1.Preconditions{UID: new(seen.GetUID()), ResourceVersion: new(seen.GetResourceVersion())},
+		PropagationPolicy: new(metav1.DeletePropagationBackground),
+	}
+	err := c.write(ctx, "delete", RefOf(seen), "", func(ctx context.Context, objects dynamic.ResourceInterface) error {
+		return objects.Delete(ctx, seen.GetName(), opts)
+	})
+	if apierrors.IsNotFound(err) || apierrors.IsConflict(err) {
+		return nil
+	}
+	return err
+}
+
+// Histories returns one Helm's releases by name, from a namespace or from all.
+func (c *Client) Histories(ctx context.Context, selector, namespace string, drivers ...cluster.Driver) (map[string][]*cluster.History, error) {
+	byName := map[string][]*cluster.History{}
+	for _, driver := range drivers {
+		all, err := cluster.Index(ctx, c.Live, cluster.Store{Namespace: namespace, Driver: driver}, selector, nil)
+		if err != nil {
+			return nil, err
+		}
+		for _, h := range all {
+			byName[h.Name] = append(byName[h.Name], h)
+		}
+	}
+	return byName, nil
+}

@@ -1,0 +1,294 @@
+package cutover
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"helm.sh/helm/v3/pkg/release"
+
+	"fluxmigrate/internal/cluster"
+	"fluxmigrate/internal/cutover/effects"
+	"fluxmigrate/internal/cutover/journal"
+	"fluxmigrate/internal/cutover/kube"
+	"fluxmigrate/internal/rules/rulestest"
+	"fluxmigrate/internal/tree"
+)
+
+func TestChooseReleases(t *testing.T) {
+	web, legacy := doc("HelmRelease", "web", namesWeb), obj("legacy", "web", "spec: {helmVersion: v3}")
+	for name, c := range map[string]struct {
+		checkout, selected string
+		live               *object
+		history            *cluster.History
+		want               rulestest.Want
+	}{
+		"as converted":      {checkout: web, history: history(deployed)},
+		"a failed upgrade":  {checkout: web, history: history(deployed, failed)},
+		"another name":      {checkout: doc("HelmRelease", "web"), want: rulestest.Raises("release-identity-differs").Saying("needs shop-web, shop and shop$")},
+		"another storage":   {checkout: doc("HelmRelease", "web", "spec: {releaseName: shop-web, storageNamespace: ops}"), want: rulestest.Raises("release-identity-differs")},
+		"another cluster":   {checkout: doc("HelmRelease", "web", "spec: {releaseName: shop-web, kubeConfig: {}}"), want: rulestest.Raises("release-identity-differs").Saying("kubeConfig")},
+		"no records":        {checkout: web, want: rulestest.Raises("nothing-to-adopt").Saying("neither Helm")},
+		"never deployed":    {checkout: web, history: history(failed), want: rulestest.Raises("nothing-to-adopt").Saying("revision 1 .* failed")},
+		"pending":           {checkout: web, history: history(deployed, release.StatusPendingUpgrade), want: rulestest.Raises("nothing-to-adopt")},
+		"legacy in Git":     {checkout: web + doc("legacy", "web"), want: rulestest.Raises("release-has-two-owners").Saying("still defines")},
+		"twice in Git":      {checkout: web + doc("HelmRelease", "www", namesWeb), want: rulestest.Raises("release-has-two-owners").Saying("same release")},
+		"live already":      {checkout: web, live: obj("HelmRelease", "web"), want: rulestest.Raises("release-has-two-owners").Saying("in the cluster")},
+		"live by a new one": {checkout: web, live: obj("HelmRelease", "www", namesWeb), want: rulestest.Raises("release-has-two-owners").Saying("shop/www")},
+		"live elsewhere":    {checkout: web, history: history(deployed), live: obj("HelmRelease", "www", "spec: {releaseName: shop-web, kubeConfig: {}}")},
+		"not selected":      {checkout: web + doc("HelmRelease", "cart"), selected: "shop/cart", want: rulestest.Raises("converted-not-selected")},
+	} {
+		t.Run(name, func(t *testing.T) {
+			p := &plan{command: newCommand(), facts: &cluster.Facts{Legacy: objects(legacy)}}
+			p.Checkout.Config.Select = strings.Fields(c.selected)
+			p.checkout = viewOf(t, p.command, c.checkout)
+			if c.live != nil {
+				p.facts.HelmReleases = objects(c.live)
+			}
+			if c.history != nil {
+				p.helm3 = map[string][]*cluster.History{"shop-web": {c.history}}
+			}
+			must(t, p.chooseReleases())
+			c.want.Check(t, p.result.Findings)
+		})
+	}
+}
+
+func TestChooseHistory(t *testing.T) {
+	for _, c := range []struct {
+		helmVersion       string
+		helm3, fromTiller bool
+	}{{"v2", true, true}, {"v3", true, false}, {"v3", false, true}} {
+		p, rel := newPlan(t, namesWeb)
+		rel.legacy = objects(obj("legacy", "web", "spec: {helmVersion: "+c.helmVersion+"}"))
+		p.facts.V2 = []cluster.Release{{Name: "shop-web", Namespace: "shop", Store: tillerStore}}
+		p.helm2 = map[string][]*cluster.History{"shop-web": {{Store: tillerStore}}}
+		if c.helm3 {
+			p.helm3 = map[string][]*cluster.History{"shop-web": {history(deployed)}}
+		}
+		p.chooseHistory(rel, nil)
+		equal(t, c.fromTiller, len(p.conversions()) == 1)
+	}
+}
+
+func TestDependenciesComeFirst(t *testing.T) {
+	p := &plan{command: newCommand(), facts: &cluster.Facts{}}
+	p.checkout = viewOf(t, p.command, doc("HelmRelease", "a", "spec: {dependsOn: [{name: c}]}"), doc("HelmRelease", "b"),
+		doc("HelmRelease", "c", "spec: {dependsOn: [{name: a}, {name: absent}]}"))
+	must(t, p.chooseReleases())
+	equal(t, "c a b", p.releases[0].Name+" "+p.releases[1].Name+" "+p.releases[2].Name)
+	p.checkDependencies(p.releases[0])
+	rulestest.Raises("reference-missing").Saying("depends on HelmRelease shop/absent").Check(t, p.result.Findings)
+}
+
+func TestAddControllers(t *testing.T) {
+	operator, flux := obj("Deployment", "operator", running), obj("Deployment", "flux", running)
+	for name, c := range map[string]struct {
+		watches, mark string
+		fluxd         *object
+		stops         string
+		want          rulestest.Want
+	}{
+		"fluxd":           {mark: byFluxd, fluxd: flux, stops: "[fluxd shop/flux the Helm Operator shop/operator]"},
+		"a Kustomization": {mark: byKustomization, stops: "[Kustomization shop/apps the Helm Operator shop/operator]"},
+		"confined":        {watches: "ops", mark: byFluxd, fluxd: flux, stops: "[fluxd shop/flux]", want: rulestest.Raises("operator-not-found")},
+		"unseen fluxd":    {mark: byFluxd, stops: "[the Helm Operator shop/operator]", want: rulestest.Raises("fluxd-not-found")},
+		"by hand":         {stops: "[the Helm Operator shop/operator]", want: rulestest.Raises("applier-unknown")},
+		"one pod": {
+			fluxd: operator, stops: "[fluxd shop/operator the Helm Operator shop/operator]", want: rulestest.Raises("controllers-share-a-pod"),
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			p, _ := newPlan(t)
+			p.journal.Controllers, p.kustomizations = nil, snapshot(obj("Kustomization", "apps"))
+			p.facts.Operators = []cluster.Operator{{Deployment: operator, Watches: c.watches}}
+			var fluxds []fluxd
+			if c.fluxd != nil {
+				fluxds = append(fluxds, fluxdOf(c.fluxd))
+			}
+			p.addControllers(nil, fluxds, objects(obj("legacy", "web", c.mark)))
+			c.want.Check(t, p.result.Findings)
+			equal(t, c.stops, p.journal.With(journal.AllRoles...))
+		})
+	}
+}
+
+func TestGaps(t *testing.T) {
+	for gap, want := range map[cluster.Gap]rulestest.Want{
+		{Topic: cluster.TopicControllers}:                    rulestest.Raises("cluster-not-readable"),
+		{Topic: cluster.TopicV3, Permission: "list secrets"}: rulestest.Raises("cluster-not-readable"),
+		{Topic: cluster.TopicV2, Reason: "SQL"}:              {},
+	} {
+		p, _ := newPlan(t)
+		p.facts.Gaps = []cluster.Gap{gap}
+		p.checkGaps()
+		want.Check(t, p.result.Findings)
+	}
+}
+
+func TestOverlayThatDoesNotBuild(t *testing.T) {
+	c := newCommand()
+	_, err := c.view(tree.InMemory(map[string][]byte{
+		"cluster/kustomization.yaml": []byte("resources: [web.yaml]\npatches: [{path: patch.yaml}]\n"),
+		"cluster/patch.yaml":         []byte(doc("HelmRelease", "absent", suspended)),
+		"cluster/web.yaml":           []byte(doc("HelmRelease", "web")),
+	}, nil))
+	must(t, err)
+	equal(t, "cluster/kustomization.yaml", rulestest.Raises("sync-path-not-built").Check(t, c.result.Findings).File)
+}
+
+func TestHelmControllersFlags(t *testing.T) {
+	controller := func(pods int, args string) *object {
+		return obj("Deployment", "helm-controller", "spec: {template: {spec: {containers: [{args: ["+args+"]}]}}}",
+			fmt.Sprintf("status: {availableReplicas: %d}", pods))
+	}
+	confined := controller(1, "--no-cross-namespace-refs, --log-level=info")
+	elsewhere := controller(1, "--watch-all-namespaces=false")
+	elsewhere.SetNamespace("ops")
+	for name, c := range map[string]struct {
+		deployments []*object
+		want        rulestest.Want
+	}{
+		"open":              {deployments: objects(controller(1, "--no-cross-namespace-refs=false, --watch-all-namespaces"))},
+		"down":              {objects(controller(0, "")), rulestest.Raises("flux-not-ready").Saying("helm-controller")},
+		"no other refs":     {objects(confined), rulestest.Raises("helm-controller-confined").Saying("HelmChart flux-system/web")},
+		"another namespace": {objects(elsewhere), rulestest.Raises("helm-controller-confined").Saying("only the namespace ops")},
+		"one is willing":    {deployments: objects(confined, controller(1, ""))},
+		"an account":        {objects(controller(1, "--default-service-account, tenant")), rulestest.Raises("default-service-account").Saying("shop/tenant")},
+	} {
+		t.Run(name, func(t *testing.T) {
+			p, _ := newPlan(t, "spec: {chartRef: {kind: HelmChart, name: web, namespace: flux-system}}")
+			p.requireFlux(c.deployments, "helm-controller")
+			p.checkLockdown(c.deployments)
+			c.want.Check(t, p.result.Findings)
+		})
+	}
+}
+
+func TestReferenceState(t *testing.T) {
+	source, skipped := obj("GitRepository", "a"), obj("GitRepository", "a", "metadata.annotations: {"+kube.SkipByFlux+": disabled}")
+	secret, encrypted := obj("Secret", "a"), obj("Secret", "a", "sops: {}")
+	for _, c := range []struct {
+		defined, live *object
+		created       bool
+		want          referenceState
+	}{
+		{nil, nil, false, referenceMissing}, {encrypted, nil, false, referenceMissing},
+		{nil, source, true, referenceLive}, {encrypted, secret, false, referenceLive}, {source, skipped, false, referenceLive},
+		{source, nil, false, referenceToApply}, {source, source, true, referenceToApply},
+		{source, source, false, referenceInBoth}, {secret, secret, false, referenceInBoth},
+	} {
+		equal(t, c.want, referenceStateOf(c.defined, c.live, c.created))
+	}
+}
+
+func TestCompareWithLive(t *testing.T) {
+	for _, c := range []struct {
+		kind, defined, live string
+		want                rulestest.Want
+	}{
+		{"GitRepository", "spec: {url: a}", "spec: {url: a}", rulestest.Want{}},
+		{"GitRepository", "spec: {url: a}", "spec: {url: b}", rulestest.Raises("live-object-differs").Saying("another spec")},
+		{"Secret", "stringData: {values.yaml: a, other: b}", "data: {values.yaml: YQ==}", rulestest.Want{}},
+		{"Secret", "stringData: {values.yaml: b}", "data: {values.yaml: YQ==}", rulestest.Raises("live-object-differs").Saying("key values.yaml")},
+	} {
+		p, rel := newPlan(t, "spec: {valuesFrom: [{kind: Secret, name: a}]}")
+		p.compareWithLive(rel, obj(c.kind, "a", c.defined), obj(c.kind, "a", c.live))
+		c.want.Check(t, p.result.Findings)
+	}
+}
+
+func TestComposeValues(t *testing.T) {
+	found := snapshot(obj("ConfigMap", "a", `data: {values.yaml: "{tag: old, size: 2}", quoted: "'true'", text: plain, list: "a,b"}`))
+	for from, c := range map[string]struct {
+		values string
+		want   rulestest.Want
+	}{
+		"optional: false":                   {values: "map[size:2 tag:new]"},
+		"valuesKey: quoted, targetPath: x":  {values: "map[tag:new x:true]"},
+		"valuesKey: absent, optional: true": {values: "map[tag:new]"},
+		"valuesKey: absent":                 {"map[tag:new]", rulestest.Raises("reference-missing").Saying("has no key absent")},
+		"valuesKey: text, optional: true":   {"map[tag:new]", rulestest.Raises("reference-missing").Saying("no YAML mapping")},
+		"valuesKey: list, targetPath: tag":  {"map[tag:new]", rulestest.Raises("reference-missing").Saying("targetPath")},
+	} {
+		p, rel := newPlan(t, "spec: {values: {tag: new}, valuesFrom: [{kind: ConfigMap, name: a, "+from+"}]}")
+		equal(t, c.values, p.composeValues(rel, found))
+		c.want.Check(t, p.result.Findings)
+	}
+}
+
+// Each of these blocks a release, unless --allow names it.
+func TestConsent(t *testing.T) {
+	effect := func(kind effects.Kind) func(*plan, *plannedRelease) {
+		return func(p *plan, rel *plannedRelease) { p.setEffects(rel, effects.Effect{Kind: kind, Detail: "x"}) }
+	}
+	behind := func(p *plan, rel *plannedRelease) { p.raiseDifference(rel, "a value differs", "main") }
+	for name, c := range map[string]struct {
+		decide        func(*plan, *plannedRelease)
+		want, allowed rulestest.Want
+	}{
+		"restarts":  {decide: effect(effects.Restarts)},
+		"deletes":   {decide: effect(effects.Deletes), want: rulestest.Raises("upgrade-destructive")},
+		"fails":     {decide: effect(effects.Fails), want: rulestest.Raises("upgrade-destructive")},
+		"unknown":   {decide: effect(effects.Unknown), want: rulestest.Raises("upgrade-not-previewed")},
+		"suspended": {decide: func(p *plan, rel *plannedRelease) { p.checkUpgradable(rel, nil) }, want: rulestest.Raises("handed-over-suspended")},
+		"behind":    {behind, rulestest.Raises("checkout-behind"), rulestest.Raises("legacy-settings-differ")},
+	} {
+		t.Run(name, func(t *testing.T) {
+			p, rel := newPlan(t, suspended)
+			c.decide(p, rel)
+			c.want.Check(t, p.result.Findings)
+			p, rel = newPlan(t, suspended)
+			p.Allow = []string{"shop/web"}
+			c.decide(p, rel)
+			c.allowed.Check(t, p.result.Findings)
+			equal(t, false, rel.blocked)
+		})
+	}
+}
+
+func TestNoConsentForAReleaseThatHoldsTheOperator(t *testing.T) {
+	p, rel := newPlan(t)
+	p.Allow = []string{"shop/web"}
+	p.checkUpgradable(rel, objects(obj("Deployment", "operator")))
+	rulestest.Raises("release-runs-flux-v1").Saying("the Helm Operator shop/operator").Check(t, p.result.Findings)
+}
+
+func TestLegacyDifference(t *testing.T) {
+	for legacy, want := range map[string]string{
+		"{chart: {version: v1.2.0}, values: {tag: a, unset: null}}": "",
+		"{chart: {version: ~1.1}, values: {tag: a}}":                "",
+		"{values: [{name: tag, value: a}]}":                         "",
+		"{chart: {version: 1.3.0}, values: {tag: a}}":               "spec.chart.version",
+		"{values: {tag: b}}":                                        "spec.values.tag",
+		"{values: {tag: a, added: 1}}":                              "spec.values.added",
+	} {
+		_, rel := newPlan(t, "spec: {values: {tag: a}}")
+		rel.chart, rel.legacy = obj("HelmChart", "web", "spec: {version: 1.2.0}"), objects(obj("legacy", "web", "spec: "+legacy))
+		got, _, _ := strings.Cut(rel.legacyDifference(), " ")
+		equal(t, want, got)
+	}
+}
+
+func TestKustomizationChangesRelease(t *testing.T) {
+	changes := rulestest.Raises("kustomization-changes-release")
+	for _, c := range []struct {
+		kustomization, tag, differs string
+		want                        rulestest.Want
+	}{
+		{kustomization: "{postBuild: {}}", tag: "a"},
+		{kustomization: "{}", tag: "${TAG}"},
+		{"{postBuild: {}}", "${TAG}", "", changes.Saying("^HelmRelease shop/web has variables, which Kustomization shop/apps fills in$")},
+		{kustomization: "{targetNamespace: shop}"},
+		{"{targetNamespace: ops}", "", "", changes.Saying("^Kustomization shop/apps moves HelmRelease shop/web to the namespace ops$")},
+		{"{nameSuffix: -eu}", "", "", changes.Saying("^Kustomization shop/apps renames HelmRelease shop/web$")},
+		{kustomization: "{patches: [{target: {kind: HelmRelease}}]}"},
+		{kustomization: "{patches: [{target: {kind: Deployment}}]}", differs: "a value differs"},
+		{"{patches: [{target: {kind: HelmRelease}}]}", "", "a value differs", changes.Saying("^a value differs, which Kustomization shop/apps patches$")},
+		{"{patches: [{patch: x}]}", "", "a value differs", changes},
+	} {
+		p, rel := newPlan(t, "spec: {values: {tag: '"+c.tag+"'}}")
+		p.checkKustomization(rel, obj("Kustomization", "apps", "spec: "+c.kustomization), c.differs)
+		c.want.Check(t, p.result.Findings)
+	}
+}
