@@ -10,6 +10,8 @@ import (
 	"fluxmigrate/internal/cluster"
 	"fluxmigrate/internal/cutover/journal"
 	"fluxmigrate/internal/cutover/kube"
+	"fluxmigrate/internal/fluxapi"
+	"fluxmigrate/internal/fluxmodel"
 	"fluxmigrate/internal/rules"
 )
 
@@ -23,8 +25,10 @@ var ruleLegacyIsBack = rules.Declare(rules.Rule{
 // identity is the namespace and name of a Helm release.
 type identity struct{ namespace, name string }
 
+// identityOf shortens a long name as the newest Flux does. One that does not would fail to install it, and harm nothing.
 func identityOf(hr *helmv2.HelmRelease) identity {
-	return identity{hr.GetReleaseNamespace(), hr.GetReleaseName()}
+	id := fluxmodel.IdentityOf(hr, fluxapi.Newest())
+	return identity{id.Namespace, id.Name}
 }
 
 func entryIdentity(e *journal.Entry) identity { return identity{e.Storage, e.Helm} }

@@ -15,12 +15,12 @@ import (
 	"fluxmigrate/internal/cluster"
 	"fluxmigrate/internal/cutover/effects"
 	"fluxmigrate/internal/cutover/kube"
+	"fluxmigrate/internal/fluxmodel"
 	"fluxmigrate/internal/hazard"
 	"fluxmigrate/internal/manifest"
 	"fluxmigrate/internal/render"
 	"fluxmigrate/internal/rules"
 	"fluxmigrate/internal/tiller"
-	"fluxmigrate/internal/verify"
 )
 
 var (
@@ -55,7 +55,7 @@ type preview struct {
 type previewer struct {
 	plan         *plan
 	client       *kube.Client
-	renderer     *render.Renderer
+	renderer     *render.Previewer
 	capabilities *chartutil.Capabilities
 	minor        int
 }
@@ -80,7 +80,7 @@ func newPreviewer(planner *planner) (*previewer, error) {
 			p.capabilities.APIVersions = append(p.capabilities.APIVersions, list.GroupVersion+"/"+r.Kind)
 		}
 	}
-	p.renderer, err = render.New(p.plan.checkout.repo)
+	p.renderer, err = render.NewPreviewer(p.plan.checkout.repo)
 	return p, err
 }
 
@@ -139,7 +139,7 @@ func (p *previewer) preview(ctx context.Context, rel *plannedRelease, values map
 func (p *previewer) upgradeOf(rel *plannedRelease, stored *release.Release, values map[string]any) render.Upgrade {
 	u := render.Upgrade{
 		Name: rel.Helm, Namespace: rel.Storage, Revision: rel.history.Latest().Version + 1, Stored: stored.Chart, Values: values,
-		Chart:         verify.Chart{Kind: rel.source.GetKind(), URL: kube.Text(rel.source, "spec", "url")},
+		Chart:         fluxmodel.Chart{Kind: rel.source.GetKind(), URL: kube.Text(rel.source, "spec", "url")},
 		PostRenderers: manifest.Items(rel.origin.Read(), "spec", "postRenderers"), Capabilities: p.capabilities,
 	}
 	// A record has no subcharts, also none that the chart holds without naming them.
@@ -154,9 +154,7 @@ func (p *previewer) upgradeOf(rel *plannedRelease, stored *release.Release, valu
 		u.IgnoreMissingFiles = kube.IsTrue(c, "spec", "ignoreMissingValuesFiles")
 	}
 	if rel.typed.GetUpgrade().PreserveValues {
-		u.Values = map[string]any{}
-		render.MergeValues(u.Values, stored.Config)
-		render.MergeValues(u.Values, values)
+		u.Values = fluxmodel.MergeValues(stored.Config, values)
 	}
 	return u
 }

@@ -1,6 +1,7 @@
 package cutover
 
 import (
+	"encoding/json"
 	"fmt"
 	"strings"
 	"testing"
@@ -129,8 +130,8 @@ func TestGaps(t *testing.T) {
 func TestOverlayThatDoesNotBuild(t *testing.T) {
 	c := newCommand()
 	_, err := c.view(tree.InMemory(map[string][]byte{
-		"cluster/kustomization.yaml": []byte("resources: [web.yaml]\npatches: [{path: patch.yaml}]\n"),
-		"cluster/patch.yaml":         []byte(doc("HelmRelease", "absent", suspended)),
+		"cluster/kustomization.yaml": []byte("resources: [web.yaml]\npatches: [{target: {kind: HelmRelease}, path: patch.json}]\n"),
+		"cluster/patch.json":         []byte(`[{"op": "remove", "path": "/spec/absent"}]`),
 		"cluster/web.yaml":           []byte(doc("HelmRelease", "web")),
 	}, nil))
 	must(t, err)
@@ -204,15 +205,16 @@ func TestComposeValues(t *testing.T) {
 		values string
 		want   rulestest.Want
 	}{
-		"optional: false":                   {values: "map[size:2 tag:new]"},
-		"valuesKey: quoted, targetPath: x":  {values: "map[tag:new x:true]"},
-		"valuesKey: absent, optional: true": {values: "map[tag:new]"},
-		"valuesKey: absent":                 {"map[tag:new]", rulestest.Raises("reference-missing").Saying("has no key absent")},
-		"valuesKey: text, optional: true":   {"map[tag:new]", rulestest.Raises("reference-missing").Saying("no YAML mapping")},
-		"valuesKey: list, targetPath: tag":  {"map[tag:new]", rulestest.Raises("reference-missing").Saying("targetPath")},
+		"optional: false":                   {values: `{"size":2,"tag":"new"}`},
+		"valuesKey: quoted, targetPath: x":  {values: `{"tag":"new","x":"true"}`},
+		"valuesKey: absent, optional: true": {values: `{"tag":"new"}`},
+		"valuesKey: absent":                 {`{"tag":"new"}`, rulestest.Raises("reference-missing").Saying("has no key absent")},
+		"valuesKey: text, optional: true":   {`{"tag":"new"}`, rulestest.Raises("reference-missing").Saying("no YAML mapping")},
+		"valuesKey: list, targetPath: tag":  {`{"tag":"new"}`, rulestest.Raises("reference-missing").Saying("targetPath")},
 	} {
 		p, rel := newPlan(t, "spec: {values: {tag: new}, valuesFrom: [{kind: ConfigMap, name: a, "+from+"}]}")
-		equal(t, c.values, p.composeValues(rel, found))
+		got, _ := json.Marshal(p.composeValues(rel, found))
+		equal(t, c.values, string(got))
 		c.want.Check(t, p.result.Findings)
 	}
 }

@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	coordination "k8s.io/client-go/kubernetes/typed/coordination/v1"
+	"k8s.io/utils/ptr"
 
 	"fluxmigrate/internal/cluster"
 	"fluxmigrate/internal/cutover/kube"
@@ -94,12 +95,7 @@ func (l *Lease) read(ctx context.Context) (found *coordinationv1.Lease, err erro
 	return found, err
 }
 
-func holderOf(l *coordinationv1.Lease) string {
-	if l.Spec.HolderIdentity == nil {
-		return ""
-	}
-	return *l.Spec.HolderIdentity
-}
+func holderOf(l *coordinationv1.Lease) string { return ptr.Deref(l.Spec.HolderIdentity, "") }
 
 func (l *Lease) store(ctx context.Context, over *coordinationv1.Lease, holder string) error {
 	now := metav1.NowMicro()
