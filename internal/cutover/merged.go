@@ -113,6 +113,11 @@ func (m *merge) switchSources(ctx context.Context) error {
 	if err := m.client.Apply(ctx, m.plan.sources...); err != nil {
 		return err
 	}
+	for _, r := range filter(sources, isGitRepository) {
+		if _, err := m.client.RequestReconcile(ctx, r); err != nil {
+			return err
+		}
+	}
 	return m.awaitRevision(ctx, m.plan.revisionCheck, sources)
 }
 

@@ -95,12 +95,10 @@ func (c *revisionCheck) checkBranch(branch string) error {
 	return err
 }
 
-// awaitRevision comes before a Kustomization runs, so that it never applies an earlier revision.
+// awaitRevision comes before a Kustomization runs, so that it never applies an earlier revision. The caller has
+// asked the sources to fetch.
 func (s *session) awaitRevision(ctx context.Context, c *revisionCheck, sources []ref) error {
 	for _, r := range filter(sources, isGitRepository) {
-		if _, err := s.client.RequestReconcile(ctx, r); err != nil {
-			return err
-		}
 		err := s.client.Await(ctx, 0, func() (string, error) {
 			fetched, err := s.client.AwaitArtifact(ctx, r)
 			if err != nil {
