@@ -60,7 +60,8 @@ Then merge, and run it with --merged, which lets Git rule the cluster again.`,
 }
 
 func newCutoverStatus() *cobra.Command {
-	return newCutoverCommand(cutover.Status, &cobra.Command{Use: "status", Short: "Show where the hand-over and each release stand", Args: cobra.NoArgs}).finish()
+	cmd := &cobra.Command{Use: "status", Short: "Show where the hand-over and each release stand", Args: cobra.NoArgs}
+	return newCutoverCommand(cutover.Status, cmd).finish()
 }
 
 func newCutoverRollback() *cobra.Command {
@@ -94,9 +95,13 @@ func newCutoverFinalize() *cobra.Command {
 	return c.finish()
 }
 
+// cutoverFunc is an entry point of package cutover.
+type cutoverFunc func(context.Context, *cluster.Live, cutover.Options) (*cutover.Result, error)
+
+// cutoverCommand holds the flags of one subcommand, and runs it.
 type cutoverCommand struct {
 	cmd           *cobra.Command
-	do            func(context.Context, *cluster.Live, cutover.Options) (*cutover.Result, error)
+	do            cutoverFunc
 	opts          cutover.Options
 	checkout      repositoryFlags
 	needsCheckout bool
@@ -105,7 +110,7 @@ type cutoverCommand struct {
 	verbose, yes  bool
 }
 
-func newCutoverCommand(do func(context.Context, *cluster.Live, cutover.Options) (*cutover.Result, error), cmd *cobra.Command) *cutoverCommand {
+func newCutoverCommand(do cutoverFunc, cmd *cobra.Command) *cutoverCommand {
 	cmd.Flags().SortFlags = false
 	return &cutoverCommand{cmd: cmd, do: do, opts: cutover.Options{BatchSize: 5, Timeout: 5 * time.Minute}}
 }

@@ -76,13 +76,18 @@ func defaultBackup() (string, error) {
 	return dir + string(os.PathSeparator) + "cutover-" + time.Now().UTC().Format("20060102-150405.000") + ".jsonl", nil
 }
 
+func (c *cutoverCommand) fails(r *cutover.Result) bool {
+	return c.failOn.value != "never" && r.Report().Fails(report.Severity(c.failOn.value))
+}
+
 // confirm writes to standard error, so that standard output holds one report.
 func (c *cutoverCommand) confirm(ctx context.Context, r *cutover.Result) error {
 	w := c.cmd.ErrOrStderr()
 	if err := r.Print(w, report.Options{Color: wantsColor(w), Verbose: c.verbose}); err != nil {
 		return err
 	}
-	if fmt.Fprintln(w); c.failOn.value != "never" && r.Report().Fails(report.Severity(c.failOn.value)) {
+	fmt.Fprintln(w)
+	if c.fails(r) {
 		return errors.New("the findings above reach --fail-on")
 	}
 	if c.yes {
@@ -117,7 +122,8 @@ func (c *cutoverCommand) conclude(r *cutover.Result, err error) error {
 		}
 		printErr := r.Print(w, report.Options{Format: format, Color: wantsColor(w), Verbose: c.verbose})
 		if err == nil && printErr != nil && r.Changed {
-			printErr = &cutover.StopError{Err: fmt.Errorf("cannot write the report: %w", printErr), Advice: "The work is done; `migrate cutover status` says what comes next."}
+			const advice = "The work is done; `migrate cutover status` says what comes next."
+			printErr = &cutover.StopError{Err: fmt.Errorf("cannot write the report: %w", printErr), Advice: advice}
 		}
 		err = cmp.Or(err, printErr)
 	}
@@ -127,7 +133,7 @@ func (c *cutoverCommand) conclude(r *cutover.Result, err error) error {
 	if err != nil {
 		return fmt.Errorf("%w\nNothing was changed.", err) //nolint:staticcheck,revive // It is a sentence of its own.
 	}
-	if c.failOn.value != "never" && r.Report().Fails(report.Severity(c.failOn.value)) {
+	if c.fails(r) {
 		return &exitError{code: exitFindings}
 	}
 	return nil

@@ -1,7 +1,6 @@
 package storage
 
 import (
-	"context"
 	"fmt"
 	"sync"
 
@@ -32,15 +31,6 @@ func (e backupEntry) records() []cluster.Record {
 		records = append(records, cluster.SecretRecord(secret))
 	}
 	return records
-}
-
-// clusterID is empty if the namespace may not be read.
-func clusterID(ctx context.Context, src cluster.Source) (string, error) {
-	id, err := backup.ClusterID(ctx, src)
-	if cluster.Refused(err) {
-		return "", nil
-	}
-	return id, err
 }
 
 // backupWriter creates its file with the first entry, so a run with nothing to delete leaves none.

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 
+	"fluxmigrate/internal/backup"
 	"fluxmigrate/internal/cluster"
 	"fluxmigrate/internal/rules"
 	"fluxmigrate/report"
@@ -45,33 +46,35 @@ type CleanupOptions struct {
 	KeepRecords bool
 }
 
+// cleaner is one run of Cleanup. It deletes nothing until every release is verified and the backup is on the disk.
 type cleaner struct {
-	*catalog
-	opts        CleanupOptions
-	destination *destination
-	writer      *writer
-	users       []user
-	backup      *backupWriter
-	result      *Result
+	*tillerIndex
+	opts         CleanupOptions
+	helm3Storage *helm3Storage
+	writer       *writer
+	users        []user
+	backup       *backupWriter
+	result       *Result
 }
 
 // Cleanup deletes the records of releases whose conversion it has verified, after writing a backup.
 func Cleanup(ctx context.Context, live *cluster.Live, opts CleanupOptions) (*Result, error) {
 	c := &cleaner{
-		opts: opts, destination: &destination{src: live, driver: opts.driver()},
+		opts: opts, helm3Storage: &helm3Storage{src: live, driver: opts.driver()},
 		backup: &backupWriter{path: opts.Backup}, result: &Result{Command: "storage cleanup", Write: opts.Write},
 	}
 	var err error
 	if c.writer, err = newWriter(live); err != nil {
 		return nil, err
 	}
-	if c.catalog, err = openCatalog(ctx, live, opts.Settings); err != nil {
+	if c.tillerIndex, err = openTillerIndex(ctx, live, opts.Settings); err != nil {
 		return nil, err
 	}
-	if c.users, err = c.findUsers(ctx); err != nil {
+	if c.users, err = c.findLegacyUsers(ctx); err != nil {
 		return nil, fmt.Errorf("cannot tell whether a legacy HelmRelease still needs Tiller's records: %w", err)
 	}
-	if c.backup.cluster, err = clusterID(ctx, live); err != nil {
+	// Whoever may not read the ID gets a backup without it.
+	if c.backup.cluster, err = backup.ClusterID(ctx, live); err != nil && !cluster.Refused(err) {
 		return nil, err
 	}
 	tillers, err := c.prepare(ctx)
@@ -104,7 +107,7 @@ func Cleanup(ctx context.Context, live *cluster.Live, opts CleanupOptions) (*Res
 
 // prepare verifies, and writes the backup. It changes nothing in the cluster.
 func (c *cleaner) prepare(ctx context.Context) ([]removal, error) {
-	err := c.each(ctx, func(ctx context.Context, j *job, h *history) error { return j.absorb(c.verify(ctx, j, h)) })
+	err := c.each(ctx, func(ctx context.Context, j *job, h *history) error { return j.blockIfRefused(c.verify(ctx, j, h)) })
 	if err != nil {
 		return nil, err
 	}
@@ -129,18 +132,19 @@ func (c *cleaner) prepare(ctx context.Context) ([]removal, error) {
 }
 
 func (c *cleaner) verify(ctx context.Context, j *job, h *history) error {
-	c.checkUsers(j)
+	c.checkLegacyUsers(j)
 	if !h.usable(j) {
 		return nil
 	}
-	have, err := c.destination.compare(ctx, j, h)
+	have, err := c.helm3Storage.compare(ctx, j, h)
 	if err != nil || j.blocked() {
 		return err
 	}
 	var all, uncopied []int
 	entry := backupEntry{Release: j.Name, Namespace: j.Namespace}
 	for _, r := range h.revisions {
-		if all = append(all, r.version); !have.verified[r.version] {
+		all = append(all, r.version)
+		if !have.verified[r.version] {
 			uncopied = append(uncopied, r.version)
 		}
 		switch object := r.record.Object.(type) {
@@ -155,7 +159,7 @@ func (c *cleaner) verify(ctx context.Context, j *job, h *history) error {
 		j.raise(ruleUnconverted, "Helm v3 has no release of this name in %s", j.Namespace)
 	case !have.continued && (!have.verified[h.latest.version] || !have.verified[h.current().version]):
 		j.raise(ruleUnconverted, "Helm v3 lacks revision %s", spans(uncopied))
-	case !have.continued && !settledAlike(h, have):
+	case !have.continued && !sameLatestStatus(h, have):
 		j.raise(ruleUnconverted, "Tiller has changed a revision's status since the conversion")
 	case len(uncopied) > 0 && !c.opts.DropHistory:
 		j.raise(ruleUncopied, "Helm v3 lacks revision %s", spans(uncopied))
@@ -173,8 +177,8 @@ func (c *cleaner) verify(ctx context.Context, j *job, h *history) error {
 	return nil
 }
 
-// settledAlike notices what Tiller does without a new revision: it deletes a release, or ends a pending operation.
-func settledAlike(h *history, have copies) bool {
+// sameLatestStatus notices what Tiller does without a new revision: it deletes a release, or ends a pending operation.
+func sameLatestStatus(h *history, have copies) bool {
 	theirs, ours := h.latest.release.Info.Status, have.stored[h.latest.version].release.Info.Status
 	return theirs == ours || theirs.IsPending()
 }
@@ -192,7 +196,7 @@ func (c *cleaner) deleteRecords(ctx context.Context) error {
 			if failed.Load() {
 				return nil
 			}
-			err := j.absorb(c.deleteRelease(ctx, j))
+			err := j.blockIfRefused(c.deleteRelease(ctx, j))
 			failed.CompareAndSwap(false, err != nil)
 			return err
 		})

@@ -27,7 +27,7 @@ type user struct {
 	object string
 }
 
-func (c *cleaner) findUsers(ctx context.Context) ([]user, error) {
+func (c *cleaner) findLegacyUsers(ctx context.Context) ([]user, error) {
 	var users []user
 	for _, kind := range cluster.LegacyKinds {
 		err := c.src.Objects(ctx, kind, "", func(u *unstructured.Unstructured) error {
@@ -43,9 +43,9 @@ func (c *cleaner) findUsers(ctx context.Context) ([]user, error) {
 	return users, nil
 }
 
-// checkUsers goes by the name, as an operator does. Only another Tiller's release in the object's own namespace
+// checkLegacyUsers goes by the name, as an operator does. Only another Tiller's release in the object's own namespace
 // shows that the object means that one.
-func (c *cleaner) checkUsers(j *job) {
+func (c *cleaner) checkLegacyUsers(j *job) {
 	for _, u := range c.users {
 		meansAnother := u.Namespace != j.Namespace && slices.ContainsFunc(c.namesakes, func(other cluster.Release) bool {
 			return other.Name == j.Name && other.Namespace == u.Namespace

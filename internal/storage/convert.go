@@ -13,11 +13,12 @@ import (
 	"fluxmigrate/internal/hazard"
 )
 
+// converter is one run of Plan, Export or Convert. It assumes that nothing calls Tiller, and checks that at the end.
 type converter struct {
-	*catalog
-	opts        Options
-	destination *destination
-	marks       *markReader
+	*tillerIndex
+	opts         Options
+	helm3Storage *helm3Storage
+	ownership    *ownershipReader
 	// writer is nil for a dump.
 	writer *writer
 	// minor is the Kubernetes for which APIs are checked, and serverMinor the one that serves the objects.
@@ -29,7 +30,7 @@ func newConverter(ctx context.Context, src cluster.Source, opts Options) (*conve
 	if err != nil {
 		return nil, err
 	}
-	c := &converter{opts: opts, destination: &destination{src: src, driver: opts.driver()}, marks: &markReader{src: src}}
+	c := &converter{opts: opts, helm3Storage: &helm3Storage{src: src, driver: opts.driver()}, ownership: &ownershipReader{src: src}}
 	minor, _ := server.Minor()
 	c.minor = cmp.Or(opts.Minor, minor, hazard.Newest)
 	c.serverMinor = cmp.Or(minor, c.minor)
@@ -38,7 +39,7 @@ func newConverter(ctx context.Context, src cluster.Source, opts Options) (*conve
 			return nil, err
 		}
 	}
-	c.catalog, err = openCatalog(ctx, src, opts.Settings)
+	c.tillerIndex, err = openTillerIndex(ctx, src, opts.Settings)
 	return c, err
 }
 
@@ -49,7 +50,7 @@ func (c *converter) run(ctx context.Context, act func(context.Context, *job, pla
 		if err == nil && j.State == ToConvert {
 			err = act(ctx, j, p)
 		}
-		return j.absorb(err)
+		return j.blockIfRefused(err)
 	})
 }
 
@@ -136,8 +137,8 @@ func (c *converter) apply(ctx context.Context, j *job, p plan) error {
 		}
 		j.written[record.Name] = digestOf(record)
 	}
-	for _, orphan := range p.orphans {
-		if err := j.attempt(func() error { return c.writer.adopt(ctx, j, orphan) }); err != nil {
+	for _, object := range p.unowned {
+		if err := j.attempt(func() error { return c.writer.adopt(ctx, j, object) }); err != nil {
 			return err
 		}
 	}
@@ -166,7 +167,7 @@ func (c *converter) confirm(ctx context.Context) error {
 	}
 	for _, h := range index {
 		if !known[releaseKey{h.Store, h.Name}] {
-			c.findings = append(c.findings, ruleMoved.At("", 0, "Tiller has installed %s in %s", h.Name, h.Store))
+			c.findings = append(c.findings, ruleTillerWrote.At("", 0, "Tiller has installed %s in %s", h.Name, h.Store))
 		}
 	}
 	return nil

@@ -26,7 +26,7 @@ var ruleOversize = rules.Declare(rules.Rule{
 type plan struct {
 	// records are in the order of writing. One with a resource version replaces what is there.
 	records []cluster.Record
-	orphans []liveObject
+	unowned []liveObject
 }
 
 // plan decides, and changes nothing. It sets the job's state to what holds if the plan is never applied.
@@ -34,10 +34,11 @@ func (c *converter) plan(ctx context.Context, j *job, h *history) (plan, error) 
 	if !h.usable(j) {
 		return plan{}, nil
 	}
-	if c.checkCollision(j); j.blocked() {
+	c.checkCollision(j)
+	if j.blocked() {
 		return plan{}, nil
 	}
-	have, err := c.destination.compare(ctx, j, h)
+	have, err := c.helm3Storage.compare(ctx, j, h)
 	if err != nil || j.blocked() {
 		return plan{}, err
 	}
@@ -45,7 +46,7 @@ func (c *converter) plan(ctx context.Context, j *job, h *history) (plan, error) 
 		j.State = Continued
 		return plan{}, nil
 	}
-	h.settle(j, c.tillerRuns(j.Tiller))
+	h.correctStatuses(j, c.tillerRuns(j.Tiller))
 	kept := h.keep(j, c.opts)
 	if c.opts.MapAPIs {
 		c.mapAPIs(j, h, kept)
@@ -65,7 +66,8 @@ func (c *converter) plan(ctx context.Context, j *job, h *history) (plan, error) 
 		if stored := have.stored[r.version]; stored != nil {
 			replace(&record, stored.record)
 		}
-		p.records, versions = append(p.records, record), append(versions, r.version)
+		p.records = append(p.records, record)
+		versions = append(versions, r.version)
 	}
 	// What Helm v3 will upgrade from is its own copy, which an earlier run may have mended.
 	current := h.current()
@@ -73,15 +75,15 @@ func (c *converter) plan(ctx context.Context, j *job, h *history) (plan, error) 
 		current = stored
 	}
 	if j.Status != release.StatusUninstalled {
-		if p.orphans, err = c.inspect(ctx, j, current.release); err != nil {
+		if p.unowned, err = c.inspect(ctx, j, current.release); err != nil {
 			return plan{}, err
 		}
 	}
 	if err := c.checkAccess(ctx, j, p); err != nil || j.blocked() {
 		return plan{}, err
 	}
-	j.State, j.Revisions, j.Adopted = Unchanged, versions, len(p.orphans)
-	if len(p.records)+len(p.orphans) > 0 {
+	j.State, j.Revisions, j.Adopted = Unchanged, versions, len(p.unowned)
+	if len(p.records)+len(p.unowned) > 0 {
 		j.State = ToConvert
 	}
 	return p, nil
@@ -139,12 +141,12 @@ func (c *converter) checkAccess(ctx context.Context, j *job, p plan) error {
 		}
 		needed = append(needed, permission{verb, record.Driver.Resource(), j.Namespace})
 	}
-	for _, orphan := range p.orphans {
-		r, err := c.writer.live.Resource(ctx, orphan.kind)
+	for _, object := range p.unowned {
+		r, err := c.writer.live.Resource(ctx, object.kind)
 		if err != nil {
 			return err
 		}
-		what := r.Request("patch", orphan.namespace, "")
+		what := r.Request("patch", object.namespace, "")
 		needed = append(needed, permission{what.Verb, what.Resource, what.Namespace})
 	}
 	for i, need := range needed {

@@ -83,13 +83,13 @@ type liveObject struct {
 
 // inspect reports what could break the first upgrade. With Adopt, it returns the objects that lack an owner.
 func (c *converter) inspect(ctx context.Context, j *job, rel *release.Release) ([]liveObject, error) {
-	var orphans []liveObject
+	var unowned []liveObject
 	var names, unchecked []string
 	protected := map[hazard.Object]bool{}
 	for _, o := range hazard.Objects(rel.Manifest) {
 		served, _ := hazard.Successor(o.APIVersion, o.Kind, max(c.serverMinor, 16))
 		object := liveObject{schema.FromAPIVersionAndKind(served, o.Kind).GroupKind(), cmp.Or(o.Namespace, j.Namespace), o.Name}
-		live, err := c.marks.read(ctx, object)
+		live, err := c.ownership.read(ctx, object)
 		switch {
 		case err == nil && !live.exists:
 			continue
@@ -104,7 +104,7 @@ func (c *converter) inspect(ctx context.Context, j *job, rel *release.Release) (
 		if cmp.Or(name, j.Name) != j.Name || cmp.Or(namespace, j.Namespace) != j.Namespace {
 			j.raise(ruleForeign, "%s belongs to %s/%s", o, namespace, name)
 		} else if name == "" || namespace == "" || !live.managed {
-			orphans, names = append(orphans, object), append(names, o.String())
+			unowned, names = append(unowned, object), append(names, o.String())
 		}
 	}
 	for _, reason := range slices.Compact(slices.Sorted(slices.Values(unchecked))) {
@@ -122,7 +122,7 @@ func (c *converter) inspect(ctx context.Context, j *job, rel *release.Release) (
 		}
 	}
 	if c.opts.Adopt {
-		return orphans, nil
+		return unowned, nil
 	}
 	if len(names) > 3 {
 		names = append(names[:2], fmt.Sprintf("%d more", len(names)-2))

@@ -18,7 +18,7 @@ import (
 )
 
 var (
-	ruleTaken = rules.Declare(rules.Rule{
+	ruleHelm3Exists = rules.Declare(rules.Rule{
 		ID: "helm3-release-exists", Severity: report.Blocker,
 		Title: "Helm v3 has another release of that name",
 		Why:   "Its records did not come from this history, and converting would overwrite them.",
@@ -32,7 +32,7 @@ var (
 		Remedy: "Stop whatever still calls Tiller. Keep Helm v3's history and upgrade from it, or delete Helm v3's " +
 			"records with kubectl and convert again.",
 	})
-	ruleDestination = rules.Declare(rules.Rule{
+	ruleRefused = rules.Declare(rules.Rule{
 		ID: "storage-access-refused", Severity: report.Blocker,
 		Title:  "The server refuses a request that the release needs",
 		Why:    "A permission or the namespace is missing, or a quota or an admission policy stands in the way.",
@@ -48,8 +48,8 @@ func (m *memo[K, V]) get(key K, compute func() (V, error)) (V, error) {
 	return once.(func() (V, error))()
 }
 
-// destination is Helm v3's storage.
-type destination struct {
+// helm3Storage reads Helm v3's records. It lists each namespace once, and so does not see what is written after that.
+type helm3Storage struct {
 	src     cluster.Source
 	driver  cluster.Driver
 	indexes memo[string, map[string]*helmIndex]
@@ -61,7 +61,7 @@ type helmIndex struct {
 	modified bool
 }
 
-func (d *destination) index(ctx context.Context, namespace string) (map[string]*helmIndex, error) {
+func (d *helm3Storage) index(ctx context.Context, namespace string) (map[string]*helmIndex, error) {
 	return d.indexes.get(namespace, func() (map[string]*helmIndex, error) {
 		byName := map[string]*helmIndex{}
 		_, err := cluster.Index(ctx, d.src, cluster.Store{Namespace: namespace, Driver: d.driver}, cluster.OwnedByHelm,
@@ -85,7 +85,7 @@ type copies struct {
 }
 
 // compare reads Helm v3's release of the same name, and blocks the job unless that is absent or came from h.
-func (d *destination) compare(ctx context.Context, j *job, h *history) (copies, error) {
+func (d *helm3Storage) compare(ctx context.Context, j *job, h *history) (copies, error) {
 	c := copies{stored: map[int]*revision{}, verified: map[int]bool{}}
 	byName, err := d.index(ctx, j.Namespace)
 	index := byName[j.Name]
@@ -99,7 +99,7 @@ func (d *destination) compare(ctx context.Context, j *job, h *history) (copies, 
 		}
 		rel, err := tiller.DecodeV3(record.Payload)
 		if err != nil {
-			j.raise(ruleTaken, "%s/%s exists, and %v", index.Store, e.Key, err)
+			j.raise(ruleHelm3Exists, "%s/%s exists, and %v", index.Store, e.Key, err)
 			return c, nil
 		}
 		c.stored[e.Version] = &revision{version: e.Version, record: record, release: rel}
@@ -114,13 +114,13 @@ func (d *destination) compare(ctx context.Context, j *job, h *history) (copies, 
 			}
 		}
 	}
-	// Helm hands the time of the first install on to every revision, so it tells kin even after pruning.
+	// Helm hands the time of the first install on to every revision, so it tells the same install after pruning too.
 	newest, installed := c.stored[index.Latest().Version], h.latest.release.Info.FirstDeployed
-	kin := len(c.verified) > 0 || (!installed.IsZero() && installed.Equal(newest.release.Info.FirstDeployed))
+	sameInstall := len(c.verified) > 0 || (!installed.IsZero() && installed.Equal(newest.release.Info.FirstDeployed))
 	c.continued = index.modified || newest.version > h.latest.version
 	switch {
-	case !kin:
-		j.raise(ruleTaken, "%s has a release of this name at revision %d, which was installed separately", index.Store, newest.version)
+	case !sameInstall:
+		j.raise(ruleHelm3Exists, "%s has a release of this name at revision %d, which was installed separately", index.Store, newest.version)
 	case len(different) > 0:
 		j.raise(ruleDiverged, "Tiller and Helm v3 have different contents for revision %s", spans(different))
 	case c.continued && newest.version < h.latest.version:

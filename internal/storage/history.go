@@ -70,9 +70,10 @@ var (
 	})
 )
 
-// patience is how long a pending operation may be a running one. Tiller's default timeout is five minutes a step.
-const patience = 30 * time.Minute
+// pendingLimit is how long a pending operation may be a running one. Tiller's default timeout is five minutes a step.
+const pendingLimit = 30 * time.Minute
 
+// revision is one record, with the release in it.
 type revision struct {
 	version int
 	record  cluster.Record
@@ -98,7 +99,8 @@ func decodeHistory(j *job, records []cluster.Record) *history {
 		if r.err == nil && record.Name != fmt.Sprintf("%s.v%d", r.release.Name, r.release.Version) {
 			r.release, r.err = nil, fmt.Errorf("it holds revision %d of %q, which its name does not say", r.release.Version, r.release.Name)
 		}
-		if j.Status = entry.Status; r.release != nil {
+		j.Status = entry.Status
+		if r.release != nil {
 			j.Namespace, j.Status = r.release.Namespace, r.release.Info.Status
 		}
 		if j.Status == release.StatusDeployed {
@@ -149,8 +151,8 @@ func (h *history) unreadable(j *job, r *revision, rule *rules.Rule, problem stri
 	j.findings = append(j.findings, rule.At(r.record.File, r.record.Line, "%s/%s %s", j.Tiller, r.record.Name, problem))
 }
 
-// settle changes the statuses that would trip Helm v3.
-func (h *history) settle(j *job, tillerRuns bool) {
+// correctStatuses changes the statuses that would trip Helm v3.
+func (h *history) correctStatuses(j *job, tillerRuns bool) {
 	var superseded []int
 	for _, r := range h.revisions {
 		if r.err == nil && r != h.deployed && r.release.Info.Status == release.StatusDeployed {
@@ -163,7 +165,7 @@ func (h *history) settle(j *job, tillerRuns bool) {
 	}
 	info := h.latest.release.Info
 	if info.Status.IsPending() {
-		if tillerRuns && time.Since(info.LastDeployed.Time) < patience {
+		if tillerRuns && time.Since(info.LastDeployed.Time) < pendingLimit {
 			j.raise(ruleBusy, "revision %d is %s", h.latest.version, info.Status)
 			return
 		}

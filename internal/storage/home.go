@@ -92,7 +92,8 @@ func MoveConfig(homes Homes, write bool) (*Result, error) {
 	r.NextSteps = []string{"Run `helm repo update` with Helm v3."}
 	// People keep this file among their dotfiles, behind a link.
 	path, _ := filepath.EvalSymlinks(homes.Repositories)
-	return r, replaceWith(cmp.Or(path, homes.Repositories), func(temporary string) error { return os.WriteFile(temporary, repositories, 0o600) })
+	create := func(temporary string) error { return os.WriteFile(temporary, repositories, 0o600) }
+	return r, replaceWith(cmp.Or(path, homes.Repositories), create)
 }
 
 // replaceWith lets create make a file or folder beside path, and then renames it, so that none is ever half there.

@@ -97,7 +97,8 @@ func (r *Result) mergeRepositories(homes Homes) ([]byte, error) {
 			differs := func(key string) bool {
 				return text(entry, key) != "" && text(entry, key) != text(merged.Repositories[i], key)
 			}
-			if address(merged.Repositories[i]) != address(entry) || slices.ContainsFunc([]string{"username", "password", "certFile", "keyFile", "caFile"}, differs) {
+			credentials := []string{"username", "password", "certFile", "keyFile", "caFile"}
+			if address(merged.Repositories[i]) != address(entry) || slices.ContainsFunc(credentials, differs) {
 				r.Findings = append(r.Findings, ruleHomeConflict.At(source, 0, "repository %s has another URL or other credentials in Helm v3", name))
 			}
 			continue

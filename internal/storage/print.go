@@ -106,7 +106,8 @@ func (r *Result) printJSON(w io.Writer) error {
 	full.Findings = append([]report.Finding{}, r.Findings...)
 	slices.SortStableFunc(full.Findings, func(a, b report.Finding) int {
 		order := []report.Severity{report.Blocker, report.Warning, report.Note}
-		return cmp.Or(slices.Index(order, a.Severity)-slices.Index(order, b.Severity), cmp.Compare(a.Rule, b.Rule), cmp.Compare(a.Release, b.Release))
+		return cmp.Or(slices.Index(order, a.Severity)-slices.Index(order, b.Severity),
+			cmp.Compare(a.Rule, b.Rule), cmp.Compare(a.Release, b.Release))
 	})
 	summary := map[State]int{}
 	for _, o := range r.Releases {

@@ -2,6 +2,7 @@ package storage
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"strconv"
@@ -44,8 +45,8 @@ func Restore(ctx context.Context, live *cluster.Live, opts RestoreOptions) (*Res
 	if err != nil {
 		return nil, err
 	}
-	id, err := clusterID(ctx, live)
-	if err != nil {
+	id, err := backup.ClusterID(ctx, live)
+	if err != nil && !cluster.Refused(err) {
 		return nil, err
 	}
 	if id != "" && header.Cluster != "" && id != header.Cluster && !opts.OtherCluster {
@@ -62,14 +63,13 @@ func Restore(ctx context.Context, live *cluster.Live, opts RestoreOptions) (*Res
 	_, readErr := backupFormat.ReadFile(opts.Backup, func(entry backupEntry) {
 		tillers = append(tillers, entry.Tiller...)
 		if records := entry.records(); len(records) > 0 {
-			j := &job{Outcome: Outcome{Name: entry.Release, Namespace: entry.Namespace, Tiller: records[0].Store(), State: Interrupted, Stored: len(records)}}
+			j := &job{Outcome: Outcome{Name: entry.Release, Namespace: entry.Namespace, Tiller: records[0].Store()}}
+			j.State, j.Stored = Interrupted, len(records)
 			jobs = append(jobs, j)
-			group.Go(func() error { return j.absorb(w.restoreRelease(groupCtx, j, records, opts.Write)) })
+			group.Go(func() error { return j.blockIfRefused(w.restoreRelease(groupCtx, j, records, opts.Write)) })
 		}
 	})
-	if err = group.Wait(); err == nil {
-		err = readErr
-	}
+	err = cmp.Or(group.Wait(), readErr)
 	r := &Result{Command: "storage restore", Write: opts.Write}
 	// Tiller comes back only after its records.
 	for _, object := range tillers {
@@ -91,7 +91,8 @@ func (w *writer) restoreRelease(ctx context.Context, j *job, records []cluster.R
 	var versions []int
 	for _, record := range records {
 		version, _ := strconv.Atoi(record.Labels["VERSION"])
-		if j.Status = tiller.Status(record.Labels["STATUS"]); j.Status == release.StatusDeployed {
+		j.Status = tiller.Status(record.Labels["STATUS"])
+		if j.Status == release.StatusDeployed {
 			j.Deployed = version
 		}
 		switch found, err := w.live.Record(ctx, j.Tiller, record.Name); {
@@ -115,7 +116,8 @@ func (w *writer) restoreRelease(ctx context.Context, j *job, records []cluster.R
 	if err := w.require(ctx, j, "create", j.Tiller.Driver.Resource(), j.Tiller.Namespace); err != nil || j.blocked() {
 		return err
 	}
-	if j.Revisions = versions; !write {
+	j.Revisions = versions
+	if !write {
 		j.State = ToRestore
 		return nil
 	}

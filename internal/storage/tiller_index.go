@@ -37,7 +37,7 @@ var (
 		Why:    "Helm v3 keeps releases in their own namespace, so it can hold only one of the two.",
 		Remedy: "Find out which history is the live one, and convert it alone with --tiller-ns and --release-storage.",
 	})
-	ruleMoved = rules.Declare(rules.Rule{
+	ruleTillerWrote = rules.Declare(rules.Rule{
 		ID: "tiller-wrote-meanwhile", Severity: report.Blocker,
 		Title:  "Tiller changed the release during the run",
 		Why:    "Helm v3's copy may be behind what runs, and an upgrade from it would start from the wrong manifest.",
@@ -45,8 +45,8 @@ var (
 	})
 )
 
-// catalog is the index of Tiller's records. It holds no payload, so it stays small.
-type catalog struct {
+// tillerIndex is the index of Tiller's records. It holds no payload, so it stays small.
+type tillerIndex struct {
 	src      cluster.Source
 	settings Settings
 	// all has every release in the searched stores, and jobs the selected ones.
@@ -60,8 +60,8 @@ type catalog struct {
 	findings []report.Finding
 }
 
-func openCatalog(ctx context.Context, src cluster.Source, settings Settings) (*catalog, error) {
-	c := &catalog{src: src, settings: settings}
+func openTillerIndex(ctx context.Context, src cluster.Source, settings Settings) (*tillerIndex, error) {
+	c := &tillerIndex{src: src, settings: settings}
 	selector, err := labels.Parse(settings.Label)
 	if err != nil {
 		return nil, fmt.Errorf("--label is not a label selector: %w", err)
@@ -97,7 +97,7 @@ func openCatalog(ctx context.Context, src cluster.Source, settings Settings) (*c
 	return c, c.findNamesakes(ctx)
 }
 
-func (c *catalog) index(ctx context.Context, see func(*cluster.History, cluster.Record)) ([]*cluster.History, error) {
+func (c *tillerIndex) index(ctx context.Context, see func(*cluster.History, cluster.Record)) ([]*cluster.History, error) {
 	var all []*cluster.History
 	for _, driver := range []cluster.Driver{cluster.ConfigMaps, cluster.Secrets} {
 		if store := (cluster.Store{Namespace: c.settings.Tiller.Namespace, Driver: driver}); c.searches(store) {
@@ -111,12 +111,12 @@ func (c *catalog) index(ctx context.Context, see func(*cluster.History, cluster.
 	return all, nil
 }
 
-func (c *catalog) searches(store cluster.Store) bool {
+func (c *tillerIndex) searches(store cluster.Store) bool {
 	want := c.settings.Tiller
 	return (want.Namespace == "" || want.Namespace == store.Namespace) && (want.Driver == "" || want.Driver == store.Driver)
 }
 
-func (c *catalog) findTillers(ctx context.Context) error {
+func (c *tillerIndex) findTillers(ctx context.Context) error {
 	c.controllers, c.unseen = cluster.FindControllers(ctx, c.src, "")
 	if namespace := c.settings.Tiller.Namespace; apierrors.IsForbidden(c.unseen) && namespace != "" {
 		c.controllers, c.unseen = cluster.FindControllers(ctx, c.src, namespace)
@@ -139,7 +139,7 @@ func (c *catalog) findTillers(ctx context.Context) error {
 
 // dropOtherNamespaces applies Selection.Namespace, which only a payload can answer. A corrupt release stays, to be
 // reported.
-func (c *catalog) dropOtherNamespaces(ctx context.Context) error {
+func (c *tillerIndex) dropOtherNamespaces(ctx context.Context) error {
 	if c.settings.Namespace == "" {
 		return nil
 	}
@@ -158,7 +158,7 @@ func (c *catalog) dropOtherNamespaces(ctx context.Context) error {
 }
 
 // checkNames fails on a name that selected nothing.
-func (c *catalog) checkNames() error {
+func (c *tillerIndex) checkNames() error {
 	for _, name := range c.settings.Names {
 		if slices.ContainsFunc(c.jobs, func(j *job) bool { return j.Name == name }) {
 			continue
@@ -184,7 +184,7 @@ func (c *catalog) checkNames() error {
 	return nil
 }
 
-func (c *catalog) findNamesakes(ctx context.Context) error {
+func (c *tillerIndex) findNamesakes(ctx context.Context) error {
 	count, selected := map[string]int{}, map[string]bool{}
 	for _, h := range c.all {
 		count[h.Name]++
@@ -204,7 +204,7 @@ func (c *catalog) findNamesakes(ctx context.Context) error {
 	return nil
 }
 
-func (c *catalog) checkCollision(j *job) {
+func (c *tillerIndex) checkCollision(j *job) {
 	for _, other := range c.namesakes {
 		if other.Name == j.Name && other.Namespace == j.Namespace && other.Store != j.Tiller {
 			j.raise(ruleCollision, "its records are in %s, and those of a namesake in %s", j.Tiller, other.Store)
@@ -212,7 +212,7 @@ func (c *catalog) checkCollision(j *job) {
 	}
 }
 
-func (c *catalog) tillerRuns(store cluster.Store) bool {
+func (c *tillerIndex) tillerRuns(store cluster.Store) bool {
 	return c.unseen != nil || slices.ContainsFunc(c.controllers.Tillers, func(t cluster.Tiller) bool { return t.Store == store && t.Running })
 }
 
@@ -221,8 +221,8 @@ type releaseKey struct {
 	name  string
 }
 
-// recheck blocks each job whose records have changed since the catalog was opened.
-func (c *catalog) recheck(index []*cluster.History) {
+// recheck blocks each job whose records have changed since the index was read.
+func (c *tillerIndex) recheck(index []*cluster.History) {
 	now := map[releaseKey][]cluster.Entry{}
 	for _, h := range index {
 		now[releaseKey{h.Store, h.Name}] = h.Entries
@@ -232,9 +232,9 @@ func (c *catalog) recheck(index []*cluster.History) {
 		switch {
 		case j.blocked() || slices.Equal(entries, j.index.Entries):
 		case len(entries) > 0 && entries[len(entries)-1].Version > j.index.Latest().Version:
-			j.raise(ruleMoved, "Tiller has written revision %d", entries[len(entries)-1].Version)
+			j.raise(ruleTillerWrote, "Tiller has written revision %d", entries[len(entries)-1].Version)
 		default:
-			j.raise(ruleMoved, "its records in %s have changed", j.Tiller)
+			j.raise(ruleTillerWrote, "its records in %s have changed", j.Tiller)
 		}
 	}
 }

@@ -12,7 +12,7 @@ import (
 )
 
 // each calls work for every selected release, several at once. Only the payloads of those in hand are in memory.
-func (c *catalog) each(ctx context.Context, work func(context.Context, *job, *history) error) error {
+func (c *tillerIndex) each(ctx context.Context, work func(context.Context, *job, *history) error) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	group, ctx := errgroup.WithContext(ctx)
@@ -27,7 +27,8 @@ func (c *catalog) each(ctx context.Context, work func(context.Context, *job, *hi
 			}
 			progress.Lock()
 			defer progress.Unlock()
-			if done++; c.settings.Progress != nil {
+			done++
+			if c.settings.Progress != nil {
 				c.settings.Progress(done, len(c.jobs))
 			}
 			return err
@@ -39,7 +40,7 @@ func (c *catalog) each(ctx context.Context, work func(context.Context, *job, *hi
 		stores = append(stores, j.Tiller)
 	}
 	for _, store := range slices.Compact(stores) {
-		if err := c.feed(ctx, store, start); err != nil {
+		if err := c.listStore(ctx, store, start); err != nil {
 			// As a member of the group, it counts only if no worker failed first.
 			group.Go(func() error { return err })
 			break
@@ -48,10 +49,12 @@ func (c *catalog) each(ctx context.Context, work func(context.Context, *job, *hi
 	return group.Wait()
 }
 
-// feed lists a store once, and starts each release as soon as its records are complete. A list per release would make
+// listStore lists a store once, and starts each release as soon as its records are complete. A list per release would make
 // the server scan the namespace each time. If few releases are selected, it leaves the fetching to load.
-func (c *catalog) feed(ctx context.Context, store cluster.Store, start func(*job, map[string]cluster.Record) error) error {
-	owner, waiting, total := map[string]*job{}, map[*job]map[string]cluster.Record{}, 0
+func (c *tillerIndex) listStore(ctx context.Context, store cluster.Store, start func(*job, map[string]cluster.Record) error) error {
+	owner := map[string]*job{}
+	waiting := map[*job]map[string]cluster.Record{}
+	total := 0
 	for _, h := range c.all {
 		if h.Store == store {
 			total += len(h.Entries)
@@ -72,7 +75,8 @@ func (c *catalog) feed(ctx context.Context, store cluster.Store, start func(*job
 			if records == nil {
 				return nil
 			}
-			if records[r.Name] = r; len(records) < len(j.index.Entries) {
+			records[r.Name] = r
+			if len(records) < len(j.index.Entries) {
 				return nil
 			}
 			delete(waiting, j)
@@ -94,7 +98,7 @@ func (c *catalog) feed(ctx context.Context, store cluster.Store, start func(*job
 }
 
 // load fetches what is missing and decodes. It returns no history for a release that has changed.
-func (c *catalog) load(ctx context.Context, j *job, records map[string]cluster.Record) (*history, error) {
+func (c *tillerIndex) load(ctx context.Context, j *job, records map[string]cluster.Record) (*history, error) {
 	var ordered []cluster.Record
 	for _, e := range j.index.Entries {
 		record, have := records[e.Key]
@@ -106,7 +110,7 @@ func (c *catalog) load(ctx context.Context, j *job, records map[string]cluster.R
 			return nil, err
 		}
 		if apierrors.IsNotFound(err) || record.ResourceVersion != e.ResourceVersion {
-			j.raise(ruleMoved, "%s/%s has changed", j.Tiller, e.Key)
+			j.raise(ruleTillerWrote, "%s/%s has changed", j.Tiller, e.Key)
 			return nil, nil
 		}
 		ordered = append(ordered, record)

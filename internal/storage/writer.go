@@ -85,7 +85,7 @@ func (w *writer) require(ctx context.Context, j *job, verb, resource, namespace 
 		if namespace != "" {
 			resource += " in namespace " + namespace
 		}
-		j.raise(ruleDestination, "the permission to %s %s is missing", verb, resource)
+		j.raise(ruleRefused, "the permission to %s %s is missing", verb, resource)
 	}
 	return err
 }
@@ -109,7 +109,7 @@ func (w *writer) requireNamespace(ctx context.Context, j *job, name string) erro
 		return "", err
 	})
 	if problem != "" {
-		j.raise(ruleDestination, "namespace %s %s", name, problem)
+		j.raise(ruleRefused, "namespace %s %s", name, problem)
 	}
 	return err
 }
@@ -122,10 +122,10 @@ func (j *job) attempt(write func() error) error {
 	return err
 }
 
-// absorb turns a refusal into a blocker, so that the other releases go on. It returns any other error.
-func (j *job) absorb(err error) error {
+// blockIfRefused turns a refusal into a blocker, so that the other releases go on. It returns any other error.
+func (j *job) blockIfRefused(err error) error {
 	if cluster.Refused(err) {
-		j.raise(ruleDestination, "%v", err)
+		j.raise(ruleRefused, "%v", err)
 		return nil
 	}
 	return err
