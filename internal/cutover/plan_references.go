@@ -9,8 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"helm.sh/helm/v3/pkg/chartutil"
-	"helm.sh/helm/v3/pkg/strvals"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
@@ -18,7 +16,7 @@ import (
 	"fluxmigrate/internal/cutover/journal"
 	"fluxmigrate/internal/cutover/kube"
 	"fluxmigrate/internal/fluxapi"
-	"fluxmigrate/internal/render"
+	"fluxmigrate/internal/fluxmodel"
 	"fluxmigrate/internal/rules"
 )
 
@@ -65,39 +63,27 @@ func (p *planner) checkReferences(ctx context.Context, rel *plannedRelease) (map
 
 // composeValues passes over an object that is missing, which has been raised already.
 func (p *plan) composeValues(rel *plannedRelease, found kube.Snapshot) map[string]any {
-	values := map[string]any{}
+	var layers []fluxmodel.Layer
+	objectOf := func(l fluxmodel.Layer) ref { return ref{Kind: l.Kind, Namespace: rel.Namespace, Name: l.Name} }
 	for _, from := range rel.typed.Spec.ValuesFrom {
-		r, key := ref{Kind: from.Kind, Namespace: rel.Namespace, Name: from.Name}, from.GetValuesKey()
-		if found[r] == nil {
-			continue
-		}
-		content, hasKey := dataOf(found[r], key)
-		layer, invalid := chartutil.ReadValues([]byte(content))
-		switch {
-		case !hasKey && from.Optional:
-		case !hasKey:
-			p.raiseAt(rel, ruleMissing, "%s has no key %s", r, key)
-		case from.TargetPath != "":
-			if setValue(values, from.TargetPath, content) != nil {
-				p.raiseAt(rel, ruleMissing, "the key %s of %s does not fit its targetPath", key, r)
-			}
-		case invalid != nil:
-			p.raiseAt(rel, ruleMissing, "the key %s of %s is no YAML mapping", key, r)
-		default:
-			render.MergeValues(values, layer)
+		l := fluxmodel.Layer{Kind: from.Kind, Name: from.Name, Key: from.GetValuesKey(), TargetPath: from.TargetPath, Optional: from.Optional}
+		if found[objectOf(l)] != nil {
+			layers = append(layers, l)
 		}
 	}
-	render.MergeValues(values, rel.typed.GetValues())
+	read := func(l fluxmodel.Layer) (string, bool) { return dataOf(found[objectOf(l)], l.Key) }
+	values, skipped := fluxmodel.ComposeValues(layers, rel.typed.GetValues(), read)
+	for _, s := range skipped {
+		switch r := objectOf(s.Layer); {
+		case s.Why == fluxmodel.BadTargetPath:
+			p.raiseAt(rel, ruleMissing, "the key %s of %s does not fit its targetPath", s.Key, r)
+		case s.Why == fluxmodel.NotAMap:
+			p.raiseAt(rel, ruleMissing, "the key %s of %s is no YAML mapping", s.Key, r)
+		case !s.Optional:
+			p.raiseAt(rel, ruleMissing, "%s has no key %s", r, s.Key)
+		}
+	}
 	return values
-}
-
-func setValue(values map[string]any, path, content string) error {
-	for _, quote := range []string{"'", `"`} {
-		if strings.HasPrefix(content, quote) && strings.HasSuffix(content, quote) {
-			return strvals.ParseIntoString(path+"="+strings.Trim(content, `'"`), values)
-		}
-	}
-	return strvals.ParseInto(path+"="+content, values)
 }
 
 // dataOf reads a key of a ConfigMap or a Secret.
