@@ -86,8 +86,9 @@ func newCutoverFinalize() *cobra.Command {
 	c := newCutoverCommand(cutover.Finalize, &cobra.Command{
 		Use:   "finalize",
 		Short: "Remove the Helm Operator, fluxd, the legacy CRDs and Tiller",
-		Long:  "Remove the Helm Operator, fluxd, the legacy CRDs and Tiller, once nothing in the cluster or in this checkout depends on them.",
-		Args:  cobra.NoArgs,
+		Long: "Remove the Helm Operator, fluxd, the legacy CRDs and Tiller, " +
+			"once nothing in the cluster or in this checkout depends on them.",
+		Args: cobra.NoArgs,
 	})
 	c.addCheckoutFlags()
 	c.addChangeFlags()
@@ -119,9 +120,11 @@ func (c *cutoverCommand) addCheckoutFlags() {
 	flags, config := c.cmd.Flags(), &c.checkout.config
 	c.needsCheckout = true
 	flags.StringVar(&c.checkout.root, "root", "", "`folder` of the repository (default: the nearest with .migrate.yaml, else the Git root)")
-	flags.StringSliceVar(&c.checkout.syncPaths, "sync-path", nil, "a `path` that the cluster syncs, from the root (default: the running fluxd's)")
+	flags.StringSliceVar(&c.checkout.syncPaths, "sync-path", nil,
+		"a `path` that the cluster syncs, from the root (default: the running fluxd's)")
 	flags.StringArrayVar(&config.Exclude, "exclude", nil, "do not read paths that match this `glob`, from the root; repeat for more")
-	flags.StringVar(&config.DefaultNamespace, "default-namespace", "", "`namespace` of objects that name none (default: fluxd's, else default)")
+	flags.StringVar(&config.DefaultNamespace, "default-namespace", "",
+		"`namespace` of objects that name none (default: fluxd's, else default)")
 	flags.StringVar(&config.GitURL, "git-url", "", "`URL` of this repository, where several fluxds run")
 	flags.StringSliceVar(&c.opts.Operators, "operator", nil, "the operator's Deployment as `namespace/name`, if it is not found; or none")
 	flags.StringSliceVar(&c.opts.Fluxds, "fluxd", nil, "fluxd's Deployment as `namespace/name`, if it is not found; or none")
@@ -129,8 +132,10 @@ func (c *cutoverCommand) addCheckoutFlags() {
 
 func (c *cutoverCommand) addReleaseFlags() {
 	flags := c.cmd.Flags()
-	flags.StringSliceVar(&c.checkout.config.Select, "select", nil, "only releases that match this `namespace/name`, with globs; repeat for more")
-	flags.StringVar(&c.checkout.config.ChartsDir, "charts", "", "preview with the charts in this `folder`: archives, unpacked charts or Git checkouts")
+	flags.StringSliceVar(&c.checkout.config.Select, "select", nil,
+		"only releases that match this `namespace/name`, with globs; repeat for more")
+	flags.StringVar(&c.checkout.config.ChartsDir, "charts", "",
+		"preview with the charts in this `folder`: archives, unpacked charts or Git checkouts")
 	flags.BoolVar(&c.checkout.fetchCharts, "fetch-charts", false, "preview with charts downloaded from their Helm repositories")
 	flags.StringSliceVar(&c.opts.Allow, "allow", nil, "consent to a destructive first upgrade of this `namespace/name`; repeat for more")
 	flags.BoolVar(&c.opts.AllowUnpreviewed, "allow-unpreviewed", false, "accept releases whose first upgrade cannot be previewed")
@@ -141,7 +146,8 @@ func (c *cutoverCommand) addChangeFlags() {
 	flags := c.cmd.Flags()
 	flags.BoolVarP(&c.yes, "yes", "y", false, "do not ask")
 	flags.StringVar(&c.opts.Backup, "backup", "", "new `file` for the backup (default: in migrate/ under the user's configuration folder)")
-	flags.DurationVar(&c.opts.Timeout, "timeout", c.opts.Timeout, "how long each wait may take; an upgrade also gets its HelmRelease's timeout")
+	flags.DurationVar(&c.opts.Timeout, "timeout", c.opts.Timeout,
+		"how long each wait may take; an upgrade also gets its HelmRelease's timeout")
 }
 
 func (c *cutoverCommand) finish() *cobra.Command {

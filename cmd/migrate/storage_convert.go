@@ -28,7 +28,8 @@ run changes nothing, and a run that stopped goes on where it was.`,
 		"Tiller's records are unchanged. Run the same command again to go on, or keep using Helm v2 to go back.")
 	releases, flags := addReleaseFlags(cmd), cmd.Flags()
 	var opts storage.Options
-	flags.IntVar(&opts.MaxRevisions, "release-versions-max", 0, "most revisions to keep of a release, always with the deployed and the newest; 0 is all")
+	flags.IntVar(&opts.MaxRevisions, "release-versions-max", 0,
+		"most revisions to keep of a release, always with the deployed and the newest; 0 is all")
 	flags.BoolVar(&opts.SkipUnreadable, "skip-unreadable", false, "leave out old revisions that are corrupt or too large")
 	flags.BoolVar(&opts.MapAPIs, "map-apis", false, "replace removed APIs in the stored manifests")
 	flags.BoolVar(&opts.Adopt, "adopt", false, "give the live objects Helm v3's ownership metadata")
@@ -41,7 +42,8 @@ run changes nothing, and a run that stopped goes on where it was.`,
 			return err
 		}
 		if deletes, _ := flags.GetBool("delete-v2-releases"); deletes {
-			return errors.New("converting never deletes; run `migrate storage cleanup` afterwards, which verifies and writes a backup first")
+			return errors.New("converting never deletes; run `migrate storage cleanup` afterwards, " +
+				"which verifies and writes a backup first")
 		}
 		if opts.MaxRevisions < 0 {
 			return errors.New("--release-versions-max cannot be negative; 0 keeps every revision")

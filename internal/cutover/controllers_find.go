@@ -122,7 +122,8 @@ func (c *command) chooseFluxds(deployments, named, legacy []*object) ([]fluxd, e
 	if len(c.Checkout.Config.Clusters) == 1 && len(j.Paths) > 0 {
 		declared := sortedSet(c.Checkout.Clusters[0].Paths)
 		if j.Phase.Open() && !slices.Equal(declared, j.Paths) {
-			return nil, fmt.Errorf("this hand-over began with the paths %s; pass those to --sync-path, or roll back", strings.Join(j.Paths, ", "))
+			return nil, fmt.Errorf("this hand-over began with the paths %s; pass those to --sync-path, or roll back",
+				strings.Join(j.Paths, ", "))
 		}
 		j.Paths = declared
 	}

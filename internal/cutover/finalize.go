@@ -15,9 +15,10 @@ import (
 
 var ruleStillNeeded = rules.Declare(rules.Rule{
 	ID: "flux-v1-in-use", Severity: blocker,
-	Title:  "Something still depends on Flux v1",
-	Why:    "Removing it would leave releases or paths unmanaged, or Git would bring it back.",
-	Remedy: "Hand over every release, merge `migrate convert --sync` and then `--remove-flux-v1`, and run this in a checkout of that commit once it is synced.",
+	Title: "Something still depends on Flux v1",
+	Why:   "Removing it would leave releases or paths unmanaged, or Git would bring it back.",
+	Remedy: "Hand over every release, merge `migrate convert --sync` and then `--remove-flux-v1`, " +
+		"and run this in a checkout of that commit once it is synced.",
 })
 
 // Finalize removes the operator, fluxd, the legacy CRDs and Tiller.
@@ -218,7 +219,8 @@ func (f *finalize) removeFluxV1(ctx context.Context) error {
 // removeTillers keeps their records. A Tiller that holds an unconverted release stays, and holds up nothing else.
 func (f *finalize) removeTillers(ctx context.Context, write bool) error {
 	r, err := storage.Cleanup(ctx, f.client.Live, storage.CleanupOptions{
-		Write: write, Backup: strings.TrimSuffix(f.Backup, ".jsonl") + "-tiller.jsonl", RemoveTiller: true, KeepRecords: true, DropHistory: true,
+		Write: write, Backup: strings.TrimSuffix(f.Backup, ".jsonl") + "-tiller.jsonl",
+		RemoveTiller: true, KeepRecords: true, DropHistory: true,
 	})
 	if err != nil {
 		return err
@@ -259,7 +261,8 @@ func (p *finalizePlan) nextSteps() (steps []string) {
 		}
 	}
 	if len(unpruned) > 0 {
-		steps = append(steps, "Turn pruning on: set `prune: true` in the Kustomization "+rules.List(unpruned)+", in Git, and apply that file.")
+		steps = append(steps, "Turn pruning on: set `prune: true` in the Kustomization "+rules.List(unpruned)+", in Git, "+
+			"and apply that file.")
 	}
 	if slices.ContainsFunc(p.journal.AllRounds(), func(e *journal.Entry) bool { return e.Tiller != nil }) {
 		steps = append(steps, "Delete Tiller's records with `migrate storage cleanup --drop-history --write`.")

@@ -58,7 +58,8 @@ func (s *session) require(ctx context.Context, needed []permission) error {
 		if err != nil {
 			return err
 		}
-		action := authorizationv1.ResourceAttributes{Group: resource.Group, Resource: resource.Resource, Namespace: p.on.Namespace, Name: p.on.Name}
+		action := authorizationv1.ResourceAttributes{Group: resource.Group, Resource: resource.Resource}
+		action.Namespace, action.Name = p.on.Namespace, p.on.Name
 		for action.Verb = range strings.FieldsSeq(p.verbs) {
 			if asked[action] {
 				continue

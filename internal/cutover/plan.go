@@ -57,7 +57,7 @@ type plan struct {
 	// kustomizations are those that applied the releases' legacy objects.
 	kustomizations kube.Snapshot
 	// helm2 and helm3 have each Helm's histories by release name.
-	helm2, helm3 map[string][]*cluster.History
+	helm2, helm3 kube.Histories
 	releases     []*plannedRelease
 	// others are the legacy objects that stay.
 	others []*object

@@ -26,9 +26,10 @@ var (
 	})
 	ruleBehind = rules.Declare(rules.Rule{
 		ID: "checkout-behind", Severity: blocker,
-		Title:  "A release has changed, and the checkout lacks commits that the cluster syncs",
-		Why:    "The first upgrade would take the release back to its earlier values or chart.",
-		Remedy: "Merge the synced branch into the migration branch, or convert anew. To accept the checkout's settings, pass --allow NAMESPACE/NAME.",
+		Title: "A release has changed, and the checkout lacks commits that the cluster syncs",
+		Why:   "The first upgrade would take the release back to its earlier values or chart.",
+		Remedy: "Merge the synced branch into the migration branch, or convert anew. To accept the checkout's settings, " +
+			"pass --allow NAMESPACE/NAME.",
 	})
 )
 

@@ -26,21 +26,24 @@ import (
 var (
 	ruleDestructive = rules.Declare(rules.Rule{
 		ID: "upgrade-destructive", Severity: blocker,
-		Title:  "The first upgrade would delete an object, or fail",
-		Why:    "It has no revision to roll back to, so a failure leaves the release half upgraded.",
-		Remedy: "Correct the chart or the values; for the word Tiller, convert with --keep-heritage. To accept it, pass --allow NAMESPACE/NAME.",
+		Title: "The first upgrade would delete an object, or fail",
+		Why:   "It has no revision to roll back to, so a failure leaves the release half upgraded.",
+		Remedy: "Correct the chart or the values; for the word Tiller, convert with --keep-heritage. To accept it, " +
+			"pass --allow NAMESPACE/NAME.",
 	})
 	ruleNoPreview = rules.Declare(rules.Rule{
 		ID: "upgrade-not-previewed", Severity: blocker,
-		Title:  "What the first upgrade would do is not known",
-		Why:    "It may restart pods, delete objects or fail.",
-		Remedy: "Make the chart available with --fetch-charts or --charts. To go without a preview, pass --allow NAMESPACE/NAME, or --allow-unpreviewed for all.",
+		Title: "What the first upgrade would do is not known",
+		Why:   "It may restart pods, delete objects or fail.",
+		Remedy: "Make the chart available with --fetch-charts or --charts. To go without a preview, pass --allow NAMESPACE/NAME, " +
+			"or --allow-unpreviewed for all.",
 	})
 	ruleSuspended = rules.Declare(rules.Rule{
 		ID: "handed-over-suspended", Severity: blocker,
-		Title:  "A HelmRelease is suspended in the checkout",
-		Why:    "Its first upgrade would come when someone resumes it, with nothing watching and the legacy object gone.",
-		Remedy: "Take `suspend` out. Or pass --allow NAMESPACE/NAME, and after resuming it check that its Ready reason is UpgradeSucceeded.",
+		Title: "A HelmRelease is suspended in the checkout",
+		Why:   "Its first upgrade would come when someone resumes it, with nothing watching and the legacy object gone.",
+		Remedy: "Take `suspend` out. Or pass --allow NAMESPACE/NAME, " +
+			"and after resuming it check that its Ready reason is UpgradeSucceeded.",
 	})
 )
 
@@ -143,7 +146,8 @@ func (p *previewer) upgradeOf(rel *plannedRelease, stored *release.Release, valu
 		PostRenderers: manifest.Items(rel.origin.Read(), "spec", "postRenderers"), Capabilities: p.capabilities,
 	}
 	// A record has no subcharts, also none that the chart holds without naming them.
-	if slices.ContainsFunc(hazard.Objects(stored.Manifest), func(o hazard.Object) bool { return strings.Contains(o.Template, "/charts/") }) {
+	ofSubchart := func(o hazard.Object) bool { return strings.Contains(o.Template, "/charts/") }
+	if slices.ContainsFunc(hazard.Objects(stored.Manifest), ofSubchart) {
 		u.Stored = nil
 	}
 	if c := rel.chart; c != nil {

@@ -66,7 +66,8 @@ func (p *plan) composeValues(rel *plannedRelease, found kube.Snapshot) map[strin
 	var layers []fluxmodel.Layer
 	objectOf := func(l fluxmodel.Layer) ref { return ref{Kind: l.Kind, Namespace: rel.Namespace, Name: l.Name} }
 	for _, from := range rel.typed.Spec.ValuesFrom {
-		l := fluxmodel.Layer{Kind: from.Kind, Name: from.Name, Key: from.GetValuesKey(), TargetPath: from.TargetPath, Optional: from.Optional}
+		l := fluxmodel.Layer{Kind: from.Kind, Name: from.Name, Key: from.GetValuesKey(), TargetPath: from.TargetPath,
+			Optional: from.Optional}
 		if found[objectOf(l)] != nil {
 			layers = append(layers, l)
 		}

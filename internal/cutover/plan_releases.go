@@ -27,9 +27,10 @@ var (
 	})
 	ruleNoRelease = rules.Declare(rules.Rule{
 		ID: "nothing-to-adopt", Severity: blocker,
-		Title:  "There is no deployed release to adopt",
-		Why:    "Flux v2 would install, or clear a pending operation by itself.",
-		Remedy: "Let the operator deploy it, or `helm rollback` to a good revision. A new release can wait for the merge: leave it out with --select.",
+		Title: "There is no deployed release to adopt",
+		Why:   "Flux v2 would install, or clear a pending operation by itself.",
+		Remedy: "Let the operator deploy it, or `helm rollback` to a good revision. " +
+			"A new release can wait for the merge: leave it out with --select.",
 	})
 	ruleTwoOwners = rules.Declare(rules.Rule{
 		ID: "release-has-two-owners", Severity: blocker,

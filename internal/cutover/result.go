@@ -91,8 +91,8 @@ func (r *Result) addEntries(entries []*journal.Entry) {
 
 func (r *Result) addLegacy(objects []*object) {
 	for _, o := range objects {
-		row := Release{Namespace: o.GetNamespace(), Name: o.GetName(), HelmName: legacyIdentity(o).name, State: journal.Legacy, FluxV1: isFluxV1(o)}
-		r.Releases = append(r.Releases, row)
+		r.Releases = append(r.Releases, Release{Namespace: o.GetNamespace(), Name: o.GetName(),
+			HelmName: legacyIdentity(o).name, State: journal.Legacy, FluxV1: isFluxV1(o)})
 	}
 }
 

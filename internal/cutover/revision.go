@@ -64,7 +64,8 @@ func (c *revisionCheck) checkEarlierRounds(v *view, commit string) {
 		if legacy := operated[entryIdentity(e)]; legacy != nil {
 			c.raiseFor(e, ruleRevision, "%s defines %s, which an earlier round handed over", short(commit), refIn(legacy))
 		} else if !v.definesAny(e.Ref()) && c.prunable(e.Ref()) {
-			c.raiseFor(e, ruleRevision, "%s lacks %s of an earlier round, which the sync would uninstall; if it is to go, delete it by hand first",
+			c.raiseFor(e, ruleRevision, "%s lacks %s of an earlier round, which the sync would uninstall; if it is to go, "+
+				"delete it by hand first",
 				short(commit), e.Ref())
 		}
 	}

@@ -53,7 +53,8 @@ func rollBack(ctx context.Context, s *session) error {
 
 func (r *rollback) observeObjects(ctx context.Context) (err error) {
 	j, seen := r.journal, &r.plan.seen
-	if seen.live, err = r.client.GetAll(ctx, slices.Concat(j.Created, releaseObjects(j), j.Refs(journal.Fluxd, journal.Operator))...); err != nil {
+	named := slices.Concat(j.Created, releaseObjects(j), j.Refs(journal.Fluxd, journal.Operator))
+	if seen.live, err = r.client.GetAll(ctx, named...); err != nil {
 		return err
 	}
 	kustomizations, err := r.client.GetAll(ctx, kube.KustomizationsOf(r.plan.ownObjects()...)...)

@@ -83,7 +83,8 @@ func (r *run) checkUnchanged(ctx context.Context) error {
 			return err
 		}
 		if !rel.isAsPlanned(history, legacy) {
-			return fmt.Errorf("the release or the legacy object of %s has changed since the plan was made; the next run makes a new one", rel.Key())
+			return fmt.Errorf("the release or the legacy object of %s has changed since the plan was made; "+
+				"the next run makes a new one", rel.Key())
 		}
 	}
 	return nil

@@ -120,7 +120,8 @@ func upgradeStateOf(e *journal.Entry, status kube.Status, history *cluster.Histo
 	case !status.IsReady():
 		return upgradeRunning, ""
 	case history == nil || history.Latest().Version <= e.Before || history.Latest().Status != release.StatusDeployed:
-		return upgradeFailed, fmt.Sprintf("is Ready, but the history of %s in %s does not go on from revision %d", e.Helm, e.Storage, e.Before)
+		return upgradeFailed, fmt.Sprintf("is Ready, but the history of %s in %s does not go on from revision %d",
+			e.Helm, e.Storage, e.Before)
 	}
 	return upgradeDone, ""
 }
@@ -167,7 +168,8 @@ func (r *run) awaitBatch(ctx context.Context, batch []*plannedRelease) error {
 				}
 				rel.State = journal.Failed
 				details := kube.Describe(rel.Ref())
-				failures = append(failures, fmt.Errorf("%s %s. Its HelmRelease is now suspended; %s has the details", rel.Key(), failure, details))
+				failures = append(failures, fmt.Errorf("%s %s. Its HelmRelease is now suspended; %s has the details",
+					rel.Key(), failure, details))
 			case upgradeRunning:
 				// After a failure, a release that waits for a dependency may wait for ever.
 				if len(failures) == 0 || status.Ready.Reason != helmv2.DependencyNotReadyReason {

@@ -40,8 +40,10 @@ func readOnly(ctx context.Context, live *cluster.Live, name string, opts Options
 	return s, err
 }
 
+type sessionFunc func(context.Context, *session) error
+
 // locked runs work under the Lease, and turns an error into a StopError if the cluster is left between two states.
-func locked(ctx context.Context, live *cluster.Live, name string, opts Options, work func(context.Context, *session) error) (*Result, error) {
+func locked(ctx context.Context, live *cluster.Live, name string, opts Options, work sessionFunc) (*Result, error) {
 	s, err := connect(live, name, opts)
 	if err != nil {
 		return nil, err

@@ -80,7 +80,8 @@ func (s *Server) User(tb testing.TB, rules map[string][]rbacv1.PolicyRule) *rest
 		meta := metav1.ObjectMeta{Name: unique(name), Namespace: namespace}
 		if namespace == "" {
 			s.Create(tb, &rbacv1.ClusterRole{ObjectMeta: meta, Rules: granted},
-				&rbacv1.ClusterRoleBinding{ObjectMeta: meta, Subjects: subjects, RoleRef: rbacv1.RoleRef{Kind: "ClusterRole", Name: meta.Name}})
+				&rbacv1.ClusterRoleBinding{ObjectMeta: meta, Subjects: subjects, RoleRef: rbacv1.RoleRef{Kind: "ClusterRole",
+					Name: meta.Name}})
 		} else {
 			s.Create(tb, &rbacv1.Role{ObjectMeta: meta, Rules: granted},
 				&rbacv1.RoleBinding{ObjectMeta: meta, Subjects: subjects, RoleRef: rbacv1.RoleRef{Kind: "Role", Name: meta.Name}})

@@ -87,7 +87,8 @@ func Cleanup(ctx context.Context, live *cluster.Live, opts CleanupOptions) (*Res
 	r := c.result
 	if opts.Write && c.backup.file != nil {
 		r.Backup = opts.Backup
-		r.NextSteps = []string{fmt.Sprintf("Keep %s safe: it holds the releases' values. `migrate storage restore` puts it back.", r.Backup)}
+		r.NextSteps = []string{fmt.Sprintf("Keep %s safe: it holds the releases' values. `migrate storage restore` puts it back.",
+			r.Backup)}
 		if err = c.deleteRecords(ctx); err == nil {
 			err = c.removeTillers(ctx, tillers)
 		}

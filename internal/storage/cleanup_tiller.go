@@ -57,12 +57,13 @@ func (c *cleaner) planRemovals(ctx context.Context, index []*cluster.History) ([
 			continue
 		}
 		r := removal{tiller: t}
-		err := c.src.Objects(ctx, schema.GroupKind{Kind: "Service"}, t.Deployment.GetNamespace(), func(service *unstructured.Unstructured) error {
-			if serves(service, t.Deployment) {
-				r.objects = append(r.objects, service)
-			}
-			return nil
-		})
+		err := c.src.Objects(ctx, schema.GroupKind{Kind: "Service"}, t.Deployment.GetNamespace(),
+			func(service *unstructured.Unstructured) error {
+				if serves(service, t.Deployment) {
+					r.objects = append(r.objects, service)
+				}
+				return nil
+			})
 		if err != nil {
 			return nil, err
 		}
@@ -90,7 +91,8 @@ func serves(service, deployment *unstructured.Unstructured) bool {
 func (c *cleaner) keeps(t cluster.Tiller, index []*cluster.History) bool {
 	reason := c.reasonToKeep(t, index)
 	if reason != "" {
-		c.findings = append(c.findings, TillerKept.At("", 0, "Tiller %s/%s %s", t.Deployment.GetNamespace(), t.Deployment.GetName(), reason))
+		c.findings = append(c.findings, TillerKept.At("", 0, "Tiller %s/%s %s",
+			t.Deployment.GetNamespace(), t.Deployment.GetName(), reason))
 	}
 	return reason != ""
 }

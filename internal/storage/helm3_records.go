@@ -120,7 +120,8 @@ func (d *helm3Storage) compare(ctx context.Context, j *job, h *history) (copies,
 	c.continued = index.modified || newest.version > h.latest.version
 	switch {
 	case !sameInstall:
-		j.raise(ruleHelm3Exists, "%s has a release of this name at revision %d, which was installed separately", index.Store, newest.version)
+		j.raise(ruleHelm3Exists, "%s has a release of this name at revision %d, which was installed separately",
+			index.Store, newest.version)
 	case len(different) > 0:
 		j.raise(ruleDiverged, "Tiller and Helm v3 have different contents for revision %s", spans(different))
 	case c.continued && newest.version < h.latest.version:

@@ -138,7 +138,8 @@ func (h *history) usable(j *job) bool {
 	case len(validation.IsDNS1123Label(j.Namespace)) > 0:
 		j.raise(ruleIdentity, "its records give the namespace as %q", j.Namespace)
 	case h.current().release.Namespace != j.Namespace:
-		j.raise(ruleIdentity, "revision %d is deployed in %s, but the newest is in %s", j.Deployed, h.current().release.Namespace, j.Namespace)
+		j.raise(ruleIdentity, "revision %d is deployed in %s, but the newest is in %s",
+			j.Deployed, h.current().release.Namespace, j.Namespace)
 	}
 	return !j.blocked()
 }

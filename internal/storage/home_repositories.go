@@ -99,7 +99,8 @@ func (r *Result) mergeRepositories(homes Homes) ([]byte, error) {
 			}
 			credentials := []string{"username", "password", "certFile", "keyFile", "caFile"}
 			if address(merged.Repositories[i]) != address(entry) || slices.ContainsFunc(credentials, differs) {
-				r.Findings = append(r.Findings, ruleHomeConflict.At(source, 0, "repository %s has another URL or other credentials in Helm v3", name))
+				r.Findings = append(r.Findings, ruleHomeConflict.At(source, 0,
+					"repository %s has another URL or other credentials in Helm v3", name))
 			}
 			continue
 		}

@@ -91,7 +91,8 @@ func (r *Result) table(w io.Writer, verbose bool) {
 		if o.Adopted > 0 {
 			work += fmt.Sprintf(" (objects to adopt: %d)", o.Adopted)
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%d\t%s\t%s\n", rules.Inert(o.ID()), rules.Inert(o.Tiller.String()), o.Status, o.Stored, o.State, work)
+		fmt.Fprintf(table, "%s\t%s\t%s\t%d\t%s\t%s\n",
+			rules.Inert(o.ID()), rules.Inert(o.Tiller.String()), o.Status, o.Stored, o.State, work)
 	}
 	// The writer is a strings.Builder.
 	_ = table.Flush()

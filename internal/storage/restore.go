@@ -155,10 +155,11 @@ func (w *writer) restoreObject(ctx context.Context, r *Result, o *unstructured.U
 		unstructured.RemoveNestedField(o.Object, "spec", "clusterIP")
 		unstructured.RemoveNestedField(o.Object, "spec", "clusterIPs")
 	}
-	err := w.live.Request(ctx, "create", kind.WithVersion(""), o.GetNamespace(), o.GetName(), func(objects dynamic.ResourceInterface) error {
-		_, err := objects.Create(ctx, o, metav1.CreateOptions{})
-		return err
-	})
+	err := w.live.Request(ctx, "create", kind.WithVersion(""), o.GetNamespace(), o.GetName(),
+		func(objects dynamic.ResourceInterface) error {
+			_, err := objects.Create(ctx, o, metav1.CreateOptions{})
+			return err
+		})
 	if err != nil && !apierrors.IsAlreadyExists(err) {
 		r.Partial = len(r.Actions) > 0 || !cluster.Refused(err)
 		return err

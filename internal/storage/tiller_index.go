@@ -213,7 +213,8 @@ func (c *tillerIndex) checkCollision(j *job) {
 }
 
 func (c *tillerIndex) tillerRuns(store cluster.Store) bool {
-	return c.unseen != nil || slices.ContainsFunc(c.controllers.Tillers, func(t cluster.Tiller) bool { return t.Store == store && t.Running })
+	runs := func(t cluster.Tiller) bool { return t.Store == store && t.Running }
+	return c.unseen != nil || slices.ContainsFunc(c.controllers.Tillers, runs)
 }
 
 type releaseKey struct {

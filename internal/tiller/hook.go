@@ -60,7 +60,8 @@ func mapHook(old *hapi.Hook, tests *hapi.TestSuite, c *clock) (*release.Hook, er
 	isTest := slices.Contains(old.Events, hapi.Hook_RELEASE_TEST_SUCCESS) || slices.Contains(old.Events, hapi.Hook_RELEASE_TEST_FAILURE)
 	for _, run := range tests.GetResults() {
 		if isTest && run.Name == old.Name {
-			hook.LastRun = release.HookExecution{StartedAt: c.time(run.StartedAt), CompletedAt: c.time(run.CompletedAt), Phase: phases[run.Status]}
+			hook.LastRun = release.HookExecution{StartedAt: c.time(run.StartedAt), CompletedAt: c.time(run.CompletedAt),
+				Phase: phases[run.Status]}
 		}
 	}
 	return hook, nil

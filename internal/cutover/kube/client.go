@@ -194,9 +194,12 @@ func (c *Client) DeleteIfUnchanged(ctx context.Context, seen *Object) error {
 	return err
 }
 
-// Histories returns one Helm's releases by name, from a namespace or from all.
-func (c *Client) Histories(ctx context.Context, selector, namespace string, drivers ...cluster.Driver) (map[string][]*cluster.History, error) {
-	byName := map[string][]*cluster.History{}
+// Histories are one Helm's releases by name.
+type Histories map[string][]*cluster.History
+
+// Histories returns the releases from a namespace or from all.
+func (c *Client) Histories(ctx context.Context, selector, namespace string, drivers ...cluster.Driver) (Histories, error) {
+	byName := Histories{}
 	for _, driver := range drivers {
 		all, err := cluster.Index(ctx, c.Live, cluster.Store{Namespace: namespace, Driver: driver}, selector, nil)
 		if err != nil {
