@@ -35,7 +35,8 @@ func (s *Server) InstallCRD(tb testing.TB, group, version, kind string) {
 			}},
 		},
 	}
-	if _, err := envtest.InstallCRDs(s.Config, envtest.CRDInstallOptions{CRDs: []*apiextensionsv1.CustomResourceDefinition{crd}}); err != nil {
+	opts := envtest.CRDInstallOptions{CRDs: []*apiextensionsv1.CustomResourceDefinition{crd}}
+	if _, err := envtest.InstallCRDs(s.Config, opts); err != nil {
 		tb.Fatal(err)
 	}
 }

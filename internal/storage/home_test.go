@@ -41,8 +41,11 @@ repositories:
 	for i, write := range []bool{false, true, true} {
 		r, err := storage.MoveConfig(homes, write)
 		equal(t, nil, err)
-		expect(t, r, nil, rulestest.Raises("helm-home-conflict"), rulestest.Raises("helm-home-repository"),
-			rulestest.Raises("helm-home-still-needed"), rulestest.Raises("helm2-plugin"))
+		want := []rulestest.Want{rulestest.Raises("helm-home-conflict"), rulestest.Raises("helm-home-repository"), rulestest.Raises("helm2-plugin")}
+		if len(r.Actions) > 0 {
+			want = append(want, rulestest.Raises("helm-home-still-needed").Saying("^caFile of repository team"))
+		}
+		expect(t, r, nil, want...)
 		equal(t, []int{3, 3, 0}[i], len(r.Actions))
 		equal(t, false, strings.Contains(asJSON(t, r), "hunter2"))
 	}

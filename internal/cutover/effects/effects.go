@@ -74,29 +74,6 @@ func ID(o *kube.Object) kube.Ref {
 	return r
 }
 
-// immutable adds to the fields that package hazard knows.
-var immutable = map[string][]string{
-	"StatefulSet":           {"spec.serviceName", "spec.podManagementPolicy"},
-	"PersistentVolumeClaim": {"spec.storageClassName", "spec.accessModes", "spec.volumeMode", "spec.volumeName"},
-	"Service":               {"spec.clusterIP"},
-	"Secret":                {"type"},
-	"RoleBinding":           {"roleRef"},
-	"ClusterRoleBinding":    {"roleRef"},
-	"StorageClass":          {"provisioner", "parameters", "reclaimPolicy", "volumeBindingMode"},
-	"Job":                   {"spec.completions"},
-}
-
-func immutableFields(o *kube.Object) [][]string {
-	paths := hazard.ImmutableFields(o.GetKind(), kube.Field(o, "spec", "selector") != nil)
-	for _, path := range immutable[o.GetKind()] {
-		paths = append(paths, strings.Split(path, "."))
-	}
-	if kube.IsTrue(o, "immutable") {
-		paths = append(paths, []string{"data"}, []string{"stringData"}, []string{"binaryData"})
-	}
-	return paths
-}
-
 // Compare says what applying after in place of before does on Kubernetes 1.minor. live holds the workloads as they are.
 func Compare(before, after []*kube.Object, live kube.Snapshot, minor int) (all []Effect) {
 	removed := map[kube.Ref]bool{}
@@ -132,7 +109,7 @@ func on(o *kube.Object, kind Kind, detail string) Effect {
 
 // update says what becomes of an object that both manifests have. running is nil unless it is a live workload.
 func update(was, o, running *kube.Object) (all []Effect) {
-	for _, path := range immutableFields(was) {
+	for _, path := range hazard.ImmutablePaths(was.Object) {
 		from, to := kube.Field(was, path...), kube.Field(o, path...)
 		// What the old manifest left to the server's default may now be spelt out.
 		defaulted := from == nil || kube.Field(was, "spec", "selector") == nil
