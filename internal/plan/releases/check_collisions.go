@@ -14,6 +14,7 @@ import (
 	"fluxmigrate/internal/plan/place"
 	"fluxmigrate/internal/rules"
 	"fluxmigrate/internal/tree"
+	"fluxmigrate/internal/verify"
 	"fluxmigrate/report"
 )
 
@@ -56,14 +57,6 @@ func (r *release) helmKey() string { return r.spec.Target(r.Namespace()) + "/" +
 // usualChartName is the name that Flux v2 gives to the HelmChart of an inline chart.
 func usualChartName(o *inventory.Object) string { return o.Namespace() + "-" + o.ID.Name }
 
-func migratedHelmName(o *inventory.Object) string {
-	spec := manifest.Get(o.Read(), "spec")
-	if target := manifest.Str(spec, "targetNamespace"); target != "" {
-		return cmp.Or(manifest.Str(spec, "releaseName"), target+"-"+o.ID.Name)
-	}
-	return cmp.Or(manifest.Str(spec, "releaseName"), o.ID.Name)
-}
-
 // checkCollisions makes sure that no converted release takes a name that is in use in one of its clusters.
 func checkCollisions(x *index) {
 	byKey, byHelmKey, byChart := map[string][]*inventory.Object{}, map[string][]*inventory.Object{}, map[string][]*inventory.Object{}
@@ -76,7 +69,7 @@ func checkCollisions(x *index) {
 		add(r.Object, r.helmKey())
 	}
 	for _, o := range x.migrated {
-		add(o, cmp.Or(manifest.Str(o.Read(), "spec", "storageNamespace"), o.Namespace())+"/"+migratedHelmName(o))
+		add(o, cmp.Or(manifest.Str(o.Read(), "spec", "storageNamespace"), o.Namespace())+"/"+verify.HelmName(x.repo, o))
 	}
 	for _, o := range x.repo.Objects {
 		if o.ID.Kind == fluxapi.HelmChart && fluxapi.IsSource(o.ID) {

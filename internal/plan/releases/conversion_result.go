@@ -6,6 +6,7 @@ import (
 
 	"fluxmigrate/internal/inventory"
 	"fluxmigrate/internal/tree"
+	"fluxmigrate/internal/verify"
 	"fluxmigrate/report"
 )
 
@@ -30,7 +31,7 @@ func (c *conversion) result(changes []tree.Change) Result {
 	for _, o := range c.index.migrated {
 		if c.repo.WithinPaths(o) && c.repo.MatchesSelect(o) {
 			row := Row(o)
-			row.HelmName, row.Status = migratedHelmName(o), report.Migrated
+			row.HelmName, row.Status = verify.HelmName(c.repo, o), report.Migrated
 			result.Releases = append(result.Releases, row)
 		}
 	}

@@ -2,6 +2,7 @@ package releases
 
 import (
 	"slices"
+	"strings"
 	"testing"
 
 	"fluxmigrate/internal/config"
@@ -148,5 +149,15 @@ func TestBlameTakesTheFewestReleases(t *testing.T) {
 		if !slices.Equal(got, tc.want) {
 			t.Errorf("%s: got %v, want %v", name, got, tc.want)
 		}
+	}
+}
+
+func TestAMigratedReleaseHasTheHelmNameThatFluxGivesIt(t *testing.T) {
+	name := strings.Repeat("a", 55)
+	text := "apiVersion: helm.toolkit.fluxcd.io/v2\nkind: HelmRelease\nmetadata: {name: " + name + ", namespace: shop}\nspec: {}\n"
+	rows := planOf(t, open(t, files{"r.yaml": text}.tree(), config.Config{})).Releases
+	// Flux keeps 40 characters of a name past Helm's limit, and adds a hash.
+	if len(rows) != 1 || len(rows[0].HelmName) != maxHelmName || !strings.HasPrefix(rows[0].HelmName, name[:40]+"-") {
+		t.Errorf("got %+v", rows)
 	}
 }
