@@ -42,7 +42,10 @@ func (f files) distort(random *rand.Rand) {
 		if manifest.IsMap(into) {
 			at |= 1
 		}
-		others := []*manifest.Node{manifest.Null(), manifest.Map(), manifest.Seq(), manifest.String(""), manifest.Int(7), manifest.Copy(from), manifest.Copy(from.Content[len(from.Content)-1])}
+		others := []*manifest.Node{
+			manifest.Null(), manifest.Map(), manifest.Seq(), manifest.String(""), manifest.Int(7),
+			manifest.Copy(from), manifest.Copy(from.Content[len(from.Content)-1]),
+		}
 		into.Content[at] = others[random.IntN(len(others))]
 		f[name] = ""
 		for _, doc := range docs {

@@ -68,7 +68,8 @@ func startImageController(t *testing.T, s *kubetest.Server, program string, args
 	t.Helper()
 	cmd := exec.Command(filepath.Join("..", "bin", program), append(args, "--metrics-addr=0", "--health-addr=127.0.0.1:0")...)
 	var output bytes.Buffer
-	cmd.Env, cmd.Stdout, cmd.Stderr = []string{"KUBECONFIG=" + s.Kubeconfig, "HOME=" + t.TempDir(), "TMPDIR=" + t.TempDir()}, &output, &output
+	cmd.Stdout, cmd.Stderr = &output, &output
+	cmd.Env = []string{"KUBECONFIG=" + s.Kubeconfig, "HOME=" + t.TempDir(), "TMPDIR=" + t.TempDir()}
 	if err := cmd.Start(); err != nil {
 		t.Fatalf("%v; run `make test-images`", err)
 	}
@@ -158,7 +159,8 @@ func TestPeersImageControllers(t *testing.T) {
 	}
 	s.CreateYAML(t, "", "{apiVersion: v1, kind: Namespace, metadata: {name: flux-system}}")
 	s.CreateYAML(t, "flux-system", fmt.Sprintf(
-		"{apiVersion: source.toolkit.fluxcd.io/v1, kind: GitRepository, metadata: {name: flux-sync}, spec: {interval: 1m, url: %q, ref: {branch: main}}}",
+		"{apiVersion: source.toolkit.fluxcd.io/v1, kind: GitRepository, metadata: {name: flux-sync}, "+
+			"spec: {interval: 1m, url: %q, ref: {branch: main}}}",
 		serveGit(t, work)+"/deploy.git"))
 	var policies []*unstructured.Unstructured
 	for _, o := range inventory.Unwrap((*inventory.Handle)(plan.Result())).Objects {
@@ -175,7 +177,8 @@ func TestPeersImageControllers(t *testing.T) {
 		want = append(want, strings.TrimSpace(line))
 		wantTags = append(wantTags, strings.TrimSpace(line[strings.LastIndexAny(line, " :")+1:]))
 	}
-	startImageController(t, s, "image-reflector-controller", "--storage-path="+t.TempDir(), "--storage-value-log-file-size=1048576", "--requeue-dependency=1s")
+	startImageController(t, s, "image-reflector-controller",
+		"--storage-path="+t.TempDir(), "--storage-value-log-file-size=1048576", "--requeue-dependency=1s")
 	for _, policy := range policies {
 		kubetest.Eventually(t, func() error {
 			if err := s.Client.Get(t.Context(), client.ObjectKeyFromObject(policy), policy); err != nil {

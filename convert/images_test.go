@@ -58,7 +58,8 @@ spec:
 	expect := func(rule, text string) {
 		t.Helper()
 		plan, _ := repository.converted(t, config.Config{Images: true, CheckRegistry: true})
-		if !slices.ContainsFunc(plan.report.Findings, func(f report.Finding) bool { return f.Rule == rule && strings.Contains(f.Message, text) }) {
+		says := func(f report.Finding) bool { return f.Rule == rule && strings.Contains(f.Message, text) }
+		if !slices.ContainsFunc(plan.report.Findings, says) {
 			t.Errorf("no %s says %q in %+v", rule, text, plan.report.Findings)
 		}
 	}

@@ -1,6 +1,10 @@
 package convert
 
 import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
 	"testing"
 
 	"fluxmigrate/inspect"
@@ -37,4 +41,12 @@ func (f files) converted(tb testing.TB, c config.Config) (*Plan, files) {
 		after[name] = string(raw)
 	}
 	return plan, after
+}
+
+func (f files) String() string {
+	var b strings.Builder
+	for _, name := range slices.Sorted(maps.Keys(f)) {
+		fmt.Fprintf(&b, "-- %s --\n%s", name, f[name])
+	}
+	return b.String()
 }

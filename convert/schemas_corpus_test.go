@@ -37,7 +37,8 @@ func specSchemas(t *testing.T, dir string) map[manifest.ID]*jsonschema.Schema {
 			if err := compiler.AddResource("spec.json", manifest.Data(spec)); err != nil {
 				t.Fatal(err)
 			}
-			id := manifest.ID{APIVersion: manifest.Str(crd, "group") + "/" + manifest.Str(version, "name"), Kind: manifest.Str(crd, "names", "kind")}
+			api := manifest.Str(crd, "group") + "/" + manifest.Str(version, "name")
+			id := manifest.ID{APIVersion: api, Kind: manifest.Str(crd, "names", "kind")}
 			schemas[id] = compiler.MustCompile("spec.json")
 		}
 	}

@@ -51,7 +51,10 @@ func TestProblems(t *testing.T) {
 
 func TestValuesFromStartsWithValueFileSecrets(t *testing.T) {
 	got := read(t, third, "valuesFrom: [{chartFileRef: {path: a, optional: true}}], valueFileSecrets: [{name: b}]").ValuesFrom
-	want := []ValuesRef{{Kind: Secret, Name: "b", List: "valueFileSecrets"}, {Kind: ChartFile, Path: "a", Optional: true, List: "valuesFrom"}}
+	want := []ValuesRef{
+		{Kind: Secret, Name: "b", List: "valueFileSecrets"},
+		{Kind: ChartFile, Path: "a", Optional: true, List: "valuesFrom"},
+	}
 	if !slices.Equal(got, want) {
 		t.Errorf("got %+v", got)
 	}

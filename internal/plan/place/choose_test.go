@@ -20,7 +20,7 @@ func user(name string) string {
 // overlays has a base with one user, which two clusters build with some more text in their kustomizations.
 func overlays(dev, prod string) files {
 	return files{
-		".flux.yaml":              "version: 1\npatchUpdated:\n  generators: [{command: kustomize build .}]\n  patchFile: flux-patch.yaml\n",
+		".flux.yaml":              "version: 1\npatchUpdated: {generators: [{command: kustomize build .}], patchFile: p.yaml}\n",
 		"base/kustomization.yaml": "resources: [user.yaml]\n",
 		"base/user.yaml":          user("user"),
 		"dev/kustomization.yaml":  "resources: [../base]\n" + dev,

@@ -81,7 +81,9 @@ func checkCollisions(x *index) {
 			continue
 		}
 		others := func(all []*inventory.Object) []*inventory.Object {
-			return slices.DeleteFunc(slices.Clone(all), func(o *inventory.Object) bool { return o == r.Object || !mayShareCluster(x, r, o) })
+			return slices.DeleteFunc(slices.Clone(all), func(o *inventory.Object) bool {
+				return o == r.Object || !mayShareCluster(x, r, o)
+			})
 		}
 		sameName := others(byKey[r.Key()])
 		reportCollision(x, r, sameName, "%s is also defined at %s", r.Key())

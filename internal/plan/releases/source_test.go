@@ -51,7 +51,8 @@ func TestEachKindOfSource(t *testing.T) {
 				t.Errorf("got %s with\n%s", s.name, manifest.Encode(spec))
 			}
 			written := edit.Object(opt.target, tc.kind.objectKind(), "flux-system", s.name, spec)
-			if key := existingKey(&inventory.Object{ID: manifest.IDOf(written), Origin: manifest.Object{Node: written}}); key != s.location() {
+			key := existingKey(&inventory.Object{ID: manifest.IDOf(written), Origin: manifest.Object{Node: written}})
+			if key != s.location() {
 				t.Errorf("it is read back as %#v", key)
 			}
 		})

@@ -1,4 +1,4 @@
-package convert
+package releases
 
 import (
 	"cmp"
@@ -47,7 +47,8 @@ func (g *randomRepository) settings(r randomRelease) []string {
 		"timeout: " + g.pick("60", "300", "900"), "forceUpgrade: " + g.pick("true", "false"),
 		"rollback: " + g.pick("{enable: true}", "{enable: false}", "{enable: true, wait: true, timeout: 30}", "{disableHooks: true}"),
 		"valueFileSecrets: " + g.pick("[{name: s1}]", "[{name: s1}, {name: s2}]", "[]"),
-		"valuesFrom: " + g.pick("[{configMapKeyRef: {name: c1}}]", "[{secretKeyRef: {name: s3, key: k, optional: true}}, {configMapKeyRef: {name: c2}}]"),
+		"valuesFrom: " + g.pick("[{configMapKeyRef: {name: c1}}]",
+			"[{secretKeyRef: {name: s3, key: k, optional: true}}, {configMapKeyRef: {name: c2}}]"),
 		"releaseName: " + r.name + g.pick("-a", "-b"),
 	}
 	if r.apiVersion == "helm.fluxcd.io/v1" {
@@ -90,7 +91,8 @@ func (g *randomRepository) patches(dir string) string {
 		switch g.IntN(4) {
 		case 0:
 			name := fmt.Sprintf("patch%d.yaml", i)
-			spec := slices.Concat(g.settings(r), g.some("chart: {"+key+": '"+value+"'}"), []string{"values: {from: " + dir + ", base: null}"})
+			spec := slices.Concat(g.settings(r), g.some("chart: {"+key+": '"+value+"'}"),
+				[]string{"values: {from: " + dir + ", base: null}"})
 			g.files[dir+"/"+name], text = r.document(spec), text+"- path: "+name+"\n"
 		case 1:
 			ops := fmt.Sprintf("- {op: add, path: /spec/chart/%s, value: '%s'}\n", key, value)
@@ -102,9 +104,11 @@ func (g *randomRepository) patches(dir string) string {
 		case 2:
 			every := randomRelease{name: "any", apiVersion: "flux.weave.works/v1beta1"}
 			spec := slices.DeleteFunc(g.settings(every), func(s string) bool { return strings.HasPrefix(s, "releaseName") })
-			text += "- target: " + g.pick("{kind: HelmRelease}", "{group: helm.fluxcd.io}") + "\n  patch: |\n" + indented(every.document(append(spec, "values: {all: "+dir+"}")))
+			text += "- target: " + g.pick("{kind: HelmRelease}", "{group: helm.fluxcd.io}") + "\n  patch: |\n" +
+				indented(every.document(append(spec, "values: {all: "+dir+"}")))
 		default:
-			text += "- target: " + g.pick(target, "{kind: HelmRelease}") + "\n  patch: |\n" + indented("- {op: add, path: /spec/values/list/-, value: "+dir+"}")
+			text += "- target: " + g.pick(target, "{kind: HelmRelease}") + "\n  patch: |\n" +
+				indented("- {op: add, path: /spec/values/list/-, value: "+dir+"}")
 		}
 	}
 	return text
@@ -114,12 +118,14 @@ func newRandomRepository(seed int) *randomRepository {
 	g := &randomRepository{Rand: rand.New(rand.NewPCG(uint64(seed), 0)), files: files{}}
 	var docs []string
 	for i := range g.IntN(3) + 1 {
-		r := randomRelease{fmt.Sprintf("app%d", i), g.pick("", "shop"), g.pick("helm.fluxcd.io/v1", "helm.fluxcd.io/v1", "flux.weave.works/v1beta1"), g.IntN(3) == 0}
+		r := randomRelease{fmt.Sprintf("app%d", i), g.pick("", "shop"),
+			g.pick("helm.fluxcd.io/v1", "helm.fluxcd.io/v1", "flux.weave.works/v1beta1"), g.IntN(3) == 0}
 		chart := "chart: {repository: 'https://one.example.com', name: app, version: 1.0.0}"
 		if r.git {
 			chart = "chart: {git: 'git@git.example.com:shop/app', path: chart}"
 		}
-		g.releases, docs = append(g.releases, r), append(docs, r.document(append(g.settings(r), chart, "values:\n    base: 1\n    list: []\n    empty:")))
+		g.releases = append(g.releases, r)
+		docs = append(docs, r.document(append(g.settings(r), chart, "values:\n    base: 1\n    list: []\n    empty:")))
 	}
 	g.files["base/releases.yaml"], g.files["base/kustomization.yaml"] = strings.Join(docs, "---\n"), "resources: [releases.yaml]\n"
 	g.files["extra/kustomization.yaml"] = "apiVersion: kustomize.config.k8s.io/v1alpha1\nkind: Component\n" + g.patches("extra")
@@ -163,14 +169,6 @@ func (f files) build(t *testing.T, dir string) map[manifest.ID]*manifest.Node {
 	return objects
 }
 
-func (f files) String() string {
-	var b strings.Builder
-	for _, name := range slices.Sorted(maps.Keys(f)) {
-		fmt.Fprintf(&b, "-- %s --\n%s", name, f[name])
-	}
-	return b.String()
-}
-
 // TestRandomOverlaysConvert needs every release to pass the converter's own comparison, at once and one at a time. It
 // then builds both sides again, to check what matters most with no code of this project.
 func TestRandomOverlaysConvert(t *testing.T) {
@@ -179,7 +177,9 @@ func TestRandomOverlaysConvert(t *testing.T) {
 			g := newRandomRepository(seed)
 			t.Cleanup(func() {
 				if t.Failed() {
-					t.Log("\n" + g.files.String())
+					for _, name := range slices.Sorted(maps.Keys(g.files)) {
+						t.Logf("-- %s --\n%s", name, g.files[name])
+					}
 				}
 			})
 			atOnce := convertWhole(t, g.files, nil)
@@ -201,10 +201,18 @@ func TestRandomOverlaysConvert(t *testing.T) {
 
 func convertWhole(t *testing.T, f files, selection []string) files {
 	t.Helper()
-	plan, after := f.converted(t, config.Config{Select: selection})
-	for _, finding := range plan.Report().Findings {
+	result := planOf(t, open(t, f.tree(), config.Config{Select: selection}))
+	for _, finding := range result.Findings {
 		if finding.Severity == report.Blocker {
 			t.Fatalf("with --select %v: %s:%d: %s: %s", selection, finding.File, finding.Line, finding.Release, finding.Message)
+		}
+	}
+	after := maps.Clone(f)
+	for _, c := range result.Changes {
+		if c.After == nil {
+			delete(after, c.Path)
+		} else {
+			after[c.Path] = c.After.Text()
 		}
 	}
 	return after
@@ -233,8 +241,10 @@ func compareBuilds(t *testing.T, before, after map[manifest.ID]*manifest.Node) {
 			delete(unused, chartID)
 		}
 		ref := manifest.Get(chart, "sourceRef")
-		source := manifest.ID{Kind: manifest.Str(ref, "kind"), Namespace: cmp.Or(manifest.Str(ref, "namespace"), namespace), Name: manifest.Str(ref, "name")}
-		if url := manifest.Str(after[source], "spec", "url"); url != cmp.Or(manifest.Str(was, "chart", "repository"), "ssh://git@git.example.com/shop/app") {
+		namespace = cmp.Or(manifest.Str(ref, "namespace"), namespace)
+		source := manifest.ID{Kind: manifest.Str(ref, "kind"), Namespace: namespace, Name: manifest.Str(ref, "name")}
+		url := manifest.Str(after[source], "spec", "url")
+		if url != cmp.Or(manifest.Str(was, "chart", "repository"), "ssh://git@git.example.com/shop/app") {
 			t.Errorf("%s: its source %s has the URL %q", id, source, url)
 		}
 		delete(unused, id)
