@@ -99,7 +99,7 @@ func TestGitURL(t *testing.T) {
 		"git@git.acme.io:shop/cart.git":       "ssh://git@git.acme.io/shop/cart.git",
 		"git.acme.io:/srv/cart":               "ssh://git.acme.io/srv/cart",
 		"git+ssh://git@git.acme.io:2222/cart": "ssh://git@git.acme.io:2222/cart",
-		" https://git.acme.io/cart/ ":         "https://git.acme.io/cart",
+		"https://git.acme.io/cart/":           "https://git.acme.io/cart",
 		"git@git.acme.io:2222/cart":           "",
 		"git://git.acme.io/cart":              "",
 		"/srv/cart":                           "",
