@@ -10,8 +10,8 @@ import (
 
 	"fluxmigrate/internal/cluster"
 	"fluxmigrate/internal/fluxapi"
+	"fluxmigrate/internal/fluxmodel"
 	"fluxmigrate/internal/inventory"
-	"fluxmigrate/internal/legacy"
 	"fluxmigrate/internal/manifest"
 	"fluxmigrate/internal/rules"
 	"fluxmigrate/report"
@@ -57,17 +57,9 @@ func (id identity) String() string { return id.namespace + "/" + id.name }
 
 // identityOf returns the Helm release that an object of either Flux asks for, if the object is in that namespace.
 func identityOf(o *inventory.Object, namespace string) identity {
-	n := o.Read()
-	if fluxapi.IsLegacy(o.ID) {
-		spec := legacy.Read(n)
-		return identity{spec.Target(namespace), spec.HelmName(namespace, o.ID.Name)}
-	}
-	id := identity{namespace, o.ID.Name}
-	if target := manifest.Str(n, "spec", "targetNamespace"); target != "" {
-		id = identity{target, target + "-" + o.ID.Name}
-	}
-	id.name = cmp.Or(manifest.Str(n, "spec", "releaseName"), id.name)
-	return id
+	// An older Flux does not shorten a long name, but then Helm refuses it, and there is no release to find.
+	id := fluxmodel.ReadIdentity(o, namespace, fluxapi.Newest())
+	return identity{id.Namespace, id.Name}
 }
 
 // identities adds the releases that a live object's status names.

@@ -5,26 +5,28 @@ import (
 	"maps"
 	"reflect"
 	"slices"
-	"strings"
 
+	"fluxmigrate/internal/fluxmodel"
 	"fluxmigrate/internal/inventory"
-	"fluxmigrate/internal/manifest"
 )
 
 // compareValues returns the keys of running values that the tree lacks or sets otherwise, and those that may come from
 // a source that it does not hold.
 func compareValues(repo *inventory.Repository, o *inventory.Object, running map[string]any) (differing, unknown []string) {
-	inline := manifest.Get(o.Read(), "spec", "values")
-	values, complete := repo.ValuesOf(o)
-	if !complete { // Only these are sure to win.
-		values = inline
-	}
-	wanted, _ := manifest.Data(values).(map[string]any)
-	if manifest.IsSeq(inline) { // The first operators made a string under one key of each item.
-		wanted = map[string]any{}
-		for _, item := range manifest.Items(inline) {
-			wanted[strings.TrimSpace(manifest.Str(item, "name"))] = strings.TrimSpace(manifest.Str(item, "value"))
+	release, complete := fluxmodel.ReadLegacy(repo, o), true
+	_, wanted, skipped := release.Compose(func(l fluxmodel.Layer) (string, bool) {
+		if l.Kind == fluxmodel.URL {
+			if f := repo.FileForURL(l.Name); f != nil {
+				return f.Text(), true
+			}
 		}
+		// A chart's files are not read, so even an optional one leaves the values unknown.
+		complete = complete && l.Kind != fluxmodel.ChartFile
+		return fluxmodel.NewValueObjects(repo).Read(o, l)
+	})
+	complete = complete && len(skipped) == 0
+	if !complete { // Only these are sure to win.
+		wanted = release.InlineValues()
 	}
 	var walk func(prefix string, running, wanted map[string]any)
 	walk = func(prefix string, running, wanted map[string]any) {
