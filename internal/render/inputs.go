@@ -59,7 +59,7 @@ func refOf(c fluxmodel.Chart) charts.Ref {
 // which the chart was downloaded, and whose credentials may have moved to a Secret.
 func laterChart(p verify.Pair) fluxmodel.Chart {
 	c := p.After.Chart
-	if c.Kind == p.Before.Chart.Kind && repourl.Helm(c.URL) == repourl.Helm(p.Before.Chart.URL) {
+	if c.URL != p.Before.Chart.URL && c.Kind == p.Before.Chart.Kind && repourl.Helm(c.URL) == repourl.Helm(p.Before.Chart.URL) {
 		c.URL = p.Before.Chart.URL
 	}
 	return c

@@ -58,8 +58,8 @@ func FetchCharts(repo *inventory.Repository, releases func() []*inventory.Object
 // FetchPairs is FetchCharts for both sides of a migration that is done, and whose charts may differ.
 func FetchPairs(before, after *inventory.Repository, pairs []verify.Pair) (*charts.Library, error) {
 	library, err := charts.Open(before.Config.ChartsDir, before.Config.ChartCache)
-	if err != nil {
-		return nil, err
+	if err != nil || before.Config.ChartCache == "" {
+		return library, err
 	}
 	var was, is []charts.Ref
 	for _, p := range pairs {
