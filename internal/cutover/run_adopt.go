@@ -106,17 +106,26 @@ const (
 	upgradeFailed  upgradeState = "failed"
 )
 
-// upgradeStateOf says done once both the HelmRelease and Helm's records show an upgrade of the same release. It looks at
-// the records only if the HelmRelease is Ready. failure completes a sentence that begins with the release.
-func upgradeStateOf(e *journal.Entry, status kube.Status, history *cluster.History) (state upgradeState, failure string) {
+// reportedFailure is what the HelmRelease alone shows to have gone wrong, or "". It completes a sentence about the release.
+func reportedFailure(status kube.Status) string {
 	ready, released := status.Ready, status.Released
 	switch {
 	case strings.HasPrefix(released.Reason, "Install"):
-		return upgradeFailed, "was taken for a new release, and not upgraded (" + released.Reason + ")"
+		return "was taken for a new release, and not upgraded (" + released.Reason + ")"
 	case released.Status == metav1.ConditionFalse:
-		return upgradeFailed, "failed its first upgrade (" + released.Reason + "), which may have changed some of its objects"
+		return "failed its first upgrade (" + released.Reason + "), which may have changed some of its objects"
 	case status.IsStalled() || (ready.Status == metav1.ConditionFalse && ready.Reason == helmv2.TestFailedReason):
-		return upgradeFailed, "cannot become Ready (" + ready.Reason + ")"
+		return "cannot become Ready (" + ready.Reason + ")"
+	}
+	return ""
+}
+
+// upgradeStateOf says done once both the HelmRelease and Helm's records show an upgrade of the same release. It needs
+// the records only if the HelmRelease is Ready and reports no failure.
+func upgradeStateOf(e *journal.Entry, status kube.Status, history *cluster.History) (state upgradeState, failure string) {
+	switch failure := reportedFailure(status); {
+	case failure != "":
+		return upgradeFailed, failure
 	case !status.IsReady():
 		return upgradeRunning, ""
 	case history == nil || history.Latest().Version <= e.Before || history.Latest().Status != release.StatusDeployed:
@@ -132,7 +141,8 @@ func (r *run) observeUpgrade(ctx context.Context, rel *plannedRelease) (status k
 		return status, nil, errors.Join(err, fmt.Errorf("cannot see %s any more", rel.Ref()))
 	}
 	status = kube.StatusOf(o)
-	if status.IsReady() {
+	// No request that may fail comes between a reported failure and the suspension.
+	if status.IsReady() && reportedFailure(status) == "" {
 		history, err = r.historyOf(ctx, rel.Entry, nil)
 	}
 	return status, history, err
