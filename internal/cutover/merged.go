@@ -89,7 +89,7 @@ func (m *merge) begin(ctx context.Context) error {
 	m.journal.Merged, m.journal.Branch = m.plan.commit, m.SyncBranch
 	for _, r := range refs {
 		if live[r] == nil {
-			m.journal.AddCreated(r)
+			m.journal.Created = appendNew(m.journal.Created, r)
 		}
 	}
 	if err := m.enter(ctx, journal.Syncing); err != nil {

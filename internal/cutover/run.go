@@ -59,7 +59,7 @@ func (r *run) begin(ctx context.Context) error {
 	}
 	for _, rel := range r.plan.releases {
 		for _, o := range rel.needs {
-			j.AddCreated(kube.RefOf(o))
+			j.Created = appendNew(j.Created, kube.RefOf(o))
 		}
 	}
 	if err := r.enter(ctx, journal.HandingOver); err != nil {

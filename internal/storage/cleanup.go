@@ -95,7 +95,9 @@ func Cleanup(ctx context.Context, live *cluster.Live, opts CleanupOptions) (*Res
 		r.Partial = err != nil && (r.Partial || len(r.Actions) > 0)
 	} else if !opts.Write {
 		for _, t := range tillers {
-			r.Actions = append(r.Actions, t.actions("remove")...)
+			for _, o := range t.objects {
+				r.Actions = append(r.Actions, describe("remove", o))
+			}
 		}
 	}
 	r.Findings = append(r.Findings, c.findings...)

@@ -34,14 +34,6 @@ func describe(verb string, o *unstructured.Unstructured) string {
 	return fmt.Sprintf("%s %s %s/%s", verb, o.GetKind(), o.GetNamespace(), o.GetName())
 }
 
-func (r removal) actions(verb string) []string {
-	var all []string
-	for _, o := range r.objects {
-		all = append(all, describe(verb, o))
-	}
-	return all
-}
-
 func (c *cleaner) planRemovals(ctx context.Context, index []*cluster.History) ([]removal, error) {
 	if !c.opts.RemoveTiller {
 		return nil, nil

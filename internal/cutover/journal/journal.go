@@ -140,13 +140,6 @@ func (j *Journal) Entry(key string) *Entry {
 // AllRounds returns the releases of the earlier rounds, and then those of this one.
 func (j *Journal) AllRounds() []*Entry { return slices.Concat(j.Earlier, j.Releases) }
 
-// AddCreated notes an object that a rollback is to delete.
-func (j *Journal) AddCreated(r kube.Ref) {
-	if !slices.Contains(j.Created, r) {
-		j.Created = append(j.Created, r)
-	}
-}
-
 // Next returns the journal of the round that a run works on.
 func (j *Journal) Next() *Journal {
 	if j.Phase.Open() {

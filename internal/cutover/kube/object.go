@@ -147,12 +147,9 @@ func AppliedBy(kind Kind, o *Object) (Ref, bool) {
 	return r, r.Name != "" && r.Namespace != ""
 }
 
-// KustomizationsOf returns the Kustomizations that applied these objects, each once. An object may be nil.
+// KustomizationsOf returns the Kustomizations that applied these objects, each once.
 func KustomizationsOf(objects ...*Object) (all []Ref) {
 	for _, o := range objects {
-		if o == nil {
-			continue
-		}
 		if r, applied := AppliedBy(Kustomization, o); applied && !slices.Contains(all, r) {
 			all = append(all, r)
 		}
