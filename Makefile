@@ -1,26 +1,29 @@
 GO ?= go
 
-.PHONY: build cross test test-race test-corpus lint
+.PHONY: help build cross test test-race test-corpus lint
 
-build:
+build: ## Build bin/migrate
 	$(GO) build -o bin/migrate ./cmd/migrate
 
-test:
+help: ## List these targets
+	@awk -F ':.* ## ' '/^[a-z0-9-]+:.* ## / { printf "%-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+test: ## Run the unit tests and the scenarios
 	$(GO) test ./...
 
-test-race:
+test-race: ## The same with the race detector
 	$(GO) test -race -timeout 30m ./...
 
-cross:
+cross: ## Build for macOS and Windows
 	CGO_ENABLED=0 GOOS=darwin GOARCH=arm64 $(GO) build -o bin/darwin-arm64/ ./cmd/migrate
 	CGO_ENABLED=0 GOOS=windows GOARCH=amd64 $(GO) build -o bin/windows-amd64/ ./cmd/migrate
 
 # CORPUS is a folder with real repositories in corpus/, and each Flux version's CRDs in flux-crds/VERSION/.
-test-corpus:
+test-corpus: ## Convert the real repositories in CORPUS
 	$(if $(CORPUS),,$(error set CORPUS to a folder with corpus/ and flux-crds/))
 	MIGRATE_CORPUS=$(abspath $(CORPUS)) $(GO) test -tags corpus -count 1 -run Corpus -v ./internal/manifest ./convert ./internal/plan/imageauto
 
-lint: bin/golangci-lint
+lint: bin/golangci-lint ## Run golangci-lint and go vet
 	bin/golangci-lint run ./...
 	$(GO) vet -tags corpus,peers,e2e ./...
 

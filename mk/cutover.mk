@@ -4,7 +4,7 @@ E2E_RUN ?= .
 .PHONY: e2e
 
 # fluxd and the operator also need git and kubectl on PATH.
-e2e: build $(E2E_PROGRAMS)
+e2e: build $(E2E_PROGRAMS) ## Hand clusters over with the real controllers; E2E_RUN picks tests
 	$(GO) test -tags e2e -count 1 -timeout 30m -parallel 3 -run '$(E2E_RUN)' -v ./internal/cutover/e2e
 
 bin/helm-operator: tools/operator/go.mod

@@ -3,7 +3,7 @@ VERSION ?= 0.1.0
 
 .PHONY: install uninstall completions release-files rules-doc check-rules-doc test-reports
 
-install: completions
+install: completions ## Install migrate and its completions under PREFIX
 	mkdir -p "$(DESTDIR)$(PREFIX)/bin" "$(DESTDIR)$(PREFIX)/share/bash-completion/completions" \
 		"$(DESTDIR)$(PREFIX)/share/zsh/site-functions" "$(DESTDIR)$(PREFIX)/share/fish/vendor_completions.d"
 	$(GO) build -ldflags "-X main.version=$$(git describe --tags --always --dirty 2>/dev/null)" -o "$(DESTDIR)$(PREFIX)/bin/" ./cmd/migrate
@@ -11,7 +11,7 @@ install: completions
 	install -m 644 bin/release/completions/migrate.zsh "$(DESTDIR)$(PREFIX)/share/zsh/site-functions/_migrate"
 	install -m 644 bin/release/completions/migrate.fish "$(DESTDIR)$(PREFIX)/share/fish/vendor_completions.d/migrate.fish"
 
-uninstall:
+uninstall: ## Remove them
 	cd "$(DESTDIR)$(PREFIX)" && rm -f bin/migrate share/bash-completion/completions/migrate \
 		share/zsh/site-functions/_migrate share/fish/vendor_completions.d/migrate.fish
 
@@ -24,13 +24,13 @@ completions: build
 release-files: completions
 	sed 's/^version: .*/version: $(VERSION)/' packaging/plugin.yaml >bin/release/plugin.yaml
 
-rules-doc: build
+rules-doc: build ## Write docs/rules.md
 	bin/migrate explain -o markdown >docs/rules.md
 
-check-rules-doc: build
+check-rules-doc: build ## Check that docs/rules.md is current
 	bin/migrate explain -o markdown | diff -u docs/rules.md - || { echo 'docs/rules.md is out of date; run make rules-doc'; exit 1; }
 
 # Needs chromium, helm, actionlint and goreleaser on PATH.
-test-reports: build
+test-reports: build ## Test the HTML page in a browser, the Action and the archives
 	$(GO) -C tools/e2e-reports vet -tags e2e .
 	$(GO) -C tools/e2e-reports test -tags e2e -count 1 -timeout 20m .
