@@ -55,7 +55,11 @@ func inValue(f *manifest.File, span report.Span, line int, comment string) (foun
 	if len(f.Docs) == 0 {
 		return false
 	}
-	comment = strings.TrimRight(comment, `"' `)
+	// From its first quote or escape on, the text of a quoted string is not its value.
+	if end := strings.IndexAny(comment, `"'\`); end >= 0 {
+		comment = comment[:end]
+	}
+	comment = strings.TrimSpace(comment)
 	manifest.Walk(f.Docs[f.DocumentAt(line)], func(n *manifest.Node) {
 		found = found || (n.Line >= span.Line && n.Line <= line && strings.Contains(n.Value, comment))
 	})
