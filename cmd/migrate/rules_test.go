@@ -43,7 +43,7 @@ func TestEveryRuleIsRaised(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, rule := range rules.All() {
-		if raisedIn[rule.ID] == "" && !rules.IsRetired(rule.ID) {
+		if raisedIn[rule.ID] == "" {
 			t.Errorf("no test raises %s", rule.ID)
 		}
 		delete(raisedIn, rule.ID)

@@ -13,10 +13,7 @@ import (
 // Rule makes findings of one kind.
 type Rule report.Rule
 
-var (
-	declared = map[string]*Rule{}
-	retired  = map[string]bool{}
-)
+var declared = map[string]*Rule{}
 
 // Declare adds a rule to the list. Call it only to initialise a package-level variable.
 func Declare(r Rule) *Rule {
@@ -26,20 +23,6 @@ func Declare(r Rule) *Rule {
 	declared[r.ID] = &r
 	return &r
 }
-
-// Retire declares a rule that nothing raises any more, so that `explain` and acceptances still know its id.
-// The successor is the rule that a reader should look at instead.
-func Retire(id string, severity report.Severity, title string, successor *Rule) *Rule {
-	retired[id] = true
-	return Declare(Rule{
-		ID: id, Severity: severity, Title: title,
-		Why:    "This rule is retired: no finding has it.",
-		Remedy: "See `" + successor.ID + "`.",
-	})
-}
-
-// IsRetired reports whether a rule was declared with Retire.
-func IsRetired(id string) bool { return retired[id] }
 
 // Raised reports whether a finding is one of this rule.
 func (r *Rule) Raised(f report.Finding) bool { return f.Rule == r.ID }
