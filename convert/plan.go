@@ -6,6 +6,7 @@
 package convert
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"slices"
@@ -111,7 +112,7 @@ func runStages(repo *inventory.Repository, target fluxapi.Target) (*stages, erro
 	}
 	s := &stages{repo: repo, target: target}
 	s.releases = releases.Plan(repo, target, render.NewRenderer(repo, library))
-	s.images, err = imageauto.Plan(repo, target, s.releases.Changes, s.releases.Selected)
+	s.images, err = imageauto.Plan(repo, target, s.releases.Changes, s.releases.Selected).CheckTags(context.Background())
 	if err != nil {
 		return nil, err
 	}

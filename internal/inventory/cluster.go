@@ -38,6 +38,9 @@ type Cluster struct {
 	operators []*Daemon
 }
 
+// IsKnown reports whether a fluxd or the user names the cluster's paths.
+func (c *Cluster) IsKnown() bool { return !c.Assumed }
+
 // Scans reports whether a known cluster applies a plain manifest at a path.
 func (c *Cluster) Scans(name string) bool { return tree.WithinAny(name, c.Scanned) }
 

@@ -45,6 +45,16 @@ func (d *Daemon) Bool(name string) bool { return d.flags().Bool(name, false) }
 // Duration returns a flag's value, or 0.
 func (d *Daemon) Duration(name string) time.Duration { return d.flags().Duration(name) }
 
+// Prunes reports whether a fluxd deletes the objects that leave Git.
+func (d *Daemon) Prunes() bool {
+	return d.Bool("sync-garbage-collection") && !d.Bool("sync-garbage-collection-dry")
+}
+
+// AllowedNamespaces returns those to which a fluxd is confined, or none.
+func (d *Daemon) AllowedNamespaces() []string {
+	return slices.Concat(d.List("k8s-allow-namespace"), d.List("k8s-namespace-whitelist"))
+}
+
 // HasLogin reports whether variables put credentials into the Git URL. Flag leaves those out.
 func (d *Daemon) HasLogin() bool { return d != nil && d.Login }
 
@@ -98,11 +108,7 @@ func chartName(o *Object) string {
 	if !strings.HasSuffix(o.ID.Kind, fluxapi.HelmRelease) {
 		return ""
 	}
-	n := o.Origin.Node
-	if o.Built != nil {
-		n = o.Built.Node
-	}
-	spec := manifest.Get(n, "spec")
+	spec := manifest.Get(o.Node(), "spec")
 	return path.Base(cmp.Or(manifest.Str(spec, "chart", "path"), manifest.Str(spec, "chart", "name"),
 		manifest.Str(spec, "chartGitPath"), manifest.Str(spec, "chart", "spec", "chart")))
 }

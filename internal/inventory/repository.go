@@ -3,6 +3,7 @@ package inventory
 
 import (
 	"cmp"
+	"path"
 	"slices"
 
 	"fluxmigrate/internal/config"
@@ -69,20 +70,26 @@ type Object struct {
 	Clusters []*Cluster
 }
 
+// Node returns the object as it is written or built. It must not be changed.
+func (o *Object) Node() *manifest.Node {
+	if o.Built != nil {
+		return o.Built.Node
+	}
+	return o.Origin.Node
+}
+
 // Read returns the object as its controller gets it. For a legacy release that is with YAML 1.1's meaning and with
 // fluxd's patch file applied. The result must not be changed.
 func (o *Object) Read() *manifest.Node {
-	legacy := fluxapi.IsLegacy(o.ID)
-	n := o.Origin.Node
-	if o.Built != nil {
-		n = o.Built.Node
-	} else if legacy {
+	n := o.Node()
+	if !fluxapi.IsLegacy(o.ID) {
+		return n
+	}
+	if o.Built == nil { // A build has read it so already.
 		n = manifest.ReadAsFluxV1(n)
 	}
-	if legacy {
-		for _, entry := range o.FluxPatch {
-			n = manifest.MergePatch(n, manifest.AsFluxV1(entry.Node))
-		}
+	for _, entry := range o.FluxPatch {
+		n = manifest.MergePatch(n, manifest.AsFluxV1(entry.Node))
 	}
 	return n
 }
@@ -94,6 +101,26 @@ func (o *Object) Position() (string, int) {
 	}
 	return o.Origin.File.Path, o.Origin.Node.Line
 }
+
+// File is the file of Position.
+func (o *Object) File() string {
+	file, _ := o.Position()
+	return file
+}
+
+// OverlayDir is the folder of the overlay that builds the object, or "" for a plain manifest.
+func (o *Object) OverlayDir() string {
+	if o.Overlay == nil {
+		return ""
+	}
+	return o.Overlay.Root.Dir
+}
+
+// Folder is the overlay's folder, or else the file's.
+func (o *Object) Folder() string { return cmp.Or(o.OverlayDir(), path.Dir(o.File())) }
+
+// IsRelease reports whether the object is a release of either Flux.
+func (o *Object) IsRelease() bool { return fluxapi.IsLegacy(o.ID) || fluxapi.IsRelease(o.ID) }
 
 // Namespace is the object's own, or else the one that fluxd filled in.
 func (o *Object) Namespace() string {

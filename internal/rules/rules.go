@@ -65,3 +65,11 @@ func List(words []string) string {
 	}
 	return strings.Join(words[:len(words)-1], ", ") + " and " + words[len(words)-1]
 }
+
+// Abridge is List of at most so many words, and then the number of the others: "a, b and 3 more".
+func Abridge(words []string, most int) string {
+	if len(words) > most {
+		words = append(words[:most:most], fmt.Sprintf("%d more", len(words)-most))
+	}
+	return List(words)
+}

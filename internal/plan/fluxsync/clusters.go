@@ -1,7 +1,6 @@
 package fluxsync
 
 import (
-	"fmt"
 	"path"
 	"slices"
 	"strings"
@@ -9,6 +8,7 @@ import (
 	"fluxmigrate/internal/fluxapi"
 	"fluxmigrate/internal/inventory"
 	"fluxmigrate/internal/manifest"
+	"fluxmigrate/internal/plan/edit"
 	"fluxmigrate/internal/rules"
 	"fluxmigrate/internal/tree"
 	"fluxmigrate/report"
@@ -17,8 +17,9 @@ import (
 var (
 	syncWritten = rules.Declare(rules.Rule{
 		ID: "sync-pruning-off", Severity: report.Note,
-		Title:  "The objects that replace fluxd do not prune",
-		Why:    "A pruned legacy object makes a running Helm Operator uninstall its release, so pruning stays off until the hand-over is finished.",
+		Title: "The objects that replace fluxd do not prune",
+		Why: "A pruned legacy object makes a running Helm Operator uninstall its release, " +
+			"so pruning stays off until the hand-over is finished.",
 		Remedy: "Apply the file once fluxd is stopped and this change is merged. Set prune: true only when the operator is gone.",
 	})
 	syncSkipped = rules.Declare(rules.Rule{
@@ -54,57 +55,61 @@ var (
 )
 
 // sync writes what replaces each cluster's fluxd.
-func (s *sequel) sync() {
+func (s *stage) sync() {
 	if s.repo.Stream {
 		s.add(syncSkipped.At("", 0, "--sync needs the files that fluxd applies")).Remedy = "Run it in a checkout, with a PATH."
 		return
 	}
-	var wanted []string
+	wanted := map[string]bool{}
 	unplaced := s.checkUnplaced()
 	for _, c := range s.syncedClusters() {
 		if c.Assumed && unplaced {
 			continue
 		}
-		if _, ok := s.origin(c, s.add); ok {
-			wanted = append(wanted, s.now.SyncFile(c))
+		_, problems := gitSourceOf(s.repo, c)
+		s.findings = append(s.findings, problems...)
+		if problems == nil {
+			wanted[s.now.SyncFile(c)] = true
 		}
 	}
 	// Each edit gives a new repository, with new clusters.
 	clusters := func() []*inventory.Cluster {
-		return slices.DeleteFunc(slices.Clone(s.now.Clusters), func(c *inventory.Cluster) bool {
-			return !slices.Contains(wanted, s.now.SyncFile(c)) || c.Assumed == s.knowsClusters()
-		})
+		return keep(candidateClusters(s.now), func(c *inventory.Cluster) bool { return wanted[s.now.SyncFile(c)] })
 	}
 	s.enforceFluxPatches(clusters())
 	s.writeNamespaces(clusters())
-	var files []tree.Change
 	for _, c := range clusters() {
-		if f := s.syncFile(c); f != nil {
-			files = append(files, tree.Change{Path: f.Path, After: f})
+		cs := &clusterSync{Cluster: c, repo: s.repo, now: s.now, target: s.target, file: s.now.SyncFile(c)}
+		if f := cs.write(); f != nil {
+			s.Clusters[f.Path] = c.Name
+			s.Changes = edit.Merge(s.Changes, []tree.Change{{Path: f.Path, After: f}})
 		}
+		s.findings = append(s.findings, cs.findings...)
 	}
-	s.record(files)
 }
 
-func (s *sequel) knowsClusters() bool {
-	return slices.ContainsFunc(s.now.Clusters, func(c *inventory.Cluster) bool { return !c.Assumed })
+func knowsClusters(repo *inventory.Repository) bool {
+	return slices.ContainsFunc(repo.Clusters, (*inventory.Cluster).IsKnown)
 }
 
-// syncedClusters returns the selected clusters. Assumed ones count only where none is known, and nothing syncs them.
-func (s *sequel) syncedClusters() []*inventory.Cluster {
+// candidateClusters returns the known clusters or, if there is none, the assumed ones.
+func candidateClusters(repo *inventory.Repository) []*inventory.Cluster {
+	return keep(repo.Clusters, func(c *inventory.Cluster) bool { return c.IsKnown() == knowsClusters(repo) })
+}
+
+// syncedClusters returns the selected candidates, without the assumed ones that Flux v2 syncs already.
+func (s *stage) syncedClusters() []*inventory.Cluster {
 	selected, released := map[*inventory.Cluster]bool{}, map[*inventory.Cluster]bool{}
-	for _, o := range s.now.Objects {
-		if file, _ := o.Position(); tree.Within(file, inventory.SyncDir) {
-			continue
-		}
+	for _, o := range keep(s.now.Objects, isUsers) {
 		for _, c := range o.Clusters {
 			selected[c] = selected[c] || s.now.WithinPaths(o)
-			released[c] = released[c] || isAnyRelease(o) || (o.Overlay != nil && o.Overlay.FluxPatch != nil)
+			released[c] = released[c] || o.IsRelease() || (o.Overlay != nil && o.Overlay.FluxPatch != nil)
 		}
 	}
-	candidates := slices.DeleteFunc(slices.Clone(s.now.Clusters), func(c *inventory.Cluster) bool { return c.Assumed == s.knowsClusters() })
-	if !s.knowsClusters() && slices.ContainsFunc(candidates, func(c *inventory.Cluster) bool { return released[c] }) {
-		candidates = slices.DeleteFunc(candidates, func(c *inventory.Cluster) bool { return !released[c] })
+	candidates := candidateClusters(s.now)
+	withReleases := keep(candidates, func(c *inventory.Cluster) bool { return released[c] })
+	if !knowsClusters(s.now) && len(withReleases) > 0 {
+		candidates = withReleases
 	}
 	own := map[string]bool{}
 	for _, c := range candidates {
@@ -113,85 +118,91 @@ func (s *sequel) syncedClusters() []*inventory.Cluster {
 	if len(candidates) == 0 {
 		s.add(syncSkipped.At("", 0, "no manifests were found"))
 	}
-	return slices.DeleteFunc(candidates, func(c *inventory.Cluster) bool {
-		if !selected[c] || !c.Assumed {
-			return !selected[c]
+	return keep(candidates, func(c *inventory.Cluster) bool {
+		if !selected[c] || c.IsKnown() {
+			return selected[c]
 		}
 		for _, o := range s.now.Objects {
 			// Sync objects that are no candidate's were written while fluxd's settings were still in the tree.
-			if file, line := o.Position(); isKustomization(o) && !own[file] && (tree.Within(file, inventory.SyncDir) || s.overlaps(o, c.Paths[0])) {
+			file, line := o.Position()
+			if fluxapi.IsKustomization(o.ID) && !own[file] && (!isUsers(o) || overlaps(s.now, o, c.Paths[0])) {
 				s.add(syncKept.At(file, line, "Flux v2 syncs this repository, and no fluxd is known"))
-				return true
+				return false
 			}
 		}
-		return false
+		return true
 	})
 }
 
-func isAnyRelease(o *inventory.Object) bool { return fluxapi.IsLegacy(o.ID) || fluxapi.IsRelease(o.ID) }
-
-func isKustomization(o *inventory.Object) bool {
-	return o.ID.Kind == "Kustomization" && o.ID.Group() == fluxapi.KustomizeGroup
-}
+// isUsers reports whether an object is the user's own, and not one that an earlier --sync wrote.
+func isUsers(o *inventory.Object) bool { return !tree.Within(o.File(), inventory.SyncDir) }
 
 // overlaps reports whether a Flux v2 Kustomization's path is above a folder, or within it.
-func (s *sequel) overlaps(kustomization *inventory.Object, dir string) bool {
+func overlaps(repo *inventory.Repository, kustomization *inventory.Object, dir string) bool {
 	theirs := path.Clean(strings.TrimLeft(manifest.Str(kustomization.Read(), "spec", "path"), "/"))
-	dir = s.fromGitRoot(dir)
+	dir = path.Join(repo.Tree.GitPrefix(), dir)
 	return tree.Within(dir, theirs) || tree.Within(theirs, dir)
 }
 
-func (s *sequel) fromGitRoot(name string) string { return path.Join(s.repo.Tree.GitPrefix(), name) }
+// clusterSync writes and checks the sync objects of one cluster. It edits no other file.
+type clusterSync struct {
+	*inventory.Cluster
+	// repo is the repository as it is on disk, which still has every fluxd. The cluster is one of now's.
+	repo, now *inventory.Repository
+	target    fluxapi.Target
+	// file is where the objects go.
+	file   string
+	source gitSource
+	paths  []*syncPath
+	findings
+}
 
-// syncFile returns a cluster's new file, or nil if it gets none.
-func (s *sequel) syncFile(c *inventory.Cluster) *manifest.File {
-	name := s.now.SyncFile(c)
-	units := s.unitsOf(c)
-	if len(units) == 0 {
+func (s *clusterSync) namespace() string { return edit.SourceNamespace(s.repo.Config) }
+
+// write returns the cluster's new file, or nil if it gets none.
+func (s *clusterSync) write() *manifest.File {
+	s.paths, s.findings = syncPathsOf(s.now, s.Cluster)
+	if len(s.paths) == 0 {
 		return nil
 	}
-	s.checkUnits(c, units)
-	s.checkExcluded(units)
-	s.checkNeighbours(c, name)
-	s.checkSettings(c, units, name)
-	objects := s.syncObjects(c, units)
-	if old := s.now.Tree.Parse(name); old != nil {
+	s.source, _ = gitSourceOf(s.repo, s.Cluster) // A cluster without one is not synced.
+	s.checkPaths()
+	s.checkExcluded()
+	s.checkNeighbours()
+	s.checkSettings()
+	objects, t := s.objects(), s.now.Tree
+	if old := t.Parse(s.file); old != nil {
 		if !sameSync(old, objects) {
-			s.add(syncKept.At(name, 1, "they differ from what would be written for %s now", c.Name))
+			s.add(syncKept.At(s.file, 1, "they differ from what would be written for %s now", s.Name))
 		}
 		return nil
 	}
-	for dir := name; dir != "."; dir = path.Dir(dir) {
-		if resolved, _ := s.now.Tree.Resolve(dir); resolved != dir || s.now.Tree.IsFile(dir) || s.now.Tree.IsNested(dir) || s.now.Tree.Exists(name) {
-			s.add(syncSkipped.At(dir, 0, "this is in the way of %s", name)).Remedy = "Rename it, and convert again."
+	for dir := s.file; dir != "."; dir = path.Dir(dir) {
+		if resolved, _ := t.Resolve(dir); resolved != dir || t.IsFile(dir) || t.IsNested(dir) || t.Exists(s.file) {
+			s.add(syncSkipped.At(dir, 0, "this is in the way of %s", s.file)).Remedy = "Rename it, and convert again."
 			return nil
 		}
 	}
-	docs := make([]string, len(objects))
-	for i, n := range objects {
-		docs[i] = "---\n" + manifest.Encode(n)
+	var text []byte
+	for _, n := range objects {
+		text = append(text, "---\n"+manifest.Encode(n)...)
 	}
-	s.syncs[name] = c.Name
 	pruned := "did not prune either"
-	if c.Fluxd == nil {
+	if s.Fluxd == nil {
 		pruned = "may have pruned"
-	} else if c.Fluxd.Bool("sync-garbage-collection") && !c.Fluxd.Bool("sync-garbage-collection-dry") {
+	} else if s.Fluxd.Prunes() {
 		pruned = "pruned, so turn it on afterwards"
 	}
-	s.add(syncWritten.At(name, 1, "pruning is off; this cluster's fluxd %s", pruned))
-	return manifest.Parse(name, []byte(strings.Join(docs, "")))
+	s.add(syncWritten.At(s.file, 1, "pruning is off; this cluster's fluxd %s", pruned))
+	return manifest.Parse(s.file, text)
 }
 
 // checkExcluded reports the files that a Kustomization applies and --exclude kept from every check.
-func (s *sequel) checkExcluded(units []*unit) {
-	const most = 5
-	for _, u := range units {
-		files := slices.DeleteFunc(slices.Clone(u.files), func(name string) bool { return !s.now.Excludes(name) })
-		if len(files) > most {
-			files = append(files[:most:most], fmt.Sprintf("%d more", len(files)-most))
-		}
-		if len(files) > 0 {
-			s.add(syncUnchecked.At(files[0], 1, "the sync path %s holds excluded files that were not checked: %s", u.dir, rules.List(files)))
+func (s *clusterSync) checkExcluded() {
+	for _, p := range s.paths {
+		if files := keep(p.files, s.now.Excludes); len(files) > 0 {
+			list := rules.Abridge(files, 5)
+			s.add(syncUnchecked.At(files[0], 1, "the sync path %s holds excluded files that were not checked: %s", p.dir, list))
 		}
 	}
 }

@@ -1,10 +1,12 @@
 // Package fluxsync is the last stage of a plan. With --sync it writes the objects that replace each cluster's fluxd, and
 // with --remove-flux-v1 it deletes Flux v1 from the repository.
+//
+// It assumes that the releases are converted already. Each edit is built and compared before the next step reads the
+// tree, and one that would change what a cluster applies is dropped with a finding. It reads no disk and no network.
 package fluxsync
 
 import (
 	"slices"
-	"strings"
 
 	"fluxmigrate/internal/fluxapi"
 	"fluxmigrate/internal/inventory"
@@ -15,25 +17,27 @@ import (
 	"fluxmigrate/report"
 )
 
-// sequel is the work that follows the conversion of releases. Each part of it reads the tree that the last one left.
-type sequel struct {
-	// repo is the repository as it is on disk.
-	repo            *inventory.Repository
-	target          fluxapi.Target
-	sourceNamespace string
+// findings collects what a step has to report.
+type findings []report.Finding
 
-	changes []tree.Change
-	// now is the repository with the changes made.
-	now   *inventory.Repository
-	found []report.Finding
-	// removed holds the objects of Flux v1 that are deleted, and patched the patch files of fluxd that are now in force.
-	removed []*inventory.Object
-	patched map[string]bool
-	// fluxds are those among the deleted objects. fluxdGone is also true if a remote base with one is no longer listed.
-	fluxds    []*inventory.Daemon
-	fluxdGone bool
-	// syncs holds the name of the cluster that each file of sync objects is for.
-	syncs map[string]string
+// add records a finding, and returns it so that its remedy can be changed.
+func (all *findings) add(f report.Finding) *report.Finding {
+	*all = append(*all, f)
+	return &(*all)[len(*all)-1]
+}
+
+// keep returns the items that pass a test, in a new slice.
+func keep[T any](items []T, test func(T) bool) []T {
+	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return !test(item) })
+}
+
+// stage holds the edits so far. Each step reads the tree that the last one left.
+type stage struct {
+	// repo is the repository as it is on disk, and now is the same with the changes made.
+	repo, now *inventory.Repository
+	target    fluxapi.Target
+	Result
+	findings
 }
 
 // Result is what the stage has decided.
@@ -45,8 +49,8 @@ type Result struct {
 	Clusters map[string]string
 	// Removed holds the "namespace/name" of each fluxd and operator that is deleted.
 	Removed map[string]bool
-	// deleted holds the files that are gone, and patched the patch files of fluxd that are now in force.
-	deleted, patched map[string]bool
+	// patched holds the patch files of fluxd that are now in force, and deleted the files that are gone.
+	patched, deleted map[string]bool
 }
 
 // Settles reports whether this stage has dealt with a finding of an earlier one.
@@ -65,30 +69,49 @@ func Plan(repo *inventory.Repository, target fluxapi.Target, changes []tree.Chan
 	if len(changes) > 0 {
 		now = repo.Later(repo.Tree.With(changes))
 	}
-	begin := func() *sequel {
-		return &sequel{
-			repo: repo, target: target, sourceNamespace: edit.SourceNamespace(repo.Config),
-			changes: changes, now: now, patched: map[string]bool{}, syncs: map[string]string{},
-		}
+	begin := func() *stage {
+		result := Result{Changes: changes, Clusters: map[string]string{}, patched: map[string]bool{}, deleted: map[string]bool{}}
+		return &stage{repo: repo, now: now, target: target, Result: result}
 	}
 	s := begin()
+	var removed removedFluxds
 	if repo.Config.RemoveFluxV1 {
-		s.removeFluxV1()
+		removed = s.removeFluxV1()
 	}
 	if repo.Config.Sync {
 		s.sync()
-		if blockers := s.unreplaced(); len(blockers) > 0 { // Start again, with Flux v1 left in place.
+		if blockers := s.unreplaced(removed); len(blockers) > 0 { // Start again, with Flux v1 left in place.
 			s = begin()
-			s.found = blockers
+			s.findings = blockers
 			s.sync()
 		}
 	}
-	return s.result()
+	for _, c := range s.Changes {
+		s.deleted[c.Path] = c.After == nil
+	}
+	s.Findings = s.findings
+	return s.Result
 }
 
-// commit makes an editor's changes, unless that changes what is applied. It returns why not.
-// With unpatched set, the result must be right without fluxd's patch files of those names.
-func (s *sequel) commit(editor *edit.Editor, unpatched map[string]bool) (problem string) {
+// intent says how an edit is meant to change what is applied. The zero value allows no change.
+type intent struct {
+	removed []*inventory.Object
+	// patchFile is one of fluxd's. The overlays must now give the same result without fluxd applying it.
+	patchFile string
+}
+
+func (i intent) allows(d verify.Difference) bool {
+	switch {
+	case d.Aspect != verify.Build && d.Aspect != verify.OtherObjects:
+		return true
+	case d.Change == verify.Removed:
+		return d.Object != nil && slices.ContainsFunc(i.removed, func(o *inventory.Object) bool { return o.ID == d.Object.ID })
+	}
+	return i.patchFile != "" && d.At("apiVersion") // That is forKustomize's doing, and is reported.
+}
+
+// commit makes an editor's changes, unless they do more than is meant. It returns why not.
+func (s *stage) commit(editor *edit.Editor, meant intent) (problem string) {
 	changes, problems := editor.Print()
 	if len(problems) > 0 {
 		return "a file cannot be edited without changing its meaning"
@@ -98,53 +121,17 @@ func (s *sequel) commit(editor *edit.Editor, unpatched map[string]bool) (problem
 	}
 	next := s.now.Later(s.now.Tree.With(changes))
 	for _, o := range next.Objects {
-		if o.Overlay != nil && o.Overlay.FluxPatch != nil && unpatched[o.Overlay.FluxPatch.Path] {
+		if o.FluxPatch != nil && o.Overlay.FluxPatch.Path == meant.patchFile {
 			o.FluxPatch = nil
 		}
 	}
 	for _, d := range verify.ByHand(s.now, next).Differences {
-		expected := len(s.removed) > 0 && strings.HasSuffix(d.Message, " is gone") && slices.ContainsFunc(s.removed, func(o *inventory.Object) bool {
-			return strings.HasPrefix(d.Message, o.ID.Kind+" "+o.ID.String()+" ")
-		})
-		expected = expected || (unpatched != nil && strings.Contains(d.Message, " changed: apiVersion: ")) // forKustomize's, and reported.
-		if (d.Aspect == verify.Build || d.Aspect == verify.OtherObjects) && !expected {
+		if !meant.allows(d) {
 			return d.Message
 		}
 	}
 	s.now = next
-	s.record(changes)
+	// A file that an earlier step made and this one deletes is no change at all.
+	s.Changes = keep(edit.Merge(s.Changes, changes), func(c tree.Change) bool { return c.After != nil || s.repo.Tree.IsFile(c.Path) })
 	return ""
-}
-
-// record adds changes to those of the plan, of which they may replace some.
-func (s *sequel) record(changes []tree.Change) {
-	for _, c := range changes {
-		s.changes = slices.DeleteFunc(slices.Clone(s.changes), func(earlier tree.Change) bool { return earlier.Path == c.Path })
-		if c.After != nil || s.repo.Tree.IsFile(c.Path) {
-			s.changes = append(s.changes, c)
-		}
-	}
-	slices.SortFunc(s.changes, func(a, b tree.Change) int { return strings.Compare(a.Path, b.Path) })
-}
-
-// add records a finding, and returns it so that its remedy can be changed.
-func (s *sequel) add(f report.Finding) *report.Finding {
-	s.found = append(s.found, f)
-	return &s.found[len(s.found)-1]
-}
-
-func (s *sequel) result() Result {
-	r := Result{
-		Changes: s.changes, Findings: s.found, Clusters: s.syncs, patched: s.patched,
-		Removed: map[string]bool{}, deleted: map[string]bool{},
-	}
-	for _, o := range s.removed {
-		if inventory.IsFluxV1(o) {
-			r.Removed[o.Key()] = true
-		}
-	}
-	for _, c := range s.changes {
-		r.deleted[c.Path] = c.After == nil
-	}
-	return r
 }

@@ -16,23 +16,23 @@ var sharedCluster = rules.Declare(rules.Rule{
 	Remedy: "Apply the file of each fluxd that the cluster runs.",
 })
 
-// syncSecretName keeps apart the Secrets that fluxds had in their own namespaces, and Flux v2 has in one.
-func (s *sequel) syncSecretName(c *inventory.Cluster, name string) string {
+// secretName keeps apart the Secrets that fluxds had in their own namespaces, and Flux v2 has in one.
+func secretName(repo *inventory.Repository, c *inventory.Cluster, name string) string {
 	usual := slices.Contains([]string{releases.DefaultSSHSecret, loginName, signersSecret, sopsSecret}, name)
-	if name == "" || (!usual && len(s.repo.Neighbours(c)) == 0) {
+	if name == "" || (!usual && len(repo.Neighbours(c)) == 0) {
 		return name
 	}
-	return name + s.repo.SyncSuffix(c)
+	return name + repo.SyncSuffix(c)
 }
 
 // checkNeighbours says which fluxds share a cluster, and where this checkout cannot be the repository of them all.
-func (s *sequel) checkNeighbours(c *inventory.Cluster, file string) {
-	for _, other := range s.repo.Neighbours(c) {
-		s.add(sharedCluster.At(file, 1, "fluxd %s becomes %s, and fluxd %s becomes %s",
-			c.Fluxd.Object.Key(), s.repo.SyncName(c), other.Fluxd.Object.Key(), s.repo.SyncName(other)))
-		own, theirs := c.Fluxd.Flag("git-url"), other.Fluxd.Flag("git-url")
+func (s *clusterSync) checkNeighbours() {
+	for _, other := range s.repo.Neighbours(s.Cluster) {
+		s.add(sharedCluster.At(s.file, 1, "fluxd %s becomes %s, and fluxd %s becomes %s",
+			s.Fluxd.Object.Key(), s.repo.SyncName(s.Cluster), other.Fluxd.Object.Key(), s.repo.SyncName(other)))
+		own, theirs := s.Fluxd.Flag("git-url"), other.Fluxd.Flag("git-url")
 		if own != "" && theirs != "" && inventory.RepositoryKey(own) != inventory.RepositoryKey(theirs) {
-			s.add(syncAssumed.At(file, 1, "this checkout is taken for %s, though fluxd %s syncs another repository, %s",
+			s.add(syncAssumed.At(s.file, 1, "this checkout is taken for %s, though fluxd %s syncs another repository, %s",
 				rules.RedactURL(own), other.Fluxd.Object.Key(), rules.RedactURL(theirs))).Remedy =
 				"Pass this checkout's --git-url, and write the other fluxd's objects from a checkout of its own repository."
 		}

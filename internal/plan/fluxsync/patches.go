@@ -24,8 +24,9 @@ var (
 	})
 	fluxV1Applied = rules.Declare(rules.Rule{
 		ID: "sync-applies-flux-v1", Severity: report.Warning,
-		Title:  "Flux v2 would apply fluxd or the Helm Operator",
-		Why:    "That starts them again after the hand-over has stopped them. The overlay does not build without them, so no patch leaves them out.",
+		Title: "Flux v2 would apply fluxd or the Helm Operator",
+		Why: "That starts them again after the hand-over has stopped them. " +
+			"The overlay does not build without them, so no patch leaves them out.",
 		Remedy: "Take them out of the overlay in this same change, by hand or with --remove-flux-v1.",
 	})
 	notSplit = rules.Declare(rules.Rule{
@@ -51,28 +52,30 @@ const (
 	markedAsLate = anyObject + "  annotations:\n    " + lateMark + ": \"true\"\n"
 )
 
-func syncPatch(text string, target ...manifest.Field) *manifest.Node {
+func targetedPatch(text string, target ...manifest.Field) *manifest.Node {
 	return manifest.Map(manifest.Pair("target", manifest.Map(target...)), manifest.Pair("patch", manifest.Literal(text)))
 }
 
-// selecting returns the target for one object. Its fields are regular expressions.
-func selecting(o *inventory.Object) []manifest.Field {
-	id := o.ID
+// idWhenPatched returns the ID by which a Kustomization's patch finds an object.
+func idWhenPatched(o *inventory.Object) manifest.ID {
 	if o.Overlay != nil && o.Origin.File != nil {
 		// Flux adds its patches to the overlay's own, which come before that renames anything.
 		if spec := o.Overlay.Root.Spec; spec.Namespace+spec.NamePrefix+spec.NameSuffix != "" {
-			id = manifest.IDOf(o.Origin.Node)
+			return manifest.IDOf(o.Origin.Node)
 		}
 	}
-	return []manifest.Field{
-		manifest.StringPair("group", id.Group()), manifest.StringPair("kind", id.Kind),
-		manifest.StringPair("name", regexp.QuoteMeta(id.Name)), manifest.StringPair("namespace", id.Namespace),
-	}
+	return o.ID
 }
 
-// neededLater returns the key of a kustomization that looks for an object after Flux's patches have run, or "". The
+// patchOf returns a patch of one object. The fields of its target are regular expressions.
+func patchOf(id manifest.ID, text string) *manifest.Node {
+	return targetedPatch(text, manifest.StringPair("group", id.Group()), manifest.StringPair("kind", id.Kind),
+		manifest.StringPair("name", regexp.QuoteMeta(id.Name)), manifest.StringPair("namespace", id.Namespace))
+}
+
+// neededAfterPatches returns the key of a kustomization that looks for an object after Flux's patches have run, or "". The
 // build fails, or gives something else, if such an object is left out.
-func (u *unit) neededLater(o *inventory.Object) string {
+func (p *syncPath) neededAfterPatches(o *inventory.Object) string {
 	if o.Overlay == nil {
 		return ""
 	}
@@ -89,10 +92,10 @@ func (u *unit) neededLater(o *inventory.Object) string {
 		}
 	}
 	switch {
-	case root.Dir != u.dir: // It is built as a whole, and then patched.
+	case root.Dir != p.dir: // It is built as a whole, and then patched.
 	case names(manifest.Get(root.Node, root.Key("replicas"))):
 		return "replicas"
-	case slices.ContainsFunc(root.Replacements, func(p overlay.Place) bool { return names(p.Node) }):
+	case slices.ContainsFunc(root.Replacements, func(at overlay.Place) bool { return names(at.Node) }):
 		return "replacements"
 	case slices.ContainsFunc(o.Built.Steps, func(s overlay.Step) bool {
 		return s.Patch != nil && s.Patch.Owner == root && s.Patch.Field == overlay.FieldTransformers
@@ -103,16 +106,15 @@ func (u *unit) neededLater(o *inventory.Object) string {
 }
 
 // withoutFluxV1 keeps the Kustomization from undoing the hand-over's stop of fluxd and the operator.
-func (s *sequel) withoutFluxV1(u *unit) []*manifest.Node {
-	var patches []*manifest.Node
-	for _, o := range u.objects {
+func (s *clusterSync) withoutFluxV1(p *syncPath) (patches []*manifest.Node) {
+	for _, o := range p.objects {
 		if !inventory.IsFluxV1(o) || fluxapi.IsRelease(o.ID) {
 			continue
 		}
-		if file, line := o.Position(); u.neededLater(o) != "" {
-			s.add(fluxV1Applied.At(file, line, "the overlay's %s need %s %s", u.neededLater(o), o.ID.Kind, o.ID))
+		if file, line := o.Position(); p.neededAfterPatches(o) != "" {
+			s.add(fluxV1Applied.At(file, line, "the overlay's %s need %s %s", p.neededAfterPatches(o), o.ID.Kind, o.ID))
 		} else {
-			patches = append(patches, syncPatch(leaveOut, selecting(o)...))
+			patches = append(patches, patchOf(idWhenPatched(o), leaveOut))
 			s.add(fluxV1LeftOut.At(file, line, "%s %s is left out", o.ID.Kind, o.ID))
 		}
 	}
@@ -120,12 +122,11 @@ func (s *sequel) withoutFluxV1(u *unit) []*manifest.Node {
 }
 
 // ignorePatches translates fluxcd.io/ignore for the objects whose files do not: unselected, blocked or encrypted ones.
-func (s *sequel) ignorePatches(u *unit) []*manifest.Node {
-	var patches []*manifest.Node
-	for _, o := range u.objects {
+func (s *clusterSync) ignorePatches(p *syncPath) (patches []*manifest.Node) {
+	for _, o := range p.objects {
 		annotations := manifest.Get(o.Read(), "metadata", "annotations")
 		if form := edit.IgnoreForm[edit.IgnoreMode(annotations)]; form != "" && manifest.Get(annotations, form) == nil {
-			patches = append(patches, syncPatch(anyObject+"  annotations:\n    "+form+": disabled\n", selecting(o)...))
+			patches = append(patches, patchOf(idWhenPatched(o), anyObject+"  annotations:\n    "+form+": disabled\n"))
 			file, line := o.Position()
 			s.add(releases.IgnoreTranslated.At(file, line, "a patch of the Kustomization gives %s %s %s: disabled", o.ID.Kind, o.ID, form))
 		}
@@ -137,36 +138,34 @@ func (s *sequel) ignorePatches(u *unit) []*manifest.Node {
 // say "other groups", but it can say "without this annotation".
 func splitByGroup(groups []string) (early, late []*manifest.Node) {
 	group := func() manifest.Field { return manifest.StringPair("group", "("+strings.Join(groups, "|")+")") }
-	return []*manifest.Node{syncPatch(leaveOut, group())},
-		[]*manifest.Node{syncPatch(markedAsLate, group()), syncPatch(leaveOut, manifest.StringPair("annotationSelector", "!"+lateMark))}
+	return []*manifest.Node{targetedPatch(leaveOut, group())},
+		[]*manifest.Node{targetedPatch(markedAsLate, group()),
+			targetedPatch(leaveOut, manifest.StringPair("annotationSelector", "!"+lateMark))}
 }
 
-func bringsCRDs(o *inventory.Object) bool { return isAnyRelease(o) && !inventory.IsFluxV1(o) }
+func bringsCRDs(o *inventory.Object) bool { return o.IsRelease() && !inventory.IsFluxV1(o) }
 
-// comesFirst reports whether a release's Kustomization may need an object in order to be applied.
-func comesFirst(o *inventory.Object) bool {
-	return isAnyRelease(o) || o.ID.Kind == "Namespace" || o.ID.Kind == "CustomResourceDefinition"
+// isPrerequisite reports whether a release's Kustomization may need an object in order to be applied.
+func isPrerequisite(o *inventory.Object) bool {
+	return o.IsRelease() || o.ID.Kind == "Namespace" || isCRD(o)
 }
 
 // addOnGroups are below k8s.io, though Kubernetes does not serve them by itself.
-var addOnGroups = []string{"certmanager.k8s.io", "autoscaling.k8s.io", "snapshot.storage.k8s.io", "gateway.networking.k8s.io", "externaldns.k8s.io", "aadpodidentity.k8s.io"}
+var addOnGroups = strings.Fields(`certmanager.k8s.io autoscaling.k8s.io snapshot.storage.k8s.io gateway.networking.k8s.io
+	externaldns.k8s.io aadpodidentity.k8s.io`)
 
 func isBuiltIn(group string) bool {
 	return !strings.Contains(group, ".") || (strings.HasSuffix(group, ".k8s.io") && !slices.Contains(addOnGroups, group))
 }
 
-// undefinedGroups returns the API groups in a unit that neither Kubernetes, Flux nor a manifest of the cluster defines.
-func undefinedGroups(u *unit, all []*unit) []string {
+// undefinedGroups returns the API groups in a path that neither Kubernetes, Flux nor a manifest of the cluster defines.
+func undefinedGroups(p *syncPath, all []*syncPath) []string {
 	defined := map[string]bool{}
-	for _, other := range all {
-		for _, o := range other.objects {
-			if o.ID.Kind == "CustomResourceDefinition" {
-				defined[manifest.Str(o.Read(), "spec", "group")] = true
-			}
-		}
+	for _, crd := range keep(objectsIn(all), isCRD) {
+		defined[manifest.Str(crd.Read(), "spec", "group")] = true
 	}
 	var groups []string
-	for _, o := range u.objects {
+	for _, o := range p.objects {
 		group := o.ID.Group()
 		if !isBuiltIn(group) && !defined[group] && !fluxapi.IsLegacyGroup(group) && !strings.HasSuffix(group, ".toolkit.fluxcd.io") {
 			groups = append(groups, group)

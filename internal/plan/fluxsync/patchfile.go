@@ -22,14 +22,15 @@ var (
 	})
 	patchNotInForce = rules.Declare(rules.Rule{
 		ID: "sync-patch-file-left", Severity: report.Warning,
-		Title:  "An entry of fluxd's patch file will not be applied",
-		Why:    "Flux v2 does not read .flux.yaml, so an object that the entry changed goes back to the images and annotations of its base.",
+		Title: "An entry of fluxd's patch file will not be applied",
+		Why: "Flux v2 does not read .flux.yaml, " +
+			"so an object that the entry changed goes back to the images and annotations of its base.",
 		Remedy: "Before the hand-over, move what it sets into the overlay, or delete an entry that is out of date.",
 	})
 )
 
 // enforceFluxPatches has each overlay apply what is left of fluxd's patch file. One that fails does not stop the others.
-func (s *sequel) enforceFluxPatches(clusters []*inventory.Cluster) {
+func (s *stage) enforceFluxPatches(clusters []*inventory.Cluster) {
 	var files []string
 	for _, c := range clusters {
 		for _, o := range c.Overlays {
@@ -45,23 +46,22 @@ func (s *sequel) enforceFluxPatches(clusters []*inventory.Cluster) {
 
 // enforceFluxPatch lists a patch file where it is one overlay's, and all of it applies. Otherwise each overlay's
 // entries move to a file of its own, because Kustomize fails on a patch that matches nothing.
-func (s *sequel) enforceFluxPatch(f *manifest.File) {
+func (s *stage) enforceFluxPatch(f *manifest.File) {
 	if f.Err != nil {
 		s.add(patchNotInForce.At(f.Path, f.Err.Line, "the file does not parse: %s", f.Err.Problem))
 		return
 	}
-	users := slices.DeleteFunc(slices.Clone(s.now.Overlays), func(o *inventory.Overlay) bool { return o.FluxPatch != f })
+	users := keep(s.now.Overlays, func(o *inventory.Overlay) bool { return o.FluxPatch == f })
 	editor, matched := edit.New(s.now.Tree), map[*manifest.Node]bool{}
 	for _, o := range users {
-		patched := slices.DeleteFunc(slices.Clone(o.Objects), func(object *inventory.Object) bool { return len(object.FluxPatch) == 0 })
-		if len(patched) == 0 {
-			continue
-		}
 		objects := map[*manifest.Node]*inventory.Object{}
-		for _, object := range patched {
+		for _, object := range o.Objects {
 			for _, entry := range object.FluxPatch {
 				objects[entry.Node] = object
 			}
+		}
+		if len(objects) == 0 {
+			continue
 		}
 		to := f
 		if len(users) > 1 || len(objects) < len(f.Objects()) || !tree.Within(f.Path, o.Root.Dir) {
@@ -77,21 +77,24 @@ func (s *sequel) enforceFluxPatch(f *manifest.File) {
 				continue
 			}
 			if was := manifest.IDOf(entry.Node).APIVersion; was != object.ID.APIVersion {
-				s.add(patchNotInForce.At(f.Path, entry.Node.Line, "its apiVersion %s gives way to the object's %s; the rest applies", was, object.ID.APIVersion)).Remedy =
+				const text = "its apiVersion %s gives way to the object's %s; the rest applies"
+				s.add(patchNotInForce.At(f.Path, entry.Node.Line, text, was, object.ID.APIVersion)).Remedy =
 					"Check that the cluster serves the object's."
 			}
-			if forKustomize(editor.Draft(to).Node(copies[i].Node), object); to != f && !matched[entry.Node] {
+			forKustomize(editor.Draft(to).Node(copies[i].Node), object)
+			if to != f && !matched[entry.Node] {
 				editor.Draft(f).Remove(entry)
 			}
 			matched[entry.Node] = true
 		}
 		editor.ListFluxPatch(s.target, o.Root, to)
 	}
-	if problem := s.commit(editor, map[string]bool{f.Path: true}); problem != "" {
+	if problem := s.commit(editor, intent{patchFile: f.Path}); problem != "" {
 		s.add(patchNotInForce.At(f.Path, 1, "Kustomize would not apply the file as fluxd does: %s", problem))
 		return
 	}
-	if s.patched[f.Path] = true; len(matched) > 0 {
+	s.patched[f.Path] = true
+	if len(matched) > 0 {
 		s.add(patchInForce.At(f.Path, 1, "its entries stay in force"))
 	}
 	for _, entry := range f.Objects() {

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"fluxmigrate/internal/config"
+	"fluxmigrate/internal/fluxapi"
 	"fluxmigrate/internal/inventory"
 	"fluxmigrate/internal/manifest"
 	"fluxmigrate/internal/rules"
@@ -46,8 +47,8 @@ var (
 	})
 )
 
-// unit is a folder that one Kustomization applies.
-type unit struct {
+// syncPath is a folder that one Kustomization applies. fluxd takes many paths, and a Kustomization only one.
+type syncPath struct {
 	dir string
 	// overlays are those that it builds, and files the plain manifests that it comes upon.
 	overlays []*inventory.Overlay
@@ -57,20 +58,30 @@ type unit struct {
 	// only is set if fluxd's paths name single files of the folder.
 	only    []string
 	objects []*inventory.Object
+	// name is that of its Kustomization, and source that of its GitRepository.
+	name, source string
 }
 
-// hides reports whether a source that suits the unit lacks a file.
-func (u *unit) hides(file string) bool {
-	if len(u.only) > 0 {
-		return tree.Within(file, u.dir) && !slices.Contains(u.only, file)
+func objectsIn(paths []*syncPath) (all []*inventory.Object) {
+	for _, p := range paths {
+		all = append(all, p.objects...)
 	}
-	return slices.ContainsFunc(u.hidden, func(name string) bool { return tree.Within(file, strings.TrimSuffix(name, "/")) })
+	return all
 }
 
-// needs returns the files that the unit reads.
-func (s *sequel) needs(u *unit) []string {
-	needed := slices.Clone(u.files)
-	for _, o := range u.overlays {
+// hides reports whether a source that suits the path lacks a file.
+func (p *syncPath) hides(file string) bool {
+	if len(p.only) > 0 {
+		return tree.Within(file, p.dir) && !slices.Contains(p.only, file)
+	}
+	return slices.ContainsFunc(p.hidden, func(name string) bool { return tree.Within(file, strings.TrimSuffix(name, "/")) })
+}
+
+// reads returns the files that the path's Kustomization reads.
+func (p *syncPath) reads() []string { return slices.Concat(p.files, filesOf(p.overlays)) }
+
+func filesOf(overlays []*inventory.Overlay) (needed []string) {
+	for _, o := range overlays {
 		for _, k := range o.Root.Reach() {
 			needed = append(needed, k.Files()...)
 			for _, key := range []string{"configMapGenerator", "secretGenerator"} {
@@ -86,84 +97,92 @@ func (s *sequel) needs(u *unit) []string {
 	return needed
 }
 
-// unitsOf divides what a cluster applies.
-func (s *sequel) unitsOf(c *inventory.Cluster) []*unit {
+// pathReader reads a cluster's paths as Flux v2 will, and reports where that differs from how fluxd read them.
+type pathReader struct {
+	repo *inventory.Repository
+	findings
+}
+
+// syncPathsOf divides what a cluster applies among Kustomizations.
+func syncPathsOf(repo *inventory.Repository, c *inventory.Cluster) (paths []*syncPath, found findings) {
+	s := &pathReader{repo: repo}
 	scanned, overlays := s.readings(c)
-	var units []*unit
 	for _, name := range scanned {
 		switch dir := path.Dir(name); {
 		case slices.ContainsFunc(scanned, func(other string) bool { return other != name && tree.Within(name, other) }):
-		case s.now.Tree.IsFile(name):
-			i := slices.IndexFunc(units, func(u *unit) bool { return u.dir == dir && len(u.only) > 0 })
+		case s.repo.Tree.IsFile(name):
+			i := slices.IndexFunc(paths, func(p *syncPath) bool { return p.dir == dir && len(p.only) > 0 })
 			if i < 0 {
-				i, units = len(units), append(units, &unit{dir: dir})
+				i, paths = len(paths), append(paths, &syncPath{dir: dir})
 			}
-			units[i].only, units[i].files = append(units[i].only, name), append(units[i].files, name)
-		case s.now.Graph.At(name) != nil:
+			paths[i].only, paths[i].files = append(paths[i].only, name), append(paths[i].files, name)
+		case s.repo.Graph.At(name) != nil:
 			s.checkUnlisted(name)
 		default:
-			if u := s.scan(name, overlays); len(u.files)+len(u.overlays) > 0 || len(u.hidden) == 0 && s.now.Tree.IsDir(name) {
-				units = append(units, u)
+			if p := s.scan(name, overlays); len(p.files)+len(p.overlays) > 0 || len(p.hidden) == 0 && s.repo.Tree.IsDir(name) {
+				paths = append(paths, p)
 			}
 		}
 	}
 	for _, o := range overlays {
-		if !slices.ContainsFunc(units, func(u *unit) bool { return slices.Contains(u.overlays, o) }) {
-			units = append(units, &unit{dir: o.Root.Dir, overlays: []*inventory.Overlay{o}})
+		if !slices.ContainsFunc(paths, func(p *syncPath) bool { return slices.Contains(p.overlays, o) }) {
+			paths = append(paths, &syncPath{dir: o.Root.Dir, overlays: []*inventory.Overlay{o}})
 		}
 		if o.Unbuilt {
 			s.add(builtNow.At(o.Root.File.Path, 1, "fluxd reads this folder as plain manifests"))
 		}
 	}
 	plain := map[string][]*inventory.Object{}
-	for _, o := range s.now.Objects {
+	for _, o := range s.repo.Objects {
 		if o.Overlay == nil && slices.Contains(o.Clusters, c) {
 			plain[o.Origin.File.Path] = append(plain[o.Origin.File.Path], o)
 		}
 	}
-	for _, u := range units {
-		for _, file := range u.files {
-			u.objects = append(u.objects, plain[file]...)
+	for _, p := range paths {
+		for _, file := range p.files {
+			p.objects = append(p.objects, plain[file]...)
 		}
-		for _, o := range u.overlays {
-			u.objects = append(u.objects, o.Objects...)
+		for _, o := range p.overlays {
+			p.objects = append(p.objects, o.Objects...)
 		}
 	}
-	return units
+	return paths, s.findings
 }
 
 // readings returns the paths of a cluster that are read as plain manifests, and the overlays that it builds.
-func (s *sequel) readings(c *inventory.Cluster) (scanned []string, overlays []*inventory.Overlay) {
+func (s *pathReader) readings(c *inventory.Cluster) (scanned []string, overlays []*inventory.Overlay) {
 	overlays = slices.Clone(c.Overlays)
 	if c.Assumed && len(overlays) == 0 {
 		var files []string
-		for _, o := range s.now.Objects {
-			if o.Overlay == nil && !tree.Within(o.Origin.File.Path, inventory.SyncDir) {
+		for _, o := range s.repo.Objects {
+			if o.Overlay == nil && isUsers(o) {
 				files = append(files, o.Origin.File.Path)
 			}
 		}
 		scanned = []string{tree.CommonDir(files)}
-		return scanned, slices.DeleteFunc(slices.Clone(s.now.Overlays), func(o *inventory.Overlay) bool {
+		return scanned, slices.DeleteFunc(slices.Clone(s.repo.Overlays), func(o *inventory.Overlay) bool {
 			return o.HasReleases() || o.Root.IsComponent() || !tree.Within(o.Root.Dir, scanned[0])
 		})
 	}
 	for _, dir := range c.Paths {
-		g := s.now.GenerationOf(dir)
+		g := s.repo.GenerationOf(dir)
 		if g != nil && g.Updaters {
 			s.add(updaterCommands.At(g.File, 1, "its updaters will not run"))
 		}
-		switch known := c.Fluxd != nil && !c.Fluxd.Incomplete; {
-		case g == nil || (len(g.Roots) == 0 && known && !c.Fluxd.Bool("manifest-generation")):
+		generatesNothing := c.Fluxd != nil && !c.Fluxd.Incomplete && !c.Fluxd.Bool("manifest-generation")
+		switch {
+		case g == nil || (len(g.Roots) == 0 && generatesNothing):
 			if c.Scans(dir) {
 				scanned = append(scanned, dir)
 			}
 		case g.Unusable != nil:
-			s.add(syncSkipped.At(g.File, g.Unusable.Line, "%s gets no Kustomization, as its generator is `%s`", dir,
-				rules.Redact(strings.TrimSpace(manifest.Str(g.Unusable, "command"))))).Remedy = "Express the command as a kustomization, and convert again."
+			command := rules.Redact(strings.TrimSpace(manifest.Str(g.Unusable, "command")))
+			s.add(syncSkipped.At(g.File, g.Unusable.Line, "%s gets no Kustomization, as its generator is `%s`", dir, command)).Remedy =
+				"Express the command as a kustomization, and convert again."
 			overlays = slices.DeleteFunc(overlays, func(o *inventory.Overlay) bool {
 				return slices.Contains(g.Roots, o.Root) || (len(g.Roots) == 0 && tree.Within(o.Root.Dir, dir))
 			})
-		case known && !c.Fluxd.Bool("manifest-generation"):
+		case generatesNothing:
 			s.add(builtNow.At(g.File, 1, "fluxd has no --manifest-generation, so it did not read this file"))
 		}
 	}
@@ -177,35 +196,37 @@ var defaultIgnores = []string{
 	"codeship-services.yml", "codeship-steps.yml", ".goreleaser.yml", ".sops.yaml", ".flux.yaml", config.FileName,
 }
 
-// checkUnits reports what Flux v2 will do otherwise with a cluster's objects.
-func (s *sequel) checkUnits(c *inventory.Cluster, units []*unit) {
+// checkPaths reports what Flux v2 will do otherwise with the cluster's objects.
+func (s *clusterSync) checkPaths() {
 	first := map[manifest.ID]*inventory.Object{}
-	var dirs []string
-	for _, u := range units {
-		dirs = append(dirs, u.dir)
-		for _, o := range u.objects {
-			id := manifest.ID{APIVersion: o.ID.Group(), Kind: o.ID.Kind, Namespace: o.Namespace(), Name: o.ID.Name}
-			if other := first[id]; other != nil {
-				file, line := o.Position()
-				otherFile, otherLine := other.Position()
-				s.add(syncFails.At(file, line, "%s %s is also defined at %s:%d", o.ID.Kind, o.ID, otherFile, otherLine))
-			}
-			first[id] = o
+	for _, o := range objectsIn(s.paths) {
+		id := manifest.ID{APIVersion: o.ID.Group(), Kind: o.ID.Kind, Namespace: o.Namespace(), Name: o.ID.Name}
+		if other := first[id]; other != nil {
+			file, line := o.Position()
+			otherFile, otherLine := other.Position()
+			s.add(syncFails.At(file, line, "%s %s is also defined at %s:%d", o.ID.Kind, o.ID, otherFile, otherLine))
 		}
+		first[id] = o
+	}
+	var dirs []string
+	for _, p := range s.paths {
+		dirs = append(dirs, p.dir)
 	}
 	if len(dirs) > 1 {
-		s.add(severalPaths.At(s.now.SyncFile(c), 1, "there is one each for %s", rules.List(dirs)))
+		s.add(severalPaths.At(s.file, 1, "there is one each for %s", rules.List(dirs)))
 	}
 	for _, o := range s.now.Objects {
-		if file, line := o.Position(); isKustomization(o) && !tree.Within(file, inventory.SyncDir) {
-			if i := slices.IndexFunc(dirs, func(dir string) bool { return s.overlaps(o, dir) }); i >= 0 {
+		if file, line := o.Position(); fluxapi.IsKustomization(o.ID) && isUsers(o) {
+			if i := slices.IndexFunc(dirs, func(dir string) bool { return overlaps(s.now, o, dir) }); i >= 0 {
 				s.add(syncedTwice.At(file, line, "its path overlaps %s", dirs[i]))
 			}
 		}
 	}
 	for _, name := range s.now.Tree.Files() {
-		if path.Base(name) == ".sourceignore" && slices.ContainsFunc(dirs, func(dir string) bool { return tree.Within(dir, path.Dir(name)) || tree.Within(name, dir) }) {
-			s.add(fileHidden.At(name, 1, "fluxd did not read this file, and Flux v2 leaves out what it names")).Remedy = "Check that it names no manifest."
+		reaches := func(dir string) bool { return tree.Within(dir, path.Dir(name)) || tree.Within(name, dir) }
+		if path.Base(name) == ".sourceignore" && slices.ContainsFunc(dirs, reaches) {
+			s.add(fileHidden.At(name, 1, "fluxd did not read this file, and Flux v2 leaves out what it names")).Remedy =
+				"Check that it names no manifest."
 		}
 	}
 }

@@ -13,56 +13,53 @@ import (
 )
 
 // scan reads a folder as kustomize-controller does, and hides from it what fluxd passed over.
-func (s *sequel) scan(dir string, overlays []*inventory.Overlay) *unit {
-	u := &unit{dir: dir}
+func (s *pathReader) scan(dir string, overlays []*inventory.Overlay) *syncPath {
+	p := &syncPath{dir: dir}
 	seen := map[string]bool{}
-	for _, name := range s.now.Tree.Files() {
-		if !tree.Within(name, dir) || s.now.Tree.IsNested(name) {
+	for _, name := range s.repo.Tree.Files() {
+		if !tree.Within(name, dir) || s.repo.Tree.IsNested(name) {
 			continue
 		}
 		folder := s.stopsAt(dir, name)
-		k := s.now.Graph.At(folder)
+		k := s.repo.Graph.At(folder)
 		i := slices.IndexFunc(overlays, func(o *inventory.Overlay) bool { return o.Root == k })
 		switch ending := path.Ext(name); {
 		case seen[folder], folder == inventory.SyncDir:
 		case folder != "" && i >= 0:
-			u.overlays, seen[folder] = append(u.overlays, overlays[i]), true
+			p.overlays, seen[folder] = append(p.overlays, overlays[i]), true
 			s.checkUnlisted(folder)
 		case folder != "":
-			u.hidden, seen[folder] = append(u.hidden, folder+"/"), true
-			if k != nil && len(k.Users) == 0 && !k.IsComponent() && !s.isChart(folder) && s.knowsClusters() {
+			p.hidden, seen[folder] = append(p.hidden, folder+"/"), true
+			if k != nil && len(k.Users) == 0 && !k.IsComponent() && !s.isChart(folder) && knowsClusters(s.repo) {
 				s.add(fileHidden.At(k.File.Path, 1, "this overlay defines what another in the same sync path does"))
 			}
 		case (ending != ".yaml" && ending != ".yml") || ignoredByDefault(name):
 		case s.isManifest(name):
-			u.files = append(u.files, name)
+			p.files = append(p.files, name)
 		default:
-			u.hidden = append(u.hidden, name)
+			p.hidden = append(p.hidden, name)
 		}
 	}
-	// What an overlay reads can be neither hidden from it nor applied a second time. It then gets a unit of its own.
-	needed := s.needs(&unit{overlays: overlays})
-	inside := s.needs(&unit{overlays: u.overlays})
-	if slices.ContainsFunc(inside, func(file string) bool { return u.hides(file) || slices.Contains(u.files, file) }) {
-		for _, o := range u.overlays {
-			u.hidden = append(u.hidden, o.Root.Dir+"/")
+	// What an overlay reads can be neither hidden from it nor applied a second time. It then gets a Kustomization of its own.
+	needed := filesOf(overlays)
+	inside := filesOf(p.overlays)
+	if slices.ContainsFunc(inside, func(file string) bool { return p.hides(file) || slices.Contains(p.files, file) }) {
+		for _, o := range p.overlays {
+			p.hidden = append(p.hidden, o.Root.Dir+"/")
 		}
-		u.overlays = nil
+		p.overlays = nil
 	}
-	u.files = slices.DeleteFunc(u.files, func(file string) bool {
-		if slices.Contains(needed, file) {
-			u.hidden = append(u.hidden, file)
-		}
-		return slices.Contains(needed, file)
-	})
-	slices.Sort(u.hidden)
-	return u
+	isNeeded := func(file string) bool { return slices.Contains(needed, file) }
+	p.hidden = append(p.hidden, keep(p.files, isNeeded)...)
+	p.files = slices.DeleteFunc(p.files, isNeeded)
+	slices.Sort(p.hidden)
+	return p
 }
 
 // stopsAt returns the first folder between dir and a file that is not read file by file, or "".
-func (s *sequel) stopsAt(dir, file string) (folder string) {
+func (s *pathReader) stopsAt(dir, file string) (folder string) {
 	for at := path.Dir(file); at != dir && at != "."; at = path.Dir(at) {
-		if s.now.Graph.At(at) != nil || s.isChart(at) || at == inventory.SyncDir {
+		if s.repo.Graph.At(at) != nil || s.isChart(at) || at == inventory.SyncDir {
 			folder = at
 		}
 	}
@@ -72,8 +69,8 @@ func (s *sequel) stopsAt(dir, file string) (folder string) {
 	return folder
 }
 
-func (s *sequel) isChart(dir string) bool {
-	t := s.now.Tree
+func (s *pathReader) isChart(dir string) bool {
+	t := s.repo.Tree
 	return t.IsFile(path.Join(dir, "Chart.yaml")) && (t.IsFile(path.Join(dir, "values.yaml")) || t.IsDir(path.Join(dir, "templates")))
 }
 
@@ -84,8 +81,8 @@ func ignoredByDefault(file string) bool {
 }
 
 // isManifest reports whether Kustomize should be given a file, and says so where something is lost either way.
-func (s *sequel) isManifest(name string) bool {
-	f := s.now.Tree.Parse(name)
+func (s *pathReader) isManifest(name string) bool {
+	f := s.repo.Tree.Parse(name)
 	if f.Err != nil {
 		s.add(fileHidden.At(name, f.Err.Line, "it does not parse: %s", f.Err.Problem))
 		return false
@@ -93,13 +90,15 @@ func (s *sequel) isManifest(name string) bool {
 	var stray *manifest.Node
 	objects := 0
 	for _, doc := range f.Docs {
-		switch id := manifest.IDOf(doc); {
+		id := manifest.IDOf(doc)
+		served := id.APIVersion != "" && !strings.HasSuffix(id.Group(), "config.k8s.io")
+		switch {
 		case manifest.IsNull(doc), manifest.IsMap(doc) && len(doc.Content) == 0:
 		case strings.Contains(id.APIVersion+id.Kind+id.Name+id.Namespace, "ENC["):
 			s.add(fileHidden.At(name, doc.Line, "SOPS has encrypted its apiVersion, kind or metadata")).Remedy =
 				"Encrypt it again with --encrypted-regex '^(data|stringData)$', and take it out of the GitRepository's `ignore`."
 			return false
-		case id.APIVersion != "" && !strings.HasSuffix(id.Group(), "config.k8s.io") && (strings.HasSuffix(id.Kind, "List") || (id.Kind != "" && id.Name != "")):
+		case served && (strings.HasSuffix(id.Kind, "List") || (id.Kind != "" && id.Name != "")):
 			objects++
 		case stray == nil:
 			stray = doc
@@ -114,13 +113,14 @@ func (s *sequel) isManifest(name string) bool {
 }
 
 // checkUnlisted reports the manifests that fluxd applied from below a kustomization that does not list them.
-func (s *sequel) checkUnlisted(dir string) {
-	for _, f := range s.now.Files {
-		if !tree.Within(f.Path, dir) || path.Ext(f.Path) == ".json" || s.now.Graph.Lists(f.Path) || overlay.IsKustomization(f.Path) {
+func (s *pathReader) checkUnlisted(dir string) {
+	for _, f := range s.repo.Files {
+		if !tree.Within(f.Path, dir) || path.Ext(f.Path) == ".json" || s.repo.Graph.Lists(f.Path) || overlay.IsKustomization(f.Path) {
 			continue
 		}
-		if len(f.Objects()) > 0 && s.now.GenerationOf(dir) == nil {
-			s.add(fileHidden.At(f.Path, 1, "the kustomization in %s does not list it", dir)).Remedy = "List it there if it should be applied."
+		if len(f.Objects()) > 0 && s.repo.GenerationOf(dir) == nil {
+			s.add(fileHidden.At(f.Path, 1, "the kustomization in %s does not list it", dir)).Remedy =
+				"List it there if it should be applied."
 		}
 	}
 }

@@ -51,7 +51,7 @@ var (
 	remoteNames  = []string{"flux", "flux-git-deploy", "memcached", "helm-operator", "flux-helm-operator"}
 )
 
-// removal is the deletion of Flux v1 from the tree.
+// removal collects what goes with Flux v1: its documents, the files that are then empty, and the entries that list those.
 type removal struct {
 	repo   *inventory.Repository
 	editor *edit.Editor
@@ -62,56 +62,65 @@ type removal struct {
 	deleted []string
 	// entries are the items that go from the lists of kustomizations and transformers.
 	entries map[*manifest.Node]*manifest.File
-	// unlistsFluxd is true if one of those is a remote base that installs fluxd.
-	unlistsFluxd bool
 }
 
+// removedFluxds are the fluxds that a removal deletes.
+type removedFluxds struct {
+	daemons []*inventory.Daemon
+	// remote is true if a remote base with one is no longer listed.
+	remote bool
+}
+
+func (r removedFluxds) none() bool { return len(r.daemons) == 0 && !r.remote }
+
 // removeFluxV1 deletes fluxd, the operator and what only they use, or else nothing.
-func (s *sequel) removeFluxV1() {
-	if s.refuseRemoval() {
-		return
+func (s *stage) removeFluxV1() (removed removedFluxds) {
+	if blockers := removalBlockers(s.now); len(blockers) > 0 {
+		s.findings = append(s.findings, blockers...)
+		return removed
 	}
 	own := fluxV1Objects(s.now)
 	r := &removal{
 		repo: s.now, editor: edit.New(s.now.Tree), inline: map[*manifest.File]bool{},
 		docs: map[*manifest.File][]manifest.Object{}, entries: map[*manifest.Node]*manifest.File{},
 	}
-	found := len(s.found)
+	var notes findings
+	keys := map[string]bool{}
 	for _, o := range own {
 		r.remove(o.Origin)
-		for _, entry := range o.FluxPatch {
-			r.remove(entry)
-		}
+		r.remove(o.FluxPatch...)
 		r.removeValuesFiles(o)
-		s.add(fluxV1Removed.At(o.Origin.File.Path, o.Origin.Node.Line, "%s %s is deleted", o.ID.Kind, o.ID))
-	}
-	bases := r.removeRemoteBases()
-	s.found = append(s.found, bases...)
-	if len(own)+len(bases) > 0 {
-		s.warnOfUnread()
-	}
-	var fluxds []*inventory.Daemon
-	for _, o := range own {
-		if d := s.now.FluxdIn(o); d != nil {
-			fluxds = append(fluxds, d)
+		notes.add(fluxV1Removed.At(o.Origin.File.Path, o.Origin.Node.Line, "%s %s is deleted", o.ID.Kind, o.ID))
+		if inventory.IsFluxV1(o) {
+			keys[o.Key()] = true
 		}
+		if d := s.now.FluxdIn(o); d != nil {
+			removed.daemons = append(removed.daemons, d)
+		}
+	}
+	removed.remote = r.removeRemoteBases(&notes)
+	if len(notes) > 0 {
+		notes = append(notes, unreadSources(s.now)...)
 	}
 	r.removePatches(own)
 	r.edit()
-	s.removed = own
-	if problem := s.commit(r.editor, nil); problem != "" {
-		s.removed, s.found = nil, s.found[:found]
+	if problem := s.commit(r.editor, intent{removed: own}); problem != "" {
 		s.add(cannotRemove.At("", 0, "%s", problem))
-		return
+		return removedFluxds{}
 	}
-	if s.fluxds, s.fluxdGone = fluxds, len(fluxds) > 0 || r.unlistsFluxd; s.fluxdGone && !s.repo.Config.Sync && !slices.ContainsFunc(s.now.Objects, isKustomization) {
+	s.Removed, s.findings = keys, append(s.findings, notes...)
+	synced := slices.ContainsFunc(s.now.Objects, func(o *inventory.Object) bool { return fluxapi.IsKustomization(o.ID) })
+	if !removed.none() && !s.repo.Config.Sync && !synced {
 		s.add(nothingSyncs.At("", 0, "nothing in the repository takes its place"))
 	}
+	return removed
 }
 
-func (r *removal) remove(o manifest.Object) {
-	if !slices.Contains(r.docs[o.File], o) {
-		r.docs[o.File] = append(r.docs[o.File], o)
+func (r *removal) remove(objects ...manifest.Object) {
+	for _, o := range objects {
+		if !slices.Contains(r.docs[o.File], o) {
+			r.docs[o.File] = append(r.docs[o.File], o)
+		}
 	}
 }
 
@@ -128,37 +137,42 @@ func (r *removal) removeValuesFiles(o *inventory.Object) {
 	}
 }
 
-func (r *removal) removeRemoteBases() (findings []report.Finding) {
+// removeRemoteBases unlists the bases that install Flux v1, and reports whether one of them installs fluxd.
+func (r *removal) removeRemoteBases(notes *findings) (fluxd bool) {
 	for _, k := range r.repo.Graph.All {
 		for _, item := range slices.Concat(k.List("resources"), k.List("bases")) {
 			if match := remoteFluxV1.FindStringSubmatch(item.Value); match != nil {
-				r.entries[item], r.unlistsFluxd = k.File, r.unlistsFluxd || match[2] == "flux"
-				findings = append(findings, fluxV1Removed.At(k.File.Path, item.Line, "the base %s is no longer listed", rules.RedactURL(item.Value)))
+				r.entries[item], fluxd = k.File, fluxd || match[2] == "flux"
+				notes.add(fluxV1Removed.At(k.File.Path, item.Line, "the base %s is no longer listed", rules.RedactURL(item.Value)))
 			}
 		}
 	}
-	return findings
+	return fluxd
+}
+
+// patchesOnly reports whether a patch, which changes the objects hits, is for nothing but Flux v1.
+func patchesOnly(p *overlay.Patch, hits, own []*inventory.Object) bool {
+	if len(hits) > 0 {
+		return !slices.ContainsFunc(hits, func(o *inventory.Object) bool { return !slices.Contains(own, o) })
+	}
+	selects := func(o *inventory.Object) bool { return p.Selects(o.ID) || p.Selects(manifest.IDOf(o.Origin.Node)) }
+	if p.Body.Deletes() && p.Target == nil && slices.ContainsFunc(own, selects) { // A deletion hits nothing that is left to see.
+		return true
+	}
+	name := manifest.Str(p.Target, "name") + manifest.IDOf(p.Body.Node).Name
+	return slices.Contains(remoteNames, name) && slices.ContainsFunc(p.Owner.Reach(), func(k *overlay.Kustomization) bool {
+		return slices.ContainsFunc(k.Gaps, func(g overlay.Gap) bool { return remoteFluxV1.MatchString(g.Name) })
+	})
 }
 
 // removePatches deletes each patch that changes nothing but Flux v1.
 func (r *removal) removePatches(own []*inventory.Object) {
-	allHits := releases.PatchHits(r.repo)
-	goes := func(p *overlay.Patch) bool {
-		if hits := allHits[p]; len(hits) > 0 {
-			return !slices.ContainsFunc(hits, func(o *inventory.Object) bool { return !slices.Contains(own, o) })
-		}
-		name := manifest.Str(p.Target, "name") + manifest.IDOf(p.Body.Node).Name
-		// A deletion hits nothing that is left to see.
-		deletesOwn := p.Body.Deletes() && slices.ContainsFunc(own, func(o *inventory.Object) bool { return p.Selects(o.ID) || p.Selects(manifest.IDOf(o.Origin.Node)) })
-		return (deletesOwn && p.Target == nil) || (slices.Contains(remoteNames, name) && slices.ContainsFunc(p.Owner.Reach(), func(k *overlay.Kustomization) bool {
-			return slices.ContainsFunc(k.Gaps, func(g overlay.Gap) bool { return remoteFluxV1.MatchString(g.Name) })
-		}))
-	}
+	hits := releases.PatchHits(r.repo)
 	stays, entryStays := map[*manifest.Node]bool{}, map[*manifest.Node]bool{}
 	var going []*overlay.Patch
 	for _, k := range r.repo.Graph.All {
 		for _, p := range k.Patches {
-			if goes(p) {
+			if patchesOnly(p, hits[p], own) {
 				going = append(going, p)
 			} else {
 				stays[p.Body.Node], entryStays[p.Entry.Node] = true, true
@@ -233,9 +247,10 @@ func (r *removal) unlist(k *overlay.Kustomization) (empty bool) {
 			left++
 		}
 	}
-	return len(items) > 0 && left == 0 && len(k.Users) > 0 && !k.IsComponent() && !slices.ContainsFunc(manifest.Fields(k.Node), func(f manifest.Field) bool {
+	generates := slices.ContainsFunc(manifest.Fields(k.Node), func(f manifest.Field) bool {
 		return strings.Contains(strings.ToLower(f.Key.Value), "generator") || f.Key.Value == "helmCharts"
 	})
+	return len(items) > 0 && left == 0 && len(k.Users) > 0 && !k.IsComponent() && !generates
 }
 
 // removeEntry takes an item out of a top-level list. An empty list goes too, but for the resources.

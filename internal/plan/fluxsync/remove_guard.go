@@ -21,152 +21,137 @@ var (
 	})
 	notReplaced = rules.Declare(rules.Rule{
 		ID: "fluxd-not-replaced", Severity: report.Blocker,
-		Title:  "Flux v1 is not removed while nothing replaces a fluxd",
-		Why:    "Its settings would go with it, and commits would no longer be applied.",
-		Remedy: "Give --sync what it lacks. If the objects that replace this fluxd are kept elsewhere, run --remove-flux-v1 without --sync.",
+		Title: "Flux v1 is not removed while nothing replaces a fluxd",
+		Why:   "Its settings would go with it, and commits would no longer be applied.",
+		Remedy: "Give --sync what it lacks. " +
+			"If the objects that replace this fluxd are kept elsewhere, run --remove-flux-v1 without --sync.",
 	})
 )
 
-// refuseRemoval reports whether a legacy release remains in the tree or the running cluster, or may.
-func (s *sequel) refuseRemoval() bool {
-	before := len(s.found)
-	for _, r := range releases.Legacy(s.now) {
-		if file, line := r.Position(); !s.now.IsSurelyFluxV1(r) {
-			s.add(stillNeeded.At(file, line, "%s is still a legacy release", r.Key()))
+// removalBlockers names each legacy release that remains in the tree or the running cluster, or may.
+func removalBlockers(repo *inventory.Repository) (blockers findings) {
+	for _, o := range releases.Legacy(repo) {
+		if file, line := o.Position(); !repo.IsSurelyFluxV1(o) {
+			blockers.add(stillNeeded.At(file, line, "%s is still a legacy release", o.Key()))
 		}
 	}
-	for _, f := range s.now.Findings {
-		if hidesRelease(f) {
-			s.add(stillNeeded.At(f.File, f.Line, "this file may hold a legacy release"))
+	for _, f := range keep(repo.Findings, inventory.HidesRelease) {
+		blockers.add(stillNeeded.At(f.File, f.Line, "this file may hold a legacy release"))
+	}
+	for _, f := range excludedReleases(repo) {
+		if !slices.ContainsFunc(blockers, func(said report.Finding) bool { return said.File == f.File && said.Line == f.Line }) {
+			blockers.add(f).Remedy =
+				"Convert it without --exclude, or move it out of the sync paths. If those are not known, pass --sync-path."
 		}
 	}
-	s.refuseForExcluded()
-	s.refuseForLive()
-	if s.repo.Stream {
-		s.add(cannotRemove.At("", 0, "--remove-flux-v1 needs the whole repository")).Remedy = "Run it in a checkout, with a PATH."
+	if repo.Live != nil {
+		blockers = append(blockers, liveReleases(repo)...)
 	}
-	return len(s.found) > before
+	if repo.Stream {
+		blockers.add(cannotRemove.At("", 0, "--remove-flux-v1 needs the whole repository")).Remedy = "Run it in a checkout, with a PATH."
+	}
+	return blockers
 }
 
-func hidesRelease(f report.Finding) bool {
-	return f.Rule == "unreadable-release" || f.Rule == "templated-release"
-}
-
-// refuseForExcluded reads the tree without --exclude, which fluxd knows nothing of. Only what no cluster syncs is let go.
-func (s *sequel) refuseForExcluded() {
-	if len(s.now.Config.Exclude) == 0 {
-		return
+// excludedReleases reads the tree without --exclude, which fluxd knows nothing of. Only what no cluster syncs is let go.
+func excludedReleases(repo *inventory.Repository) (blockers findings) {
+	if len(repo.Config.Exclude) == 0 {
+		return nil
 	}
-	seed := *s.now
+	seed := *repo
 	seed.Config.Exclude = nil
 	readings := []*inventory.Repository{seed.Later(seed.Tree)}
 	// A fluxd may be excluded too. If a declared path is gone, the first reading has every cluster.
 	if whole, err := inventory.New(seed.Tree, seed.Config, seed.Paths); err == nil {
 		readings = append(readings, whole)
 	}
-	refuse := func(f report.Finding) {
-		if !slices.ContainsFunc(s.found, func(said report.Finding) bool {
-			return said.Rule == f.Rule && said.File == f.File && said.Line == f.Line
-		}) {
-			s.add(f).Remedy = "Convert it without --exclude, or move it out of the sync paths. If those are not known, pass --sync-path."
-		}
-	}
-	known := func(c *inventory.Cluster) bool { return !c.Assumed }
 	for _, whole := range readings {
 		for _, o := range whole.Objects {
-			if fluxapi.IsLegacy(o.ID) && !whole.IsSurelyFluxV1(o) && (!s.knowsClusters() || slices.ContainsFunc(o.Clusters, known)) {
-				file, line := o.Position()
-				refuse(stillNeeded.At(file, line, "%s is excluded, and still a legacy release", o.Key()))
+			synced := !knowsClusters(repo) || slices.ContainsFunc(o.Clusters, (*inventory.Cluster).IsKnown)
+			if file, line := o.Position(); synced && fluxapi.IsLegacy(o.ID) && !whole.IsSurelyFluxV1(o) {
+				blockers.add(stillNeeded.At(file, line, "%s is excluded, and still a legacy release", o.Key()))
 			}
 		}
-		for _, f := range whole.Findings {
-			synced := func(c *inventory.Cluster) bool { return known(c) && tree.WithinAny(f.File, c.Paths) }
-			if hidesRelease(f) && (!s.knowsClusters() || slices.ContainsFunc(whole.Clusters, synced)) {
-				refuse(stillNeeded.At(f.File, f.Line, "this excluded file may hold a legacy release"))
+		for _, f := range keep(whole.Findings, inventory.HidesRelease) {
+			syncs := func(c *inventory.Cluster) bool { return c.IsKnown() && tree.WithinAny(f.File, c.Paths) }
+			if !knowsClusters(repo) || slices.ContainsFunc(whole.Clusters, syncs) {
+				blockers.add(stillNeeded.At(f.File, f.Line, "this excluded file may hold a legacy release"))
 			}
 		}
-	}
-}
-
-// refuseForLive counts each legacy object of the cluster, even if its manifest is converted: it is not handed over yet.
-func (s *sequel) refuseForLive() {
-	l := s.now.Live
-	if l == nil {
-		return
-	}
-	for _, o := range l.Legacy {
-		own := s.now.IsSurelyFluxV1(o) || (inventory.IsFluxV1(o) && slices.ContainsFunc(s.now.Objects, func(twin *inventory.Object) bool {
-			return twin.Key() == o.Key() && s.now.IsSurelyFluxV1(twin)
-		}))
-		if !own {
-			s.add(stillNeeded.At("", 0, "the cluster still has the legacy release %s", o.Key())).Remedy =
-				"Convert it, hand it over with `migrate cutover`, and run this again."
-		}
-	}
-	for _, reason := range l.LegacyUnread {
-		s.add(stillNeeded.At("", 0, "the cluster's legacy releases could not all be read: %s", reason)).Remedy = "Get that permission, and run this again."
-	}
-}
-
-// warnOfUnread names each source of objects that stays and that was neither fetched nor run.
-func (s *sequel) warnOfUnread() {
-	for _, k := range s.now.Graph.All {
-		for _, gap := range k.Gaps {
-			if gap.Kind != overlay.Transformer && !remoteFluxV1.MatchString(gap.Name) {
-				s.add(mayBeNeeded.At(k.File.Path, gap.Line, "%s was not read, and may hold legacy releases", rules.RedactURL(gap.Name)))
-			}
-		}
-	}
-	said := map[string]bool{}
-	for _, c := range s.now.Clusters {
-		for _, dir := range c.Paths {
-			if g := s.now.GenerationOf(dir); g != nil && g.Unusable != nil && !said[g.File] {
-				said[g.File] = true
-				s.add(mayBeNeeded.At(g.File, g.Unusable.Line, "this generator was not run, and may write legacy releases"))
-			}
-		}
-	}
-}
-
-// unreplaced returns a blocker for each fluxd that is deleted though --sync wrote nothing for it, or only a part.
-func (s *sequel) unreplaced() (blockers []report.Finding) {
-	if !s.fluxdGone {
-		return nil
-	}
-	for _, d := range s.fluxds {
-		own := slices.ContainsFunc(s.now.Clusters, func(c *inventory.Cluster) bool { return s.runs(c, d) })
-		replaced := slices.ContainsFunc(s.now.Clusters, func(c *inventory.Cluster) bool {
-			// Where no cluster has its settings, the options stand in. An assumed path does not, for one that is set.
-			standsIn := !own && c.Fluxd == nil && (!c.Assumed || len(d.Flags["git-url"])+len(d.Flags["git-path"]) == 0)
-			name := s.now.SyncFile(c)
-			return (s.runs(c, d) || standsIn) && (s.syncs[name] != "" || s.now.Tree.IsFile(name))
-		})
-		if file, line := d.Object.Position(); !replaced {
-			blockers = append(blockers, notReplaced.At(file, line, "no sync objects could be written for fluxd %s", d.Object.ID))
-		}
-	}
-	if i := slices.IndexFunc(s.found, func(f report.Finding) bool { return f.Rule == syncSkipped.ID }); i >= 0 && len(blockers) == 0 {
-		blockers = append(blockers, notReplaced.At(s.found[i].File, s.found[i].Line, "%s", s.found[i].Message))
 	}
 	return blockers
 }
 
-// runs reports whether a fluxd of the tree is a cluster's. The two may come from different readings.
-func (s *sequel) runs(c *inventory.Cluster, d *inventory.Daemon) bool {
-	if c.Fluxd == nil || c.Fluxd.Object.ID.Name != d.Object.ID.Name {
-		return false
-	}
-	place := func(o *inventory.Object) [3]string {
-		file, _ := o.Position()
-		if o.Overlay != nil {
-			return [3]string{o.ID.Namespace, file, o.Overlay.Root.Dir}
+// liveReleases counts each legacy object of the cluster, even if its manifest is converted: it is not handed over yet.
+func liveReleases(repo *inventory.Repository) (blockers findings) {
+	for _, o := range repo.Live.Legacy {
+		sureInGit := func(twin *inventory.Object) bool { return twin.Key() == o.Key() && repo.IsSurelyFluxV1(twin) }
+		isFluxV1 := repo.IsSurelyFluxV1(o) || (inventory.IsFluxV1(o) && slices.ContainsFunc(repo.Objects, sureInGit))
+		if !isFluxV1 {
+			blockers.add(stillNeeded.At("", 0, "the cluster still has the legacy release %s", o.Key())).Remedy =
+				"Convert it, hand it over with `migrate cutover`, and run this again."
 		}
-		return [3]string{o.ID.Namespace, file}
 	}
-	if place(c.Fluxd.Object) == place(d.Object) {
-		return true
+	for _, reason := range repo.Live.LegacyUnread {
+		blockers.add(stillNeeded.At("", 0, "the cluster's legacy releases could not all be read: %s", reason)).Remedy =
+			"Get that permission, and run this again."
 	}
-	// The running fluxd has taken the place of the tree's.
-	return s.now.Live.Is(c) && c.Fluxd.Object.Key() == d.Object.Key() &&
-		slices.ContainsFunc(d.Object.Clusters, func(by *inventory.Cluster) bool { return by.Assumed || by.Name == c.Name })
+	return blockers
+}
+
+// unreadSources names each source of objects that stays and that was neither fetched nor run.
+func unreadSources(repo *inventory.Repository) (warnings findings) {
+	for _, k := range repo.Graph.All {
+		for _, gap := range k.Gaps {
+			if gap.Kind != overlay.Transformer && !remoteFluxV1.MatchString(gap.Name) {
+				warnings.add(mayBeNeeded.At(k.File.Path, gap.Line,
+					"%s was not read, and may hold legacy releases", rules.RedactURL(gap.Name)))
+			}
+		}
+	}
+	said := map[string]bool{}
+	for _, c := range repo.Clusters {
+		for _, dir := range c.Paths {
+			if g := repo.GenerationOf(dir); g != nil && g.Unusable != nil && !said[g.File] {
+				said[g.File] = true
+				warnings.add(mayBeNeeded.At(g.File, g.Unusable.Line, "this generator was not run, and may write legacy releases"))
+			}
+		}
+	}
+	return warnings
+}
+
+// unreplaced returns a blocker for each fluxd that is deleted though --sync wrote nothing for it, or only a part.
+func (s *stage) unreplaced(removed removedFluxds) (blockers findings) {
+	for _, d := range removed.daemons {
+		clusters := clustersOf(s.now, d)
+		if len(clusters) == 0 { // The options then stand in for its settings. An assumed path does not, for one that is set.
+			isSet := d.Flags.Has("git-url") || d.Flags.Has("git-path")
+			clusters = keep(s.now.Clusters, func(c *inventory.Cluster) bool { return c.Fluxd == nil && (c.IsKnown() || !isSet) })
+		}
+		replaced := slices.ContainsFunc(clusters, func(c *inventory.Cluster) bool {
+			return s.Clusters[s.now.SyncFile(c)] != "" || s.now.Tree.IsFile(s.now.SyncFile(c))
+		})
+		if file, line := d.Object.Position(); !replaced {
+			blockers.add(notReplaced.At(file, line, "no sync objects could be written for fluxd %s", d.Object.ID))
+		}
+	}
+	if skipped := keep(s.findings, syncSkipped.Raised); !removed.none() && len(skipped) > 0 && len(blockers) == 0 {
+		blockers.add(notReplaced.At(skipped[0].File, skipped[0].Line, "%s", skipped[0].Message))
+	}
+	return blockers
+}
+
+// clustersOf returns the clusters that a fluxd of the tree syncs. It may come from another reading of the tree.
+func clustersOf(repo *inventory.Repository, d *inventory.Daemon) []*inventory.Cluster {
+	return keep(repo.Clusters, func(c *inventory.Cluster) bool {
+		if c.Fluxd == nil || c.Fluxd.Object.ID.Name != d.Object.ID.Name {
+			return false
+		}
+		own, other := c.Fluxd.Object, d.Object
+		sameManifest := own.ID.Namespace == other.ID.Namespace && own.File() == other.File() && own.OverlayDir() == other.OverlayDir()
+		applied := slices.ContainsFunc(other.Clusters, func(by *inventory.Cluster) bool { return by.Assumed || by.Name == c.Name })
+		// In the running cluster, the running fluxd has taken the place of the tree's.
+		return sameManifest || (repo.Live.Is(c) && own.Key() == other.Key() && applied)
+	})
 }

@@ -14,35 +14,30 @@ import (
 
 // fluxV1Objects returns fluxd, the operator, the legacy CRDs, and the objects that serve those and nothing else.
 func fluxV1Objects(repo *inventory.Repository) []*inventory.Object {
-	all := slices.DeleteFunc(slices.Clone(repo.Objects), func(o *inventory.Object) bool {
-		return o.Origin.File == nil || repo.Tree.IsNested(o.Origin.File.Path)
-	})
-	own := map[*inventory.Object]bool{}
-	var daemons []*inventory.Object
-	for _, o := range all {
-		if repo.IsSurelyFluxV1(o) {
-			daemons = append(daemons, o)
-		}
-		own[o] = repo.IsSurelyFluxV1(o) || (o.ID.Kind == "CustomResourceDefinition" && fluxapi.IsLegacyGroup(manifest.Str(o.Read(), "spec", "group")))
+	all := keep(repo.Objects, func(o *inventory.Object) bool { return o.Origin.File != nil && !repo.Tree.IsNested(o.File()) })
+	own, daemonDirs := map[*inventory.Object]bool{}, map[string]bool{}
+	for _, o := range keep(all, repo.IsSurelyFluxV1) {
+		own[o], daemonDirs[path.Dir(o.File())] = true, true
+	}
+	for _, o := range keep(all, isCRD) {
+		own[o] = fluxapi.IsLegacyGroup(manifest.Str(o.Read(), "spec", "group"))
 	}
 	// A part lies in the folder of what it serves. One from elsewhere may have users that no manifest shows.
-	parts := slices.DeleteFunc(slices.Clone(all), func(o *inventory.Object) bool {
-		return own[o] || isAggregated(o, all) || edit.IsEncrypted(o.Origin.File) || !slices.ContainsFunc(daemons, func(d *inventory.Object) bool {
-			return path.Dir(d.Origin.File.Path) == path.Dir(o.Origin.File.Path)
-		})
+	parts := keep(all, func(o *inventory.Object) bool {
+		return !own[o] && daemonDirs[path.Dir(o.File())] && !isAggregated(o, all) && !edit.IsEncrypted(o.Origin.File)
 	})
 	served := map[*inventory.Object][]*inventory.Object{}
 	for _, part := range parts {
-		served[part] = slices.DeleteFunc(slices.Clone(all), func(user *inventory.Object) bool {
-			return user == part || !part.SharesCluster(user) || !serves(part, user)
+		served[part] = keep(all, func(user *inventory.Object) bool {
+			return user != part && part.SharesCluster(user) && serves(part, user)
 		})
 	}
 	for again := true; again; {
 		again = false
 		for _, part := range parts {
-			users := served[part]
-			subjects := len(manifest.Items(part.Read(), "subjects"))
-			if !own[part] && len(users) >= max(subjects, 1) && !slices.ContainsFunc(users, func(o *inventory.Object) bool { return !own[o] }) {
+			allUsersSeen := len(served[part]) >= max(len(manifest.Items(part.Read(), "subjects")), 1)
+			hasOtherUser := slices.ContainsFunc(served[part], func(o *inventory.Object) bool { return !own[o] })
+			if !own[part] && allUsersSeen && !hasOtherUser {
 				own[part], again = true, true
 			}
 		}
@@ -54,6 +49,8 @@ func fluxV1Objects(repo *inventory.Repository) []*inventory.Object {
 	}
 	return slices.DeleteFunc(all, func(o *inventory.Object) bool { return kept[o.Origin.Node] || !repo.WithinPaths(o) })
 }
+
+func isCRD(o *inventory.Object) bool { return o.ID.Kind == "CustomResourceDefinition" }
 
 // isAggregated reports whether a ClusterRole may lend its rules to another, whose users no binding of its own shows.
 func isAggregated(o *inventory.Object, all []*inventory.Object) bool {
@@ -93,10 +90,11 @@ func serves(part, user *inventory.Object) bool {
 				cmp.Or(manifest.Str(subject, "namespace"), part.Namespace()) == user.Namespace()
 		})
 	case "Role", "ClusterRole":
-		return (nearby || part.ID.Kind == "ClusterRole") && manifest.Str(other, "roleRef", "kind") == part.ID.Kind && manifest.Str(other, "roleRef", "name") == part.ID.Name
+		return (nearby || part.ID.Kind == "ClusterRole") &&
+			manifest.Str(other, "roleRef", "kind") == part.ID.Kind && manifest.Str(other, "roleRef", "name") == part.ID.Name
 	case "Secret", "ConfigMap", "SealedSecret":
-		return nearby && namedUnder(other, part.ID.Name, "secretName", "secretRef", "secretKeyRef", "secret", "configMap", "configMapRef", "configMapKeyRef",
-			"valuesFrom", "valueFileSecrets", "imagePullSecrets", "existingSecret")
+		return nearby && namedUnder(other, part.ID.Name, "secretName", "secretRef", "secretKeyRef", "secret",
+			"configMap", "configMapRef", "configMapKeyRef", "valuesFrom", "valueFileSecrets", "imagePullSecrets", "existingSecret")
 	}
 	return false
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"fluxmigrate/internal/config"
 	"fluxmigrate/internal/inventory"
 	"fluxmigrate/internal/plan/edit"
 	"fluxmigrate/internal/plan/releases"
@@ -45,57 +46,55 @@ const (
 	loginName     = "flux-sync-login"
 )
 
-// syncOrigin is the Git branch that a cluster follows.
-type syncOrigin struct{ url, branch, secret string }
+// gitSource is the Git branch that a cluster follows, and the Secret with which to fetch it.
+type gitSource struct{ url, branch, secret string }
 
-// origin reads it from fluxd's settings, else from the options. If it fails, it has passed the reason to add.
-func (s *sequel) origin(c *inventory.Cluster, add func(report.Finding) *report.Finding) (syncOrigin, bool) {
-	file, line := "", 0
+// gitSourceOf reads fluxd's settings, else the options. If it fails, problems says why.
+func gitSourceOf(repo *inventory.Repository, c *inventory.Cluster) (source gitSource, problems findings) {
+	file, line, mounted := "", 0, ""
 	if c.Fluxd != nil {
 		file, line = c.Fluxd.Object.Position()
+		mounted = c.Fluxd.SSHSecret
 	}
-	given := cmp.Or(c.Fluxd.Flag("git-url"), s.repo.Config.GitURL)
+	given := cmp.Or(c.Fluxd.Flag("git-url"), repo.Config.GitURL)
+	branch := cmp.Or(c.Fluxd.Flag("git-branch"), repo.Config.GitBranch)
 	address, problem := releases.GitURL(given)
-	from := syncOrigin{branch: cmp.Or(c.Fluxd.Flag("git-branch"), s.repo.Config.GitBranch)}
 	switch {
-	case c.Fluxd != nil && (given == "" || (from.branch == "" && len(c.Fluxd.List("git-branch")) > 0)):
-		settings, remedy := s.unresolved(c.Fluxd, false)
-		add(syncSkipped.At(file, line, "the repository does not give the %s of the cluster %s", settings, c.Name)).Remedy = remedy
-		return from, false
+	case c.Fluxd != nil && (given == "" || (branch == "" && len(c.Fluxd.List("git-branch")) > 0)):
+		settings, remedy := unresolved(repo.Config, c.Fluxd, false)
+		problems.add(syncSkipped.At(file, line, "the repository does not give the %s of the cluster %s", settings, c.Name)).Remedy = remedy
 	case given == "":
-		add(syncSkipped.At(file, line, "the Git URL of the cluster %s is not known", c.Name))
-		return from, false
+		problems.add(syncSkipped.At(file, line, "the Git URL of the cluster %s is not known", c.Name))
 	case problem != "":
-		add(syncSkipped.At(file, line, "the cluster %s syncs %s: %s", c.Name, rules.RedactURL(given), problem)).Remedy =
+		problems.add(syncSkipped.At(file, line, "the cluster %s syncs %s: %s", c.Name, rules.RedactURL(given), problem)).Remedy =
 			"Write fluxd's URL as ssh://git@host:port/path or https://host/path, and convert again."
-		return from, false
 	}
-	u, _ := url.Parse(address) // gitURL has parsed it.
+	if problems != nil {
+		return source, problems
+	}
+	u, _ := url.Parse(address) // GitURL has parsed it.
 	switch {
 	case u.Scheme == "ssh":
-		if from.secret = cmp.Or(c.Fluxd.Flag("k8s-secret-name"), s.repo.Config.GitSecret, releases.DefaultSSHSecret); c.Fluxd != nil {
-			from.secret = cmp.Or(c.Fluxd.SSHSecret, from.secret)
-		}
+		source.secret = cmp.Or(mounted, c.Fluxd.Flag("k8s-secret-name"), repo.Config.GitSecret, releases.DefaultSSHSecret)
 		if u.User != nil {
 			u.User = url.User(u.User.Username())
 		}
 	case u.User != nil || u.RawQuery != "" || c.Fluxd.HasLogin():
-		from.secret, u.User, u.RawQuery = loginName, nil, ""
+		source.secret, u.User, u.RawQuery = loginName, nil, ""
 	}
-	from.url, from.branch, from.secret = u.String(), cmp.Or(from.branch, "master"), s.syncSecretName(c, from.secret)
-	return from, true
+	return gitSource{u.String(), cmp.Or(branch, "master"), secretName(repo, c, source.secret)}, nil
 }
 
 // unresolved names the settings of a fluxd that neither the tree nor an option gives, and says how to give them.
-func (s *sequel) unresolved(d *inventory.Daemon, paths bool) (settings, remedy string) {
+func unresolved(given config.Config, d *inventory.Daemon, paths bool) (settings, remedy string) {
 	var names, options []string
-	if d.Flag("git-url") == "" && s.repo.Config.GitURL == "" {
+	if d.Flag("git-url") == "" && given.GitURL == "" {
 		names, options = append(names, "Git URL"), append(options, "--git-url")
 	}
 	if paths {
 		names, options = append(names, "path"), append(options, "--sync-path")
 	}
-	if d.Flag("git-branch") == "" && s.repo.Config.GitBranch == "" && len(d.List("git-branch")) > 0 {
+	if d.Flag("git-branch") == "" && given.GitBranch == "" && len(d.List("git-branch")) > 0 {
 		names, options = append(names, "branch"), append(options, "--git-branch")
 	}
 	return rules.List(names), "Pass --cluster to read the running fluxd, or give " + rules.List(options) + "."
@@ -103,19 +102,19 @@ func (s *sequel) unresolved(d *inventory.Daemon, paths bool) (settings, remedy s
 
 // checkUnplaced reports each fluxd that is no cluster's because its paths are not known, and whether there is one.
 // With --git-url and no other fluxd the user has asked for assumptions, which do not override a path that is set.
-func (s *sequel) checkUnplaced() (found bool) {
+func (s *stage) checkUnplaced() (found bool) {
 	if len(s.repo.Config.Clusters) > 0 {
 		return false
 	}
 	for _, o := range s.repo.Objects {
 		d := s.repo.FluxdIn(o)
-		if d == nil || !d.Incomplete || !s.repo.WithinPaths(o) || slices.ContainsFunc(s.repo.Clusters, func(c *inventory.Cluster) bool { return s.runs(c, d) }) {
+		if d == nil || !d.Incomplete || !s.repo.WithinPaths(o) || len(clustersOf(s.repo, d)) > 0 {
 			continue
 		}
 		paths := d.List("git-path")
-		if slices.ContainsFunc(paths, releases.HasVariable) || (len(paths) == 0 && (s.repo.Config.GitURL == "" || s.knowsClusters())) {
+		if slices.ContainsFunc(paths, releases.HasVariable) || (len(paths) == 0 && (s.repo.Config.GitURL == "" || knowsClusters(s.now))) {
 			file, line := o.Position()
-			settings, remedy := s.unresolved(d, true)
+			settings, remedy := unresolved(s.repo.Config, d, true)
 			s.add(syncSkipped.At(file, line, "the repository does not give the %s of fluxd %s", settings, o.ID)).Remedy = remedy
 			found = true
 		}
@@ -124,10 +123,7 @@ func (s *sequel) checkUnplaced() (found bool) {
 }
 
 func verifiesSignatures(d *inventory.Daemon) bool {
-	if mode := d.Flag("git-verify-signatures-mode"); mode != "" && mode != "none" {
-		return true
-	}
-	return d.Bool("git-verify-signatures")
+	return d.Bool("git-verify-signatures") || cmp.Or(d.Flag("git-verify-signatures-mode"), "none") != "none"
 }
 
 // The flags of fluxd that the sync objects carry or a finding of their own covers, and those that say where its
@@ -135,7 +131,7 @@ func verifiesSignatures(d *inventory.Daemon) bool {
 var settledFlags = strings.Fields(`git-url git-branch git-path git-poll-interval git-timeout sync-interval sync-timeout
 	sync-garbage-collection sync-garbage-collection-dry k8s-secret-name k8s-secret-data-key git-verify-signatures
 	git-verify-signatures-mode sops git-secret manifest-generation k8s-allow-namespace k8s-namespace-whitelist
-	k8s-default-namespace connect token HELM_VERSION log-format listen listen-metrics k8s-verbosity k8s-in-cluster
+	k8s-default-namespace connect token log-format listen listen-metrics k8s-verbosity k8s-in-cluster
 	k8s-secret-volume-mount-path kubernetes-kubectl kube-config rpc-timeout`)
 
 // automationFlags are those that --images reads, with all that begin with registry- but for these.
@@ -146,44 +142,51 @@ var (
 )
 
 // checkSettings reports each of fluxd's settings that the objects do not carry by themselves.
-func (s *sequel) checkSettings(c *inventory.Cluster, units []*unit, name string) {
-	d := c.Fluxd
-	from, _ := s.origin(c, s.add)
+func (s *clusterSync) checkSettings() {
+	assumed := func(format string, args ...any) { s.add(syncAssumed.At(s.file, 1, format, args...)) }
 	switch {
-	case c.Assumed:
-		s.add(syncAssumed.At(name, 1, "no fluxd is known, so the path %s, the branch %s and the intervals are assumed", units[0].dir, from.branch))
-	case d == nil:
-		s.add(syncAssumed.At(name, 1, "no fluxd is known, so the branch %s and the intervals are assumed", from.branch))
-	case d.Incomplete:
-		s.add(syncAssumed.At(name, 1, "some of fluxd's settings are not in this repository, and its defaults stand in"))
+	case s.Assumed:
+		assumed("no fluxd is known, so the path %s, the branch %s and the intervals are assumed", s.paths[0].dir, s.source.branch)
+	case s.Fluxd == nil:
+		assumed("no fluxd is known, so the branch %s and the intervals are assumed", s.source.branch)
+	case s.Fluxd.Incomplete:
+		assumed("some of fluxd's settings are not in this repository, and its defaults stand in")
 	}
-	secret := func(secretName, needs string) *report.Finding {
-		return s.add(syncSecret.At(name, 1, "the Secret %s/%s needs %s", s.sourceNamespace, secretName, needs))
-	}
-	create := fmt.Sprintf("flux create secret git %s --namespace=%s --url=%s", from.secret, s.sourceNamespace, edit.ShellQuote(from.url))
-	if strings.HasPrefix(from.url, "ssh://") {
-		secret(from.secret, "known_hosts, and as identity the key that fluxd has under "+cmp.Or(d.Flag("k8s-secret-data-key"), "identity")).Remedy =
-			create + " --private-key-file=KEY"
-	} else if from.secret != "" {
-		secret(from.secret, "the username and password that fluxd has in its URL").Remedy = create + " --username=USER --password=TOKEN"
-	}
-	signers, keys := s.syncSecretName(c, signersSecret), s.syncSecretName(c, sopsSecret)
-	if verifiesSignatures(d) {
-		secret(signers, "the public keys of those who may sign").Remedy =
-			fmt.Sprintf("kubectl create secret generic %s --namespace=%s --from-file=AUTHOR.asc", signers, s.sourceNamespace)
-		s.add(settingLost.At(name, 1, "fluxd verified every new commit, and Flux v2 verifies only the newest")).Remedy = "Have your Git host require signed commits."
-	}
-	if slices.ContainsFunc(units, func(u *unit) bool { return decrypts(c, u) }) {
-		secret(keys, "the SOPS keys, under names that end in .asc or .agekey").Remedy = fmt.Sprintf(
-			"Run `kubectl create secret generic %s --namespace=%s --from-file=KEY.asc`. With a cloud's KMS, remove the secretRef and give kustomize-controller access.",
-			keys, s.sourceNamespace)
-	}
-	if d != nil {
-		s.checkFlags(d, units)
+	s.checkSecrets()
+	if s.Fluxd != nil {
+		s.checkLostFlags()
+		s.checkOtherFlags()
 	}
 }
 
-func (s *sequel) checkFlags(d *inventory.Daemon, units []*unit) {
+// checkSecrets says how to make each Secret that the objects name.
+func (s *clusterSync) checkSecrets() {
+	needs := func(name, content, remedy string) {
+		s.add(syncSecret.At(s.file, 1, "the Secret %s/%s needs %s", s.namespace(), name, content)).Remedy = remedy
+	}
+	git := s.source
+	create := fmt.Sprintf("flux create secret git %s --namespace=%s --url=%s", git.secret, s.namespace(), edit.ShellQuote(git.url))
+	if strings.HasPrefix(git.url, "ssh://") {
+		key := cmp.Or(s.Fluxd.Flag("k8s-secret-data-key"), "identity")
+		needs(git.secret, "known_hosts, and as identity the key that fluxd has under "+key, create+" --private-key-file=KEY")
+	} else if git.secret != "" {
+		needs(git.secret, "the username and password that fluxd has in its URL", create+" --username=USER --password=TOKEN")
+	}
+	const fromFile = "kubectl create secret generic %s --namespace=%s --from-file=%s"
+	if name := secretName(s.repo, s.Cluster, signersSecret); verifiesSignatures(s.Fluxd) {
+		needs(name, "the public keys of those who may sign", fmt.Sprintf(fromFile, name, s.namespace(), "AUTHOR.asc"))
+		s.add(settingLost.At(s.file, 1, "fluxd verified every new commit, and Flux v2 verifies only the newest")).Remedy =
+			"Have your Git host require signed commits."
+	}
+	if name := secretName(s.repo, s.Cluster, sopsSecret); slices.ContainsFunc(s.paths, s.decrypts) {
+		const remedy = "Run `" + fromFile + "`. With a cloud's KMS, remove the secretRef and give kustomize-controller access."
+		needs(name, "the SOPS keys, under names that end in .asc or .agekey", fmt.Sprintf(remedy, name, s.namespace(), "KEY.asc"))
+	}
+}
+
+// checkLostFlags warns of the flags without which Flux v2 behaves otherwise.
+func (s *clusterSync) checkLostFlags() {
+	d := s.Fluxd
 	file, line := d.Object.Position()
 	lost := func(remedy, format string, args ...any) {
 		s.add(settingLost.At(file, line, format, args...)).Remedy = remedy
@@ -191,28 +194,36 @@ func (s *sequel) checkFlags(d *inventory.Daemon, units []*unit) {
 	if d.Bool("git-secret") {
 		lost("Encrypt those files with SOPS instead.", "--git-secret: Flux v2 does not reveal files that git-secret hides")
 	}
-	if len(d.Flags["connect"])+len(d.Flags["token"]) > 0 {
+	if d.Flags.Has("connect") || d.Flags.Has("token") {
 		lost("Write a Provider and an Alert for Flux v2's notification-controller.", "--connect: Flux v2 sends no events to that service")
 	}
 	if namespace := d.Flag("k8s-default-namespace"); namespace != "" {
-		lost("Give every new manifest a namespace.", "--k8s-default-namespace: Flux v2 refuses an object with no namespace, where fluxd chose %s", namespace)
+		lost("Give every new manifest a namespace.",
+			"--k8s-default-namespace: Flux v2 refuses an object with no namespace, where fluxd chose %s", namespace)
 	}
-	if allowed := slices.Concat(d.List("k8s-allow-namespace"), d.List("k8s-namespace-whitelist")); len(allowed) > 0 {
-		const remedy = "Give each Kustomization a serviceAccountName with access to those namespaces alone, and delete what lies outside them."
+	if allowed := d.AllowedNamespaces(); len(allowed) > 0 {
+		const remedy = "Give each Kustomization a serviceAccountName with access to those namespaces alone, " +
+			"and delete what lies outside them."
 		lost(remedy, "--k8s-allow-namespace: fluxd kept to %s, and Flux v2 may change the whole cluster", rules.List(allowed))
-		for _, u := range units {
-			for _, o := range u.objects {
-				if file, line := o.Position(); o.ID.Namespace != "" && !slices.Contains(allowed, o.ID.Namespace) && !strings.HasSuffix(o.ID.Group(), ".toolkit.fluxcd.io") {
-					s.add(settingLost.At(file, line, "fluxd passed over %s %s, and Flux v2 will apply it", o.ID.Kind, o.ID)).Remedy = remedy
-				}
+		for _, o := range objectsIn(s.paths) {
+			outside := o.ID.Namespace != "" && !slices.Contains(allowed, o.ID.Namespace)
+			if file, line := o.Position(); outside && !strings.HasSuffix(o.ID.Group(), ".toolkit.fluxcd.io") {
+				s.add(settingLost.At(file, line, "fluxd passed over %s %s, and Flux v2 will apply it", o.ID.Kind, o.ID)).Remedy = remedy
 			}
 		}
 	}
+}
+
+// checkOtherFlags names all the other flags that the objects do not carry, so that none is dropped in silence.
+func (s *clusterSync) checkOtherFlags() {
+	d := s.Fluxd
+	file, line := d.Object.Position()
 	var automation, rest []string
 	for _, flag := range slices.Sorted(maps.Keys(d.Flags)) {
 		switch {
 		case slices.Contains(settledFlags, flag):
-			if value := d.Flags[flag]; d.Flag(flag) == "" && releases.HasVariable(value[len(value)-1]) && !slices.Contains([]string{"git-url", "git-branch", "token", "connect"}, flag) {
+			hasOwnFinding := slices.Contains([]string{"git-url", "git-branch", "token", "connect"}, flag)
+			if !hasOwnFinding && d.Flag(flag) == "" && releases.HasVariable(d.Flags.Last(flag)) {
 				s.add(syncAssumed.At(file, line, "a variable decides --%s, and its default stands in", flag))
 			}
 		case slices.Contains(automationFlags, flag), strings.HasPrefix(flag, "registry-") && !slices.Contains(scannerFlags, flag):
@@ -222,7 +233,8 @@ func (s *sequel) checkFlags(d *inventory.Daemon, units []*unit) {
 		}
 	}
 	if len(automation) > 0 {
-		s.add(settingDropped.At(file, line, "for image automation: %s", rules.List(automation))).Remedy = "Convert with --images to carry that over."
+		s.add(settingDropped.At(file, line, "for image automation: %s", rules.List(automation))).Remedy =
+			"Convert with --images to carry that over."
 	}
 	if len(rest) > 0 {
 		s.add(settingDropped.At(file, line, "with no equivalent: %s", rules.List(rest)))

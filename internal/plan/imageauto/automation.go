@@ -52,10 +52,7 @@ var (
 type objectKey struct{ overlay, file, kind, name string }
 
 func keyOf(o *inventory.Object) objectKey {
-	key := objectKey{kind: o.ID.Group() + "/" + o.ID.Kind, name: o.Key()}
-	if key.file, _ = o.Position(); o.Overlay != nil {
-		key.overlay = o.Overlay.Root.Dir
-	}
+	key := objectKey{overlay: o.OverlayDir(), file: o.File(), kind: o.ID.Group() + "/" + o.ID.Kind, name: o.Key()}
 	if images.ClassOf(o.ID) == images.Release {
 		key.kind = fluxapi.HelmRelease
 	}
@@ -68,8 +65,8 @@ type imageKey struct {
 	field string
 }
 
-// automated is an image that a policy could keep up to date.
-type automated struct {
+// automatedImage is an image that a policy could keep up to date.
+type automatedImage struct {
 	images.Image
 	images.Translation
 	object *inventory.Object
@@ -79,22 +76,20 @@ type automated struct {
 	clusters []*inventory.Cluster
 }
 
-func (a *automated) key() imageKey { return imageKey{keyOf(a.object), a.Field.String()} }
+func (a *automatedImage) key() imageKey { return imageKey{keyOf(a.object), a.Field.String()} }
 
 // subject names the image in a message.
-func (a *automated) subject() string {
+func (a *automatedImage) subject() string {
 	return strings.TrimSpace(fmt.Sprintf("%s (%s)", a.Container, cmp.Or(a.Name, "no image")))
 }
 
-// imageSurvey is the automation in one state of the tree.
-type imageSurvey struct {
+// automation is the image automation of one state of the tree, and the findings about it.
+type automation struct {
 	*input
 	state *inventory.Repository
-	// originals holds the objects that the user asked about, as they are on disk.
-	originals map[objectKey]*inventory.Object
 	// found also holds images that the user did not ask about, as they may share a field with one.
-	found    []*automated
-	reported []report.Finding
+	found    []*automatedImage
+	findings []report.Finding
 }
 
 // applied returns an object with fluxd's patch file on top, which holds the tags and annotations in force.
@@ -110,50 +105,44 @@ func applied(o *inventory.Object) *manifest.Node {
 
 // mayBeAutomated spares most objects the cost of applied.
 func mayBeAutomated(o *inventory.Object) bool {
-	n := o.Origin.Node
-	if o.Built != nil {
-		n = o.Built.Node
-	}
-	return o.Origin.File != nil && (len(o.FluxPatch) > 0 || images.ReadSettings(n).On("automated"))
+	return o.Origin.File != nil && (len(o.FluxPatch) > 0 || images.ReadSettings(o.Node()).On("automated"))
 }
 
-func (p *input) surveyImages(state *inventory.Repository) *imageSurvey {
-	s := &imageSurvey{input: p, state: state, originals: map[objectKey]*inventory.Object{}}
-	for _, o := range p.repo.Objects {
-		if mayBeAutomated(o) && (p.selectedReleases[o] || (p.repo.WithinPaths(o) && p.repo.MatchesSelect(o))) {
-			s.originals[keyOf(o)] = o
-		}
-	}
+func (in *input) readAutomation(state *inventory.Repository) *automation {
+	s := &automation{input: in, state: state}
 	for _, o := range state.Objects {
 		if mayBeAutomated(o) {
-			s.examineObject(o)
+			s.readObject(o)
 		}
 	}
 	return s
 }
 
-func (s *imageSurvey) selected(a *automated) bool { return s.originals[keyOf(a.object)] != nil }
+func (s *automation) selected(a *automatedImage) bool { return s.originals[keyOf(a.object)] != nil }
 
-// say raises a finding about an object, if the user asked about it. An empty remedy is the rule's.
-func (s *imageSurvey) say(o *inventory.Object, rule *rules.Rule, remedy, format string, args ...any) {
+func (s *automation) unselected(a *automatedImage) bool { return !s.selected(a) }
+
+// raise raises a finding about an object, if the user asked about it. An empty remedy is the rule's.
+func (s *automation) raise(o *inventory.Object, rule *rules.Rule, remedy, format string, args ...any) {
 	original := s.originals[keyOf(o)]
 	if original == nil {
 		return
 	}
 	f := rule.At(original.Origin.File.Path, manifest.Line(original.Origin.Node, "metadata", "annotations"), format, args...)
-	if f.Remedy = cmp.Or(remedy, f.Remedy); images.ClassOf(o.ID) == images.Release {
+	f.Remedy = cmp.Or(remedy, f.Remedy)
+	if images.ClassOf(o.ID) == images.Release {
 		f.Release = o.Key()
 	} else {
 		f.Message = fmt.Sprintf("%s %s: %s", o.ID.Kind, o.ID, f.Message)
 	}
-	s.reported = append(s.reported, f)
+	s.findings = append(s.findings, f)
 }
 
-func (s *imageSurvey) examineObject(o *inventory.Object) {
+func (s *automation) readObject(o *inventory.Object) {
 	n := applied(o)
 	settings := images.ReadSettings(n)
 	for _, pair := range settings.Conflicts {
-		s.say(o, imageAnnotation, "", "%s and %s disagree; %q counts", pair[0].Key, pair[1].Key, pair[0].Value)
+		s.raise(o, imageAnnotation, "", "%s and %s disagree; %q counts", pair[0].Key, pair[1].Key, pair[0].Value)
 	}
 	if !settings.On("automated") {
 		return
@@ -161,41 +150,38 @@ func (s *imageSurvey) examineObject(o *inventory.Object) {
 	found, astray := images.Find(n, s.repo.Config.ImagePathsOf(o.ID.Group(), o.ID.Kind))
 	switch class := images.ClassOf(o.ID); {
 	case settings.On("locked"):
-		s.say(o, imageIdle, "", "it is locked%s", lockNote(settings))
+		s.raise(o, imageIdle, "", "it is locked%s", lockNote(settings))
 		return
 	case settings.On("ignore"):
-		s.say(o, imageIdle, "", "it is ignored")
+		s.raise(o, imageIdle, "", "it is ignored")
 		return
 	case len(found) > 0:
 	case class == images.Release:
-		s.say(o, imageIdle, "", "its inline values hold no image in a shape that Flux v1 knew")
+		s.raise(o, imageIdle, "", "its inline values hold no image in a shape that Flux v1 knew")
 	default:
-		s.say(o, imageIdle, "Name its image fields in the annotation "+images.PathAnnotation+", and convert again with --images.",
+		s.raise(o, imageIdle, "Name its image fields in the annotation "+images.PathAnnotation+", and convert again with --images.",
 			"Flux v1 found no image in a %s", o.ID.Kind)
 	}
 	for _, a := range astray {
-		s.say(o, imageAnnotation, "", "%s names %s, which leads to no image", a.Key, a.Value)
+		s.raise(o, imageAnnotation, "", "%s names %s, which leads to no image", a.Key, a.Value)
 	}
 	if all := settings.Get("tag_all"); all.Key != "" {
-		s.say(o, imageAnnotation, "Give each container a filter.fluxcd.io/CONTAINER annotation, and convert again.", "only fluxctl read %s", all.Key)
+		s.raise(o, imageAnnotation, "Give each container a filter.fluxcd.io/CONTAINER annotation, and convert again.",
+			"only fluxctl read %s", all.Key)
+	}
+	var containers []string
+	for _, image := range found {
+		containers = append(containers, image.Container)
 	}
 	for _, container := range settings.Filtered {
 		filter := settings.Get("tag." + container)
 		if len(found) > 0 && !slices.ContainsFunc(found, func(image images.Image) bool { return settings.Filter(image) == filter }) {
-			s.say(o, imageAnnotation, "", "%s names no container; there is %s", filter.Key, containerNames(found))
+			s.raise(o, imageAnnotation, "", "%s names no container; there is %s", filter.Key, rules.List(containers))
 		}
 	}
 	for _, image := range found {
-		s.examineImage(&automated{Image: image, object: o, node: n}, settings.Filter(image).Value)
+		s.readImage(&automatedImage{Image: image, object: o, node: n}, settings.Filter(image).Value)
 	}
-}
-
-func containerNames(found []images.Image) string {
-	var all []string
-	for _, image := range found {
-		all = append(all, image.Container)
-	}
-	return rules.List(all)
 }
 
 func lockNote(settings images.Settings) (text string) {
@@ -208,7 +194,7 @@ func lockNote(settings images.Settings) (text string) {
 	return text
 }
 
-func (s *imageSurvey) examineImage(a *automated, pattern string) {
+func (s *automation) readImage(a *automatedImage, pattern string) {
 	idle := ""
 	for _, c := range a.object.Clusters {
 		if cause := cmp.Or(notScanned(c.Fluxd, a.Name), s.noUpdaters(a.object, c)); cause != "" {
@@ -220,22 +206,23 @@ func (s *imageSurvey) examineImage(a *automated, pattern string) {
 	a.Translation = images.Translate(pattern, a.Tag, s.target.Has(fluxapi.StrictImageSemver))
 	switch value := a.Field.In(a.node); {
 	case len(a.clusters) == 0:
-		s.say(a.object, imageIdle, "", "%s: %s", a.subject(), idle)
+		s.raise(a.object, imageIdle, "", "%s: %s", a.subject(), idle)
 	case a.Name == "":
-		s.say(a.object, imageUnmarkable, "", "%s: %s is no image reference", a.subject(), a.Field)
+		s.raise(a.object, imageUnmarkable, "", "%s: %s is no image reference", a.subject(), a.Field)
 	case a.Digest != "":
-		s.say(a.object, imageIdle, "", "%s is pinned to a digest, which a marker would remove", a.subject())
+		s.raise(a.object, imageIdle, "", "%s is pinned to a digest, which a marker would remove", a.subject())
 	case a.Verdict == images.Fixed:
-		s.say(a.object, imageIdle, "Nothing.", "%s: %s", a.subject(), a.Reason)
+		s.raise(a.object, imageIdle, "Nothing.", "%s: %s", a.subject(), a.Reason)
 	case a.Verdict == images.Unsortable:
-		s.say(a.object, imageUnsortable, a.Remedy, "image updates stop for %s: %s", a.subject(), a.Reason)
+		s.raise(a.object, imageUnsortable, a.Remedy, "image updates stop for %s: %s", a.subject(), a.Reason)
 	case !a.Converts():
-		s.say(a.object, imageMismatch, a.Remedy, "image updates stop for %s: %s", a.subject(), a.Reason)
+		s.raise(a.object, imageMismatch, a.Remedy, "image updates stop for %s: %s", a.subject(), a.Reason)
 	case a.Shape == images.Hostless:
-		s.say(a.object, imageUnmarkable, "Move the tag to a field of its own, or the registry into the image, and convert again with --images.",
+		s.raise(a.object, imageUnmarkable,
+			"Move the tag to a field of its own, or the registry into the image, and convert again with --images.",
 			"image updates stop for %s: a marker would repeat the registry in %s", a.subject(), a.Field)
 	case fmt.Sprint(manifest.Data(value)) != value.Value:
-		s.say(a.object, imageUnmarkable, "Put the tag that should run in quotes, and convert again with --images.",
+		s.raise(a.object, imageUnmarkable, "Put the tag that should run in quotes, and convert again with --images.",
 			"image updates stop for %s: YAML reads the tag %s as %v", a.subject(), value.Value, manifest.Data(value))
 	default:
 		s.found = append(s.found, a)
@@ -244,9 +231,6 @@ func (s *imageSurvey) examineImage(a *automated, pattern string) {
 
 // notScanned returns the setting with which a fluxd left an image alone, or "".
 func notScanned(d *inventory.Daemon, image string) string {
-	if d == nil {
-		d = &inventory.Daemon{}
-	}
 	for _, flag := range []string{"git-readonly", "registry-disable-scanning"} {
 		if d.Bool(flag) {
 			return "fluxd runs with --" + flag
@@ -254,7 +238,7 @@ func notScanned(d *inventory.Daemon, image string) string {
 	}
 	fits := func(glob string) bool { return images.Glob(glob, images.FullName(image)) }
 	excluded := d.List("registry-exclude-image")
-	if d.Flags["registry-exclude-image"] == nil {
+	if d == nil || !d.Flags.Has("registry-exclude-image") {
 		excluded = []string{"k8s.gcr.io/*"}
 	}
 	if slices.ContainsFunc(excluded, fits) {
@@ -273,7 +257,7 @@ func notScanned(d *inventory.Daemon, image string) string {
 }
 
 // noUpdaters returns why a .flux.yaml kept fluxd from writing an object's tags, or "".
-func (s *imageSurvey) noUpdaters(o *inventory.Object, c *inventory.Cluster) string {
+func (s *automation) noUpdaters(o *inventory.Object, c *inventory.Cluster) string {
 	if o.Overlay == nil || o.Overlay.FluxPatch != nil || o.Overlay.Unbuilt || images.ClassOf(o.ID) == images.Custom {
 		return ""
 	}

@@ -37,10 +37,7 @@ func TestContainersCorpus(t *testing.T) {
 			repo.Config.FluxVersion, repo.Config.Images = version, true
 			renderer := render.NewRenderer(repo, &charts.Library{})
 			converted := releases.Plan(repo, target, renderer)
-			result, err := Plan(repo, target, converted.Changes, converted.Selected)
-			if err != nil {
-				t.Fatal(err)
-			}
+			result := Plan(repo, target, converted.Changes, converted.Selected)
 			countContainers(t, result.Findings, repo.Later(repo.Tree.With(result.Changes)), counts)
 		}
 		t.Logf("Flux %s: containers: %v", version, counts)
@@ -60,9 +57,10 @@ func countContainers(t *testing.T, findings []report.Finding, after *inventory.R
 		}
 		found, _ := images.Find(applied(o), nil)
 		for _, image := range found {
-			a := &automated{Image: image, object: o}
+			a := &automatedImage{Image: image, object: o}
 			i := slices.IndexFunc(findings, func(f report.Finding) bool {
-				return f.File == o.Origin.File.Path && slices.Contains(causes, f.Rule) && (f.Release == o.Key() || strings.Contains(f.Message, o.ID.String())) &&
+				return f.File == o.Origin.File.Path && slices.Contains(causes, f.Rule) &&
+					(f.Release == o.Key() || strings.Contains(f.Message, o.ID.String())) &&
 					(strings.Contains(f.Message, a.subject()) || strings.Contains(f.Message, "it is "))
 			})
 			switch {
@@ -78,14 +76,15 @@ func countContainers(t *testing.T, findings []report.Finding, after *inventory.R
 }
 
 // hasPolicy reports whether an image has a marker, and each of its clusters applies that policy and an automation once.
-func hasPolicy(repo *inventory.Repository, a *automated) bool {
+func hasPolicy(repo *inventory.Repository, a *automatedImage) bool {
 	for _, at := range tagPlaces(a) {
 		policy, marked := images.MarkedBy(at.Node)
 		if marked && !slices.ContainsFunc(a.object.Clusters, func(c *inventory.Cluster) bool {
 			applies := func(kind, name string) int {
 				n := 0
 				for _, o := range repo.Objects {
-					if o.ID.Kind == kind && o.ID.Namespace == policy.Namespace && (name == "" || o.ID.Name == name) && slices.Contains(o.Clusters, c) {
+					if o.ID.Kind == kind && o.ID.Namespace == policy.Namespace &&
+						(name == "" || o.ID.Name == name) && slices.Contains(o.Clusters, c) {
 						n++
 					}
 				}

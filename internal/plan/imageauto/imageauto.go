@@ -1,5 +1,9 @@
 // Package imageauto is the second stage of a plan. It reports the image automation that would stop with fluxd, and with
 // --images writes the policies and markers that carry it over.
+//
+// A marker is the comment with which Flux v2 updates a field. The stage finds the automated images (automation.go) and
+// the field that gives each its tag (tagfields.go), marks those fields (markers.go), and gives every cluster the image
+// objects that its markers name (objects.go). Plan reads no disk and no network; Result.CheckTags does.
 package imageauto
 
 import (
@@ -25,8 +29,9 @@ var (
 	})
 	imageBegins = rules.Declare(rules.Rule{
 		ID: "image-automation-begins", Severity: report.Warning,
-		Title:  "Image automation begins for a custom resource",
-		Why:    "Flux v1 never updated this kind, whatever its annotations said. Flux v2 moves it to the newest tag that the policy admits.",
+		Title: "Image automation begins for a custom resource",
+		Why: "Flux v1 never updated this kind, whatever its annotations said. " +
+			"Flux v2 moves it to the newest tag that the policy admits.",
 		Remedy: "Check which tag that is, with --check-registry. To keep the image as it is, remove fluxcd.io/automated and the marker.",
 	})
 	imageMarked = rules.Declare(rules.Rule{
@@ -56,94 +61,99 @@ type Result struct {
 	// Owners holds, for a file of image objects, the automated objects that it serves.
 	Owners   map[string][]*inventory.Object
 	Findings []report.Finding
+
+	automation *automation
 }
 
 // input is what the stage is given.
 type input struct {
 	// repo is the repository as it is on disk.
-	repo            *inventory.Repository
-	target          fluxapi.Target
-	sourceNamespace string
-	// selectedReleases holds the legacy releases that the earlier stage took up.
-	selectedReleases map[*inventory.Object]bool
+	repo   *inventory.Repository
+	target fluxapi.Target
+	// originals holds the automated objects that the user asked about, as they are on disk.
+	originals map[objectKey]*inventory.Object
 }
 
 // Plan works on the tree as the earlier changes leave it, so it makes no difference which run converted the releases.
-// It fails only if the file of --tags cannot be read.
-func Plan(repo *inventory.Repository, target fluxapi.Target, changes []tree.Change, selected map[*inventory.Object]bool) (Result, error) {
-	p := &input{repo: repo, target: target, sourceNamespace: edit.SourceNamespace(repo.Config), selectedReleases: selected}
-	catalog, err := p.readCatalog()
-	if err != nil {
-		return Result{}, err
+// selected holds the legacy releases that the earlier stage took up.
+func Plan(repo *inventory.Repository, target fluxapi.Target, changes []tree.Change, selected map[*inventory.Object]bool) Result {
+	in := &input{repo: repo, target: target, originals: map[objectKey]*inventory.Object{}}
+	for _, o := range repo.Objects {
+		if mayBeAutomated(o) && (selected[o] || (repo.WithinPaths(o) && repo.MatchesSelect(o))) {
+			in.originals[keyOf(o)] = o
+		}
 	}
-	owners := map[string][]*inventory.Object{}
-	s := p.surveyImages(p.repo)
-	if !p.repo.Config.Images || !slices.ContainsFunc(s.found, s.selected) {
+	s := in.readAutomation(repo)
+	if !repo.Config.Images || !slices.ContainsFunc(s.found, s.selected) {
 		s.reportStops()
-	} else {
-		run := &imageRun{input: p, base: p.repo, pinned: map[imageKey]string{}, split: map[string]bool{}, refused: map[imageKey]string{}}
-		if len(changes) > 0 {
-			run.base = p.repo.Later(p.repo.Tree.With(reparsed(changes)))
-		}
-		var own []tree.Change
-		for s = nil; s == nil; {
-			s, own = run.try(owners)
-		}
-		changes = overlaid(changes, own)
+		return Result{Changes: changes, Findings: s.findings, automation: s}
 	}
-	s.checkTags(catalog)
-	return Result{Changes: changes, Owners: owners, Findings: s.reported}, nil
+	m := &marking{input: in, base: repo, pinned: map[imageKey]string{}, skipped: map[imageKey]string{}, split: map[string]bool{}}
+	if len(changes) > 0 {
+		m.base = repo.Later(repo.Tree.With(reparsed(changes)))
+	}
+	for {
+		if result, ok := m.try(); ok {
+			result.Changes = edit.Merge(changes, result.Changes)
+			return result
+		}
+	}
 }
 
 // reportStops names each image that --images would carry over, unless it has a marker whose policy is there.
-func (s *imageSurvey) reportStops() {
+func (s *automation) reportStops() {
 	policies := map[manifest.ID]bool{}
 	for _, o := range s.state.Objects {
 		if o.ID.Kind == fluxapi.ImagePolicy && o.ID.Group() == fluxapi.ImageGroup {
 			policies[manifest.ID{Namespace: o.ID.Namespace, Name: o.ID.Name}] = true
 		}
 	}
+	hasPolicy := func(at overlay.Place) bool {
+		id, _ := images.MarkedBy(at.Node)
+		return policies[id]
+	}
 	for _, a := range s.found {
 		switch {
-		case slices.ContainsFunc(tagPlaces(a), func(at overlay.Place) bool { id, _ := images.MarkedBy(at.Node); return policies[id] }):
+		case slices.ContainsFunc(tagPlaces(a), hasPolicy):
 		case isNewlyAutomated(a):
-			s.say(a.object, imageIdle, "Convert with --images to have Flux v2 begin.", "%s: Flux v1 never updated a %s", a.subject(), a.object.ID.Kind)
+			s.raise(a.object, imageIdle, "Convert with --images to have Flux v2 begin.",
+				"%s: Flux v1 never updated a %s", a.subject(), a.object.ID.Kind)
 		default:
-			s.say(a.object, imageStops, "", "image updates stop for %s", a.subject())
+			s.raise(a.object, imageStops, "", "image updates stop for %s", a.subject())
 		}
 	}
 }
 
-func isNewlyAutomated(a *automated) bool {
+func isNewlyAutomated(a *automatedImage) bool {
 	class := images.ClassOf(a.object.ID)
 	return class != images.Workload && class != images.Release
 }
 
-func (s *imageSurvey) reportMarked(site *tagSite, policy manifest.ID) {
-	for _, a := range site.users {
-		s.say(a.object, imageMarked, "", "%s follows ImagePolicy %s (%s), with the marker in %s", a.subject(), policy, a.Policy, site.File.Path)
+func (s *automation) reportMarked(field *tagField, policy manifest.ID) {
+	for _, a := range field.users {
+		s.raise(a.object, imageMarked, "",
+			"%s follows ImagePolicy %s (%s), with the marker in %s", a.subject(), policy, a.Policy, field.File.Path)
 		switch a.Verdict {
 		case images.Reordered:
-			s.say(a.object, imageReordered, "", "%s: %s, among %s", a.subject(), a.Reason, a.Policy.Pattern)
+			s.raise(a.object, imageReordered, "", "%s: %s, among %s", a.subject(), a.Reason, a.Policy.Pattern)
 		case images.Adjusted:
-			s.say(a.object, imageAdjusted, "", "%s: %s", a.subject(), a.Reason)
-		default:
+			s.raise(a.object, imageAdjusted, "", "%s: %s", a.subject(), a.Reason)
 		}
 		if isNewlyAutomated(a) {
-			s.say(a.object, imageBegins, "", "automation begins for %s in %s", a.subject(), a.Field)
+			s.raise(a.object, imageBegins, "", "automation begins for %s in %s", a.subject(), a.Field)
 		}
 	}
 }
 
-// reportLeft names the images that have a policy in principle and get no marker, and drops them from the survey.
-func (r *imageRun) reportLeft(s *imageSurvey) {
+// reportUnmarked names the images that have a policy in principle and get no marker, and drops them from the automation.
+func (m *marking) reportUnmarked(s *automation) {
 	for _, a := range s.found {
-		if cause := r.refused[a.key()]; cause != "" {
-			s.say(a.object, imageUnmarkable, "", "image updates stop for %s: %s", a.subject(), cause)
+		if cause := m.skipped[a.key()]; cause != "" {
+			s.raise(a.object, imageUnmarkable, "", "image updates stop for %s: %s", a.subject(), cause)
 		} else if fluxapi.IsLegacy(a.object.ID) {
-			s.say(a.object, imageStops, "Clear the release's blocker, and convert again with --images.",
+			s.raise(a.object, imageStops, "Clear the release's blocker, and convert again with --images.",
 				"image updates stop for %s: the release is not converted, so it gets no marker", a.subject())
 		}
 	}
-	s.found = r.markable(s)
+	s.found = m.markable(s)
 }

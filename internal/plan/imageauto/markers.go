@@ -14,149 +14,156 @@ import (
 	"fluxmigrate/internal/verify"
 )
 
-// imageRun holds what the tries at marking a tree have learnt. Each failed try adds to it, so the tries end.
-type imageRun struct {
+// marking holds what the tries at marking a tree have learnt. Each failed try adds to it, so the tries end.
+type marking struct {
 	*input
 	// base is the tree with its releases converted.
 	base *inventory.Repository
-	// pinned holds the images that get a patch of their own, and refused those that get no marker, each with the cause.
-	pinned, refused map[imageKey]string
+	// pinned holds the images that get a patch of their own, and skipped those that get no marker, each with the cause.
+	pinned, skipped map[imageKey]string
 	// split holds the files whose List becomes documents.
 	split map[string]bool
 }
 
-// setBack records that an image cannot be marked where its tag is. It gets a patch if it can, and else no marker.
-func (r *imageRun) setBack(a *automated, cause string) {
-	if r.pinned[a.key()] == "" && canPin(r.base.Tree, a) {
-		r.pinned[a.key()] = cause
-	} else {
-		r.refused[a.key()] = cmp.Or(r.pinned[a.key()], cause)
+// patchOrSkip records that images cannot be marked where their tag is. Each gets a patch if it can, and else no marker.
+func (m *marking) patchOrSkip(cause string, all ...*automatedImage) {
+	for _, a := range all {
+		if m.pinned[a.key()] == "" && canPin(m.base.Tree, a) {
+			m.pinned[a.key()] = cause
+		} else {
+			m.skipped[a.key()] = cmp.Or(m.pinned[a.key()], cause)
+		}
 	}
 }
 
-// markable returns the images of a survey that may still get a marker.
-func (r *imageRun) markable(s *imageSurvey) []*automated {
-	return slices.DeleteFunc(slices.Clone(s.found), func(a *automated) bool { return fluxapi.IsLegacy(a.object.ID) || r.refused[a.key()] != "" })
+// markable returns the images of a state that may still get a marker.
+func (m *marking) markable(s *automation) []*automatedImage {
+	return slices.DeleteFunc(slices.Clone(s.found), func(a *automatedImage) bool {
+		return fluxapi.IsLegacy(a.object.ID) || m.skipped[a.key()] != ""
+	})
 }
 
-// prepare makes the edits that come before markers. One that cannot be printed is left out, which the trace then shows.
-func (r *imageRun) prepare() (*inventory.Repository, []tree.Change) {
-	if len(r.pinned)+len(r.split) == 0 {
-		return r.base, nil
+// prepare makes the edits that come before markers. One that cannot be printed is left out, which findTagFields then shows.
+func (m *marking) prepare() (*inventory.Repository, []tree.Change) {
+	if len(m.pinned)+len(m.split) == 0 {
+		return m.base, nil
 	}
-	editor := edit.New(r.base.Tree)
-	pinTags(editor, slices.DeleteFunc(r.markable(r.surveyImages(r.base)), func(a *automated) bool { return r.pinned[a.key()] == "" }))
-	for name, wanted := range r.split {
+	editor := edit.New(m.base.Tree)
+	all := m.markable(m.readAutomation(m.base))
+	pinTags(editor, slices.DeleteFunc(all, func(a *automatedImage) bool { return m.pinned[a.key()] == "" }))
+	for name, wanted := range m.split {
 		if wanted {
-			splitList(editor, r.base.Tree.Parse(name))
+			splitList(editor, m.base.Tree.Parse(name))
 		}
 	}
 	changes, _ := editor.Print()
-	return r.base.Later(r.base.Tree.With(reparsed(changes))), changes
+	return m.base.Later(m.base.Tree.With(reparsed(changes))), changes
 }
 
-// try returns the survey with its findings, and the changes. The survey is nil if another try is needed.
-func (r *imageRun) try(owners map[string][]*inventory.Object) (*imageSurvey, []tree.Change) {
-	state, prepared := r.prepare()
-	s := r.surveyImages(state)
-	if r.lostPins(s) {
-		return nil, nil
+// try marks the tree, and returns this stage's own changes. If it fails, it has learnt something for the next try.
+func (m *marking) try() (Result, bool) {
+	state, prepared := m.prepare()
+	s := m.readAutomation(state)
+	if m.skipUnbuilt(s) {
+		return Result{}, false
 	}
-	found := r.markable(s)
-	traced := traceTags(state, found)
-	sites, ok := r.usable(s, slices.DeleteFunc(found, func(a *automated) bool { return !s.selected(a) }), traced)
+	fields, ok := m.markableFields(s)
 	if !ok {
-		return nil, nil
+		return Result{}, false
 	}
-	supply := r.newImageSupply(s)
+	objects := newObjectSet(s)
+	marked, ok := m.mark(fields, objects)
+	if !ok {
+		return Result{}, false
+	}
+	written, ok := objects.write(state.Tree.With(marked))
+	if !ok && m.skipFields(fields, "its policy cannot be added without changing the meaning of a file", anyImage) {
+		return Result{}, false
+	}
+	changes := edit.Merge(prepared, slices.Concat(marked, written))
+	if len(changes) > 0 && !m.verified(changes, fields) {
+		return Result{}, false
+	}
+	m.reportUnmarked(s)
+	return Result{Changes: changes, Owners: objects.owners, Findings: s.findings, automation: s}, true
+}
+
+func anyImage(*automatedImage) bool { return true }
+
+// mark gives each field a policy, and returns the files with their new markers.
+func (m *marking) mark(fields []*tagField, objects *objectSet) (marked []tree.Change, ok bool) {
+	ok = true
 	comments := map[*manifest.File]map[*manifest.Node]string{}
-	for _, site := range sites {
-		policy, cause := supply.serve(site)
+	for _, field := range fields {
+		policy, cause := objects.addPolicy(field)
 		if cause != "" {
-			r.setBackAll(site.users, cause)
+			m.patchOrSkip(cause, field.users...)
 			ok = false
-		} else if _, marked := images.MarkedBy(site.Node); !marked {
-			if comments[site.File] == nil {
-				comments[site.File] = map[*manifest.Node]string{}
+		} else if _, hasMarker := images.MarkedBy(field.Node); !hasMarker {
+			if comments[field.File] == nil {
+				comments[field.File] = map[*manifest.Node]string{}
 			}
-			comments[site.File][site.Node] = images.Marker(policy, site.shape)
-			s.reportMarked(site, policy)
+			comments[field.File][field.Node] = images.Marker(policy, field.shape)
+			objects.reportMarked(field, policy)
 		}
 	}
-	var marked []tree.Change
 	for f := range comments {
 		after := f.WithLineComments(comments[f])
-		if marked = append(marked, tree.Change{Path: f.Path, After: after}); after != nil {
-			continue
-		}
-		for _, site := range sites {
-			if ok = false; site.File == f {
-				r.setBackAll(site.users, f.Path+" cannot be edited without changing its meaning")
+		marked = append(marked, tree.Change{Path: f.Path, After: after})
+		for _, field := range fields {
+			if after == nil && field.File == f {
+				m.patchOrSkip(f.Path+" cannot be edited without changing its meaning", field.users...)
+				ok = false
 			}
 		}
 	}
-	if !ok {
-		return nil, nil
-	}
-	written, ok := supply.write(state.Tree.With(marked), owners)
-	changes := overlaid(overlaid(prepared, marked), written)
-	if !ok && r.refuseSites(sites, "its policy cannot be added without changing the meaning of a file", func(*automated) bool { return true }) {
-		return nil, nil
-	}
-	if len(changes) > 0 && !r.verified(changes, sites) {
-		return nil, nil
-	}
-	r.reportLeft(s)
-	return s, changes
+	return marked, ok
 }
 
-// lostPins refuses the images whose overlay no longer builds them, once it has their patch.
-func (r *imageRun) lostPins(s *imageSurvey) (lost bool) {
-	for key, cause := range r.pinned {
-		if r.refused[key] == "" && !slices.ContainsFunc(s.found, func(a *automated) bool { return a.key() == key }) {
-			r.refused[key], lost = cause, true
+// skipUnbuilt gives up on the images whose overlay no longer builds them, once it has their patch.
+func (m *marking) skipUnbuilt(s *automation) (lost bool) {
+	for key, cause := range m.pinned {
+		if m.skipped[key] == "" && !slices.ContainsFunc(s.found, func(a *automatedImage) bool { return a.key() == key }) {
+			m.skipped[key], lost = cause, true
 		}
 	}
 	return lost
 }
 
-func (r *imageRun) setBackAll(all []*automated, cause string) {
-	for _, a := range all {
-		r.setBack(a, cause)
-	}
-}
-
-// usable returns the sites of the images. It fails if one of them needs something else first.
-func (r *imageRun) usable(s *imageSurvey, found []*automated, traced map[*automated]*tagSite) (sites []*tagSite, ok bool) {
+// markableFields returns the fields of the selected images. It fails if one of them needs something else first.
+func (m *marking) markableFields(s *automation) (fields []*tagField, ok bool) {
 	ok = true
-	seen, tried := map[*tagSite]bool{}, maps.Clone(r.split)
-	for _, a := range found {
-		site := traced[a]
-		switch cause := site.obstacle(s.state.Tree, a); {
+	found := m.markable(s)
+	fieldOf := findTagFields(s.state, found)
+	seen, tried := map[*tagField]bool{}, maps.Clone(m.split)
+	for _, a := range slices.DeleteFunc(found, s.unselected) {
+		field := fieldOf[a]
+		switch cause := field.obstacle(s.state.Tree, a); {
 		case cause != "":
-			r.setBack(a, cause)
+			m.patchOrSkip(cause, a)
 			ok = false
-		case isLoneList(site.File):
-			if _, again := tried[site.File.Path]; again {
-				r.setBack(a, site.File.Path+" is one List, whose items Flux would write to new files, and it cannot be split")
+		case isLoneList(field.File):
+			if _, again := tried[field.File.Path]; again {
+				m.patchOrSkip(field.File.Path+" is one List, whose items Flux would write to new files, and it cannot be split", a)
 			} else {
-				r.split[site.File.Path] = true
+				m.split[field.File.Path] = true
 			}
 			ok = false
-		case !seen[site]:
-			seen[site], sites = true, append(sites, site)
+		case !seen[field]:
+			seen[field], fields = true, append(fields, field)
 		}
 	}
-	return sites, ok
+	return fields, ok
 }
 
-func (r *imageRun) refuseSites(sites []*tagSite, cause string, suspect func(*automated) bool) (found bool) {
-	for _, site := range sites {
-		for _, a := range site.users {
+// skipFields gives up on the suspect images of some fields, and reports whether there were any.
+func (m *marking) skipFields(fields []*tagField, cause string, suspect func(*automatedImage) bool) (found bool) {
+	for _, field := range fields {
+		for _, a := range field.users {
 			if suspect(a) {
-				r.refused[a.key()], found = cmp.Or(r.pinned[a.key()], cause), true
-				if r.split[site.File.Path] {
-					r.split[site.File.Path] = false
+				m.skipped[a.key()], found = cmp.Or(m.pinned[a.key()], cause), true
+				if m.split[field.File.Path] {
+					m.split[field.File.Path] = false
 				}
 			}
 		}
@@ -164,24 +171,24 @@ func (r *imageRun) refuseSites(sites []*tagSite, cause string, suspect func(*aut
 	return found
 }
 
-// verified checks that the changes add image objects and do nothing else. If not, it refuses the likeliest cause.
-func (r *imageRun) verified(changes []tree.Change, sites []*tagSite) bool {
-	differences := verify.Compare(r.base, r.base.Later(r.base.Tree.With(changes)))
+// verified checks that the changes add image objects and do nothing else. If not, it skips the likeliest cause.
+func (m *marking) verified(changes []tree.Change, fields []*tagField) bool {
+	differences := verify.Compare(m.base, m.base.Later(m.base.Tree.With(changes)))
 	if len(differences) == 0 {
 		return true
 	}
 	d := differences[0]
-	for _, suspect := range []func(*automated) bool{
-		func(a *automated) bool { return keyOf(a.object).file == d.File },
-		func(a *automated) bool { return d.Overlay != nil && keyOf(a.object).overlay == d.Overlay.Root.Dir },
-		func(*automated) bool { return true },
+	for _, suspect := range []func(*automatedImage) bool{
+		func(a *automatedImage) bool { return a.object.File() == d.File },
+		func(a *automatedImage) bool { return d.Overlay != nil && a.object.OverlayDir() == d.Overlay.Root.Dir },
+		anyImage,
 	} {
-		if r.refuseSites(sites, "with a marker, "+d.Message, suspect) {
+		if m.skipFields(fields, "with a marker, "+d.Message, suspect) {
 			return false
 		}
 	}
-	for name := range r.split {
-		r.split[name] = false
+	for name := range m.split {
+		m.split[name] = false
 	}
 	return false
 }

@@ -11,12 +11,12 @@ import (
 	"fluxmigrate/internal/plan/place"
 )
 
-func demandsOf(users []*automated) []*place.Demand {
-	return place.Demands(users, func(a *automated) (*inventory.Object, []*inventory.Cluster) { return a.object, a.clusters })
+func demandsOf(users []*automatedImage) []*place.Demand {
+	return place.Demands(users, func(a *automatedImage) (*inventory.Object, []*inventory.Cluster) { return a.object, a.clusters })
 }
 
-// need is one object that some demands must find under one built name.
-type need struct {
+// requirement is one object that some demands must find under one built name.
+type requirement struct {
 	kind string
 	// names are tried in order.
 	names []string
@@ -27,76 +27,80 @@ type need struct {
 	exclusive bool
 }
 
-// allotment is how a need is met.
-type allotment struct {
+func (r requirement) metBy(o imageObject) bool { return r.accepts(o.id) && r.fits(o) }
+
+// placement is how a requirement is met.
+type placement struct {
 	written, built manifest.ID
-	options        []*place.Candidate
+	folders        []*place.Candidate
 }
 
 // lacking returns the demands whose cluster has no fitting object under a name.
-func (y *imageSupply) lacking(n need, built manifest.ID, demands []*place.Demand) []*place.Demand {
+func (s *objectSet) lacking(r requirement, built manifest.ID, demands []*place.Demand) []*place.Demand {
 	return slices.DeleteFunc(slices.Clone(demands), func(d *place.Demand) bool {
-		return slices.ContainsFunc(y.has[d.Cluster][n.kind], func(o imageObject) bool { return o.id == built && n.fits(o) })
+		return slices.ContainsFunc(s.has[d.Cluster][r.kind], func(o imageObject) bool { return o.id == built && r.fits(o) })
 	})
 }
 
-// allot finds a built name and the places that give it to every demand.
-func (y *imageSupply) allot(n need, demands []*place.Demand) (allotment, bool) {
-	for _, o := range y.has[demands[0].Cluster][n.kind] {
-		if n.accepts(o.id) && n.fits(o) && len(y.lacking(n, o.id, demands)) == 0 {
-			return allotment{built: o.id}, true
+// findPlacement finds a built name and the places that give it to every demand.
+func (s *objectSet) findPlacement(r requirement, demands []*place.Demand) (placement, bool) {
+	for _, o := range s.has[demands[0].Cluster][r.kind] {
+		if r.metBy(o) && len(s.lacking(r, o.id, demands)) == 0 {
+			return placement{built: o.id}, true
 		}
 	}
 	// Any name that Kustomize leaves alone is better than one that it changes.
-	var kept, renamed []allotment
-	for _, name := range n.names {
-		written := manifest.ID{Kind: n.kind, Namespace: y.sourceNamespace, Name: name}
-		kept = append(kept, allotment{written: written, built: written})
-		for _, o := range y.optionsFor(written, demands) {
+	var kept, renamed []placement
+	for _, name := range r.names {
+		written := manifest.ID{Kind: r.kind, Namespace: edit.SourceNamespace(s.repo.Config), Name: name}
+		kept = append(kept, placement{written: written, built: written})
+		for _, o := range s.candidatesFor(written, demands) {
 			if built, ok := o.Serves[demands[0]]; ok && built != written {
-				renamed = append(renamed, allotment{written: written, built: built})
+				renamed = append(renamed, placement{written: written, built: built})
 			}
 		}
 	}
 	for _, to := range slices.Concat(kept, renamed) {
-		if !n.accepts(to.built) {
+		if !r.accepts(to.built) {
 			continue
 		}
-		open := y.lacking(n, to.built, demands)
-		options := slices.DeleteFunc(y.optionsFor(to.written, open), func(o *place.Candidate) bool {
-			return !y.isFree(o, to.written, to.built) || (n.exclusive && !onlyFor(o, open))
+		open := s.lacking(r, to.built, demands)
+		folders := slices.DeleteFunc(s.candidatesFor(to.written, open), func(o *place.Candidate) bool {
+			return !s.isFree(o, to.written, to.built) || (r.exclusive && !onlyFor(o, open))
 		})
 		// A cluster that automates nothing may not even have the CRDs.
-		if y.folders.Given == nil {
-			slices.SortStableFunc(options, func(a, b *place.Candidate) int { return place.FalseFirst(!onlyFor(a, open), !onlyFor(b, open)) })
+		if s.folders.Given == nil {
+			slices.SortStableFunc(folders, func(a, b *place.Candidate) int {
+				return place.FalseFirst(!onlyFor(a, open), !onlyFor(b, open))
+			})
 		}
-		if chosen, ok := place.Choose(options, open, map[place.Slot]bool{}); ok {
-			to.options = chosen
+		if chosen, ok := place.Choose(folders, open, map[place.Slot]bool{}); ok {
+			to.folders = chosen
 			return to, true
 		}
 	}
-	return allotment{}, false
+	return placement{}, false
 }
 
-func (y *imageSupply) optionsFor(id manifest.ID, demands []*place.Demand) []*place.Candidate {
-	given := y.folders.Given
+func (s *objectSet) candidatesFor(id manifest.ID, demands []*place.Demand) []*place.Candidate {
+	given := s.folders.Given
 	if given == nil {
-		return y.folders.Candidates(id, demands)
+		return s.folders.Candidates(id, demands)
 	}
 	if len(given.Routes) == 0 { // On the user's word, the clusters apply it.
-		for _, c := range y.state.Clusters {
+		for _, c := range s.state.Clusters {
 			given.Routes = append(given.Routes, place.Route{Cluster: c})
 		}
 	}
-	options := y.folders.Candidates(id, demands)
+	folders := s.folders.Candidates(id, demands)
 	if o := given.Candidate(id, demands); o != nil {
-		options = slices.Insert(options, 0, o)
+		folders = slices.Insert(folders, 0, o)
 	}
-	return options
+	return folders
 }
 
-// isFree reports whether an option serves under one built name only, and clashes with nothing.
-func (y *imageSupply) isFree(o *place.Candidate, written, built manifest.ID) bool {
+// isFree reports whether a folder serves under one built name only, and clashes with nothing.
+func (s *objectSet) isFree(o *place.Candidate, written, built manifest.ID) bool {
 	for _, id := range o.Serves {
 		if id != built {
 			return false
@@ -104,7 +108,7 @@ func (y *imageSupply) isFree(o *place.Candidate, written, built manifest.ID) boo
 	}
 	return !slices.ContainsFunc(o.Routes, func(a place.Route) bool {
 		id := a.Rename(written)
-		return y.taken[place.Slot{Cluster: a.Cluster, ID: id}] || y.taken[place.Slot{Overlay: a.Overlay, ID: id}]
+		return s.taken[place.Slot{Cluster: a.Cluster, ID: id}] || s.taken[place.Slot{Overlay: a.Overlay, ID: id}]
 	})
 }
 

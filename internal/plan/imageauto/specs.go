@@ -2,7 +2,6 @@ package imageauto
 
 import (
 	"cmp"
-	"fmt"
 	"path"
 	"slices"
 	"strconv"
@@ -23,14 +22,16 @@ var (
 	imageSetup = rules.Declare(rules.Rule{
 		ID: "image-automation-setup", Severity: report.Warning,
 		Title: "Image automation needs two optional controllers and a Git key that can write",
-		Why:   "Flux installs neither by default. Without their CRDs nothing beside the new objects is applied, and a read-only key cannot push.",
+		Why: "Flux installs neither by default. " +
+			"Without their CRDs nothing beside the new objects is applied, and a read-only key cannot push.",
 		Remedy: "Install Flux with --components-extra=image-reflector-controller,image-automation-controller. " +
 			"Create the GitRepository, as --sync does, with a key that has write access. Give each private ImageRepository a secretRef.",
 	})
 	imageLogin = rules.Declare(rules.Rule{
 		ID: "image-registry-access", Severity: report.Warning,
-		Title:  "An ImageRepository needs access of its own to the registry",
-		Why:    "fluxd borrowed the credentials of pods and nodes. Flux v2 uses only what the ImageRepository names, from its own namespace.",
+		Title: "An ImageRepository needs access of its own to the registry",
+		Why: "fluxd borrowed the credentials of pods and nodes. " +
+			"Flux v2 uses only what the ImageRepository names, from its own namespace.",
 		Remedy: "Create the Secret there before the hand-over, of type kubernetes.io/dockerconfigjson.",
 	})
 	imageSigning = rules.Declare(rules.Rule{
@@ -62,16 +63,17 @@ func policySpec(p images.Policy, repository string) *manifest.Node {
 }
 
 func scanInterval(d *inventory.Daemon) manifest.Field {
-	return manifest.StringPair("interval", edit.Duration(cmp.Or(d.Duration("automation-interval"), d.Duration("registry-poll-interval"), 5*time.Minute)))
+	interval := cmp.Or(d.Duration("automation-interval"), d.Duration("registry-poll-interval"), 5*time.Minute)
+	return manifest.StringPair("interval", edit.Duration(interval))
 }
 
 // pullSecrets returns the Secrets with which an image's pod pulls, as far as the tree holds them.
-func (y *imageSupply) pullSecrets(a *automated) (found []string) {
+func (s *objectSet) pullSecrets(a *automatedImage) (found []string) {
 	pod := a.Pod.In(a.node)
 	refs := manifest.Items(pod, "imagePullSecrets")
 	if a.Pod != nil {
 		account := a.object.Namespace() + "/" + cmp.Or(manifest.Str(pod, "serviceAccountName"), "default")
-		for _, o := range y.state.Objects {
+		for _, o := range s.state.Objects {
 			if o.ID.Kind == "ServiceAccount" && o.Key() == account && o.SharesCluster(a.object) {
 				refs = slices.Concat(refs, manifest.Items(o.Read(), "imagePullSecrets"))
 			}
@@ -79,7 +81,8 @@ func (y *imageSupply) pullSecrets(a *automated) (found []string) {
 	} else {
 		// Charts and custom resources mostly name them in one of these places.
 		holder := a.Field[:len(a.Field)-1]
-		for _, at := range []images.Path{holder.With("pullSecrets"), holder.With("imagePullSecrets"), {"spec", "values", "imagePullSecrets"}} {
+		for _, at := range []images.Path{holder.With("pullSecrets"), holder.With("imagePullSecrets"),
+			{"spec", "values", "imagePullSecrets"}} {
 			refs = slices.Concat(refs, manifest.Items(at.In(a.node)))
 		}
 	}
@@ -91,47 +94,57 @@ func (y *imageSupply) pullSecrets(a *automated) (found []string) {
 	return found
 }
 
-// repositorySpec returns an image's ImageRepository, and a function that reports what it needs under its built name.
-func (y *imageSupply) repositorySpec(a *automated) (*manifest.Node, func(built manifest.ID)) {
-	fluxd, secrets, provider := a.clusters[0].Fluxd, y.pullSecrets(a), images.Provider(a.Name)
+func usesDockerConfig(d *inventory.Daemon) bool {
+	return cmp.Or(d.Flag("docker-config"), "false") != "false"
+}
+
+func isInsecure(a *automatedImage) bool {
+	host, _ := images.Canonical(a.Name)
+	return slices.Contains(a.clusters[0].Fluxd.List("registry-insecure-host"), host)
+}
+
+func (s *objectSet) repositorySpec(a *automatedImage) *manifest.Node {
+	fluxd, secrets, provider := a.clusters[0].Fluxd, s.pullSecrets(a), images.Provider(a.Name)
 	spec := manifest.Map(manifest.StringPair("image", a.Name), scanInterval(fluxd))
-	dockerConfig := fluxd.Flag("docker-config") != "" && fluxd.Flag("docker-config") != "false"
 	switch {
 	case len(secrets) > 0:
 		manifest.Set(spec, "secretRef", edit.NameRef(secrets[0]))
 	case provider != "":
 		manifest.Set(spec, "provider", manifest.String(provider))
-	case dockerConfig:
+	case usesDockerConfig(fluxd):
 		manifest.Set(spec, "secretRef", edit.NameRef(dockerConfigSecret))
 	}
-	host, _ := images.Canonical(a.Name)
-	insecure := slices.Contains(fluxd.List("registry-insecure-host"), host)
-	if insecure && y.target.Has(fluxapi.InsecureRegistries) {
+	if isInsecure(a) && s.target.Has(fluxapi.InsecureRegistries) {
 		manifest.Set(spec, "insecure", manifest.Bool(true))
 	}
-	return spec, func(built manifest.ID) {
-		switch {
-		case len(secrets) > 1:
-			y.say(a.object, imageLogin, "", "ImageRepository %s takes one Secret, %s/%s; merge the login for %s from %s into it",
-				built, built.Namespace, secrets[0], host, rules.List(secrets))
-		case len(secrets) == 1 && built.Namespace != a.object.Namespace():
-			y.say(a.object, imageLogin, "", "ImageRepository %s needs a copy of the Secret %s/%s", built, a.object.Namespace(), secrets[0])
-		case len(secrets) == 1:
-		case provider != "":
-			y.say(a.object, imageLogin, "Give image-reflector-controller a cloud identity that may list tags. For a public image, remove `provider`.",
-				"ImageRepository %s logs in to %s with provider: %s", built, host, provider)
-		case dockerConfig:
-			y.say(a.object, imageLogin, "", "ImageRepository %s needs fluxd's --docker-config in the Secret %s/%s", built, built.Namespace, dockerConfigSecret)
-		}
-		if insecure {
-			y.say(a.object, imageLogin, "Plain HTTP needs Flux 2.2 or later. For a private CA, give the ImageRepository a certSecretRef.",
-				"fluxd did not check the certificate of %s; ImageRepository %s does", host, built)
-		}
+	return spec
+}
+
+// reportAccess says what a new ImageRepository needs in order to reach its registry.
+func (s *objectSet) reportAccess(a *automatedImage, built manifest.ID) {
+	host, _ := images.Canonical(a.Name)
+	switch secrets, provider := s.pullSecrets(a), images.Provider(a.Name); {
+	case len(secrets) > 1:
+		s.raise(a.object, imageLogin, "", "ImageRepository %s takes one Secret, %s/%s; merge the login for %s from %s into it",
+			built, built.Namespace, secrets[0], host, rules.List(secrets))
+	case len(secrets) == 1 && built.Namespace != a.object.Namespace():
+		s.raise(a.object, imageLogin, "", "ImageRepository %s needs a copy of the Secret %s/%s", built, a.object.Namespace(), secrets[0])
+	case len(secrets) == 1:
+	case provider != "":
+		const remedy = "Give image-reflector-controller a cloud identity that may list tags. For a public image, remove `provider`."
+		s.raise(a.object, imageLogin, remedy, "ImageRepository %s logs in to %s with provider: %s", built, host, provider)
+	case usesDockerConfig(a.clusters[0].Fluxd):
+		s.raise(a.object, imageLogin, "", "ImageRepository %s needs fluxd's --docker-config in the Secret %s/%s",
+			built, built.Namespace, dockerConfigSecret)
+	}
+	if isInsecure(a) {
+		s.raise(a.object, imageLogin, "Plain HTTP needs Flux 2.2 or later. For a private CA, give the ImageRepository a certSecretRef.",
+			"fluxd did not check the certificate of %s; ImageRepository %s does", host, built)
 	}
 }
 
 // updatePath returns the deepest folder with all that a cluster applies, from the Git root.
-func (y *imageSupply) updatePath(c *inventory.Cluster, marked string) string {
+func (s *objectSet) updatePath(c *inventory.Cluster, marked string) string {
 	files := []string{marked}
 	for _, dir := range c.Paths {
 		files = append(files, path.Join(dir, imagesFile))
@@ -145,14 +158,14 @@ func (y *imageSupply) updatePath(c *inventory.Cluster, marked string) string {
 		files = nil
 	}
 	dir := tree.CommonDir(files)
-	if y.state.Tree.IsFile(dir) {
+	if s.state.Tree.IsFile(dir) {
 		dir = path.Dir(dir)
 	}
-	return strings.TrimSuffix("./"+path.Join(y.repo.Tree.GitPrefix(), dir), ".")
+	return strings.TrimSuffix("./"+path.Join(s.repo.Tree.GitPrefix(), dir), ".")
 }
 
-func (y *imageSupply) automationSpec(c *inventory.Cluster, marked string) *manifest.Node {
-	fluxd, source := c.Fluxd, y.syncSource(c)
+func (s *objectSet) automationSpec(c *inventory.Cluster, marked string) *manifest.Node {
+	fluxd, source := c.Fluxd, s.syncSource(c)
 	commit := manifest.Map(manifest.Pair("author", manifest.Map(
 		manifest.StringPair("name", cmp.Or(fluxd.Flag("git-user"), "Weave Flux")),
 		manifest.StringPair("email", cmp.Or(fluxd.Flag("git-email"), "support@weave.works")),
@@ -173,25 +186,25 @@ func (y *imageSupply) automationSpec(c *inventory.Cluster, marked string) *manif
 	}
 	return manifest.Map(
 		scanInterval(fluxd),
-		manifest.Pair("sourceRef", manifest.Map(
-			manifest.StringPair("kind", source.Kind), manifest.StringPair("name", source.Name), manifest.StringPair("namespace", source.Namespace))),
+		manifest.Pair("sourceRef", manifest.Map(manifest.StringPair("kind", source.Kind),
+			manifest.StringPair("name", source.Name), manifest.StringPair("namespace", source.Namespace))),
 		manifest.Pair("git", git),
-		manifest.Pair("update", manifest.Map(manifest.StringPair("path", y.updatePath(c, marked)), manifest.StringPair("strategy", "Setters"))),
+		manifest.Pair("update",
+			manifest.Map(manifest.StringPair("path", s.updatePath(c, marked)), manifest.StringPair("strategy", "Setters"))),
 	)
 }
 
-func (y *imageSupply) adviseAutomation(c *inventory.Cluster, file string) {
-	if y.repo.Stream {
+func (s *objectSet) reportSetup(c *inventory.Cluster, file string) {
+	if s.repo.Stream {
 		file = inventory.StreamName
 	}
-	text := fmt.Sprintf("the ImageUpdateAutomation pushes through GitRepository %s", y.syncSource(c))
-	y.reported = append(y.reported, imageSetup.At(file, 1, "%s", text))
+	s.findings = append(s.findings, imageSetup.At(file, 1, "the ImageUpdateAutomation pushes through GitRepository %s", s.syncSource(c)))
 	if c.Fluxd.Flag("git-signing-key") != "" {
-		y.reported = append(y.reported, imageSigning.At(file, 1, "the ImageUpdateAutomation needs the Secret %s", signingSecret))
+		s.findings = append(s.findings, imageSigning.At(file, 1, "the ImageUpdateAutomation needs the Secret %s", signingSecret))
 	}
 }
 
 // syncSource is the GitRepository from which Flux v2 syncs a cluster.
-func (p *input) syncSource(c *inventory.Cluster) manifest.ID {
-	return manifest.ID{Kind: fluxapi.GitRepository, Namespace: p.sourceNamespace, Name: p.repo.SyncName(c)}
+func (in *input) syncSource(c *inventory.Cluster) manifest.ID {
+	return manifest.ID{Kind: fluxapi.GitRepository, Namespace: edit.SourceNamespace(in.repo.Config), Name: in.repo.SyncName(c)}
 }

@@ -3,7 +3,6 @@ package imageauto
 import (
 	"bytes"
 	"fmt"
-	"maps"
 	"path"
 	"regexp"
 	"slices"
@@ -19,21 +18,22 @@ import (
 	"fluxmigrate/internal/tree"
 )
 
-// tagSite is a value in a file that holds a tag.
-type tagSite struct {
+// tagField is a value in a file that holds a tag.
+type tagField struct {
 	overlay.Place
 	shape images.Shape
 	// reaches holds each field that gets the value, and users those of them that a policy could update.
 	reaches []imageKey
-	users   []*automated
+	users   []*automatedImage
 }
 
 // tagPlaces returns the values that could be where an image's tag comes from. It leaves out inline patches and lists
 // of JSON operations, in which Flux reads no marker.
-func tagPlaces(a *automated) (found []overlay.Place) {
+func tagPlaces(a *automatedImage) (found []overlay.Place) {
 	search := func(f *manifest.File, root *manifest.Node, key string) {
 		images.Walk(root, nil, func(n *manifest.Node, at images.Path) bool {
-			if len(at) > 0 && at[len(at)-1] == key && manifest.IsScalar(n) && (n.Value == a.Tag || strings.HasSuffix(n.Value, ":"+a.Tag)) {
+			holdsTag := manifest.IsScalar(n) && (n.Value == a.Tag || strings.HasSuffix(n.Value, ":"+a.Tag))
+			if holdsTag && len(at) > 0 && at[len(at)-1] == key {
 				found = append(found, overlay.Place{File: f, Node: n})
 			}
 			return true
@@ -63,60 +63,60 @@ func tagPlaces(a *automated) (found []overlay.Place) {
 
 var probeTag = regexp.MustCompile(`migrateprobe(\d+)x`)
 
-// traceTags finds the value that gives each image its tag, and all else that the value reaches. It gives each likely
+// findTagFields finds the value that gives each image its tag, and all else that the value reaches. It gives each likely
 // value a tag of its own and builds the tree, so that Kustomize itself says which one wins.
-func traceTags(state *inventory.Repository, found []*automated) map[*automated]*tagSite {
-	var sites []*tagSite
-	drafts, seen := map[*manifest.File]*manifest.Draft{}, map[*manifest.Node]bool{}
-	byKey := map[imageKey]*automated{}
+func findTagFields(state *inventory.Repository, found []*automatedImage) map[*automatedImage]*tagField {
+	fields, probed := probe(state.Tree, found)
+	byKey := map[imageKey]*automatedImage{}
 	for _, a := range found {
 		byKey[a.key()] = a
-		for _, at := range tagPlaces(a) {
-			if seen[at.Node] {
-				continue
-			}
-			if seen[at.Node] = true; drafts[at.File] == nil {
-				drafts[at.File] = at.File.Edit()
-			}
-			site := &tagSite{Place: at}
-			if at.Node.Value == a.Tag {
-				site.shape = images.TagOnly
-			}
-			if n := drafts[at.File].Node(at.Node); n != nil {
-				n.Value = fmt.Sprintf("%smigrateprobe%dx", strings.TrimSuffix(n.Value, a.Tag), len(sites))
-				manifest.Quote(n)
-				sites = append(sites, site)
-			}
-		}
 	}
-	var changes []tree.Change
-	for f, d := range drafts {
-		if result, problems := d.Result(); problems == nil {
-			changes = append(changes, tree.Change{Path: f.Path, After: result})
-		}
-	}
-	traced := map[*automated]*tagSite{}
-	for _, o := range state.Later(state.Tree.With(changes)).Objects {
+	fieldOf := map[*automatedImage]*tagField{}
+	for _, o := range state.Later(probed).Objects {
 		images.Walk(applied(o), nil, func(n *manifest.Node, at images.Path) bool {
 			if !strings.Contains(n.Value, "migrateprobe") {
 				return true
 			}
 			for _, m := range probeTag.FindAllStringSubmatch(n.Value, -1) {
-				if i, err := strconv.Atoi(m[1]); err == nil && i < len(sites) {
+				if i, err := strconv.Atoi(m[1]); err == nil && i < len(fields) {
 					key := imageKey{keyOf(o), at.String()}
-					if sites[i].reaches = append(sites[i].reaches, key); byKey[key] != nil {
-						sites[i].users, traced[byKey[key]] = append(sites[i].users, byKey[key]), sites[i]
+					fields[i].reaches = append(fields[i].reaches, key)
+					if a := byKey[key]; a != nil {
+						fields[i].users, fieldOf[a] = append(fields[i].users, a), fields[i]
 					}
 				}
 			}
 			return true
 		})
 	}
-	return traced
+	return fieldOf
 }
 
-// obstacle says why a marker on the site would not update an image, or would update more. It is "" if all is well.
-func (s *tagSite) obstacle(t *tree.Tree, a *automated) string {
+// probe returns the likely fields, and a tree in which each holds a probeTag with its index.
+func probe(t *tree.Tree, found []*automatedImage) (fields []*tagField, probed *tree.Tree) {
+	editor, seen := edit.New(t), map[*manifest.Node]bool{}
+	for _, a := range found {
+		for _, at := range tagPlaces(a) {
+			n := editor.Draft(at.File).Node(at.Node)
+			if n == nil || seen[at.Node] {
+				continue
+			}
+			seen[at.Node] = true
+			field := &tagField{Place: at}
+			if at.Node.Value == a.Tag {
+				field.shape = images.TagOnly
+			}
+			n.Value = fmt.Sprintf("%smigrateprobe%dx", strings.TrimSuffix(n.Value, a.Tag), len(fields))
+			manifest.Quote(n)
+			fields = append(fields, field)
+		}
+	}
+	changes, _ := editor.Print() // A field that cannot be edited is then no image's.
+	return fields, t.With(changes)
+}
+
+// obstacle says why a marker on the field would not update an image, or would update more. It is "" if all is well.
+func (s *tagField) obstacle(t *tree.Tree, a *automatedImage) string {
 	if s == nil {
 		return "its tag is set by an inline patch, a JSON patch or a replacement, where Flux reads no marker"
 	}
@@ -134,7 +134,7 @@ func (s *tagSite) obstacle(t *tree.Tree, a *automated) string {
 		return "Kustomize renames the image in " + name
 	}
 	for _, key := range s.reaches {
-		if !slices.ContainsFunc(s.users, func(other *automated) bool {
+		if !slices.ContainsFunc(s.users, func(other *automatedImage) bool {
 			return other.key() == key && other.Policy == a.Policy && other.Name == a.Name
 		}) {
 			return fmt.Sprintf("the tag in %s also sets %s of %s, which does not follow the same tags", name, key.field, key.describe())
@@ -166,7 +166,7 @@ func splitList(editor *edit.Editor, f *manifest.File) {
 }
 
 // pinTags gives images a patch in their own overlay that repeats their tag, so that a marker there reaches no other.
-func pinTags(editor *edit.Editor, all []*automated) {
+func pinTags(editor *edit.Editor, all []*automatedImage) {
 	patches := map[*inventory.Object]*manifest.Node{}
 	for _, image := range all {
 		o := image.object
@@ -177,8 +177,9 @@ func pinTags(editor *edit.Editor, all []*automated) {
 					id = step.Apply(id)
 				}
 			}
+			metadata := manifest.Map(manifest.StringPair("name", id.Name), manifest.StringPair("namespace", id.Namespace))
 			patches[o] = manifest.Map(manifest.StringPair("apiVersion", id.APIVersion), manifest.StringPair("kind", id.Kind),
-				manifest.Pair("metadata", manifest.Map(manifest.StringPair("name", id.Name), manifest.StringPair("namespace", id.Namespace))))
+				manifest.Pair("metadata", metadata))
 			root := o.Overlay.Root
 			f := editor.Create(path.Join(root.Dir, edit.Name(edit.Words(id.Name), edit.MaxName)+"-image.yaml"), root.File)
 			editor.Draft(f).Append(patches[o])
@@ -189,7 +190,7 @@ func pinTags(editor *edit.Editor, all []*automated) {
 }
 
 // canPin reports whether pinTags can serve an image.
-func canPin(t *tree.Tree, a *automated) bool {
+func canPin(t *tree.Tree, a *automatedImage) bool {
 	return a.object.Built != nil && !edit.IsEncrypted(a.object.Origin.File) && !t.IsNested(a.object.Overlay.Root.File.Path) &&
 		images.Pin(manifest.Map(), a.node, a.Field)
 }
@@ -202,13 +203,4 @@ func reparsed(changes []tree.Change) []tree.Change {
 		}
 		return c
 	})
-}
-
-// overlaid returns the first changes with the second on top.
-func overlaid(first, second []tree.Change) []tree.Change {
-	byPath := map[string]tree.Change{}
-	for _, c := range slices.Concat(first, second) {
-		byPath[c.Path] = c
-	}
-	return slices.SortedFunc(maps.Values(byPath), func(a, b tree.Change) int { return strings.Compare(a.Path, b.Path) })
 }

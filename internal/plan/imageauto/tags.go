@@ -36,8 +36,7 @@ var (
 )
 
 // readCatalog returns the tags of --tags, or nil.
-func (p *input) readCatalog() (images.Catalog, error) {
-	name := p.repo.Config.TagsFile
+func readCatalog(name string) (images.Catalog, error) {
 	if name == "" {
 		return nil, nil
 	}
@@ -48,62 +47,68 @@ func (p *input) readCatalog() (images.Catalog, error) {
 	return images.ParseCatalog(manifest.Parse(name, raw))
 }
 
-// trial is what a policy makes of an image's tags.
-type trial struct {
+// tagList is an image's tags, or why its registry did not list them.
+type tagList struct {
 	tags []string
 	err  error
 }
 
-// checkTags says which tag each policy would pick, from the catalog or else from the registry.
-func (s *imageSurvey) checkTags(catalog images.Catalog) {
+// CheckTags returns the result with findings on which tag each policy would pick. It reads the file of --tags, and with
+// --check-registry it asks the registries of the other images. It fails only if that file cannot be read.
+func (r Result) CheckTags(ctx context.Context) (Result, error) {
+	s := *r.automation
 	online := s.repo.Config.CheckRegistry
-	if catalog == nil && !online {
-		return
+	catalog, err := readCatalog(s.repo.Config.TagsFile)
+	if err != nil || (catalog == nil && !online) {
+		return r, err
 	}
-	found := slices.DeleteFunc(slices.Clone(s.found), func(a *automated) bool { return !s.selected(a) })
-	trials := map[string]*trial{}
+	found := slices.DeleteFunc(slices.Clone(s.found), s.unselected)
+	lists := map[string]*tagList{}
 	var group errgroup.Group
 	group.SetLimit(8)
 	for _, a := range found {
 		name := images.FullName(a.Name)
-		if trials[name] != nil {
+		if lists[name] != nil {
 			continue
 		}
-		t := &trial{tags: catalog[name]}
-		if trials[name] = t; t.tags == nil && online {
+		t := &tagList{tags: catalog[name]}
+		lists[name] = t
+		if t.tags == nil && online {
 			group.Go(func() error {
-				t.tags, t.err = images.ListTags(context.Background(), a.Name)
+				t.tags, t.err = images.ListTags(ctx, a.Name)
 				return nil
 			})
 		}
 	}
-	_ = group.Wait() // Each trial keeps its own error.
+	_ = group.Wait() // Each list keeps its own error.
 	for _, a := range found {
 		name := images.FullName(a.Name)
-		s.reportPick(a, trials[name], online && catalog[name] == nil)
+		s.reportPick(ctx, a, lists[name], online && catalog[name] == nil)
 	}
+	r.Findings = s.findings
+	return r, nil
 }
 
-func (s *imageSurvey) reportPick(a *automated, t *trial, online bool) {
+func (s *automation) reportPick(ctx context.Context, a *automatedImage, t *tagList, online bool) {
 	switch picked := a.Policy.Pick(t.tags...); {
 	case t.err != nil:
-		s.say(a.object, imageNoTags, "", "%s: %s", a.subject(), rules.Redact(t.err.Error()))
+		s.raise(a.object, imageNoTags, "", "%s: %s", a.subject(), rules.Redact(t.err.Error()))
 	case len(t.tags) == 0:
-		s.say(a.object, imageNoTags, "", "%s: no tags are listed for it", a.subject())
+		s.raise(a.object, imageNoTags, "", "%s: no tags are listed for it", a.subject())
 	case picked == "":
-		s.say(a.object, imageNoTags, "", "%s: the policy admits none of %d tags", a.subject(), len(t.tags))
+		s.raise(a.object, imageNoTags, "", "%s: the policy admits none of %d tags", a.subject(), len(t.tags))
 	case picked == a.Tag || (slices.Contains(t.tags, a.Tag) && a.Policy.Pick(a.Tag, picked) == a.Tag):
-		s.say(a.object, imagePick, "", "%s stays at %s", a.subject(), a.Tag)
+		s.raise(a.object, imagePick, "", "%s stays at %s", a.subject(), a.Tag)
 	case a.Policy.Pick(picked, a.Tag) == a.Tag:
-		s.say(a.object, imageStepsBack, "", "%s would go back from %s, which is not among its tags, to %s", a.subject(), a.Tag, picked)
-	case online && a.Verdict == images.Reordered && builtBefore(a.Name, picked, a.Tag):
-		s.say(a.object, imageStepsBack, "", "%s would go from %s to %s, which was built earlier", a.subject(), a.Tag, picked)
+		s.raise(a.object, imageStepsBack, "", "%s would go back from %s, which is not among its tags, to %s", a.subject(), a.Tag, picked)
+	case online && a.Verdict == images.Reordered && builtBefore(ctx, a.Name, picked, a.Tag):
+		s.raise(a.object, imageStepsBack, "", "%s would go from %s to %s, which was built earlier", a.subject(), a.Tag, picked)
 	default:
-		s.say(a.object, imagePick, "", "%s would go from %s to %s", a.subject(), a.Tag, picked)
+		s.raise(a.object, imagePick, "", "%s would go from %s to %s", a.subject(), a.Tag, picked)
 	}
 }
 
-func builtBefore(image, tag, other string) bool {
-	built := images.BuildTime(context.Background(), image, tag)
-	return !built.IsZero() && built.Before(images.BuildTime(context.Background(), image, other))
+func builtBefore(ctx context.Context, image, tag, other string) bool {
+	built := images.BuildTime(ctx, image, tag)
+	return !built.IsZero() && built.Before(images.BuildTime(ctx, image, other))
 }
