@@ -10,7 +10,7 @@ import (
 	"fluxmigrate/internal/inventory"
 )
 
-// Inventory is a snapshot of a repository. Hand it to convert.NewPlan.
+// Inventory is a snapshot of a repository. List its releases and clusters, or hand it to convert.NewPlan.
 type Inventory inventory.Handle
 
 // Options say where the repository is and how Flux v1 was set up. One that is unset is taken from the repository's

@@ -78,8 +78,12 @@ Options can also stand in a .migrate.yaml at the repository's root.`,
 
 func settleKilledWrite(w io.Writer, dir string) error {
 	finished, err := tree.Recover(dir)
+	outcome := "undone"
+	if finished {
+		outcome = "finished"
+	}
 	if err == nil {
-		fmt.Fprintf(w, "migrate: an earlier --write was killed partway, and is now %s\n", map[bool]string{true: "finished", false: "undone"}[finished])
+		fmt.Fprintln(w, "migrate: an earlier --write was killed partway, and is now", outcome)
 	}
 	return err
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 	"text/tabwriter"
 
 	"github.com/mitchellh/go-wordwrap"
@@ -32,23 +33,19 @@ func newExplain() *cobra.Command {
 		w := cmd.OutOrStdout()
 		enc := json.NewEncoder(w)
 		enc.SetIndent("", "  ")
-		if len(args) == 0 {
-			if format.value == "json" {
-				return enc.Encode(all)
-			}
-			if format.value == "markdown" {
-				return writeRulesPage(w, all)
-			}
+		i := slices.Index(ids, strings.Join(args, ""))
+		switch {
+		case len(args) == 0 && format.value == "json":
+			return enc.Encode(all)
+		case len(args) == 0 && format.value == "markdown":
+			return writeRulesPage(w, all)
+		case len(args) == 0:
 			return listRules(w, all)
-		}
-		i := slices.Index(ids, args[0])
-		if i < 0 {
+		case i < 0:
 			return fmt.Errorf("there is no rule %q%s; `migrate explain` lists them", args[0], suggest.Hint(args[0], ids))
-		}
-		if format.value == "json" {
+		case format.value == "json":
 			return enc.Encode(all[i])
-		}
-		if format.value == "markdown" {
+		case format.value == "markdown":
 			_, err := io.WriteString(w, ruleSection(all[i]))
 			return err
 		}

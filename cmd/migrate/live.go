@@ -88,16 +88,15 @@ func (l *liveFlags) open(flags *repositoryFlags, args []string) (*inventory.Repo
 
 // openOrExport is open, but for --cluster with no PATH, which stands for the cluster's own objects.
 func (l *liveFlags) openOrExport(flags *repositoryFlags, args []string, write bool) (*inventory.Repository, error) {
-	if l.exported = l.on && len(args) == 0; !l.exported {
+	l.exported = l.on && len(args) == 0
+	if !l.exported {
 		return l.open(flags, args)
 	}
 	if write {
-		return nil, errors.New("--cluster with no PATH prints the live objects converted; to edit the repository, give its PATH, such as a dot")
+		return nil, errors.New("--cluster with no PATH prints the live objects converted; " +
+			"to edit the repository, give its PATH, such as a dot")
 	}
-	if err := l.check(args); err != nil {
-		return nil, err
-	}
-	if err := flags.settle(); err != nil {
+	if err := cmp.Or(l.check(args), flags.settle()); err != nil {
 		return nil, err
 	}
 	empty, err := inventory.OpenStream(strings.NewReader(""), flags.root, flags.config)
@@ -108,8 +107,11 @@ func (l *liveFlags) openOrExport(flags *repositoryFlags, args []string, write bo
 		return nil, err
 	}
 	// Printing nothing, or a part, must not pass for all that there is.
-	if i := slices.IndexFunc(l.cluster.Gaps, func(g cluster.Gap) bool { return g.Topic == cluster.TopicLegacy }); i >= 0 {
-		return nil, fmt.Errorf("cannot read the legacy releases: %s; get it, or pipe those that you may read to `migrate convert -`", l.cluster.Gaps[i].Reason)
+	for _, gap := range l.cluster.Gaps {
+		if gap.Topic == cluster.TopicLegacy {
+			return nil, fmt.Errorf("cannot read the legacy releases: %s; get it, "+
+				"or pipe those that you may read to `migrate convert -`", gap.Reason)
+		}
 	}
 	return l.cluster.Export(empty.Config)
 }
@@ -138,7 +140,8 @@ func (l *liveFlags) complete(repo *inventory.Repository, r *report.Report, all b
 			r.Findings = append(r.Findings, f)
 		}
 	}
-	if r.Rules = rules.Named(r.Findings); all {
+	r.Rules = rules.Named(r.Findings)
+	if all {
 		r.Releases = append(r.Releases, more.Releases...)
 		slices.SortStableFunc(r.Releases, func(a, b report.Release) int {
 			return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))

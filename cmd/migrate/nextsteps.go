@@ -24,7 +24,8 @@ func nextSteps(repo *inventory.Repository, r *report.Report, written bool) []str
 		}
 		return steps
 	}
-	if repo.Config.RemoveFluxV1 && !slices.ContainsFunc(r.Releases, func(row report.Release) bool { return row.Status == report.Ready || row.Status == report.Check }) {
+	converts := func(row report.Release) bool { return row.Status == report.Ready || row.Status == report.Check }
+	if repo.Config.RemoveFluxV1 && !slices.ContainsFunc(r.Releases, converts) {
 		return []string{"Review `git diff`, commit and merge.", "Once each cluster has synced that, run `migrate cutover finalize` for it."}
 	}
 	return append(steps,
@@ -46,7 +47,8 @@ func howToApply(repo *inventory.Repository, r *report.Report) string {
 		top, outside = repo.Tree.Dir(), here != repo.Tree.Dir()
 	}
 	if rel, err := filepath.Rel(here, top); outside && err == nil {
-		return fmt.Sprintf("Run this again with --write, or apply the patch with `git apply` from the repository's root (%s). From here, Git would skip or miss files.", rel)
+		return fmt.Sprintf("Run this again with --write, or apply the patch with `git apply` from the repository's root (%s). "+
+			"From here, Git would skip or miss files.", rel)
 	}
 	return "Run this again with --write, or apply the patch with `git apply`."
 }

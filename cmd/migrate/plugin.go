@@ -16,7 +16,8 @@ func restoreNamespace(cmd *cobra.Command, args []string) error {
 		return nil
 	}
 	overrides := &clientcmd.ConfigOverrides{CurrentContext: os.Getenv("HELM_KUBECONTEXT")}
-	usual, _, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(clientcmd.NewDefaultClientConfigLoadingRules(), overrides).Namespace()
+	kubeconfig := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(clientcmd.NewDefaultClientConfigLoadingRules(), overrides)
+	usual, _, err := kubeconfig.Namespace()
 	if err != nil {
 		usual = "default" // As Helm does.
 	}
@@ -31,6 +32,7 @@ func restoreNamespace(cmd *cobra.Command, args []string) error {
 		return fmt.Errorf("helm does not tell a plugin whether -n %s was given; write -n%[1]s with no space for that namespace, "+
 			"name the releases, or run %s itself for every namespace", namespace, os.Args[0])
 	}
-	fmt.Fprintf(cmd.ErrOrStderr(), "migrate: this covers every namespace; through helm, write -n%s with no space for that one alone\n", namespace)
+	fmt.Fprintf(cmd.ErrOrStderr(),
+		"migrate: this covers every namespace; through helm, write -n%s with no space for that one alone\n", namespace)
 	return nil
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -31,9 +32,7 @@ func parseReportFile(value, format string) (reportFile, error) {
 	if name, path, found := strings.Cut(value, "="); found && slices.Contains(formats, name) {
 		f = reportFile{path, name, true}
 	} else if format == "" {
-		if f.format = formatByExtension[strings.ToLower(filepath.Ext(value))]; f.format == "" {
-			f.format = "text"
-		}
+		f.format = cmp.Or(formatByExtension[strings.ToLower(filepath.Ext(value))], "text")
 	}
 	if f.path == "" {
 		return f, errors.New("--report-file is empty; give FILE or FORMAT=FILE")

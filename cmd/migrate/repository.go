@@ -30,18 +30,24 @@ func addRepositoryFlags(cmd *cobra.Command) *repositoryFlags {
 	flags.SortFlags = false
 	flags.StringSliceVar(&c.Select, "select", nil, "only releases that match this `namespace/name`, with globs; repeat for more")
 	flags.StringVar(&c.FluxVersion, "flux-version", "", "target Flux `version`, from 0.41 to 2.9 (default the newest)")
-	flags.StringVar(&c.Defaults, "defaults", "", "`preserve` writes out what Flux v2 would do differently; flux only reports it (default preserve)")
+	flags.StringVar(&c.Defaults, "defaults", "",
+		"`preserve` writes out what Flux v2 would do differently; flux only reports it (default preserve)")
 	flags.StringVar(&c.ChartStyle, "chart-style", "", "`chartref` for a HelmChart beside each release, or inline (default chartref)")
 	flags.StringVar(&c.SourceNamespace, "source-namespace", "", "`namespace` of the sources and HelmCharts (default flux-system)")
-	flags.StringVar(&c.SourcesDir, "sources-dir", "", "`folder` for the sources, from the root (default: where each cluster applies them once)")
+	flags.StringVar(&c.SourcesDir, "sources-dir", "",
+		"`folder` for the sources, from the root (default: where each cluster applies them once)")
 	flags.BoolVar(&c.Images, "images", false, "carry image automation over: write policies, markers and an automation for each cluster")
 	flags.StringVar(&c.TagsFile, "tags", "", "show which tag each image policy picks among those in this `file`")
-	flags.BoolVar(&c.CheckRegistry, "check-registry", false, "show which tag each image policy picks in its registry, with your Docker credentials")
+	flags.BoolVar(&c.CheckRegistry, "check-registry", false,
+		"show which tag each image policy picks in its registry, with your Docker credentials")
 	flags.BoolVar(&c.Sync, "sync", false, "also write the GitRepository and Kustomizations that replace each cluster's fluxd")
-	flags.BoolVar(&c.RemoveFluxV1, "remove-flux-v1", false, "delete fluxd, the Helm Operator and their CRDs, once no legacy release remains")
-	flags.BoolVar(&c.KeepHeritage, "keep-heritage", false, "add a post-renderer where a chart has Helm 2's word Tiller in an immutable field")
+	flags.BoolVar(&c.RemoveFluxV1, "remove-flux-v1", false,
+		"delete fluxd, the Helm Operator and their CRDs, once no legacy release remains")
+	flags.BoolVar(&c.KeepHeritage, "keep-heritage", false,
+		"add a post-renderer where a chart has Helm 2's word Tiller in an immutable field")
 	r.values = addValuesFlags(cmd, c)
-	flags.StringVar(&c.KubeVersion, "kube-version", "", "Kubernetes `version` for which charts are rendered (default: the oldest that the target Flux runs on)")
+	flags.StringVar(&c.KubeVersion, "kube-version", "",
+		"Kubernetes `version` for which charts are rendered (default: the oldest that the target Flux runs on)")
 	flags.StringVar(&c.ChartsDir, "charts", "", "also render the charts in this `folder`: archives, unpacked charts or Git checkouts")
 	flags.BoolVar(&r.fetchCharts, "fetch-charts", false, "also download charts from their Helm repositories, and render them")
 	flags.StringVar(&r.root, "root", "", "`folder` of the repository (default: the nearest with "+config.FileName+", else the Git root)")
@@ -81,14 +87,33 @@ func (r *repositoryFlags) open(args []string) (*inventory.Repository, error) {
 	if err := r.settle(); err != nil {
 		return nil, err
 	}
+	inv, err := r.load(args)
+	if err != nil {
+		return nil, err
+	}
+	// The command has more options than the public API. They play no part in reading, so they go on top.
+	repo := repositoryOf(inv)
+	c, err := r.config.Over(repo.Config)
+	repo.SetConfig(c)
+	return repo, err
+}
+
+func (r *repositoryFlags) load(args []string) (*inspect.Inventory, error) {
+	c := r.config
+	opts := inspect.Options{Root: r.root, Exclude: c.Exclude, SyncPaths: r.syncPaths,
+		GitURL: c.GitURL, DefaultNamespace: c.DefaultNamespace}
 	if !isStream(args) {
 		defer showProgress("Reading the repository")()
-		return inventory.Open(r.root, args, r.config)
+		return inspect.Load(args, opts)
 	}
 	if len(args) > 1 {
 		return nil, errors.New("give either - for standard input or paths, not both")
 	}
-	return inventory.OpenStream(os.Stdin, r.root, r.config)
+	return inspect.Read(os.Stdin, opts)
+}
+
+func repositoryOf(inv *inspect.Inventory) *inventory.Repository {
+	return inventory.Unwrap((*inventory.Handle)(inv))
 }
 
 func newPlan(repo *inventory.Repository) (*convert.Plan, error) {

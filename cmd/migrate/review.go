@@ -27,7 +27,8 @@ type reviewer struct {
 func addReviewer(cmd *cobra.Command) *reviewer {
 	v := &reviewer{output: addOutput(cmd, formats...), cmd: cmd}
 	flags := cmd.Flags()
-	files := flags.StringArray("report-file", nil, "write the report to this `file`; FORMAT=FILE adds one in another format, and can be repeated")
+	files := flags.StringArray("report-file", nil,
+		"write the report to this `file`; FORMAT=FILE adds one in another format, and can be repeated")
 	flags.StringVar(&v.since, "since", "", "only releases that the changes since this Git `revision` affect")
 	flags.BoolVar(&v.noNewLegacy, "no-new-legacy", false, "with --since, exit 1 if a legacy release was added, whatever --fail-on says")
 	cmd.PreRunE = func(*cobra.Command, []string) error {
@@ -116,7 +117,8 @@ func (v *reviewer) publish(r *report.Report, from review.Review) error {
 		return err
 	}
 	if (v.noNewLegacy || from.Repository.Config.NoNewLegacy) && review.AddsLegacy(r) {
-		return &exitError{exitFindings, errors.New("the change adds a legacy release; add it as a Flux v2 release, or accept new-legacy-release with a reason")}
+		return &exitError{exitFindings,
+			errors.New("the change adds a legacy release; add it as a Flux v2 release, or accept new-legacy-release with a reason")}
 	}
 	return v.verdict(r)
 }

@@ -19,7 +19,8 @@ type valuesFlags struct {
 
 func addValuesFlags(cmd *cobra.Command, c *config.Config) *valuesFlags {
 	v, flags := &valuesFlags{cmd: cmd}, cmd.Flags()
-	flags.BoolVar(&c.LocalizeValues, "localize-values", false, "copy values from URLs and from other namespaces' ConfigMaps into ConfigMaps beside the releases")
+	flags.BoolVar(&c.LocalizeValues, "localize-values", false,
+		"copy values from URLs and from other namespaces' ConfigMaps into ConfigMaps beside the releases")
 	flags.StringArrayVar(&v.files, "values-file", nil, "what a URL of values serves, as `URL=FILE`; repeat for more")
 	flags.BoolVar(&v.fetch, "fetch-values", false, "download what the URLs of values serve")
 	return v

@@ -56,7 +56,7 @@ func verifyConversion(out *reviewer, flags *repositoryFlags, args []string) erro
 	if err != nil {
 		return err
 	}
-	r, err := audit.Run(before, inventory.Unwrap((*inventory.Handle)(plan.Result())), plan.Report())
+	r, err := audit.Run(before, repositoryOf(plan.Result()), plan.Report())
 	if err != nil {
 		return err
 	}
@@ -73,7 +73,8 @@ func verifyMigrated(out *reviewer, flags *repositoryFlags, args []string, dir, r
 	if dir != "" {
 		before, after, err = inventory.OpenBeside(flags.root, args, flags.config, dir)
 	} else {
-		before, after, err = inventory.OpenMigrated(flags.root, args, flags.config, func(root string) (*tree.Tree, error) { return revision.Load(root, ref) })
+		earlier := func(root string) (*tree.Tree, error) { return revision.Load(root, ref) }
+		before, after, err = inventory.OpenMigrated(flags.root, args, flags.config, earlier)
 	}
 	if err != nil {
 		return err

@@ -83,10 +83,10 @@ func (d *Dump) Objects(_ context.Context, kind schema.GroupKind, namespace strin
 }
 
 // Metadata implements Source.
-func (d *Dump) Metadata(_ context.Context, kind schema.GroupKind, namespace, name string) (*metav1.PartialObjectMetadata, error) {
+func (d *Dump) Metadata(_ context.Context, kind schema.GroupKind, namespace, name string) (*Metadata, error) {
 	for _, namespace := range []string{namespace, ""} {
 		if e := d.byID[objectID{kind, namespace, name}]; e != nil {
-			return &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{
+			return &Metadata{ObjectMeta: metav1.ObjectMeta{
 				Namespace: namespace, Name: name, UID: e.object.GetUID(),
 				Labels: e.object.GetLabels(), Annotations: e.object.GetAnnotations(),
 			}}, nil

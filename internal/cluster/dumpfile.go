@@ -62,9 +62,10 @@ func (d *Dump) addFile(file string, data []byte) error {
 	data = bytes.ReplaceAll(data, []byte("\n\ufeff"), []byte("\n")) // Joined dumps have a mark at the start of each.
 	docs, isJSON := jsonDocuments(data)
 	if !isJSON {
-		if docs, err = yamlDocuments(data); err != nil {
-			return fmt.Errorf("%s:%w; %s", file, err, dumpAdvice)
-		}
+		docs, err = yamlDocuments(data)
+	}
+	if err != nil {
+		return fmt.Errorf("%s:%w; %s", file, err, dumpAdvice)
 	}
 	if len(docs) == 0 {
 		return fmt.Errorf("%s: the file is empty, as when kubectl fails; %s", file, dumpAdvice)
@@ -162,9 +163,11 @@ func yamlDocuments(data []byte) ([]document, error) {
 		for i := 0; top.Kind == yaml.MappingNode && i+1 < len(top.Content); i += 2 {
 			key := top.Content[i]
 			if seen[key.Value] {
-				return nil, fmt.Errorf("%d: the key %q is there twice, as when dumps are joined without a line of `---`", key.Line, key.Value)
+				return nil, fmt.Errorf("%d: the key %q is there twice, as when dumps are joined without a line of `---`",
+					key.Line, key.Value)
 			}
-			if seen[key.Value] = true; key.Value == "items" {
+			seen[key.Value] = true
+			if key.Value == "items" {
 				for _, item := range top.Content[i+1].Content {
 					doc.itemLines = append(doc.itemLines, item.Line)
 				}
@@ -196,7 +199,8 @@ func (d *Dump) addDocument(file string, doc document, inherited metav1.TypeMeta)
 	}
 	items, isList := doc.value.([]any)
 	if value, has := fields["items"]; has && (strings.HasSuffix(object.GetKind(), "List") || object.GetKind() == "") {
-		if items, isList = value.([]any); value == nil {
+		items, isList = value.([]any)
+		if value == nil {
 			return nil
 		}
 		// kubectl prints the kind last, so a dump that was cut short has none.
@@ -255,7 +259,8 @@ func (d *Dump) addObject(e *dumped) error {
 }
 
 func (e *dumped) readRecord() {
-	meta := metav1.ObjectMeta{Namespace: e.namespace, Name: e.name, ResourceVersion: e.object.GetResourceVersion(), Labels: map[string]string{}}
+	meta := metav1.ObjectMeta{Namespace: e.namespace, Name: e.name,
+		ResourceVersion: e.object.GetResourceVersion(), Labels: map[string]string{}}
 	// An edited dump may have lost the quotes around VERSION, which must not hide the record.
 	raw, _, _ := unstructured.NestedFieldNoCopy(e.object.Object, "metadata", "labels")
 	given, _ := raw.(map[string]any)

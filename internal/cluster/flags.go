@@ -66,7 +66,8 @@ func (f *Flags) Config() (*rest.Config, error) {
 	loader := f.kubectl.ToRawKubeConfigLoader()
 	config, err := loader.ClientConfig()
 	// With no kubeconfig at all, kubectl falls back to a port on this machine, which is nobody's cluster any more.
-	if clientcmd.IsEmptyConfig(err) || (err == nil && *f.kubectl.APIServer == "" && config.Host == clientcmd.ClusterDefaults.Server && !hasContext(loader, *f.kubectl.Context)) {
+	fellBack := err == nil && *f.kubectl.APIServer == "" && config.Host == clientcmd.ClusterDefaults.Server
+	if clientcmd.IsEmptyConfig(err) || (fellBack && !hasContext(loader, *f.kubectl.Context)) {
 		return nil, errors.New("no cluster is configured; set KUBECONFIG, or pass --kubeconfig or --context")
 	}
 	if err != nil {

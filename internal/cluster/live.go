@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 
+	v1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -25,7 +26,7 @@ const (
 	metadataPage = 500
 )
 
-// Live is a running cluster.
+// Live is a running cluster. It learns which kinds the server has as they are asked for.
 type Live struct {
 	// Retries is how often a request is repeated after a failure that may pass.
 	Retries int
@@ -58,15 +59,14 @@ func NewLive(config *rest.Config) (*Live, error) {
 // Config returns a copy of the connection, for a package that writes.
 func (l *Live) Config() *rest.Config { return rest.CopyConfig(l.config) }
 
-// pages calls fetch for each page, and then the function that it returns, outside the retries.
-func (l *Live) pages(ctx context.Context, what RequestError, opts metav1.ListOptions,
-	fetch func(metav1.ListOptions) (metav1.ListInterface, func() error, error)) error {
+// eachPage lists a page at a time. It retries a request, and never the visit of a page.
+func eachPage[List metav1.ListInterface](ctx context.Context, l *Live, what RequestError, opts metav1.ListOptions,
+	fetch func(context.Context, metav1.ListOptions) (List, error), visit func(List) error) error {
 	what.Verb = "list"
 	for {
-		var list metav1.ListInterface
-		var deliver func() error
+		var list List
 		err := l.Do(ctx, what, func() (err error) {
-			list, deliver, err = fetch(opts)
+			list, err = fetch(ctx, opts)
 			return err
 		})
 		// A snapshot lasts five minutes. After that, the server offers to go on from the same key in a newer one.
@@ -77,54 +77,43 @@ func (l *Live) pages(ctx context.Context, what RequestError, opts metav1.ListOpt
 				continue
 			}
 		}
-		if err != nil {
+		if err == nil {
+			err = visit(list)
+		}
+		if err != nil || list.GetContinue() == "" {
 			return err
 		}
-		if err := deliver(); err != nil {
-			return err
-		}
-		if opts.Continue = list.GetContinue(); opts.Continue == "" {
-			return nil
-		}
+		opts.Continue = list.GetContinue()
 	}
 }
 
-func deliver[Item, View any](items []Item, view func(*Item) View, each func(View) error) func() error {
-	return func() error {
-		for _, item := range items {
-			// item is a copy, so that whoever keeps it does not keep the whole page.
-			if err := each(view(&item)); err != nil {
-				return err
-			}
+// eachItem visits copies, so that whoever keeps one does not keep the whole page.
+func eachItem[Item any](items []Item, visit func(*Item) error) error {
+	for _, item := range items {
+		if err := visit(&item); err != nil {
+			return err
 		}
-		return nil
 	}
+	return nil
 }
 
 // Records implements Source.
 func (l *Live) Records(ctx context.Context, q Query, each func(Record) error) error {
 	opts := metav1.ListOptions{LabelSelector: q.Selector, Limit: recordPage}
-	if q.MetadataOnly {
-		opts.Limit = metadataPage
-	}
 	what := RequestError{Resource: q.Driver.Resource(), Namespace: q.Namespace}
-	return l.pages(ctx, what, opts, func(opts metav1.ListOptions) (metav1.ListInterface, func() error, error) {
-		switch {
-		case q.MetadataOnly:
-			list, err := l.metadata.Resource(schema.GroupVersionResource{Version: "v1", Resource: what.Resource}).Namespace(q.Namespace).List(ctx, opts)
-			if err != nil {
-				return nil, nil, err
-			}
-			return list, deliver(list.Items, func(m *metav1.PartialObjectMetadata) Record {
-				return Record{ObjectMeta: m.ObjectMeta, Driver: q.Driver}
-			}, each), nil
-		case q.Driver == Secrets:
-			list, err := l.core.Secrets(q.Namespace).List(ctx, opts)
-			return list, deliver(list.Items, SecretRecord, each), err
-		default:
-			list, err := l.core.ConfigMaps(q.Namespace).List(ctx, opts)
-			return list, deliver(list.Items, ConfigMapRecord, each), err
-		}
+	switch {
+	case q.MetadataOnly:
+		r := Resource{schema.GroupVersionResource{Version: "v1", Resource: what.Resource}, true}
+		return l.listMetadata(ctx, r, q.Namespace, q.Selector, func(m *Metadata) error {
+			return each(Record{ObjectMeta: m.ObjectMeta, Driver: q.Driver})
+		})
+	case q.Driver == Secrets:
+		return eachPage(ctx, l, what, opts, l.core.Secrets(q.Namespace).List, func(list *v1.SecretList) error {
+			return eachItem(list.Items, func(s *v1.Secret) error { return each(SecretRecord(s)) })
+		})
+	}
+	return eachPage(ctx, l, what, opts, l.core.ConfigMaps(q.Namespace).List, func(list *v1.ConfigMapList) error {
+		return eachItem(list.Items, func(c *v1.ConfigMap) error { return each(ConfigMapRecord(c)) })
 	})
 }
 
@@ -157,23 +146,21 @@ func (l *Live) Objects(ctx context.Context, kind schema.GroupKind, namespace str
 		return err
 	}
 	what := r.Request("list", namespace, "")
-	return l.pages(ctx, what, metav1.ListOptions{Limit: objectPage}, func(opts metav1.ListOptions) (metav1.ListInterface, func() error, error) {
-		list, err := l.dynamic.Resource(r.GroupVersionResource).Namespace(what.Namespace).List(ctx, opts)
-		if err != nil {
-			return nil, nil, err
-		}
-		return list, deliver(list.Items, func(u *unstructured.Unstructured) *unstructured.Unstructured { return u }, each), nil
+	client := l.dynamic.Resource(r.GroupVersionResource).Namespace(what.Namespace)
+	return eachPage(ctx, l, what, metav1.ListOptions{Limit: objectPage}, client.List, func(list *unstructured.UnstructuredList) error {
+		return eachItem(list.Items, each)
 	})
 }
 
 // Metadata implements Source.
-func (l *Live) Metadata(ctx context.Context, kind schema.GroupKind, namespace, name string) (object *metav1.PartialObjectMetadata, err error) {
+func (l *Live) Metadata(ctx context.Context, kind schema.GroupKind, namespace, name string) (object *Metadata, err error) {
 	r, err := l.Resource(ctx, kind)
 	if err != nil {
 		return nil, err
 	}
 	what := r.Request("get", namespace, name)
-	if len(rest.IsValidPathSegmentName(name)) > 0 || name == "" || (r.Namespaced && (namespace == "" || len(rest.IsValidPathSegmentName(namespace)) > 0)) {
+	valid := func(name string) bool { return name != "" && len(rest.IsValidPathSegmentName(name)) == 0 }
+	if !valid(name) || (r.Namespaced && !valid(namespace)) {
 		what.Err = apierrors.NewNotFound(r.GroupResource(), name)
 		return nil, &what
 	}
@@ -185,17 +172,17 @@ func (l *Live) Metadata(ctx context.Context, kind schema.GroupKind, namespace, n
 }
 
 // ListMetadata lists the metadata of a kind's objects. The namespace is ignored for a kind that has none.
-func (l *Live) ListMetadata(ctx context.Context, kind schema.GroupKind, namespace string, each func(*metav1.PartialObjectMetadata) error) error {
+func (l *Live) ListMetadata(ctx context.Context, kind schema.GroupKind, namespace string, each func(*Metadata) error) error {
 	r, err := l.Resource(ctx, kind)
 	if err != nil {
 		return err
 	}
-	what := r.Request("list", namespace, "")
-	return l.pages(ctx, what, metav1.ListOptions{Limit: metadataPage}, func(opts metav1.ListOptions) (metav1.ListInterface, func() error, error) {
-		list, err := l.metadata.Resource(r.GroupVersionResource).Namespace(what.Namespace).List(ctx, opts)
-		if err != nil {
-			return nil, nil, err
-		}
-		return list, deliver(list.Items, func(m *metav1.PartialObjectMetadata) *metav1.PartialObjectMetadata { return m }, each), nil
-	})
+	return l.listMetadata(ctx, r, namespace, "", each)
+}
+
+func (l *Live) listMetadata(ctx context.Context, r Resource, namespace, selector string, each func(*Metadata) error) error {
+	what, opts := r.Request("list", namespace, ""), metav1.ListOptions{LabelSelector: selector, Limit: metadataPage}
+	client := l.metadata.Resource(r.GroupVersionResource).Namespace(what.Namespace)
+	return eachPage(ctx, l, what, opts, client.List,
+		func(list *metav1.PartialObjectMetadataList) error { return eachItem(list.Items, each) })
 }

@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	"helm.sh/helm/v3/pkg/release"
+	"k8s.io/apimachinery/pkg/types"
 
 	"fluxmigrate/internal/tiller"
 )
@@ -40,17 +41,15 @@ type Collision struct {
 
 // Collisions finds them among Helm v2 releases.
 func Collisions(releases []Release) []Collision {
-	stores := map[[2]string][]Store{}
+	stores := map[types.NamespacedName][]Store{}
 	for _, rel := range releases {
-		if rel.Namespace != "" {
-			key := [2]string{rel.Namespace, rel.Name}
-			stores[key] = append(stores[key], rel.Store)
-		}
+		key := types.NamespacedName{Namespace: rel.Namespace, Name: rel.Name}
+		stores[key] = append(stores[key], rel.Store)
 	}
 	var all []Collision
 	for key, held := range stores {
-		if len(held) > 1 {
-			all = append(all, Collision{key[0], key[1], held})
+		if key.Namespace != "" && len(held) > 1 {
+			all = append(all, Collision{key.Namespace, key.Name, held})
 		}
 	}
 	slices.SortFunc(all, func(a, b Collision) int {
@@ -103,7 +102,8 @@ func (r *reader) releases(ctx context.Context, topic Topic, selector string) []R
 	group.SetLimit(8)
 	for i, h := range index {
 		group.Go(func() error {
-			if all[i], errs[i] = Summarize(ctx, r.src, h); Refused(errs[i]) {
+			all[i], errs[i] = Summarize(ctx, r.src, h)
+			if Refused(errs[i]) {
 				return nil
 			}
 			return errs[i]
@@ -111,7 +111,8 @@ func (r *reader) releases(ctx context.Context, topic Topic, selector string) []R
 	}
 	r.note(topic, group.Wait())
 	for i, rel := range all {
-		if r.note(topic, errs[i]); errs[i] == nil && rel.Unreadable != "" {
+		r.note(topic, errs[i])
+		if errs[i] == nil && rel.Unreadable != "" {
 			r.Gaps = append(r.Gaps, Gap{Topic: topic, Reason: rel.Unreadable})
 		}
 	}

@@ -26,8 +26,11 @@ type Source interface {
 	// Objects lists the objects of a kind. A kind that the server does not have has none.
 	Objects(ctx context.Context, kind schema.GroupKind, namespace string, each func(*unstructured.Unstructured) error) error
 	// Metadata returns one object's metadata. The namespace is ignored for a kind that has none.
-	Metadata(ctx context.Context, kind schema.GroupKind, namespace, name string) (*metav1.PartialObjectMetadata, error)
+	Metadata(ctx context.Context, kind schema.GroupKind, namespace, name string) (*Metadata, error)
 }
+
+// Metadata is an object without its content.
+type Metadata = metav1.PartialObjectMetadata
 
 // Server is what the API server says of itself.
 type Server struct {

@@ -13,7 +13,7 @@ import (
 const PathAnnotation = "fluxcd.io/image-path"
 
 // prefixes are in the order in which Flux v1 looks for an annotation to write. It read them in no order.
-var prefixes = [][2]string{{"fluxcd.io/", ""}, {"flux.weave.works/", ""}, {"filter.fluxcd.io/", "tag."}}
+var prefixes = []struct{ text, standsFor string }{{"fluxcd.io/", ""}, {"flux.weave.works/", ""}, {"filter.fluxcd.io/", "tag."}}
 
 // Annotation is one annotation, as it is spelled.
 type Annotation struct{ Key, Value string }
@@ -33,15 +33,16 @@ func ReadSettings(object *manifest.Node) Settings {
 	fields := manifest.Fields(manifest.Get(object, "metadata", "annotations"))
 	for _, prefix := range prefixes {
 		for _, f := range fields {
-			name, ok := strings.CutPrefix(f.Key.Value, prefix[0])
+			name, ok := strings.CutPrefix(f.Key.Value, prefix.text)
 			if !ok {
 				continue
 			}
-			name = prefix[1] + name
+			name = prefix.standsFor + name
 			own := Annotation{f.Key.Value, manifest.Str(f.Value)}
 			container, isFilter := strings.CutPrefix(name, "tag.")
 			if first, seen := s.byName[name]; !seen {
-				if s.byName[name] = own; isFilter {
+				s.byName[name] = own
+				if isFilter {
 					s.Filtered = append(s.Filtered, container)
 				}
 			} else if first.Value != own.Value && (isFilter || slices.Contains([]string{"automated", "locked", "ignore"}, name)) {

@@ -216,7 +216,7 @@ func search(object *manifest.Node) (found []Image) {
 		}
 		isImageKey := key == "image" || strings.HasSuffix(key, "Image")
 		// Elsewhere than under such a key, a repository and tag may be Git's; a URL is no valid image.
-		isPair := manifest.Get(n, "tag") != nil && (isImageKey || (manifest.Get(n, "repository") != nil && !strings.Contains(strings.ToLower(key), "git")))
+		isPair := manifest.Get(n, "tag") != nil && manifest.Get(n, "repository") != nil && !strings.Contains(strings.ToLower(key), "git")
 		if !isPair && !isImageKey {
 			return true
 		}

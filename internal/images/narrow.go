@@ -170,7 +170,8 @@ func (s *splitTag) keys() (found []sortKey) {
 	isDigit := func(i int) bool { return i >= 0 && i < len(s.tag) && strings.Contains(digits, s.tag[i:i+1]) }
 	add := func(shape *regexp.Regexp, key sortKey, fits func(from, to int) bool) {
 		spans := slices.DeleteFunc(shape.FindAllStringIndex(s.tag, -1), func(span []int) bool {
-			return !slices.ContainsFunc(s.free(span[0], span[1]), isDigit) || isDigit(span[0]-1) || isDigit(span[1]) || !fits(span[0], span[1])
+			return !slices.ContainsFunc(s.free(span[0], span[1]), isDigit) || isDigit(span[0]-1) ||
+				isDigit(span[1]) || !fits(span[0], span[1])
 		})
 		if len(spans) == 1 {
 			key.from, key.to = spans[0][0], spans[0][1]
@@ -179,9 +180,11 @@ func (s *splitTag) keys() (found []sortKey) {
 	}
 	outside := func(from, to int) []int { return append(s.free(0, from), s.free(to, len(s.tag))...) }
 	add(dateTime, sortKey{name: "date", order: Alphabetical, fixedWidth: true}, func(int, int) bool { return true })
-	add(word, sortKey{name: "timestamp", order: Numerical, fixedWidth: true}, func(from, to int) bool { return isTimestamp(s.tag[from:to]) })
+	add(word, sortKey{name: "timestamp", order: Numerical, fixedWidth: true},
+		func(from, to int) bool { return isTimestamp(s.tag[from:to]) })
 	add(dotted, sortKey{name: "version", order: Semver}, func(from, to int) bool {
-		return strings.Count(s.tag[from:to], ".") <= 2 && !slices.ContainsFunc(outside(from, to), func(i int) bool { return isDigit(i) || s.inHash(i) })
+		return strings.Count(s.tag[from:to], ".") <= 2 &&
+			!slices.ContainsFunc(outside(from, to), func(i int) bool { return isDigit(i) || s.inHash(i) })
 	})
 	// Digits under a wildcard may be a hash, so a number counts only where the pattern spells it out.
 	add(number, sortKey{name: "number", order: Numerical}, func(from, to int) bool {

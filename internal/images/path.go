@@ -48,12 +48,9 @@ var (
 	pathStep   = regexp.MustCompile(`[^.\[\]]+|\[[^\]]*\]`)
 )
 
-// validPath reports whether a text is a path such as spec.containers[].image.
-func validPath(text string) bool { return pathSyntax.MatchString(text) }
-
-// expand returns the fields of an object that such a path names.
+// expand returns the fields of an object that a path such as spec.containers[].image names.
 func expand(object *manifest.Node, text string) []Path {
-	if !validPath(text) {
+	if !pathSyntax.MatchString(text) {
 		return nil
 	}
 	paths := []Path{nil}

@@ -53,6 +53,7 @@ func Translate(pattern, tag string, strict bool) Translation {
 	if !isRegexp {
 		expression = globExpression(glob)
 	}
+	fixed := Translation{Verdict: Fixed, Reason: fmt.Sprintf("%q names one tag, and Flux v1 ignored new builds of it", pattern)}
 	filter, err := regexp.Compile(expression)
 	switch {
 	case pattern == "":
@@ -60,24 +61,26 @@ func Translate(pattern, tag string, strict bool) Translation {
 	case err != nil:
 		return unsortable(fmt.Sprintf("%q is no valid expression, so Flux v1 took the newest build of any tag", pattern), "", tag)
 	case !isRegexp && !strings.Contains(glob, "*"):
-		return Translation{Verdict: Fixed, Reason: fmt.Sprintf("%q names one tag, and Flux v1 ignored new builds of it", pattern)}
+		return fixed
 	case slices.Contains([]string{"", ".*", ".+"}, strings.Trim(expression, "^$")):
 		return unsortable(fmt.Sprintf("%q admits every tag, so Flux v1 took the newest build", pattern), "", tag)
 	case !filter.MatchString(tag):
 		return mismatch(pattern, tag)
 	}
 	s := split(expression, tag)
-	if s != nil && !slices.ContainsFunc(s.owner, func(p *piece) bool { return !p.literal }) && !s.varies {
-		return Translation{Verdict: Fixed, Reason: fmt.Sprintf("%q names one tag, and Flux v1 ignored new builds of it", pattern)}
+	if s != nil && !s.varies {
+		return fixed
 	}
 	for _, key := range s.keys() {
 		if policy, ok := s.policy(key, strict); ok && policy.Pick(tag) == tag {
-			return Translation{Verdict: Reordered, Policy: policy, Reason: fmt.Sprintf("%q went by build time; now the highest %s wins", pattern, key.name)}
+			reason := fmt.Sprintf("%q went by build time; now the highest %s wins", pattern, key.name)
+			return Translation{Verdict: Reordered, Policy: policy, Reason: reason}
 		}
 	}
 	t := unsortable(fmt.Sprintf("%q went by build time, and no one key orders tags such as %s", pattern, tag), s.prefix(), tag)
 	if stem := strings.TrimRight(tag, "0123456789"); stem != tag && stem == s.prefix() && !strings.HasSuffix(stem, ".") {
-		t.Remedy = fmt.Sprintf("If %s is a build number and no commit hash, set the pattern to `regexp:^%s[0-9]+$` and convert again. If not: %s",
+		t.Remedy = fmt.Sprintf("If %s is a build number and no commit hash, "+
+			"set the pattern to `regexp:^%s[0-9]+$` and convert again. If not: %s",
 			tag[len(stem):], regexp.QuoteMeta(stem), t.Remedy)
 	}
 	return t
@@ -85,9 +88,11 @@ func Translate(pattern, tag string, strict bool) Translation {
 
 func mismatch(pattern, tag string) Translation {
 	if tag == "" {
-		return Translation{Verdict: Mismatch, Reason: "the image has no tag", Remedy: "Write the tag that runs into the image, and convert again."}
+		const remedy = "Write the tag that runs into the image, and convert again."
+		return Translation{Verdict: Mismatch, Reason: "the image has no tag", Remedy: remedy}
 	}
-	return Translation{Verdict: Mismatch, Reason: fmt.Sprintf("%q does not admit the tag %s, so a policy could deploy an older build", pattern, tag)}
+	reason := fmt.Sprintf("%q does not admit the tag %s, so a policy could deploy an older build", pattern, tag)
+	return Translation{Verdict: Mismatch, Reason: reason}
 }
 
 // unsortable says how the tags must change. prefix is the text with which they all begin.
@@ -120,7 +125,8 @@ func fromRange(text, tag string, strict bool) Translation {
 		t.Policy.Range = joinedBound.ReplaceAllString(t.Policy.Range, "$1 $2")
 		if mended := trailingDot.ReplaceAllString(t.Policy.Range, "$1$2"); mended != t.Policy.Range {
 			t.Policy.Range = mended
-			changes = append(changes, fmt.Sprintf("%q is not valid, so Flux v1 took any version; without the last dot the range is narrower", text))
+			changes = append(changes,
+				fmt.Sprintf("%q is not valid, so Flux v1 took any version; without the last dot the range is narrower", text))
 		}
 	}
 	if _, err := semver.NewConstraint(t.Policy.Range); err != nil {
@@ -128,7 +134,8 @@ func fromRange(text, tag string, strict bool) Translation {
 	}
 	for group := range strings.SplitSeq(t.Policy.Range, "||") {
 		bounds := bound.FindAllString(group, -1)
-		if stable := slices.DeleteFunc(slices.Clone(bounds), func(b string) bool { return strings.Contains(b, "-") }); len(stable) > 0 && len(stable) < len(bounds) {
+		stable := slices.DeleteFunc(slices.Clone(bounds), func(b string) bool { return strings.Contains(b, "-") })
+		if len(stable) > 0 && len(stable) < len(bounds) {
 			changes = append(changes, "only one bound names a prerelease: Flux v1 took none, and newer Flux v2 versions take them")
 			break
 		}
@@ -146,7 +153,8 @@ func fromRange(text, tag string, strict bool) Translation {
 			changes = append(changes, fmt.Sprintf("Flux v2 needs three-part versions, so only tags shaped like %s are followed", tag))
 		}
 		if t.Policy.Pattern != "" {
-			if t.Policy.Extract += strings.Repeat(".0", missing); m[3] != "" {
+			t.Policy.Extract += strings.Repeat(".0", missing)
+			if m[3] != "" {
 				t.Policy.Pattern, t.Policy.Extract = t.Policy.Pattern+`(?P<suffix>-.+)`, t.Policy.Extract+"$suffix"
 			}
 			t.Policy.Pattern += "$"

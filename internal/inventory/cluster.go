@@ -41,8 +41,23 @@ type Cluster struct {
 // IsKnown reports whether a fluxd or the user names the cluster's paths.
 func (c *Cluster) IsKnown() bool { return !c.Assumed }
 
+// KnownClusters returns those that are not assumed.
+func (r *Repository) KnownClusters() []*Cluster { return keep(r.Clusters, (*Cluster).IsKnown) }
+
+// Names returns the names of some clusters.
+func Names(clusters []*Cluster) (names []string) {
+	for _, c := range clusters {
+		names = append(names, c.Name)
+	}
+	return names
+}
+
 // Scans reports whether a known cluster applies a plain manifest at a path.
 func (c *Cluster) Scans(name string) bool { return tree.WithinAny(name, c.Scanned) }
+
+func (c *Cluster) hasPaths(paths []string) bool {
+	return slices.Equal(slices.Sorted(slices.Values(c.Paths)), slices.Sorted(slices.Values(paths)))
+}
 
 func (r *Repository) findClusters() error {
 	var fluxds []*Daemon
@@ -61,7 +76,11 @@ func (r *Repository) findClusters() error {
 		c.Fluxd = r.fluxdOf(c, fluxds)
 	}
 	if len(r.Config.Clusters) == 0 {
-		r.clustersOf(r.ownFluxds(fluxds))
+		own, unused := r.ownFluxds(fluxds)
+		r.Findings = append(r.Findings, unused...)
+		for i, name := range clusterNames(own) {
+			r.addCluster(&Cluster{Name: name, Paths: r.pathsOf(own[i]), Fluxd: own[i]})
+		}
 	}
 	for _, c := range r.Clusters {
 		c.DefaultNamespace = cmp.Or(r.Config.DefaultNamespace, c.Fluxd.Flag("k8s-default-namespace"))
@@ -102,36 +121,36 @@ func (r *Repository) pathsOf(d *Daemon) []string {
 	return paths
 }
 
-// ownFluxds leaves out those that sync other repositories, as each team's does in a multi-tenant cluster.
-func (r *Repository) ownFluxds(fluxds []*Daemon) []*Daemon {
-	repository := func(d *Daemon) string { return RepositoryKey(d.Flag("git-url")) }
-	own := fluxds
-	for _, foreign := range []func(*Daemon) bool{
-		func(d *Daemon) bool { return repository(d) != RepositoryKey(r.Config.GitURL) },
+// ownFluxds leaves out those that sync other repositories, as each team's does in a multi-tenant cluster, and says why.
+func (r *Repository) ownFluxds(fluxds []*Daemon) (own []*Daemon, unused []report.Finding) {
+	likely := fluxds
+	for _, isOwn := range []func(*Daemon) bool{
+		func(d *Daemon) bool { return d.repository() == RepositoryKey(r.Config.GitURL) },
 		func(d *Daemon) bool {
-			return d.Flags.Has("k8s-allow-namespace") || d.Flags.Has("k8s-namespace-whitelist")
+			return !d.Flags.Has("k8s-allow-namespace") && !d.Flags.Has("k8s-namespace-whitelist")
 		},
 	} {
-		several := slices.ContainsFunc(own, func(d *Daemon) bool { return repository(d) != repository(own[0]) })
-		if rest := slices.DeleteFunc(slices.Clone(own), foreign); several && len(rest) > 0 {
-			own = rest
+		several := slices.ContainsFunc(likely, func(d *Daemon) bool { return d.repository() != likely[0].repository() })
+		if rest := keep(likely, isOwn); several && len(rest) > 0 {
+			likely = rest
 		}
 	}
-	return slices.DeleteFunc(slices.Clone(fluxds), func(d *Daemon) bool {
-		file, line := d.Object.Position()
-		switch {
-		case !slices.Contains(own, d):
-			r.Findings = append(r.Findings, unusedSettings.At(file, line, "it syncs %s", rules.RedactURL(d.Flag("git-url"))))
+	for _, d := range fluxds {
+		switch file, line := d.Object.Position(); {
+		case !slices.Contains(likely, d):
+			unused = append(unused, unusedSettings.At(file, line, "it syncs %s", rules.RedactURL(d.Flag("git-url"))))
 		case len(r.pathsOf(d)) > 0:
-			return false
+			own = append(own, d)
 		case d.Incomplete:
-			r.Findings = append(r.Findings, unusedSettings.At(file, line, "some of its settings are not in this repository"))
+			unused = append(unused, unusedSettings.At(file, line, "some of its settings are not in this repository"))
 		default:
-			r.Findings = append(r.Findings, unusedSettings.At(file, line, "none of its paths is here: %s", strings.Join(d.List("git-path"), ", ")))
+			unused = append(unused, unusedSettings.At(file, line, "none of its paths is here: %s", strings.Join(d.List("git-path"), ", ")))
 		}
-		return true
-	})
+	}
+	return own, unused
 }
+
+func (d *Daemon) repository() string { return RepositoryKey(d.Flag("git-url")) }
 
 // RepositoryKey is equal for the different URLs of one Git repository.
 func RepositoryKey(address string) string {
@@ -143,21 +162,14 @@ func RepositoryKey(address string) string {
 	return strings.ToLower(strings.TrimSuffix(strings.TrimRight(address, "/"), ".git"))
 }
 
-func (r *Repository) clustersOf(fluxds []*Daemon) {
-	names := clusterNames(fluxds)
-	for i, d := range fluxds {
-		r.addCluster(&Cluster{Name: names[i], Paths: r.pathsOf(d), Fluxd: d})
-	}
-}
-
 // clusterNames names each cluster after the part of its fluxd's path that tells it from the others.
 func clusterNames(fluxds []*Daemon) []string {
 	if len(fluxds) == 1 {
-		return []string{cmp.Or(strings.Trim(path.Base(RepositoryKey(fluxds[0].Flag("git-url"))), "."), "default")}
+		return []string{cmp.Or(strings.Trim(path.Base(fluxds[0].repository()), "."), "default")}
 	}
 	parts := make([][]string, len(fluxds))
 	for i, d := range fluxds {
-		file, _ := d.Object.Position()
+		file := d.Object.File()
 		if d.Object.Overlay != nil {
 			file = d.Object.Overlay.Root.File.Path
 		}
@@ -185,13 +197,11 @@ func clusterNames(fluxds []*Daemon) []string {
 // fluxdOf returns the one fluxd that belongs to a declared cluster, or nil.
 func (r *Repository) fluxdOf(c *Cluster, fluxds []*Daemon) *Daemon {
 	for _, belongs := range []func(*Daemon) bool{
-		func(d *Daemon) bool {
-			return slices.Equal(slices.Sorted(slices.Values(r.pathsOf(d))), slices.Sorted(slices.Values(c.Paths)))
-		},
+		func(d *Daemon) bool { return c.hasPaths(r.pathsOf(d)) },
 		func(d *Daemon) bool { return r.applies(c, d.Object) },
 		func(*Daemon) bool { return true },
 	} {
-		if found := slices.DeleteFunc(slices.Clone(fluxds), func(d *Daemon) bool { return !belongs(d) }); len(found) == 1 {
+		if found := keep(fluxds, belongs); len(found) == 1 {
 			return found[0]
 		}
 	}

@@ -12,7 +12,9 @@ import (
 
 // OpenMigrated reads a repository that is converted already, and the earlier state that a function loads for its
 // root. The arguments are those of Open. Clusters and Flux v1's settings come from the earlier state.
-func OpenMigrated(root string, paths []string, flags config.Config, earlier func(root string) (*tree.Tree, error)) (before, after *Repository, err error) {
+func OpenMigrated(
+	root string, paths []string, flags config.Config, earlier func(root string) (*tree.Tree, error),
+) (before, after *Repository, err error) {
 	now, selected, err := load(root, paths)
 	if err != nil {
 		return nil, nil, err
@@ -27,7 +29,8 @@ func OpenMigrated(root string, paths []string, flags config.Config, earlier func
 // OpenBeside is OpenMigrated with the earlier state in a folder. That is a copy of the repository's root or, where its
 // files fit better there, of the one folder that paths names.
 func OpenBeside(root string, paths []string, flags config.Config, dir string) (before, after *Repository, err error) {
-	if dir, err = realPath(dir); err != nil {
+	dir, err = realPath(dir)
+	if err != nil {
 		return nil, nil, err
 	}
 	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
@@ -43,7 +46,8 @@ func OpenBeside(root string, paths []string, flags config.Config, dir string) (b
 	}
 	if root == "" && len(selected) == 1 && selected[0] != "." && now.IsDir(selected[0]) {
 		_, nested := relative(now.Dir(), dir)
-		if atRoot, atPath := overlap(then, now, "."), overlap(then, now, selected[0]); atPath > atRoot || (atPath == atRoot && nested) {
+		atRoot, atPath := overlap(then, now, "."), overlap(then, now, selected[0])
+		if atPath > atRoot || (atPath == atRoot && nested) {
 			if now, selected, err = load(filepath.Join(now.Dir(), selected[0]), nil); err != nil {
 				return nil, nil, err
 			}

@@ -2,6 +2,7 @@ package inventory
 
 import (
 	"io/fs"
+	"iter"
 	"path"
 	"slices"
 	"strings"
@@ -62,23 +63,31 @@ func isYAML(name string) bool {
 	return ending == ".yaml" || ending == ".yml"
 }
 
-func (r *Repository) excluded(name string) bool {
+// Excludes reports whether --exclude names a file.
+func (r *Repository) Excludes(name string) bool {
 	return slices.ContainsFunc(r.Config.Exclude, func(pattern string) bool {
 		pattern = path.Clean(pattern)
 		return doublestar.MatchUnvalidated(pattern, name) || doublestar.MatchUnvalidated(pattern+"/**", name)
 	})
 }
 
+// upwards yields a folder, and then each one above it up to the root.
+func upwards(dir string) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for at := dir; yield(at) && at != "."; {
+			at = path.Dir(at)
+		}
+	}
+}
+
 // chartOf returns the folder of the Helm chart that holds a file, or "".
 func (r *Repository) chartOf(name string) string {
-	for dir := path.Dir(name); ; dir = path.Dir(dir) {
+	for dir := range upwards(path.Dir(name)) {
 		if r.Tree.IsFile(path.Join(dir, "Chart.yaml")) {
 			return dir
 		}
-		if dir == "." {
-			return ""
-		}
 	}
+	return ""
 }
 
 // scanned is what one file turned out to be.
@@ -89,7 +98,7 @@ type scanned struct {
 
 func (r *Repository) readFiles() {
 	names := slices.DeleteFunc(r.Tree.Files(), func(name string) bool {
-		return r.excluded(name) || (r.Tree.IsNested(name) && !slices.Contains(r.Paths, name))
+		return r.Excludes(name) || (r.Tree.IsNested(name) && !slices.Contains(r.Paths, name))
 	})
 	for _, s := range parallel.Map(names, r.scan) {
 		if s.file != nil {
@@ -108,7 +117,7 @@ func (r *Repository) readFiles() {
 
 // Unlisted returns the folders that should have been read, and could not be listed.
 func (r *Repository) Unlisted() []*fs.PathError {
-	return slices.DeleteFunc(slices.Clone(r.Tree.Unreadable), func(err *fs.PathError) bool { return r.excluded(err.Path) })
+	return slices.DeleteFunc(slices.Clone(r.Tree.Unreadable), func(err *fs.PathError) bool { return r.Excludes(err.Path) })
 }
 
 // inChart reports whether Helm reads a file as part of a chart.
@@ -184,7 +193,7 @@ func (r *Repository) unparsed(f *manifest.File, unread bool) []report.Finding {
 func (r *Repository) readLinks() {
 	r.links = map[string][]string{}
 	for _, link := range r.Tree.Links() {
-		if !isYAML(link) || r.excluded(link) || r.inChart(link) {
+		if !isYAML(link) || r.Excludes(link) || r.inChart(link) {
 			continue
 		}
 		target, inside := r.Tree.Resolve(link)

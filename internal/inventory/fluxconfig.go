@@ -1,6 +1,7 @@
 package inventory
 
 import (
+	"cmp"
 	"maps"
 	"path"
 	"regexp"
@@ -23,13 +24,15 @@ var generatorCommand = rules.Declare(rules.Rule{
 	Remedy: "Check that the command changes no release's name or namespace. Commit its output, or express it with Kustomize.",
 })
 
-// fluxConfig is a .flux.yaml.
+// fluxConfig is a .flux.yaml, which has fluxd run commands in place of reading plain manifests.
 type fluxConfig struct {
+	file       *manifest.File
+	generators []*manifest.Node
 	// builds are the folders that its plain Kustomize generators build, from the sync path.
 	builds    []string
 	patchFile string
-	// broken is the file, if it does not parse.
-	broken *manifest.File
+	// updaters is true if commands of its own write image updates.
+	updaters bool
 }
 
 var (
@@ -53,24 +56,26 @@ func builtFolder(command string) (string, bool) {
 func (r *Repository) readFluxConfigs() {
 	r.fluxConfigs = map[string]*fluxConfig{}
 	for _, name := range r.Tree.Files() {
-		if path.Base(name) != fluxConfigName || r.excluded(name) {
+		if path.Base(name) != fluxConfigName || r.Excludes(name) {
 			continue
 		}
-		f, c := r.Tree.Parse(name), &fluxConfig{}
+		c := &fluxConfig{file: r.Tree.Parse(name)}
 		r.fluxConfigs[path.Dir(name)] = c
-		if f.Err != nil {
-			c.broken = f
-			r.Findings = append(r.Findings, unreadableFile.At(name, f.Err.Line, "%s", f.Err.Problem))
+		if err := c.file.Err; err != nil {
+			r.Findings = append(r.Findings, unreadableFile.At(name, err.Line, "%s", err.Problem))
 		}
-		for _, doc := range f.Docs {
+		for _, doc := range c.file.Docs {
 			c.patchFile += manifest.Str(doc, "patchUpdated", "patchFile")
-			for _, g := range slices.Concat(manifest.Items(doc, "patchUpdated", "generators"), manifest.Items(doc, "commandUpdated", "generators")) {
-				command := manifest.Str(g, "command")
-				if dir, ok := builtFolder(command); ok {
-					c.builds = append(c.builds, dir)
-					continue
-				}
-				r.Findings = append(r.Findings, generatorCommand.At(name, g.Line, "the generator is `%s`", rules.Redact(strings.TrimSpace(command))))
+			c.updaters = c.updaters || len(manifest.Items(doc, "commandUpdated", "updaters")) > 0
+			c.generators = slices.Concat(c.generators,
+				manifest.Items(doc, "patchUpdated", "generators"), manifest.Items(doc, "commandUpdated", "generators"))
+		}
+		for _, g := range c.generators {
+			command := strings.TrimSpace(manifest.Str(g, "command"))
+			if dir, ok := builtFolder(command); ok {
+				c.builds = append(c.builds, dir)
+			} else {
+				r.Findings = append(r.Findings, generatorCommand.At(name, g.Line, "the generator is `%s`", rules.Redact(command)))
 			}
 		}
 	}
@@ -87,8 +92,8 @@ func (r *Repository) fluxConfigFor(dir string) *fluxConfig {
 
 // BrokenFluxConfig returns the .flux.yaml that fluxd would use for a folder if that does not parse, or else nil.
 func (r *Repository) BrokenFluxConfig(dir string) *manifest.File {
-	if c := r.fluxConfigFor(dir); c != nil {
-		return c.broken
+	if c := r.fluxConfigFor(dir); c != nil && c.file.Err != nil {
+		return c.file
 	}
 	return nil
 }
@@ -101,14 +106,46 @@ func (r *Repository) generated(dir string) []*overlay.Kustomization {
 	}
 	var roots []*overlay.Kustomization
 	for _, build := range c.builds {
-		if resolved, _ := r.Tree.Resolve(path.Join(dir, build)); r.Graph.At(resolved) != nil {
-			roots = append(roots, r.Graph.At(resolved))
+		if k := r.kustomizationAt(dir, build); k != nil {
+			roots = append(roots, k)
 		}
 	}
 	if len(c.builds) == 0 && c.patchFile != "" && r.Graph.At(dir) != nil { // Some other command, likely around a build.
 		roots = append(roots, r.Graph.At(dir))
 	}
 	return roots
+}
+
+func (r *Repository) kustomizationAt(dir, folder string) *overlay.Kustomization {
+	resolved, _ := r.Tree.Resolve(path.Join(dir, folder))
+	return r.Graph.At(resolved)
+}
+
+// Generation is what a .flux.yaml says of one sync path.
+type Generation struct {
+	// File is the .flux.yaml.
+	File string
+	// Roots are the kustomizations that it builds.
+	Roots []*overlay.Kustomization
+	// Unusable is the first generator that is no plain build of a kustomization in the tree, or nil.
+	Unusable *manifest.Node
+	// Updaters is true if commands of its own write image updates.
+	Updaters bool
+}
+
+// GenerationOf returns nil for a sync path that is read as plain manifests.
+func (r *Repository) GenerationOf(dir string) *Generation {
+	c := r.fluxConfigFor(dir)
+	if c == nil || len(c.generators) == 0 || !r.Tree.IsDir(dir) {
+		return nil
+	}
+	g := &Generation{File: c.file.Path, Roots: r.generated(dir), Updaters: c.updaters}
+	for _, generator := range c.generators {
+		if folder, plain := builtFolder(manifest.Str(generator, "command")); !plain || r.kustomizationAt(dir, folder) == nil {
+			g.Unusable = cmp.Or(g.Unusable, generator)
+		}
+	}
+	return g
 }
 
 // isGeneratorRoot reports whether a .flux.yaml builds k when its own folder is the sync path.
@@ -132,13 +169,7 @@ func (r *Repository) patchFileAt(dir string) *manifest.File {
 
 // patchFileFor returns the patch file of the nearest sync path from which fluxd would build k, or nil.
 func (r *Repository) patchFileFor(k *overlay.Kustomization) *manifest.File {
-	var candidates []string
-	for dir := k.Dir; ; dir = path.Dir(dir) {
-		if candidates = append(candidates, dir); dir == "." {
-			break
-		}
-	}
-	for _, dir := range append(candidates, slices.Sorted(maps.Keys(r.fluxConfigs))...) {
+	for _, dir := range append(slices.Collect(upwards(k.Dir)), slices.Sorted(maps.Keys(r.fluxConfigs))...) {
 		if f := r.patchFileAt(dir); f != nil && slices.Contains(r.generated(dir), k) {
 			return f
 		}
@@ -148,12 +179,9 @@ func (r *Repository) patchFileFor(k *overlay.Kustomization) *manifest.File {
 
 // IsFluxPatch reports whether a file is where a .flux.yaml would have its patch file.
 func (r *Repository) IsFluxPatch(f *manifest.File) bool {
-	for dir := path.Dir(f.Path); len(r.fluxConfigs) > 0; dir = path.Dir(dir) {
-		if r.patchFileAt(dir) == f {
+	for dir := range upwards(path.Dir(f.Path)) {
+		if len(r.fluxConfigs) > 0 && r.patchFileAt(dir) == f {
 			return true
-		}
-		if dir == "." {
-			break
 		}
 	}
 	return false

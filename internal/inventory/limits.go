@@ -19,5 +19,6 @@ func (r *Repository) checkAliases() error {
 		return nil
 	}
 	most := slices.MaxFunc(r.Files, func(a, b *manifest.File) int { return cmp.Compare(a.Size.Aliased, b.Size.Aliased) })
-	return fmt.Errorf("the aliases of all manifests together %s, most of all in %s; pass such files to --exclude", total.Excessive(), most.Path)
+	return fmt.Errorf("the aliases of all manifests together %s, most of all in %s; pass such files to --exclude",
+		total.Excessive(), most.Path)
 }

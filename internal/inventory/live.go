@@ -59,31 +59,27 @@ type LiveSync struct {
 // MatchFluxds returns the cluster of each running fluxd that syncs this repository. Paths that the user gave stand;
 // otherwise the running fluxd's do. It fails if two clusters fit one fluxd equally well.
 func (r *Repository) MatchFluxds(fluxds []*Daemon) ([]LiveSync, error) {
-	known := slices.DeleteFunc(slices.Clone(r.Clusters), func(c *Cluster) bool { return c.Assumed })
-	scratch := *r // ownFluxds reports those that it leaves out, which here is no news.
-	scratch.Findings = nil
-	own := scratch.ownFluxds(r.sameRepository(fluxds, known))
+	known := r.KnownClusters()
+	own, _ := r.ownFluxds(r.sameRepository(fluxds, known)) // That others run too is no news.
 	if given := r.Config.Clusters; len(given) == 1 && given[0].Name == "default" && len(known) == 1 {
 		return []LiveSync{{known[0].Name, known[0].Paths, cmp.Or(r.fluxdOf(known[0], own), known[0].Fluxd)}}, nil
 	}
 	var syncs []LiveSync
 	for _, d := range own {
-		if other := own[0]; RepositoryKey(d.Flag("git-url")) != RepositoryKey(other.Flag("git-url")) {
-			return nil, fmt.Errorf("fluxd %s and fluxd %s sync different repositories, and this checkout could be either; pass its --git-url",
+		if other := own[0]; d.repository() != other.repository() {
+			return nil, fmt.Errorf("fluxd %s and fluxd %s sync different repositories, "+
+				"and this checkout could be either; pass its --git-url",
 				other.Object.ID, d.Object.ID)
 		}
 		s := LiveSync{Paths: r.pathsOf(d), Fluxd: d}
 		switch found := r.clustersLike(d, known); {
 		case len(found) > 1:
-			names := make([]string, len(found))
-			for i, c := range found {
-				names[i] = c.Name
-			}
+			names := Names(found)
 			return nil, fmt.Errorf("fluxd %s fits the clusters %s alike; pass its paths to --sync-path", d.Object.ID, rules.List(names))
 		case len(found) == 1:
 			s.Cluster = found[0].Name
 			known = slices.DeleteFunc(known, func(c *Cluster) bool { return c == found[0] })
-		case len(own) == 1 && !slices.ContainsFunc(r.Clusters, func(c *Cluster) bool { return c.Name == "live" }):
+		case len(own) == 1 && !slices.Contains(Names(r.Clusters), "live"):
 			s.Cluster = "live"
 		default:
 			s.Cluster = "live-" + strings.ReplaceAll(d.Object.ID.String(), "/", "-")
@@ -95,10 +91,8 @@ func (r *Repository) MatchFluxds(fluxds []*Daemon) ([]LiveSync, error) {
 
 // sameRepository keeps the fluxds with a URL that the tree's own have, if there are such.
 func (r *Repository) sameRepository(fluxds []*Daemon, known []*Cluster) []*Daemon {
-	same := slices.DeleteFunc(slices.Clone(fluxds), func(d *Daemon) bool {
-		return !slices.ContainsFunc(known, func(c *Cluster) bool {
-			return RepositoryKey(c.Fluxd.Flag("git-url")) == RepositoryKey(d.Flag("git-url"))
-		})
+	same := keep(fluxds, func(d *Daemon) bool {
+		return slices.ContainsFunc(known, func(c *Cluster) bool { return c.Fluxd.repository() == d.repository() })
 	})
 	if len(same) == 0 || r.Config.GitURL != "" {
 		return fluxds
@@ -109,15 +103,12 @@ func (r *Repository) sameRepository(fluxds []*Daemon, known []*Cluster) []*Daemo
 // clustersLike returns the clusters with a running fluxd's paths. Failing that, the tree's copy of its settings is out
 // of date, and that copy is the one that those paths apply.
 func (r *Repository) clustersLike(d *Daemon, known []*Cluster) []*Cluster {
-	paths := slices.Sorted(slices.Values(r.pathsOf(d)))
-	keep := func(from []*Cluster, fits func(*Cluster) bool) []*Cluster {
-		return slices.DeleteFunc(slices.Clone(from), func(c *Cluster) bool { return !fits(c) })
-	}
-	found := keep(known, func(c *Cluster) bool { return slices.Equal(slices.Sorted(slices.Values(c.Paths)), paths) })
+	paths := r.pathsOf(d)
+	found := keep(known, func(c *Cluster) bool { return c.hasPaths(paths) })
 	if len(found) == 0 && len(r.Config.Clusters) == 0 {
 		synced := &Cluster{Scanned: paths}
 		found = keep(known, func(c *Cluster) bool {
-			return len(known) == 1 || synced.Scans(folderOf(c.Fluxd)) || r.applies(synced, c.Fluxd.Object)
+			return len(known) == 1 || synced.Scans(c.Fluxd.Object.Folder()) || r.applies(synced, c.Fluxd.Object)
 		})
 	}
 	for _, flag := range []string{"git-branch", "git-label", "git-sync-tag"} {
@@ -150,7 +141,8 @@ func (r *Repository) WithLive(l *Live, syncs []LiveSync, namespace string) *Repo
 		if !l.Is(c) {
 			continue
 		}
-		if c.DefaultNamespace = cmp.Or(namespace, c.DefaultNamespace); c.Assumed {
+		c.DefaultNamespace = cmp.Or(namespace, c.DefaultNamespace)
+		if c.Assumed {
 			seed.Config.DefaultNamespace = c.DefaultNamespace
 		}
 		if len(l.Operators) > 0 {
@@ -158,10 +150,8 @@ func (r *Repository) WithLive(l *Live, syncs []LiveSync, namespace string) *Repo
 		}
 	}
 	next := seed.Later(r.Tree)
-	for _, f := range r.Findings {
-		if unusedSettings.Raised(f) && len(syncs) == 0 {
-			next.Findings = append(next.Findings, f)
-		}
+	if len(syncs) == 0 {
+		next.Findings = append(next.Findings, keep(r.Findings, unusedSettings.Raised)...)
 	}
 	return next
 }

@@ -4,7 +4,6 @@ import (
 	"path"
 	"slices"
 
-	"fluxmigrate/internal/fluxapi"
 	"fluxmigrate/internal/manifest"
 	"fluxmigrate/internal/overlay"
 	"fluxmigrate/internal/tree"
@@ -43,17 +42,17 @@ func (c *Cluster) add(o *Overlay) {
 // the same release cannot be meant for one cluster, so they are left out.
 func (r *Repository) overlaysBelow(c *Cluster) []*Overlay {
 	var found []*Overlay
-	definers := map[manifest.ID][]*Overlay{}
+	scans := func(k *overlay.Kustomization) bool { return c.Scans(k.Dir) }
+	definers := map[string][]*Overlay{}
 	for _, k := range r.Graph.All {
-		if !c.Scans(k.Dir) || k.IsComponent() || slices.ContainsFunc(k.Users, func(user *overlay.Kustomization) bool { return c.Scans(user.Dir) }) {
+		if !scans(k) || k.IsComponent() || slices.ContainsFunc(k.Users, scans) {
 			continue
 		}
 		o := r.overlay(k)
 		found = append(found, o)
 		for _, object := range o.Objects {
-			if id := object.ID; fluxapi.IsLegacy(id) || fluxapi.IsRelease(id) {
-				id.APIVersion, id.Kind = "", ""
-				definers[id] = append(definers[id], o)
+			if name := object.ID.String(); object.IsRelease() {
+				definers[name] = append(definers[name], o)
 			}
 		}
 	}
@@ -86,12 +85,13 @@ func (r *Repository) assignClusters() {
 	var releaseFiles []string
 	for _, o := range r.Objects {
 		if o.Clusters == nil {
-			o.Clusters = slices.DeleteFunc(slices.Clone(known), func(c *Cluster) bool { return !r.applies(c, o) })
+			o.Clusters = keep(known, func(c *Cluster) bool { return r.applies(c, o) })
 		}
 		if len(o.Clusters) > 0 {
 			continue
 		}
-		if rest = append(rest, o); fluxapi.IsLegacy(o.ID) || fluxapi.IsRelease(o.ID) {
+		rest = append(rest, o)
+		if o.IsRelease() {
 			releaseFiles = append(releaseFiles, o.Origin.File.Path)
 		}
 	}

@@ -48,13 +48,14 @@ func load(root string, paths []string) (*tree.Tree, []string, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	selected := make([]string, len(paths))
+	var selected []string
 	for i := range full {
-		rel, err := filepath.Rel(root, full[i])
-		if err != nil || !filepath.IsLocal(rel) {
-			return nil, nil, fmt.Errorf("%s is outside the repository at %s; give paths of one repository, or another --root", paths[i], root)
+		rel, inside := relative(root, full[i])
+		if !inside {
+			return nil, nil, fmt.Errorf("%s is outside the repository at %s; give paths of one repository, or another --root",
+				paths[i], root)
 		}
-		selected[i] = filepath.ToSlash(rel)
+		selected = append(selected, rel)
 	}
 	t, err := tree.Load(root)
 	if err == nil {
@@ -83,13 +84,22 @@ func OpenStream(in io.Reader, root string, flags config.Config) (*Repository, er
 
 // FromStream reads one file's manifests.
 func FromStream(raw []byte, c config.Config) *Repository {
-	c.Clusters, c.SourcesDir, c.Exclude = nil, "", nil
-	r := &Repository{Tree: tree.InMemory(map[string][]byte{StreamName: raw}, nil), Config: c, Paths: []string{StreamName}, Stream: true}
+	r := &Repository{Tree: tree.InMemory(map[string][]byte{StreamName: raw}, nil), Paths: []string{StreamName}, Stream: true}
+	r.SetConfig(c)
 	r.readFiles()
 	r.findObjects()
 	_, r.operators = r.daemons()
 	r.finish()
 	return r
+}
+
+// SetConfig replaces the options. It does not read the tree again, so the exclusions, the clusters, the Git URL and the
+// default namespace must stay the same.
+func (r *Repository) SetConfig(c config.Config) {
+	if r.Stream { // It has no folders.
+		c.Clusters, c.SourcesDir, c.Exclude = nil, "", nil
+	}
+	r.Config = c
 }
 
 func realPath(name string) (string, error) {
@@ -119,7 +129,7 @@ func findRoot(given string, paths []string) (string, error) {
 		return root, nil
 	}
 	for _, name := range paths {
-		for rel, _ := filepath.Rel(dir, name); !filepath.IsLocal(rel) && filepath.Dir(dir) != dir; rel, _ = filepath.Rel(dir, name) {
+		for _, inside := relative(dir, name); !inside && filepath.Dir(dir) != dir; _, inside = relative(dir, name) {
 			dir = filepath.Dir(dir)
 		}
 	}

@@ -44,43 +44,30 @@ func (r *Repository) operatorsOf(c *Cluster) []*Daemon {
 			}
 			return r.applies(c, d.Object)
 		},
-		func(d *Daemon) bool { return c.Fluxd != nil && folderOf(d) == folderOf(c.Fluxd) },
-		func(d *Daemon) bool { return c.Fluxd != nil && path.Dir(folderOf(d)) == path.Dir(folderOf(c.Fluxd)) },
+		func(d *Daemon) bool { return c.Fluxd != nil && d.Object.Folder() == c.Fluxd.Object.Folder() },
+		func(d *Daemon) bool {
+			return c.Fluxd != nil && path.Dir(d.Object.Folder()) == path.Dir(c.Fluxd.Object.Folder())
+		},
 	} {
-		if found := slices.DeleteFunc(slices.Clone(r.operators), func(d *Daemon) bool { return !belongs(d) }); len(found) > 0 {
+		if found := keep(r.operators, belongs); len(found) > 0 {
 			return found
 		}
 	}
 	return r.operators
 }
 
-func folderOf(d *Daemon) string {
-	if d.Object.Overlay != nil {
-		return d.Object.Overlay.Root.Dir
-	}
-	return path.Dir(d.Object.Origin.File.Path)
-}
-
 // OperatorOf returns the settings that a release ran with.
 func (r *Repository) OperatorOf(o *Object) Operator {
 	var op Operator
-	var daemons, fluxds []*Daemon
+	var daemons []*Daemon
 	for _, c := range o.Clusters {
-		serving := slices.DeleteFunc(slices.Clone(c.operators), func(d *Daemon) bool {
-			return d.Flag("allow-namespace") != "" && d.Flag("allow-namespace") != o.Namespace()
-		})
+		serving := keep(c.operators, func(d *Daemon) bool { return cmp.Or(d.Flag("allow-namespace"), o.Namespace()) == o.Namespace() })
 		op.Ignores = op.Ignores || (len(serving) == 0 && len(c.operators) > 0)
 		daemons = append(daemons, serving...)
-		if c.Fluxd != nil {
-			fluxds = append(fluxds, c.Fluxd)
-		}
 	}
+	fluxds := fluxdsOf(o.Clusters)
 	if len(fluxds) == 0 {
-		for _, c := range r.Clusters {
-			if c.Fluxd != nil {
-				fluxds = append(fluxds, c.Fluxd)
-			}
-		}
+		fluxds = fluxdsOf(r.Clusters)
 	}
 	if len(daemons) > 0 {
 		op.Daemon = daemons[0]
@@ -128,6 +115,15 @@ func (r *Repository) OperatorOf(o *Object) Operator {
 		op.GitTimeout = cmp.Or(c.GitTimeout, max(op.GitTimeout, d.Duration("git-timeout")))
 	}
 	return op
+}
+
+func fluxdsOf(clusters []*Cluster) (fluxds []*Daemon) {
+	for _, c := range clusters {
+		if c.Fluxd != nil {
+			fluxds = append(fluxds, c.Fluxd)
+		}
+	}
+	return fluxds
 }
 
 func firstHelmVersion(d *Daemon) string {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"slices"
 
-	"fluxmigrate/internal/fluxapi"
 	"fluxmigrate/internal/manifest"
 	"fluxmigrate/internal/overlay"
 	"fluxmigrate/internal/rules"
@@ -86,9 +85,7 @@ func (o *Overlay) setFluxPatch(f *manifest.File) {
 }
 
 // HasReleases reports whether the overlay builds a release of either Flux.
-func (o *Overlay) HasReleases() bool {
-	return slices.ContainsFunc(o.Objects, func(o *Object) bool { return fluxapi.IsLegacy(o.ID) || fluxapi.IsRelease(o.ID) })
-}
+func (o *Overlay) HasReleases() bool { return slices.ContainsFunc(o.Objects, (*Object).IsRelease) }
 
 func (r *Repository) checkOverlay(o *Overlay) {
 	if o.Err != nil {

@@ -1,4 +1,8 @@
 // Package inventory finds what a tree holds: its objects as they are applied, and the clusters that apply them.
+//
+// New parses the files (files.go), builds the overlays (overlays.go), takes the clusters from the configuration or from
+// fluxd's settings (cluster.go), and gives each object its clusters (membership.go). What cannot be read becomes a
+// finding. Nothing is run, downloaded or written.
 package inventory
 
 import (
@@ -15,7 +19,8 @@ import (
 	"fluxmigrate/report"
 )
 
-// Repository is a snapshot of a tree. Nothing changes it once it is read.
+// Repository is a snapshot of a tree. Its files, objects and clusters never change once it is read; Later reads another
+// state of the same repository.
 type Repository struct {
 	Tree   *tree.Tree
 	Config config.Config
@@ -156,10 +161,9 @@ func (r *Repository) Later(t *tree.Tree) *Repository {
 	next := &Repository{Tree: t, Config: r.Config, Paths: r.Paths, Stream: r.Stream, Live: r.Live, operators: r.operators, Graph: r.Graph}
 	next.readFiles()
 	next.findObjects()
-	for _, c := range r.Clusters {
-		if !c.Assumed {
-			next.addCluster(&Cluster{Name: c.Name, Paths: c.Paths, Fluxd: c.Fluxd, DefaultNamespace: c.DefaultNamespace, operators: c.operators})
-		}
+	for _, c := range r.KnownClusters() {
+		next.addCluster(&Cluster{Name: c.Name, Paths: c.Paths, Fluxd: c.Fluxd,
+			DefaultNamespace: c.DefaultNamespace, operators: c.operators})
 	}
 	next.finish()
 	return next
@@ -206,6 +210,16 @@ func (r *Repository) finish() {
 	for _, o := range r.Overlays {
 		r.checkOverlay(o)
 	}
+}
+
+// Releases returns the releases of either Flux that some file defines.
+func (r *Repository) Releases() []*Object {
+	return keep(r.Objects, func(o *Object) bool { return o.Origin.File != nil && o.IsRelease() })
+}
+
+// keep returns the items that pass a test, in a new slice.
+func keep[T any](items []T, test func(T) bool) []T {
+	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return !test(item) })
 }
 
 // Selects reports whether a file is within the paths that the user asked about.

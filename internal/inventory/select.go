@@ -16,8 +16,7 @@ func (r *Repository) WithinPaths(o *Object) bool {
 			}
 		}
 	}
-	file, _ := o.Position()
-	return r.Selects(file)
+	return r.Selects(o.File())
 }
 
 // MatchesSelect reports whether --select, if given, names an object.

@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"path"
 	"regexp"
+	"slices"
 	"strings"
 
-	"fluxmigrate/internal/manifest"
-	"fluxmigrate/internal/overlay"
+	"fluxmigrate/internal/tree"
 )
 
 // SyncDir holds a folder for each cluster, with the objects that replace its fluxd.
@@ -39,46 +39,44 @@ func (r *Repository) SyncFile(c *Cluster) string {
 	return path.Join(SyncDir, name, "flux-sync.yaml")
 }
 
-// Generation is what a .flux.yaml says of one sync path.
-type Generation struct {
-	// File is the .flux.yaml.
-	File string
-	// Roots are the kustomizations that it builds.
-	Roots []*overlay.Kustomization
-	// Unusable is the first generator that is no plain build of a kustomization in the tree, or nil.
-	Unusable *manifest.Node
-	// Updaters is true if commands of its own write image updates.
-	Updaters bool
-}
+// SyncName names the GitRepository from which Flux v2 syncs a cluster, whether or not this run writes it. The name
+// is the same in every cluster, so that a shared file can refer to it. It is not flux-system, which `flux bootstrap`
+// would overwrite. A fluxd that runs beside others gets a name of its own.
+func (r *Repository) SyncName(c *Cluster) string { return "flux-sync" + r.SyncSuffix(c) }
 
-// GenerationOf returns nil for a sync path that is read as plain manifests.
-func (r *Repository) GenerationOf(dir string) *Generation {
-	if !r.Tree.IsDir(dir) || r.fluxConfigFor(dir) == nil {
-		return nil
-	}
-	at := dir
-	for r.fluxConfigs[at] == nil {
-		at = path.Dir(at)
-	}
-	g := &Generation{File: path.Join(at, fluxConfigName), Roots: r.generated(dir)}
-	generators := 0
-	for _, doc := range r.Tree.Parse(g.File).Docs {
-		g.Updaters = g.Updaters || len(manifest.Items(doc, "commandUpdated", "updaters")) > 0
-		for _, kind := range []string{"patchUpdated", "commandUpdated"} {
-			for _, generator := range manifest.Items(doc, kind, "generators") {
-				generators++
-				folder, plain := builtFolder(manifest.Str(generator, "command"))
-				if resolved, _ := r.Tree.Resolve(path.Join(dir, folder)); g.Unusable == nil && (!plain || r.Graph.At(resolved) == nil) {
-					g.Unusable = generator
-				}
-			}
+// SyncSuffix tells a fluxd's objects from those of the others in its cluster. It is "" for the main one: the first that
+// is not confined to a team's namespaces, with those in a namespace of Flux's ahead.
+func (r *Repository) SyncSuffix(c *Cluster) string {
+	others, confined := r.Neighbours(c), c.Fluxd.AllowedNamespaces()
+	rank := func(c *Cluster) string {
+		if o := c.Fluxd.Object; strings.HasPrefix(o.Namespace(), "flux") {
+			return "0" + o.Namespace() + " " + o.ID.Name
 		}
+		return "1" + c.Fluxd.Object.Key()
 	}
-	if generators == 0 {
-		return nil
+	isAhead := func(other *Cluster) bool { return len(other.Fluxd.AllowedNamespaces()) == 0 && rank(other) < rank(c) }
+	if len(confined) == 0 && !slices.ContainsFunc(others, isAhead) {
+		return ""
 	}
-	return g
+	o := c.Fluxd.Object
+	suffix := cmp.Or(o.ID.Namespace, append(confined, o.Namespace())[0])
+	if slices.ContainsFunc(others, func(other *Cluster) bool { return other.Fluxd.Object.Namespace() == o.Namespace() }) {
+		suffix += "-" + o.ID.Name
+	}
+	return "-" + strings.ToLower(suffix)
 }
 
-// Excludes reports whether --exclude names a file.
-func (r *Repository) Excludes(name string) bool { return r.excluded(name) }
+// Neighbours returns the clusters whose fluxds may run beside this one's. Two of one name cannot.
+func (r *Repository) Neighbours(c *Cluster) []*Cluster {
+	holds := func(c, other *Cluster) bool {
+		file := other.Fluxd.Object.File()
+		return file != "" && tree.WithinAny(file, c.Paths)
+	}
+	return slices.DeleteFunc(slices.Clone(r.Clusters), func(other *Cluster) bool {
+		if c.Fluxd == nil || other.Fluxd == nil || c.Fluxd.Object.Key() == other.Fluxd.Object.Key() {
+			return true
+		}
+		together := r.Live.Is(c) && r.Live.Is(other)
+		return !together && !c.Fluxd.Object.SharesCluster(other.Fluxd.Object) && !holds(c, other) && !holds(other, c)
+	})
+}

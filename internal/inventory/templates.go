@@ -74,8 +74,9 @@ func embeddedReleases(f *manifest.File) []report.Finding {
 		// Text in these is a patch.
 		patches := id.APIVersion == "builtin" || id.Kind == "Kustomization" || fluxapi.IsRelease(id)
 		manifest.Walk(doc, func(n *manifest.Node) {
-			if (n.Alias == nil && len(n.Content) >= 6 && !own[n] && fluxapi.IsLegacy(manifest.IDOf(n)) && manifest.IsMap(manifest.Get(n, "spec"))) ||
-				(!patches && spellsRelease(n.Value)) {
+			inner := n.Alias == nil && len(n.Content) >= 6 && !own[n] // An object has at least three fields.
+			isRelease := inner && fluxapi.IsLegacy(manifest.IDOf(n)) && manifest.IsMap(manifest.Get(n, "spec"))
+			if isRelease || (!patches && spellsRelease(n.Value)) {
 				findings = append(findings, templatedRelease.At(f.Path, n.Line, "another object holds this legacy release"))
 			}
 		})
@@ -110,8 +111,8 @@ func looksTemplated(f *manifest.File) bool {
 	for line := range strings.Lines(f.Text()) {
 		number++
 		text := strings.TrimSpace(line)
-		opens := strings.HasPrefix(text, "{{") || strings.HasPrefix(text, "{%") || strings.HasPrefix(text, "<%") || strings.HasPrefix(text, "%{")
-		if (opens && (number <= f.Err.Line+1 && (number >= f.Err.Line-1 || text[0] == line[0]))) || strings.Contains(text, ": {{") {
+		opens := slices.ContainsFunc([]string{"{{", "{%", "<%", "%{"}, func(tag string) bool { return strings.HasPrefix(text, tag) })
+		if (opens && number <= f.Err.Line+1 && (number >= f.Err.Line-1 || text[0] == line[0])) || strings.Contains(text, ": {{") {
 			return true
 		}
 	}

@@ -29,16 +29,13 @@ func (r *Repository) ValuesAt(address string) config.Values {
 // ConfigMapFor returns one key of a ConfigMap as each of a release's clusters has it, and one object that holds it.
 // It returns no object if a cluster lacks the key, or if they disagree.
 func (r *Repository) ConfigMapFor(release *Object, namespace, name, key string) (text string, holder *Object) {
-	var named []*Object
-	for _, o := range r.Objects {
-		if o.ID.Name == name && o.ID.Kind == "ConfigMap" && o.ID.APIVersion == "v1" && o.Namespace() == namespace {
-			named = append(named, o)
-		}
-	}
+	named := keep(r.Objects, func(o *Object) bool {
+		return o.ID.Name == name && o.ID.Kind == "ConfigMap" && o.ID.APIVersion == "v1" && o.Namespace() == namespace
+	})
 	for _, c := range release.Clusters {
-		applied := slices.DeleteFunc(slices.Clone(named), func(o *Object) bool { return !slices.Contains(o.Clusters, c) })
+		applied := keep(named, func(o *Object) bool { return slices.Contains(o.Clusters, c) })
 		if len(applied) == 0 && c.Assumed { // With no known paths, what holds no releases may belong with any.
-			applied = slices.DeleteFunc(slices.Clone(named), func(o *Object) bool { return o.Overlay != nil && o.Overlay.HasReleases() })
+			applied = keep(named, func(o *Object) bool { return o.Overlay == nil || !o.Overlay.HasReleases() })
 		}
 		if len(applied) == 0 {
 			return "", nil
@@ -120,6 +117,7 @@ func (r *Repository) isOtherRepository(address string) (other bool) {
 	return other
 }
 
+// valuesInObject returns the values of a ConfigMap or Secret beside a release, or nil if they cannot be told.
 func valuesInObject(release *Object, ref legacy.ValuesRef, all []*Object) *manifest.File {
 	kind := map[legacy.RefKind]string{legacy.ConfigMap: "ConfigMap", legacy.Secret: "Secret"}[ref.Kind]
 	var found *manifest.File

@@ -36,7 +36,9 @@ func (c *Cluster) Strays(joined *inventory.Repository) (*inventory.Repository, e
 	for o := range joined.Live.Releases {
 		defined[o.Key()] = true
 	}
-	strays := slices.DeleteFunc(slices.Clone(c.Legacy), func(u *unstructured.Unstructured) bool { return defined[u.GetNamespace()+"/"+u.GetName()] })
+	strays := slices.DeleteFunc(slices.Clone(c.Legacy), func(u *unstructured.Unstructured) bool {
+		return defined[u.GetNamespace()+"/"+u.GetName()]
+	})
 	if len(strays) == 0 {
 		return nil, nil
 	}

@@ -10,39 +10,34 @@ import (
 	"fluxmigrate/internal/rules"
 )
 
-// identify finds which of a checkout's clusters a running one is. It returns the repository read again with that
-// cluster's paths and settings, and those of its clusters: several if several fluxds run, or if no paths are known and
-// the releases lie in several overlays.
+// identify finds which of a checkout's clusters a running one is, and returns the repository read again with its paths
+// and settings. It is several if several fluxds run, or if no paths are known and the releases lie in several overlays.
 //
 // --sync-path decides, else the paths of the running fluxd, else which releases run. Two candidates for one release
-// are an error. Only Facts need be set in c.
-func identify(repo *inventory.Repository, c *Cluster) (*inventory.Repository, []*inventory.Cluster, error) {
+// are an error.
+func identify(repo *inventory.Repository, c *Cluster) (*inventory.Repository, error) {
 	fluxds, operators := c.daemons()
 	l := &inventory.Live{Operators: operators, Releases: map[*inventory.Object]*inventory.Running{}}
 	var syncs []inventory.LiveSync
 	var err error
 	if !repo.Stream {
-		if syncs, err = repo.MatchFluxds(fluxds); err != nil {
-			return nil, nil, err
-		}
+		syncs, err = repo.MatchFluxds(fluxds)
 	}
 	for _, s := range syncs {
 		l.Clusters = append(l.Clusters, s.Cluster)
 	}
-	if len(syncs) == 0 {
-		if l.Clusters, err = c.byReleases(repo); err != nil {
-			return nil, nil, err
-		}
+	if err == nil && len(syncs) == 0 {
+		l.Clusters, err = c.byReleases(repo)
+	}
+	if err != nil {
+		return nil, err
 	}
 	joined := repo.WithLive(l, syncs, "")
 	namespace, err := c.defaultNamespace(joined)
-	if err != nil {
-		return nil, nil, err
-	}
 	if namespace != "" {
 		joined = repo.WithLive(l, syncs, namespace)
 	}
-	return joined, slices.DeleteFunc(slices.Clone(joined.Clusters), func(c *inventory.Cluster) bool { return !l.Is(c) }), nil
+	return joined, err
 }
 
 // byReleases names the clusters of which some release runs. If none does, a sole cluster is still the one.
@@ -53,7 +48,7 @@ func (c *Cluster) byReleases(repo *inventory.Repository) ([]string, error) {
 	}
 	first := map[string]candidate{}
 	var all, running []string
-	for _, o := range releasesOf(repo) {
+	for _, o := range repo.Releases() {
 		runs := len(c.namespacesOf(o)) > 0
 		for _, cluster := range o.Clusters {
 			if !slices.Contains(all, cluster.Name) {
@@ -64,11 +59,12 @@ func (c *Cluster) byReleases(repo *inventory.Repository) ([]string, error) {
 			}
 			other, taken := first[o.Key()]
 			// Twins in one folder are the conversion's to report.
-			if taken && (other.cluster != cluster || (cluster.Assumed && folder(other.object) != folder(o))) {
+			if taken && (other.cluster != cluster || (cluster.Assumed && other.object.Folder() != o.Folder())) {
 				return nil, fmt.Errorf("the release %s could be the one %s or the one %s, and no running fluxd tells; "+
 					"pass this cluster's paths to --sync-path", o.Key(), where(other.object, other.cluster), where(o, cluster))
 			}
-			if first[o.Key()] = (candidate{o, cluster}); !slices.Contains(running, cluster.Name) {
+			first[o.Key()] = candidate{o, cluster}
+			if !slices.Contains(running, cluster.Name) {
 				running = append(running, cluster.Name)
 			}
 		}
@@ -83,7 +79,7 @@ func where(o *inventory.Object, c *inventory.Cluster) string {
 	if !c.Assumed {
 		return "of the cluster " + c.Name
 	}
-	return "in " + folder(o)
+	return "in " + o.Folder()
 }
 
 // namespacesOf returns the namespaces in which the cluster has a trace of a release: its object, or else its history.
@@ -116,7 +112,7 @@ func (c *Cluster) namespacesOf(o *inventory.Object) []string {
 
 // defaultNamespace returns where the cluster has the releases that name no namespace, if not where they are assumed.
 func (c *Cluster) defaultNamespace(repo *inventory.Repository) (string, error) {
-	releases := slices.DeleteFunc(releasesOf(repo), func(o *inventory.Object) bool { return !slices.ContainsFunc(o.Clusters, repo.Live.Is) })
+	releases := applied(repo)
 	var common []string
 	var witness *inventory.Object
 	for _, o := range releases {
@@ -131,9 +127,10 @@ func (c *Cluster) defaultNamespace(repo *inventory.Repository) (string, error) {
 		if len(found) == 0 {
 			continue
 		}
-		both := slices.DeleteFunc(slices.Clone(found), func(namespace string) bool { return witness != nil && !slices.Contains(common, namespace) })
+		both := slices.DeleteFunc(found, func(namespace string) bool { return witness != nil && !slices.Contains(common, namespace) })
 		if len(both) == 0 {
-			return "", fmt.Errorf("the releases %s and %s name no namespace, and run in different ones; write each into its manifest", witness.ID.Name, o.ID.Name)
+			return "", fmt.Errorf("the releases %s and %s name no namespace, and run in different ones; "+
+				"write each into its manifest", witness.ID.Name, o.ID.Name)
 		}
 		common, witness = both, cmp.Or(witness, o)
 	}

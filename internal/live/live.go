@@ -1,4 +1,8 @@
 // Package live joins a checkout with what a cluster, or a dump of one, holds.
+//
+// Join finds which of the checkout's clusters the running one is (identify.go), and pairs each of its releases with the
+// cluster's objects and Helm's records (release.go). It assumes nothing from an absence: what could not be read, or was
+// left out of a dump, is reported as unknown.
 package live
 
 import (
@@ -10,7 +14,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"fluxmigrate/internal/cluster"
-	"fluxmigrate/internal/fluxapi"
 	"fluxmigrate/internal/inventory"
 	"fluxmigrate/internal/manifest"
 )
@@ -28,7 +31,7 @@ type Cluster struct {
 func Read(ctx context.Context, src cluster.Source, name string, repo *inventory.Repository) (*Cluster, error) {
 	var opts cluster.Options
 	if repo != nil {
-		for _, o := range releasesOf(repo) {
+		for _, o := range repo.Releases() {
 			opts.Namespaces = append(opts.Namespaces, o.Namespace(), identityOf(o, o.Namespace()).namespace)
 		}
 		for _, c := range repo.Clusters {
@@ -50,7 +53,7 @@ func Read(ctx context.Context, src cluster.Source, name string, repo *inventory.
 // Join returns the repository with the cluster's facts in place of assumptions, and with its Live set. It fails as
 // identify does.
 func Join(repo *inventory.Repository, c *Cluster) (*inventory.Repository, error) {
-	joined, _, err := identify(repo, c)
+	joined, err := identify(repo, c)
 	if err != nil {
 		return nil, err
 	}
@@ -75,10 +78,9 @@ func Join(repo *inventory.Repository, c *Cluster) (*inventory.Repository, error)
 	return joined, nil
 }
 
-func releasesOf(repo *inventory.Repository) []*inventory.Object {
-	return slices.DeleteFunc(slices.Clone(repo.Objects), func(o *inventory.Object) bool {
-		return o.Origin.File == nil || (!fluxapi.IsLegacy(o.ID) && !fluxapi.IsRelease(o.ID))
-	})
+// applied returns the releases that the running cluster should have.
+func applied(repo *inventory.Repository) []*inventory.Object {
+	return slices.DeleteFunc(repo.Releases(), func(o *inventory.Object) bool { return !slices.ContainsFunc(o.Clusters, repo.Live.Is) })
 }
 
 // asObject makes a live object look like one of a tree, in no file.
@@ -90,7 +92,8 @@ func asObject(u *unstructured.Unstructured) *inventory.Object {
 		n = f.Docs[0]
 	}
 	manifest.Walk(n, func(n *manifest.Node) { n.Line = 0 })
-	return &inventory.Object{ID: manifest.IDOf(n), Origin: manifest.Object{File: f, Node: n}, Clusters: []*inventory.Cluster{{Assumed: true}}}
+	clusters := []*inventory.Cluster{{Assumed: true}}
+	return &inventory.Object{ID: manifest.IDOf(n), Origin: manifest.Object{File: f, Node: n}, Clusters: clusters}
 }
 
 func (c *Cluster) daemons() (fluxds, operators []*inventory.Daemon) {

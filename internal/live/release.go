@@ -3,7 +3,6 @@ package live
 import (
 	"cmp"
 	"fmt"
-	"path"
 	"slices"
 
 	"helm.sh/helm/v3/pkg/release"
@@ -72,13 +71,6 @@ func identities(o *inventory.Object) []identity {
 	return slices.Compact(all)
 }
 
-func folder(o *inventory.Object) string {
-	if o.Overlay != nil {
-		return o.Overlay.Root.Dir
-	}
-	return path.Dir(o.Origin.File.Path)
-}
-
 // history is one release of either Helm.
 type history struct {
 	*cluster.Release
@@ -117,7 +109,7 @@ func newMatcher(repo *inventory.Repository, c *Cluster) *matcher {
 		Cluster: c, repo: repo, objects: map[string][]*inventory.Object{}, byName: map[string][]history{},
 		askers: map[identity][]string{}, taken: map[history]bool{},
 	}
-	m.releases = slices.DeleteFunc(releasesOf(repo), func(o *inventory.Object) bool { return !slices.ContainsFunc(o.Clusters, repo.Live.Is) })
+	m.releases = applied(repo)
 	for _, o := range m.releases {
 		id := identityOf(o, o.Namespace())
 		m.askers[id] = append(m.askers[id], o.Key())
@@ -143,7 +135,8 @@ func newMatcher(repo *inventory.Repository, c *Cluster) *matcher {
 
 // stored returns a release's histories, Helm v2's first. Of one that cannot be read, only the name is known.
 func (m *matcher) stored(id identity) []history {
-	return slices.DeleteFunc(slices.Clone(m.byName[id.name]), func(h history) bool { return h.Namespace != id.namespace && h.Namespace != "" })
+	elsewhere := func(h history) bool { return h.Namespace != id.namespace && h.Namespace != "" }
+	return slices.DeleteFunc(slices.Clone(m.byName[id.name]), elsewhere)
 }
 
 // candidates returns the installed releases that an object may stand for.
@@ -184,6 +177,7 @@ func (m *matcher) helmOf(o *inventory.Object) string {
 	return "v2"
 }
 
+// running returns what the cluster has of one release of the tree.
 func (m *matcher) running(o *inventory.Object) *inventory.Running {
 	r := &inventory.Running{Located: slices.Contains(m.namespacesOf(o), o.Namespace())}
 	raise := func(rule *rules.Rule, format string, args ...any) {
@@ -220,7 +214,8 @@ func (m *matcher) running(o *inventory.Object) *inventory.Running {
 	current := slices.Concat(v3, v2)
 	switch {
 	case len(v2) > 0 && len(v3) > 0:
-		if r.Helm = report.HeldByBoth; m.helmOf(o) != "v3" {
+		r.Helm = report.HeldByBoth
+		if m.helmOf(o) != "v3" {
 			current = v2
 		}
 	case len(current) > 0:
@@ -235,11 +230,13 @@ func (m *matcher) running(o *inventory.Object) *inventory.Running {
 		return r
 	}
 	differing, unknown := compareValues(m.repo, o, current[0].Values)
-	if r.ValuesNotInGit, r.ValuesCompared = differing, len(unknown) == 0; len(differing) > 0 {
-		raise(valuesDiffer, "the manifest lacks, or has another value for, %s", abridge(differing))
+	r.ValuesNotInGit, r.ValuesCompared = differing, len(unknown) == 0
+	const mostKeys = 8
+	if len(differing) > 0 {
+		raise(valuesDiffer, "the manifest lacks, or has another value for, %s", rules.Abridge(differing, mostKeys))
 	}
 	if len(unknown) > 0 {
-		raise(valuesUnknown, "the manifest itself does not set %s", abridge(unknown))
+		raise(valuesUnknown, "the manifest itself does not set %s", rules.Abridge(unknown, mostKeys))
 	}
 	return r
 }
@@ -265,12 +262,4 @@ func (m *matcher) seesAll(helm string) bool {
 		return (g.Topic == cluster.TopicV3 || (g.Topic == cluster.TopicV2 && helm != "v3")) &&
 			!slices.ContainsFunc(m.histories, func(h history) bool { return h.Unreadable == g.Reason })
 	})
-}
-
-func abridge(keys []string) string {
-	const most = 8
-	if len(keys) > most {
-		keys = append(keys[:most:most], fmt.Sprintf("%d more", len(keys)-most))
-	}
-	return rules.List(keys)
 }

@@ -52,13 +52,15 @@ func (m *matcher) summarize() {
 	}
 	var unsupported []string
 	for _, t := range m.Tillers {
-		row := report.Tiller{Namespace: t.Store.Namespace, Storage: string(t.Store.Driver), Supported: t.Store.Driver.Readable(), Running: t.Running}
+		driver := t.Store.Driver
+		row := report.Tiller{Namespace: t.Store.Namespace, Storage: string(driver), Supported: driver.Readable(), Running: t.Running}
 		for _, h := range m.V2 {
 			if h.Store == t.Store {
 				row.Releases++
 			}
 		}
-		if s.Tillers = append(s.Tillers, row); !row.Supported {
+		s.Tillers = append(s.Tillers, row)
+		if !row.Supported {
 			unsupported = append(unsupported, t.Unsupported())
 			raise(tillerUnsupported, "%s", t.Unsupported())
 		}
@@ -71,7 +73,8 @@ func (m *matcher) summarize() {
 		raise(tillersCollide, "%s/%s is in %s", c.Namespace, c.Name, rules.List(stores))
 	}
 	for _, g := range m.Gaps {
-		if s.Unseen = append(s.Unseen, string(g.Topic)+": "+g.Reason); !slices.Contains(unsupported, g.Reason) {
+		s.Unseen = append(s.Unseen, string(g.Topic)+": "+g.Reason)
+		if !slices.Contains(unsupported, g.Reason) {
 			raise(notSeen, "%s: %s", g.Topic, g.Reason)
 		}
 	}

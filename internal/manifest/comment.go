@@ -42,7 +42,8 @@ func (f *File) WithLineComments(comments map[*Node]string) *File {
 	}
 	block = Parse(f.Path, block.Bytes()) // Its nodes must have their own lines.
 	result := &File{Path: f.Path, form: f.form, text: block.commented(block.nodesAt(places))}
-	if result.Docs, _, result.Err = parseText(result.text); result.Err != nil || !slices.EqualFunc(result.Docs, block.Docs, sameTree) {
+	result.Docs, _, result.Err = parseText(result.text)
+	if result.Err != nil || !slices.EqualFunc(result.Docs, block.Docs, sameTree) {
 		return nil
 	}
 	for n, comment := range result.nodesAt(places) {
@@ -58,7 +59,8 @@ func (f *File) nodesAt(places map[int]string) map[*Node]string {
 	found, place := map[*Node]string{}, 0
 	for _, doc := range f.Docs {
 		Walk(doc, func(n *Node) {
-			if place++; places[place] != "" {
+			place++
+			if places[place] != "" {
 				found[n] = places[place]
 			}
 		})
@@ -80,13 +82,7 @@ func (f *File) commented(comments map[*Node]string) string {
 		changes = append(changes, splice{end, src.lineEnd(end), " " + comment})
 	}
 	slices.SortFunc(changes, func(a, b splice) int { return cmp.Compare(a.from, b.from) })
-	var b strings.Builder
-	at := 0
-	for _, c := range changes {
-		b.WriteString(f.text[at:max(at, c.from)] + c.text)
-		at = max(at, c.to)
-	}
-	return b.String() + f.text[at:]
+	return spliced(f.text, 0, len(f.text), changes)
 }
 
 // SingleQuote has a string printed in single quotes, which suit a regular expression.

@@ -10,7 +10,8 @@ import (
 // Data returns a node as Kustomize hands it to the cluster: maps, slices, strings, booleans, nil, and float64 for
 // every number, as after a trip through JSON.
 func Data(n *Node) any {
-	switch n = Resolve(n); {
+	n = Resolve(n)
+	switch {
 	case IsNull(n):
 		return nil
 	case n.Kind == yaml.MappingNode:

@@ -134,7 +134,8 @@ func (d *Draft) Remove(o Object) {
 
 // Retire is Remove that keeps a document's text as comments, below a line that says why.
 func (d *Draft) Retire(o Object, reason string) {
-	if d.Remove(o); o.List == nil && !isJSON(o.Node) {
+	d.Remove(o)
+	if o.List == nil && !isJSON(o.Node) {
 		d.docs[o.Doc].reason = reason
 	}
 }

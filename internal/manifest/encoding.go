@@ -24,7 +24,8 @@ var markedForms = []form{
 // decode returns the text as UTF-8 with no byte order mark, and the form that restores the bytes.
 func decode(raw []byte) (string, form, error) {
 	if isUnmarkedWide(raw) { // What is left of it still shows whether it holds a release.
-		return strings.ReplaceAll(string(raw), "\x00", ""), form{}, errors.New("it is UTF-32, or UTF-16 with no byte order mark; save it as UTF-8")
+		err := errors.New("it is UTF-32, or UTF-16 with no byte order mark; save it as UTF-8")
+		return strings.ReplaceAll(string(raw), "\x00", ""), form{}, err
 	}
 	for _, f := range markedForms {
 		body, ok := bytes.CutPrefix(raw, f.mark)

@@ -1,4 +1,8 @@
 // Package manifest reads YAML, and prints it after an edit with every unchanged byte kept.
+//
+// Parse gives a File, whose nodes never change. A Draft copies the documents that are edited. Its Result copies the
+// text of each entry that is still the same, encodes the rest in the file's own style, and parses that again to prove
+// that it means what the draft does.
 package manifest
 
 import (
@@ -46,11 +50,13 @@ func (e *SyntaxError) Error() string { return fmt.Sprintf("line %d: %s", e.Line,
 func Parse(path string, raw []byte) *File {
 	f := &File{Path: path}
 	var err error
-	if f.text, f.form, err = decode(raw); err != nil {
+	f.text, f.form, err = decode(raw)
+	if err != nil {
 		f.Err = &SyntaxError{1, err.Error()}
 		return f
 	}
-	if f.Err = strayMark(f.text); f.Err == nil {
+	f.Err = strayMark(f.text)
+	if f.Err == nil {
 		f.Docs, f.Size, f.Err = parseText(f.text)
 	}
 	return f
@@ -88,7 +94,8 @@ func parseText(text string) ([]*Node, Size, *SyntaxError) {
 func invisibleCause(text string, line int) string {
 	number := 0
 	for content := range strings.Lines(text) {
-		switch number++; {
+		number++
+		switch {
 		case number > line:
 			return ""
 		case number >= line-1 && strings.Contains(content, ":\u00a0"):

@@ -177,10 +177,12 @@ func (s *source) findRemarks(l *layout, from, to int) {
 		if i < 0 {
 			return
 		}
-		if from += i; s.text[from] == '#' {
+		from += i
+		if s.text[from] == '#' {
 			l.remarks = append(l.remarks, remark{from, s.line(from)})
 		}
-		if from = s.nextLine(from); from < to && strings.IndexByte(" \t\r\n", s.text[from]) >= 0 && s.blankAt(from, to) {
+		from = s.nextLine(from)
+		if from < to && strings.IndexByte(" \t\r\n", s.text[from]) >= 0 && s.blankAt(from, to) {
 			l.remarks = append(l.remarks, remark{at: from})
 		}
 	}

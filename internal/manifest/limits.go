@@ -77,7 +77,8 @@ func (s *Size) Count(root *Node) *SyntaxError {
 	if err := walk(root, 0, nil); err != nil {
 		return err
 	}
-	if s.Aliased += aliased; s.Excessive() != "" {
+	s.Aliased += aliased
+	if s.Excessive() != "" {
 		return &SyntaxError{root.Line, "the aliases of its documents together " + s.Excessive()}
 	}
 	return nil

@@ -31,7 +31,8 @@ func (p *packer) pack(root *Node) *Node {
 			count(child)
 		}
 	}
-	if count(root); anchored {
+	count(root)
+	if anchored {
 		return root
 	}
 	p.nodes, p.links = make([]Node, nodes), make([]*Node, links)

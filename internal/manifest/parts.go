@@ -35,7 +35,8 @@ func eachDocumentInParts(text string, atLeast int, size *Size, visit func(root *
 			if part.err != nil || size.Excessive() != "" {
 				*size = Size{}
 				return eachDocument(text, size, func(root *Node) {
-					if visited--; visited < 0 {
+					visited--
+					if visited < 0 {
 						visit(root)
 					}
 				})

@@ -119,6 +119,16 @@ type splice struct {
 	text     string
 }
 
+// spliced returns a range of a text with some changes, which are in order.
+func spliced(text string, from, to int, changes []splice) string {
+	var b strings.Builder
+	for _, c := range changes {
+		b.WriteString(text[from:max(from, c.from)] + c.text)
+		from = max(from, c.to)
+	}
+	return b.String() + text[min(from, to):to]
+}
+
 // splices reports whether n is its original with at most some one-line scalars changed, and returns those changes.
 func (p *printer) splices(n, o *Node, inFlow bool, found []splice) ([]splice, bool) {
 	if o == nil || p.draft.origin[n] != o || n.Kind != o.Kind || n.Anchor != o.Anchor || len(n.Content) != len(o.Content) {
@@ -149,18 +159,11 @@ func (p *printer) copy(from, to int, by shift, changes []splice) {
 	for _, r := range p.layout.between(from, to) {
 		p.copied[r.at] = true
 	}
-	var b strings.Builder
-	at := from
-	for _, c := range changes {
-		b.WriteString(p.src.text[at:max(at, c.from)] + c.text)
-		at = max(at, c.to)
-	}
-	b.WriteString(p.src.text[min(at, to):to])
+	text := &source{text: spliced(p.src.text, from, to, changes)}
 	if by.from == by.to {
-		p.write(b.String())
+		p.write(text.text)
 		return
 	}
-	text := &source{text: b.String()}
 	for at := 0; at < len(text.text); at = text.nextLine(at) {
 		line := text.text[at:text.nextLine(at)]
 		if (at > 0 || !by.midLine) && indentOf(line) >= by.from && text.line(at) != "" {

@@ -77,7 +77,8 @@ func mergeSources(value *Node) []*Node {
 func Lookup(n *Node, path ...string) Field {
 	f := Field{Value: n}
 	for _, key := range path {
-		if f = lookupKey(f.Value, key); f.Key == nil {
+		f = lookupKey(f.Value, key)
+		if f.Key == nil {
 			return Field{}
 		}
 	}

@@ -100,7 +100,8 @@ func (s *source) content(n *Node) int {
 			continue
 		}
 		ends := " \t\r\n,]}"
-		if at = s.skip(at, ""); strings.HasPrefix(s.text[at:], "!") { // A tag may hold commas and brackets.
+		at = s.skip(at, "")
+		if strings.HasPrefix(s.text[at:], "!") { // A tag may hold commas and brackets.
 			ends = " \t\r\n"
 		}
 		for at < len(s.text) && strings.IndexByte(ends, s.text[at]) < 0 {
@@ -110,7 +111,8 @@ func (s *source) content(n *Node) int {
 	if isEmpty(n) {
 		return at
 	}
-	if at = s.skip(at, ""); strings.HasPrefix(s.text[at:], "! ") { // The parser keeps no trace of this tag.
+	at = s.skip(at, "")
+	if strings.HasPrefix(s.text[at:], "! ") { // The parser keeps no trace of this tag.
 		at = s.skip(at+1, "")
 	}
 	return at

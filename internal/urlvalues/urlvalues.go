@@ -1,4 +1,5 @@
 // Package urlvalues gets what the URLs in valuesFrom serve, before a plan is made, which must not use the network.
+// It takes files that the user gives, and downloads only on request. A failed download is kept as the URL's result.
 package urlvalues
 
 import (
