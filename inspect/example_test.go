@@ -24,3 +24,29 @@ func ExampleLoad() {
 	// shop-orders-db ready [platform]
 	// storefront check [platform]
 }
+
+func ExampleInventory_Releases() {
+	inventory, err := inspect.Load([]string{"../testdata/fixtures/demo/releases/shop"}, inspect.Options{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	for _, release := range inventory.Releases() {
+		fmt.Println(release.Namespace, release.Name, release.Legacy, release.File, release.Clusters)
+	}
+	// Output:
+	// shop orders-db true releases/shop/orders-db.yaml [platform]
+	// shop storefront true releases/shop/storefront.yaml [platform]
+}
+
+func ExampleInventory_Clusters() {
+	inventory, err := inspect.Load([]string{"../testdata/fixtures/demo"}, inspect.Options{SyncPaths: []string{"releases"}})
+	if err != nil {
+		log.Fatal(err)
+	}
+	for _, cluster := range inventory.Clusters() {
+		if !cluster.Assumed {
+			fmt.Println(cluster.Name, cluster.Paths)
+		}
+	}
+	// Output: default [releases]
+}

@@ -41,7 +41,8 @@ Options can also stand in a .migrate.yaml at the repository's root.`,
 		}
 		repo, err := cluster.openOrExport(flags, args, *write)
 		if killed := new(tree.KilledWriteError); *write && errors.As(err, &killed) {
-			if err = settleKilledWrite(cmd.ErrOrStderr(), killed.Dir); err == nil {
+			err = settleKilledWrite(cmd.ErrOrStderr(), killed.Dir)
+			if err == nil {
 				repo, err = cluster.openOrExport(flags, args, *write)
 			}
 		}

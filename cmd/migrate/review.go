@@ -62,7 +62,8 @@ func (v *reviewer) narrow(repo *inventory.Repository) (err error) {
 	if repo.Stream {
 		return errors.New("--since needs a checkout; give paths in a Git repository")
 	}
-	if v.change, err = review.Since(repo, v.since); err != nil {
+	v.change, err = review.Since(repo, v.since)
+	if err != nil {
 		return fmt.Errorf("--since: %w", err)
 	}
 	repo.Only = v.change.Affects

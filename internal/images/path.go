@@ -32,7 +32,8 @@ func (p Path) In(n *manifest.Node) *manifest.Node {
 // Walk visits a node and all below it, with aliases followed. visit must copy a path to keep it, and returns whether
 // to go deeper.
 func Walk(n *manifest.Node, at Path, visit func(*manifest.Node, Path) bool) {
-	if n = manifest.Resolve(n); n == nil || !visit(n, at) {
+	n = manifest.Resolve(n)
+	if n == nil || !visit(n, at) {
 		return
 	}
 	for _, f := range manifest.Fields(n) {

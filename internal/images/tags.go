@@ -52,7 +52,8 @@ func catalogOfLines(f *manifest.File) (Catalog, error) {
 	c := Catalog{}
 	for i, line := range strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n", "\ufeff", "").Replace(f.Text()), "\n") {
 		line, _, _ = strings.Cut(line, "#")
-		if line = strings.TrimSpace(line); line == "" {
+		line = strings.TrimSpace(line)
+		if line == "" {
 			continue
 		}
 		ref, ok := parseReference(line)

@@ -55,12 +55,8 @@ func (r *Repository) ConfigMapFor(release *Object, namespace, name, key string) 
 	return text, holder
 }
 
-// ValuesOf merges a release's values as far as the tree holds them, and reports whether that is all of them.
-func (r *Repository) ValuesOf(o *Object) (values *manifest.Node, complete bool) {
-	return r.valuesOf(o, r.Objects)
-}
-
-// valuesOf looks among the given objects, since fluxd's own values are needed before the tree is read to the end.
+// valuesOf merges the values of a release of fluxd or the operator as far as the objects hold them, and reports whether
+// that is all. They are needed before any cluster is known.
 func (r *Repository) valuesOf(o *Object, all []*Object) (values *manifest.Node, complete bool) {
 	n := o.Read()
 	if !fluxapi.IsLegacy(o.ID) {
