@@ -1,0 +1,79 @@
+package imageauto
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"fluxmigrate/internal/config"
+	"fluxmigrate/internal/fluxapi"
+	"fluxmigrate/internal/inventory"
+	"fluxmigrate/internal/rules/rulestest"
+	"fluxmigrate/internal/tree"
+)
+
+func read(t *testing.T, c config.Config, files map[string]string) *inventory.Repository {
+	t.Helper()
+	contents := map[string][]byte{}
+	for name, text := range files {
+		contents[name] = []byte(text)
+	}
+	repo, err := inventory.New(tree.InMemory(contents, nil), c, []string{"."})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return repo
+}
+
+var workload = map[string]string{"web.yaml": `apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: web
+  namespace: shop
+  annotations: {fluxcd.io/automated: "true", fluxcd.io/tag.web: "semver:^1"}
+spec:
+  template:
+    spec:
+      containers:
+      - name: web
+        image: shop/web:1.0.0
+`}
+
+func plan(repo *inventory.Repository) Result {
+	target, _ := fluxapi.ParseTarget("")
+	return Plan(repo, target, nil, nil)
+}
+
+func TestAnImageIsMarkedOnceAndOnlyOnRequest(t *testing.T) {
+	unasked := plan(read(t, config.Config{}, workload))
+	rulestest.Raises("image-automation-stops").Check(t, unasked.Findings)
+
+	repo := read(t, config.Config{Images: true}, workload)
+	after := repo.Later(repo.Tree.With(plan(repo).Changes))
+	if text := after.Tree.Parse("web.yaml").Text(); !strings.Contains(text, `web:1.0.0 # {"$imagepolicy": "flux-system:web"}`) {
+		t.Errorf("no marker in\n%s", text)
+	}
+	if objects := after.Tree.Parse(imagesFile).Objects(); len(objects) != 3 {
+		t.Errorf("%d image objects, want a repository, a policy and an automation", len(objects))
+	}
+	if again := plan(after); len(again.Changes)+len(unasked.Changes) > 0 {
+		t.Errorf("changes in a second run: %v; without --images: %v", again.Changes, unasked.Changes)
+	}
+}
+
+func TestOnlyCheckTagsReadsTheFileOfTags(t *testing.T) {
+	file := filepath.Join(t.TempDir(), "tags")
+	result := plan(read(t, config.Config{Images: true, TagsFile: file}, workload))
+	if _, err := result.CheckTags(t.Context()); err == nil {
+		t.Error("a missing file is no error")
+	}
+	if err := os.WriteFile(file, []byte("shop/web:1.2.0\nshop/web:2.0.0\n"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	checked, err := result.CheckTags(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	rulestest.Raises("image-policy-picks").Saying("from 1.0.0 to 1.2.0").Check(t, checked.Findings)
+}
