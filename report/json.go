@@ -21,12 +21,13 @@ type jsonRow struct {
 }
 
 type jsonReport struct {
-	Version     int        `json:"version"`
-	Summary     jsonCounts `json:"summary"`
-	Actions     []action   `json:"actions"`
-	ByCluster   []jsonRow  `json:"byCluster"`
-	ByOverlay   []jsonRow  `json:"byOverlay"`
-	ByNamespace []jsonRow  `json:"byNamespace"`
+	Version      int           `json:"version"`
+	Summary      jsonCounts    `json:"summary"`
+	Verification *jsonOutcomes `json:"verification,omitempty"`
+	Actions      []action      `json:"actions"`
+	ByCluster    []jsonRow     `json:"byCluster"`
+	ByOverlay    []jsonRow     `json:"byOverlay"`
+	ByNamespace  []jsonRow     `json:"byNamespace"`
 	Report
 }
 
@@ -49,7 +50,7 @@ func writeJSON(w io.Writer, r *Report) error {
 	byStatus := &Report{Releases: r.Releases}
 	by := byStatus.breakdowns()
 	return writeIndented(w, jsonReport{
-		Version: jsonVersion, Summary: counts(byStatus.tally()), Actions: r.actions(), Report: full,
+		Version: jsonVersion, Summary: counts(byStatus.tally()), Verification: r.jsonOutcomes(), Actions: r.actions(), Report: full,
 		ByCluster: jsonRows(by[0]), ByOverlay: jsonRows(by[1]), ByNamespace: jsonRows(by[2]),
 	})
 }

@@ -31,12 +31,17 @@ func (r *Report) state(release Release) Status {
 
 func (r *Report) labels() [4]string {
 	if r.Command == "verify" {
-		return [4]string{"the same", "not converted", "different", "on Flux v2 before"}
+		return [4]string{"no difference found", "not converted", "different", "on Flux v2 before"}
 	}
 	return [4]string{"ready", "to check", "blocked", "already on Flux v2"}
 }
 
-func (r *Report) label(release Release) string { return r.labels()[r.column(release)] }
+func (r *Report) label(release Release) string {
+	if r.Command == "verify" {
+		return strings.TrimPrefix(outcomeNames[release.outcome()].label, "with ")
+	}
+	return r.labels()[r.column(release)]
+}
 
 func (r *Report) column(release Release) int {
 	return max(slices.Index(states[:], r.state(release)), 0)
@@ -68,11 +73,18 @@ func (r *Report) headline() string {
 	case len(r.Releases) == 0:
 		return "No Helm releases found."
 	}
-	var parts []string
+	return plural(len(r.Releases), "release") + ": " + strings.Join(r.totals(), ", ")
+}
+
+// totals counts the releases in words.
+func (r *Report) totals() (parts []string) {
+	if r.Command == "verify" {
+		return r.outcomes().parts()
+	}
 	for i, n := range r.tally() {
 		parts = append(parts, fmt.Sprintf("%d %s", n, r.labels()[i]))
 	}
-	return plural(len(r.Releases), "release") + ": " + strings.Join(parts, ", ")
+	return parts
 }
 
 // byUrgency returns the releases with the blocked ones first.

@@ -103,6 +103,9 @@ type Verification struct {
 	// Same is true if no difference was found.
 	Same     bool `json:"same"`
 	Rendered bool `json:"rendered"`
+	// Unknown is true if the chart was at hand, but rendering it did not settle what the first upgrade does: a template
+	// failed, or some values, a subchart or a schema were not to be had.
+	Unknown bool `json:"unknown"`
 	// Detail says where the rendered chart is from, or why it was not rendered.
 	Detail string `json:"detail"`
 }

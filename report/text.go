@@ -65,7 +65,10 @@ func (s *screen) summary(r *Report) {
 	case len(r.Releases) == 0:
 		s.add(s.paint(bold, inert(r.headline())))
 	case r.Command == "verify":
-		s.verified(r.Releases)
+		// All of it is too long for one line.
+		title, totals := plural(len(r.Releases), "release")+":", r.totals()
+		s.add(s.paint(bold, title) + " " + strings.Join(totals[:different], ", ") + ",")
+		s.add(strings.Repeat(" ", len(title)+1) + strings.Join(totals[different:], ", "))
 	default:
 		s.add(fmt.Sprintf("%s %d ready, %d to check, %d blocked, %d already on Flux v2",
 			s.paint(bold, plural(len(r.Releases), "release")+":"),

@@ -101,7 +101,8 @@ func (a *audit) add(release *inventory.Object, f report.Finding) {
 
 func (a *audit) rendered(o render.Outcome) {
 	v := a.verdict(o.Release)
-	v.Rendered, v.Detail = o.Rendered, o.Detail
+	v.Rendered, v.Detail, v.Unknown = o.Rendered, o.Detail, o.Unknown
+	v.Same = v.Same && !o.Changes
 	a.add(o.Release, o.Note())
 	for _, f := range o.Findings {
 		a.add(o.Release, f)
@@ -115,7 +116,8 @@ func (a *audit) difference(d verify.Difference) {
 	}
 	switch {
 	case d.Release != nil && (a.verdicts[d.Release] != nil || a.selects(d.Release)):
-		a.verdict(d.Release).Same = false
+		v := a.verdict(d.Release)
+		v.Same = v.Same && d.Latent
 	case d.Release != nil:
 		return
 	case !a.before.Selects(d.File) && (d.Overlay == nil || !slices.ContainsFunc(d.Overlay.Objects, a.before.WithinPaths)):
@@ -124,6 +126,9 @@ func (a *audit) difference(d verify.Difference) {
 	rule := ruleFor(d.Aspect)
 	if d.Minor || (d.Aspect.IsDefault() && strings.EqualFold(a.before.Config.Defaults, config.FluxDefaults)) {
 		rule = ruleAccepted
+	}
+	if d.Latent {
+		rule = ruleLatent
 	}
 	f := rule.At(d.File, d.Line, "%s", d.Message)
 	if d.Release == nil && d.Overlay != nil && d.Aspect != verify.Build {

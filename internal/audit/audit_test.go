@@ -61,6 +61,7 @@ func TestVerdicts(t *testing.T) {
 		status                     report.Status
 	}{
 		"the same":         {"", "", "", rulestest.Raises("not-rendered"), report.Ready},
+		"later default":    {"", "", "", rulestest.Raises("default-matters-later").Saying("server-side apply"), report.Ready},
 		"other name":       {"shop-db", "db", "", rulestest.Raises("identity-differs"), report.Blocked},
 		"unknown source":   {"HelmRepository", "Bucket", "", rulestest.Raises("chart-differs").Saying("is Bucket"), report.Blocked},
 		"default":          {history, "", "", rulestest.Raises("default-differs"), report.Blocked},

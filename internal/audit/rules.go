@@ -47,6 +47,13 @@ var (
 		Why:    "It differs from what Flux v1 did, in a detail or as --defaults=flux allows.",
 		Remedy: "Nothing, if that is wanted. Otherwise set the field that the message names.",
 	})
+	ruleLatent = rules.Declare(rules.Rule{
+		ID: "default-matters-later", Severity: report.Note,
+		Title: "A release is left to a default of Flux v2 that may matter later",
+		Why: "It shows in a fresh install, or with a chart that has hooks or adds an object which exists already. " +
+			"A chart that was rendered has been checked for its hooks.",
+		Remedy: "Nothing, if that is wanted. Otherwise set the field that the message names, as `migrate convert` does.",
+	})
 	rulePresence = rules.Declare(rules.Rule{
 		ID: "release-lost", Severity: report.Blocker,
 		Title:  "A release is not applied as it was",

@@ -6,8 +6,9 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/mitchellh/copystructure"
 	"helm.sh/helm/v3/pkg/chart"
+
+	"fluxmigrate/internal/fluxmodel/helmvalues"
 )
 
 // Clone copies what Helm changes in a chart while it renders it.
@@ -18,17 +19,12 @@ func Clone(c *chart.Chart) *chart.Chart {
 		own := *d
 		metadata.Dependencies[i] = &own
 	}
-	own := &chart.Chart{Raw: c.Raw, Metadata: &metadata, Lock: c.Lock, Templates: c.Templates, Files: c.Files}
-	own.Values = CopyValues(c.Values)
+	own := &chart.Chart{Raw: c.Raw, Metadata: &metadata, Lock: c.Lock, Templates: c.Templates, Files: c.Files, Schema: c.Schema}
+	own.Values = helmvalues.Copy(c.Values)
 	for _, d := range c.Dependencies() {
 		own.AddDependency(Clone(d))
 	}
 	return own
-}
-
-// CopyValues returns a deep copy, because templates can change their values.
-func CopyValues(values map[string]any) map[string]any {
-	return copystructure.Must(copystructure.Copy(values)).(map[string]any) // Decoded YAML can always be copied.
 }
 
 var muted struct {

@@ -11,8 +11,10 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/version"
 
 	"fluxmigrate/internal/daemon"
+	"fluxmigrate/internal/fluxapi"
 )
 
 // Controllers are the Deployments that matter to a migration.
@@ -51,6 +53,21 @@ type Flux struct {
 	Version string
 	// Controllers maps each controller's name to its image's tag.
 	Controllers map[string]string
+}
+
+// Release returns the installed Flux, or "". Without the label that `flux install` sets, helm-controller tells.
+func (f *Flux) Release() string {
+	if f == nil {
+		return ""
+	}
+	if _, err := version.ParseGeneric(f.Version); err == nil {
+		return f.Version
+	}
+	if v, err := version.ParseGeneric(f.Controllers["helm-controller"]); err == nil {
+		flux, _ := fluxapi.Shipping(v)
+		return flux.Name
+	}
+	return ""
 }
 
 var fluxControllers = []string{"source-controller", "helm-controller", "kustomize-controller",

@@ -10,9 +10,12 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/version"
 
 	"fluxmigrate/internal/cutover/kube"
 	"fluxmigrate/internal/daemon"
+	"fluxmigrate/internal/fluxapi"
+	"fluxmigrate/internal/fluxmodel"
 	"fluxmigrate/internal/rules"
 )
 
@@ -46,6 +49,19 @@ func (p *planner) checkFlux(ctx context.Context) error {
 		p.plan.checkLockdown(deployments)
 	}
 	return err
+}
+
+// target returns the Flux that will run a release: the installed one, else the one that the checkout is converted for.
+// Where that does not serve the release, it is the oldest that the cluster's APIs allow.
+func (p *plan) target(rel *plannedRelease) fluxapi.Target {
+	if installed, err := version.ParseGeneric(p.facts.Flux.Release()); err == nil {
+		return fluxapi.Nearest(installed)
+	}
+	target := fluxmodel.TargetOf(p.checkout.repo)
+	if oldest, ok := fluxapi.OldestServing(p.facts.Server.APIs); ok && !target.Serves(rel.origin.ID) {
+		return oldest
+	}
+	return target
 }
 
 // requireFlux raises each of Flux v2's controllers that none of the Deployments runs.

@@ -16,6 +16,7 @@ import (
 	"fluxmigrate/internal/cutover/effects"
 	"fluxmigrate/internal/cutover/kube"
 	"fluxmigrate/internal/fluxmodel"
+	"fluxmigrate/internal/fluxmodel/helmvalues"
 	"fluxmigrate/internal/hazard"
 	"fluxmigrate/internal/manifest"
 	"fluxmigrate/internal/render"
@@ -125,6 +126,10 @@ func (p *previewer) preview(ctx context.Context, rel *plannedRelease, values map
 		return nil //nolint:nilerr // It is a finding.
 	}
 	rel.preview.chart, rel.preview.version = after.Chart+" "+after.Version+", "+after.Origin, after.Version
+	if len(after.Failures) > 0 {
+		p.plan.setEffects(rel, effectsOf(effects.Fails, after.Failures)...)
+		return nil
+	}
 	objects := effects.Objects(after.Objects, rel.Storage)
 	live, err := p.client.GetAll(ctx, effects.Workloads(objects)...)
 	if err != nil {
@@ -135,15 +140,25 @@ func (p *previewer) preview(ctx context.Context, rel *plannedRelease, values map
 		all = append(all, effects.Effect{Kind: effects.Replaces, Detail: "every object, because upgrade.force is set"})
 	}
 	hooks := effects.Hooks(effects.Objects(after.Hooks, rel.Storage), !upgrade.DisableHooks, rel.typed.GetTest().Enable)
-	p.plan.setEffects(rel, append(all, hooks...)...)
+	p.plan.setEffects(rel, slices.Concat(all, hooks, effectsOf(effects.Unknown, after.Unchecked))...)
 	return nil
+}
+
+func effectsOf(kind effects.Kind, details []string) (all []effects.Effect) {
+	for _, detail := range details {
+		all = append(all, effects.Effect{Kind: kind, Detail: detail})
+	}
+	return all
 }
 
 func (p *previewer) upgradeOf(rel *plannedRelease, stored *release.Release, values map[string]any) render.Upgrade {
 	u := render.Upgrade{
 		Name: rel.Helm, Namespace: rel.Storage, Revision: rel.history.Latest().Version + 1, Stored: stored.Chart, Values: values,
-		Chart:         fluxmodel.Chart{Kind: rel.source.GetKind(), URL: kube.Text(rel.source, "spec", "url")},
-		PostRenderers: manifest.Items(rel.origin.Read(), "spec", "postRenderers"), Capabilities: p.capabilities,
+		Chart:        fluxmodel.Chart{Kind: rel.source.GetKind(), URL: kube.Text(rel.source, "spec", "url")},
+		Capabilities: p.capabilities,
+		Release: fluxmodel.PostRendering{
+			Spec: manifest.Get(rel.origin.Read(), "spec"), Namespace: rel.Namespace, Name: rel.Name, Target: p.plan.target(rel),
+		},
 	}
 	// A record has no subcharts, also none that the chart holds without naming them.
 	ofSubchart := func(o hazard.Object) bool { return strings.Contains(o.Template, "/charts/") }
@@ -158,7 +173,7 @@ func (p *previewer) upgradeOf(rel *plannedRelease, stored *release.Release, valu
 		u.IgnoreMissingFiles = kube.IsTrue(c, "spec", "ignoreMissingValuesFiles")
 	}
 	if rel.typed.GetUpgrade().PreserveValues {
-		u.Values = fluxmodel.MergeValues(stored.Config, values)
+		u.Values = helmvalues.Merge(stored.Config, values)
 	}
 	return u
 }

@@ -58,22 +58,22 @@ func (p *planner) checkReferences(ctx context.Context, rel *plannedRelease) (map
 		}
 		found[r] = o
 	}
-	return p.plan.composeValues(rel, found), nil
+	return p.plan.composeValues(rel, found, p.plan.target(rel)), nil
 }
 
 // composeValues passes over an object that is missing, which has been raised already.
-func (p *plan) composeValues(rel *plannedRelease, found kube.Snapshot) map[string]any {
+func (p *plan) composeValues(rel *plannedRelease, found kube.Snapshot, target fluxapi.Target) map[string]any {
 	var layers []fluxmodel.Layer
 	objectOf := func(l fluxmodel.Layer) ref { return ref{Kind: l.Kind, Namespace: rel.Namespace, Name: l.Name} }
 	for _, from := range rel.typed.Spec.ValuesFrom {
 		l := fluxmodel.Layer{Kind: from.Kind, Name: from.Name, Key: from.GetValuesKey(), TargetPath: from.TargetPath,
-			Optional: from.Optional}
+			Literal: from.Literal, Optional: from.Optional}
 		if found[objectOf(l)] != nil {
 			layers = append(layers, l)
 		}
 	}
 	read := func(l fluxmodel.Layer) (string, bool) { return dataOf(found[objectOf(l)], l.Key) }
-	values, skipped := fluxmodel.ComposeValues(layers, rel.typed.GetValues(), read)
+	values, skipped := fluxmodel.ComposeValues(layers, rel.typed.GetValues(), target, read)
 	for _, s := range skipped {
 		switch r := objectOf(s.Layer); {
 		case s.Why == fluxmodel.BadTargetPath:

@@ -12,6 +12,7 @@ import (
 	"fluxmigrate/internal/cutover/effects"
 	"fluxmigrate/internal/cutover/journal"
 	"fluxmigrate/internal/cutover/kube"
+	"fluxmigrate/internal/fluxapi"
 	"fluxmigrate/internal/rules/rulestest"
 	"fluxmigrate/internal/tree"
 )
@@ -213,7 +214,7 @@ func TestComposeValues(t *testing.T) {
 		"valuesKey: list, targetPath: tag":  {`{"tag":"new"}`, rulestest.Raises("reference-missing").Saying("targetPath")},
 	} {
 		p, rel := newPlan(t, "spec: {values: {tag: new}, valuesFrom: [{kind: ConfigMap, name: a, "+from+"}]}")
-		got, _ := json.Marshal(p.composeValues(rel, found))
+		got, _ := json.Marshal(p.composeValues(rel, found, fluxapi.Newest()))
 		equal(t, c.values, string(got))
 		c.want.Check(t, p.result.Findings)
 	}

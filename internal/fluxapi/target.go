@@ -1,6 +1,7 @@
 package fluxapi
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -57,6 +58,14 @@ func (t Target) Has(f Feature) bool {
 // Since returns the name of the first target with a feature.
 func (f Feature) Since() string {
 	return versions[slices.IndexFunc(versions, func(v version) bool { return slices.Contains(v.gains, f) })].Name
+}
+
+// Helm returns the version of Helm in the target's last patch release.
+func (t Target) Helm() (version string) {
+	for _, v := range t.history() {
+		version = cmp.Or(v.helm, version)
+	}
+	return version
 }
 
 // KubernetesMinor returns the x of the oldest Kubernetes 1.x that the target runs on.

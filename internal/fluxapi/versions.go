@@ -21,6 +21,16 @@ const (
 	DisableTakeOwnership Feature = "disableTakeOwnership"
 	// RollbackRecreates: rollback.recreate restarts pods.
 	RollbackRecreates Feature = "rollback.recreate"
+	// TargetPathChangesInline: a valuesFrom entry with a targetPath can overwrite an inline value.
+	TargetPathChangesInline Feature = "targetPath overwrites inline values"
+	// DisableSchemaValidation: a HelmRelease can turn off the check of its values against values.schema.json.
+	DisableSchemaValidation Feature = "disableSchemaValidation"
+	// WaitsWithKstatus: unless spec.waitStrategy says otherwise, Helm waits for the status of objects of every kind.
+	WaitsWithKstatus Feature = "waits with kstatus"
+	// InstallsServerSide: unless told otherwise, an install uses server-side apply, and so do the upgrades that follow it.
+	InstallsServerSide Feature = "installs with server-side apply"
+	// PostRendersHooks: unless spec.postRenderStrategy says otherwise, hooks pass through Kustomize with the manifest.
+	PostRendersHooks Feature = "post-renders hooks"
 	// MultiDocumentPatches: an entry of a kustomization's `patches` can hold several documents.
 	MultiDocumentPatches Feature = "patches of several documents"
 	// InsecureRegistries: an ImageRepository can have spec.insecure.
@@ -34,6 +44,8 @@ type version struct {
 	Target
 	// helmController is the first minor version of helm-controller that it ships.
 	helmController string
+	// helm is the Helm in its last patch release. It is "" if that is not known to differ from the row before.
+	helm string
 	// addsAPIs holds each kind's new API versions, oldest first.
 	addsAPIs map[string][]string
 	// dropsAPIs holds the API versions that it no longer serves for any kind.
@@ -47,7 +59,7 @@ type version struct {
 // versions is all that the project knows of how Flux's versions differ, oldest first. A new target is one more row.
 var versions = []version{
 	{
-		Target: Target{Name: "0.41", Kubernetes: "1.20"}, helmController: "0.31",
+		Target: Target{Name: "0.41", Kubernetes: "1.20"}, helmController: "0.31", helm: "3.11.1",
 		addsAPIs: map[string][]string{
 			HelmRelease: {"v2beta1"}, Kustomization: {"v1beta1", "v1beta2"},
 			HelmChart: {"v1beta1", "v1beta2"}, HelmRepository: {"v1beta1", "v1beta2"}, GitRepository: {"v1beta1", "v1beta2"},
@@ -56,22 +68,22 @@ var versions = []version{
 		gains: []Feature{RollbackRecreates, StrictImageSemver},
 	},
 	{
-		Target: Target{Name: "2.0", Kubernetes: "1.24"}, helmController: "0.32",
+		Target: Target{Name: "2.0", Kubernetes: "1.24"}, helmController: "0.32", helm: "3.12.1",
 		addsAPIs:   map[string][]string{GitRepository: {"v1"}, Kustomization: {"v1"}},
 		addsFields: map[string][]string{HelmRelease: {"chart.metadata", "persistentClient", "uninstall.deletionPropagation"}},
 	},
 	{
-		Target: Target{Name: "2.1", Kubernetes: "1.25"}, helmController: "0.36",
+		Target: Target{Name: "2.1", Kubernetes: "1.25"}, helmController: "0.36", helm: "3.12.3",
 		addsFields: map[string][]string{HelmRepository: {"certSecretRef"}, GitRepository: {"proxySecretRef"}},
 	},
 	{
-		Target: Target{Name: "2.2", Kubernetes: "1.26"}, helmController: "0.37",
+		Target: Target{Name: "2.2", Kubernetes: "1.26"}, helmController: "0.37", helm: "3.13.3",
 		addsAPIs:   map[string][]string{HelmRelease: {"v2beta2"}},
 		addsFields: map[string][]string{HelmRelease: {"driftDetection", "test.filters"}, HelmRepository: {"insecure"}},
 		gains:      []Feature{OptionalInterval, ShortensReleaseName, UpgradeCreatesCRDs, MultiDocumentPatches, InsecureRegistries},
 	},
 	{
-		Target: Target{Name: "2.3", Kubernetes: "1.28"}, helmController: "1.0",
+		Target: Target{Name: "2.3", Kubernetes: "1.28"}, helmController: "1.0", helm: "3.14.4",
 		addsAPIs: map[string][]string{HelmRelease: {"v2"}, HelmChart: {"v1"}, HelmRepository: {"v1"}, ImageUpdateAutomation: {"v1beta2"}},
 		addsFields: map[string][]string{
 			HelmRelease: {"chartRef", "chart.spec.ignoreMissingValuesFiles"}, HelmChart: {"ignoreMissingValuesFiles"},
@@ -79,23 +91,23 @@ var versions = []version{
 		gains: []Feature{ChartRef, OptionalValuesFiles},
 	},
 	{
-		Target: Target{Name: "2.4", Kubernetes: "1.28"}, helmController: "1.1",
+		Target: Target{Name: "2.4", Kubernetes: "1.28"}, helmController: "1.1", helm: "3.16.1",
 		addsFields: map[string][]string{
 			HelmRelease: {"install.disableSchemaValidation", "upgrade.disableSchemaValidation"}, GitRepository: {"provider"},
 		},
-		gains: []Feature{TakesOwnership},
+		gains: []Feature{TakesOwnership, TargetPathChangesInline, DisableSchemaValidation},
 	},
 	{
-		Target: Target{Name: "2.5", Kubernetes: "1.30"}, helmController: "1.2",
+		Target: Target{Name: "2.5", Kubernetes: "1.30"}, helmController: "1.2", helm: "3.17.1",
 		addsFields: map[string][]string{HelmRelease: {"install.disableTakeOwnership", "upgrade.disableTakeOwnership"}},
 		gains:      []Feature{DisableTakeOwnership},
 	},
 	{
-		Target: Target{Name: "2.6", Kubernetes: "1.31"}, helmController: "1.3",
+		Target: Target{Name: "2.6", Kubernetes: "1.31"}, helmController: "1.3", helm: "3.17.3",
 		addsFields: map[string][]string{GitRepository: {"sparseCheckout"}},
 	},
 	{
-		Target: Target{Name: "2.7", Kubernetes: "1.32"}, helmController: "1.4",
+		Target: Target{Name: "2.7", Kubernetes: "1.32"}, helmController: "1.4", helm: "3.19.2",
 		addsAPIs:  map[string][]string{ImageRepository: {"v1"}, ImagePolicy: {"v1"}, ImageUpdateAutomation: {"v1"}},
 		dropsAPIs: []string{"v1beta1", "v2beta1"},
 		addsFields: map[string][]string{
@@ -105,15 +117,17 @@ var versions = []version{
 		loses: []Feature{StrictImageSemver},
 	},
 	{
-		Target: Target{Name: "2.8", Kubernetes: "1.33"}, helmController: "1.5",
+		Target: Target{Name: "2.8", Kubernetes: "1.33"}, helmController: "1.5", helm: "4.2.0",
 		dropsAPIs: []string{"v1beta2", "v2beta2"},
 		addsFields: map[string][]string{
 			HelmRelease: {"waitStrategy", "healthCheckExprs", "install.serverSideApply", "upgrade.serverSideApply", "rollback.serverSideApply"},
 		},
+		gains: []Feature{WaitsWithKstatus, InstallsServerSide},
 		loses: []Feature{RollbackRecreates},
 	},
 	{
-		Target: Target{Name: "2.9", Kubernetes: "1.33"}, helmController: "1.6",
+		Target: Target{Name: "2.9", Kubernetes: "1.33"}, helmController: "1.6", helm: "4.2.4",
 		addsFields: map[string][]string{HelmRelease: {"postRenderStrategy", "upgrade.chartNameChangeStrategy"}},
+		gains:      []Feature{PostRendersHooks},
 	},
 }

@@ -31,7 +31,7 @@ func (r Release) WithChart(chart *manifest.Node, source *inventory.Object) (Rele
 		r.Layers = append(r.Layers, Layer{
 			Kind: manifest.Str(item, "kind"), Namespace: r.Object.Namespace(), Name: manifest.Str(item, "name"),
 			Key: cmp.Or(manifest.Str(item, "valuesKey"), DefaultsFile), TargetPath: manifest.Str(item, "targetPath"),
-			Optional: IsTrue(item, "optional"),
+			Literal: IsTrue(item, "literal"), Optional: IsTrue(item, "optional"),
 		})
 	}
 	return r, err
@@ -43,6 +43,11 @@ func ValuesFiles(names []string, optional bool) (layers []Layer) {
 		layers = append(layers, Layer{Kind: ChartFile, Name: RootedPath(name), Optional: optional})
 	}
 	return layers
+}
+
+// ChecksSchema reports whether the target checks an upgrade's values against the chart's values.schema.json.
+func ChecksSchema(spec *manifest.Node, target fluxapi.Target) bool {
+	return !target.Has(fluxapi.DisableSchemaValidation) || !IsTrue(spec, "upgrade", "disableSchemaValidation")
 }
 
 // ControllerSettings returns how the target's helm-controller runs Helm for a release with this spec.
@@ -59,18 +64,24 @@ func ControllerSettings(spec *manifest.Node, target fluxapi.Target) Settings {
 		return Action{
 			Waits: waits, WaitsForJobs: waits && !IsTrue(n, "disableWaitForJobs"), Forces: IsTrue(n, "force"),
 			SkipsHooks: IsTrue(n, "disableHooks"), SkipsValidation: IsTrue(n, "disableOpenAPIValidation"),
+			// Flux 2.4 takes ownership too, but has no field that stops it.
+			TakesOwnership: target.Has(fluxapi.DisableTakeOwnership) && !IsTrue(n, "disableTakeOwnership"),
+			// Left alone, an upgrade or rollback applies as the revision before it did.
+			ServerSide: target.Has(fluxapi.InstallsServerSide) && manifest.Str(n, "serverSideApply") == "enabled",
 		}
 	}
 	c := Settings{
 		Timeout: duration(defaultTimeout, "timeout"), History: max(intOr(5, spec, "maxHistory"), 0),
 		Install: read("install"), Upgrade: read("upgrade"), Rollback: read("rollback"),
 		InstallCRDs: "Create", UpgradeCRDs: "Create",
-		ReusesValues: IsTrue(spec, "upgrade", "preserveValues"),
-		// Flux 2.4 takes ownership too, but has no field that stops it.
-		TakesOwnership: target.Has(fluxapi.DisableTakeOwnership) && !IsTrue(spec, "install", "disableTakeOwnership"),
-		Recreates:      IsTrue(spec, "rollback", "recreate"),
-		Tests:          IsTrue(spec, "test", "enable"),
+		ReusesValues:     IsTrue(spec, "upgrade", "preserveValues"),
+		WaitsWithKstatus: target.Has(fluxapi.WaitsWithKstatus) && manifest.Str(spec, "waitStrategy", "name") != "legacy",
+		PostRendersHooks: postRenderStrategy(spec, target) != noHooks,
+		CreatesNamespace: IsTrue(spec, "install", "createNamespace") && manifest.Str(spec, "targetNamespace") != "",
+		Recreates:        IsTrue(spec, "rollback", "recreate"),
+		Tests:            IsTrue(spec, "test", "enable"),
 	}
+	c.Install.ServerSide = target.Has(fluxapi.InstallsServerSide) && boolOr(true, spec, "install", "serverSideApply")
 	if !target.Has(fluxapi.UpgradeCreatesCRDs) {
 		c.UpgradeCRDs = "Skip"
 		if IsTrue(spec, "install", "skipCRDs") {

@@ -125,8 +125,13 @@ func TestDefaultSettings(t *testing.T) {
 		History: 5, InstallCRDs: "Create", UpgradeCRDs: "Skip", Install: waits, Upgrade: waits, Rollback: waits,
 	}
 	expect(t, want, ControllerSettings(node("timeout: 1h"), target(t, "2.1")))
-	want.UpgradeCRDs, want.TakesOwnership = "Create", true
-	expect(t, want, ControllerSettings(node("timeout: 1h"), target(t, "2.5")))
+	waits.TakesOwnership = true
+	want.UpgradeCRDs, want.Install, want.Upgrade, want.Rollback = "Create", waits, waits, waits
+	expect(t, want, ControllerSettings(node("timeout: 1h"), target(t, "2.7")))
+	want.WaitsWithKstatus, want.Install.ServerSide = true, true
+	expect(t, want, ControllerSettings(node("timeout: 1h"), target(t, "2.8")))
+	want.PostRendersHooks = true
+	expect(t, want, ControllerSettings(node("timeout: 1h"), target(t, "2.9")))
 }
 
 func TestOperatorRetries(t *testing.T) {

@@ -1,5 +1,5 @@
 // Package fluxmodel says what the Helm Operator and each Flux v2 do with a release: its name for Helm, its chart, its
-// values and the settings that Helm runs with.
+// values, the Helm that renders it and the settings that Helm runs with, and what becomes of the chart's output.
 //
 // It follows the controllers' source. It shares no reading of a release with the converter, so that package verify can
 // catch the converter's mistakes with it.
@@ -19,8 +19,10 @@ type Release struct {
 	Object *inventory.Object
 	Identity
 	// Helm is "v2" or "v3" for a legacy release, or "" if nothing says which ran.
-	Helm  string
-	Chart Chart
+	Helm string
+	// Target is the Flux that runs a Flux v2 release.
+	Target fluxapi.Target
+	Chart  Chart
 	// Layers are the sources of values, weakest first. The inline values follow them.
 	Layers []Layer
 }

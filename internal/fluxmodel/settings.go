@@ -9,8 +9,13 @@ type Settings struct {
 	History                    int64
 	Install, Upgrade, Rollback Action
 	// InstallCRDs and UpgradeCRDs are policies in Flux v2's words: Skip, Create or CreateReplace.
-	InstallCRDs, UpgradeCRDs     string
-	ReusesValues, TakesOwnership bool
+	InstallCRDs, UpgradeCRDs string
+	ReusesValues             bool
+	// WaitsWithKstatus is false if waiting means Helm 3's checks of Kubernetes' own kinds.
+	WaitsWithKstatus bool
+	PostRendersHooks bool
+	// CreatesNamespace is true if helm-controller's install does. Tiller's always did, and Helm 3's in the operator never.
+	CreatesNamespace bool
 
 	RollsBack, Recreates bool
 	// Retries counts the attempts after a failed upgrade. It is -1 if there is no limit.
@@ -21,8 +26,19 @@ type Settings struct {
 	TestTimeout                time.Duration
 }
 
+// Waits reports whether any action that can run waits for the objects to be ready.
+func (s Settings) Waits() bool {
+	return s.Install.Waits || s.Upgrade.Waits || (s.RollsBack && s.Rollback.Waits)
+}
+
 // Action is an install, an upgrade or a rollback.
-type Action struct{ Waits, WaitsForJobs, Forces, SkipsHooks, SkipsValidation bool }
+type Action struct {
+	Waits, WaitsForJobs, Forces, SkipsHooks, SkipsValidation bool
+	// TakesOwnership is true if it takes over objects that exist and are not the release's. A rollback never checks.
+	TakesOwnership bool
+	// ServerSide is true if it uses server-side apply on a release that the operator deployed, or on a new one.
+	ServerSide bool
+}
 
 const (
 	defaultTimeout = 5 * time.Minute

@@ -2,7 +2,6 @@ package fluxmodel
 
 import (
 	"encoding/base64"
-	"maps"
 	"slices"
 	"strings"
 
@@ -10,6 +9,7 @@ import (
 	"helm.sh/helm/v3/pkg/strvals"
 
 	"fluxmigrate/internal/fluxapi"
+	"fluxmigrate/internal/fluxmodel/helmvalues"
 	"fluxmigrate/internal/inventory"
 	"fluxmigrate/internal/manifest"
 )
@@ -32,7 +32,9 @@ type Layer struct {
 	Name, Key string
 	// TargetPath is the one value that the layer sets, or "".
 	TargetPath string
-	Optional   bool
+	// Literal is true if that value is the layer's text as it stands.
+	Literal  bool
+	Optional bool
 }
 
 // InlineValues returns the values in a release of either Flux. n is o.Read(), which a caller may have at hand.
@@ -70,22 +72,25 @@ const (
 	BadTargetPath
 )
 
+// Reader returns the text of a layer.
+type Reader func(Layer) (text string, found bool)
+
 // Compose returns the values that the release's controller passes to Helm. defaults is nil unless the release has
-// values files that replace the chart's values.yaml. read returns a layer's text.
-func (r Release) Compose(read func(Layer) (text string, found bool)) (defaults, values map[string]any, skipped []Skipped) {
+// values files that replace the chart's values.yaml.
+func (r Release) Compose(read Reader) (defaults, values map[string]any, skipped []Skipped) {
 	layers := r.Layers
 	if r.Chart.ReplacesDefaults {
 		files := slices.DeleteFunc(slices.Clone(layers), func(l Layer) bool { return l.Kind != ChartFile })
-		defaults, skipped = ComposeValues(files, nil, read)
+		defaults, skipped = ComposeValues(files, nil, r.Target, read)
 		layers = layers[len(files):] // The files come first.
 	}
-	values, more := ComposeValues(layers, r.InlineValues(), read)
+	values, more := ComposeValues(layers, r.InlineValues(), r.Target, read)
 	return defaults, values, append(skipped, more...)
 }
 
-// ComposeValues merges layers, weakest first, and then the inline values, which may be nil. read returns a layer's text.
-func ComposeValues(layers []Layer, inline map[string]any, read func(Layer) (text string, found bool)) (map[string]any, []Skipped) {
-	values := map[string]any{}
+// ComposeValues merges layers, weakest first, and then the inline values, which may be nil.
+func ComposeValues(layers []Layer, inline map[string]any, target fluxapi.Target, read Reader) (map[string]any, []Skipped) {
+	values, inline := map[string]any{}, helmvalues.Copy(inline)
 	var skipped []Skipped
 	for _, l := range layers {
 		text, found := read(l)
@@ -94,7 +99,13 @@ func ComposeValues(layers []Layer, inline map[string]any, read func(Layer) (text
 		case !found:
 			skipped = append(skipped, Skipped{l, NotFound})
 		case l.TargetPath != "":
-			if setValue(values, l.TargetPath, text) != nil {
+			if target.Has(fluxapi.TargetPathChangesInline) {
+				// helm-controller merges the inline values in here, and again at the end. So the path wins only where it
+				// leads into a map or list that this merge shares with them: not at the top, nor in a map that an earlier
+				// layer has too.
+				values = helmvalues.Merge(values, inline)
+			}
+			if setValue(values, l, text) != nil {
 				skipped = append(skipped, Skipped{l, BadTargetPath})
 			}
 		default:
@@ -103,35 +114,26 @@ func ComposeValues(layers []Layer, inline map[string]any, read func(Layer) (text
 				skipped = append(skipped, Skipped{l, NotAMap})
 				continue
 			}
-			values = MergeValues(values, layer)
+			values = helmvalues.Merge(values, layer)
 		}
 	}
-	return MergeValues(values, inline), skipped
+	return helmvalues.Merge(values, inline), skipped
 }
+
+// literally escapes what `helm --set` would take for a list or for the end of a value.
+var literally = strings.NewReplacer(`\`, `\\`, `,`, `\,`, `[`, `\[`, `]`, `\]`, `{`, `\{`, `}`, `\}`)
 
 // setValue works as helm-controller does: like `helm --set`, or like --set-string for a text in quotes.
-func setValue(values map[string]any, path, text string) error {
+func setValue(values map[string]any, l Layer, text string) error {
+	if l.Literal {
+		return strvals.ParseIntoString(l.TargetPath+"="+literally.Replace(text), values)
+	}
 	for _, quote := range []string{"'", `"`} {
 		if strings.HasPrefix(text, quote) && strings.HasSuffix(text, quote) {
-			return strvals.ParseIntoString(path+"="+strings.Trim(text, `'"`), values)
+			return strvals.ParseIntoString(l.TargetPath+"="+strings.Trim(text, `'"`), values)
 		}
 	}
-	return strvals.ParseInto(path+"="+text, values)
-}
-
-// MergeValues lays one set of values over another as both controllers do: maps key by key, and all else whole.
-// It changes neither, and the result shares their parts.
-func MergeValues(base, over map[string]any) map[string]any {
-	merged := make(map[string]any, len(base)+len(over))
-	maps.Copy(merged, base)
-	for key, value := range over {
-		below, belowIsMap := merged[key].(map[string]any)
-		if above, isMap := value.(map[string]any); isMap && belowIsMap {
-			value = MergeValues(below, above)
-		}
-		merged[key] = value
-	}
-	return merged
+	return strvals.ParseInto(l.TargetPath+"="+text, values)
 }
 
 // ValueObjects holds a repository's ConfigMaps and Secrets by name.

@@ -1,6 +1,10 @@
 package fluxmodel
 
-import "testing"
+import (
+	"testing"
+
+	"fluxmigrate/internal/fluxapi"
+)
 
 type values = map[string]any
 
@@ -17,7 +21,7 @@ func TestComposeValues(t *testing.T) {
 		{Name: "weak"}, {Name: "strong"}, {Name: "port", TargetPath: "db.port"},
 		{Name: "absent", Optional: true}, {Name: "absent", Kind: ChartFile, Optional: true}, {Name: "list"}, {Name: "port", TargetPath: "a[x]"},
 	}
-	got, skipped := ComposeValues(layers, values{"db": values{"user": nil}}, byName(map[string]string{
+	got, skipped := ComposeValues(layers, values{"db": values{"user": nil}}, fluxapi.Newest(), byName(map[string]string{
 		"weak": "{db: {host: a, user: a, tls: yes}, zones: [a, b]}", "strong": "{db: {host: b}, zones: [c]}", "port": "5432", "list": "[]",
 	}))
 	expect(t, values{"db": values{"host": "b", "user": nil, "tls": true, "port": int64(5432)}, "zones": []any{"c"}}, got)
@@ -26,15 +30,9 @@ func TestComposeValues(t *testing.T) {
 
 func TestQuotesKeepATargetPathAString(t *testing.T) {
 	for text, want := range map[string]any{`1`: int64(1), `"1"`: "1", `'true'`: "true", `"a'`: `"a'`} {
-		got, _ := ComposeValues([]Layer{{Name: "s", TargetPath: "tag"}}, nil, byName(map[string]string{"s": text}))
+		got, _ := ComposeValues([]Layer{{Name: "s", TargetPath: "tag"}}, nil, fluxapi.Newest(), byName(map[string]string{"s": text}))
 		expect(t, values{"tag": want}, got)
 	}
-}
-
-func TestMergeValuesChangesNeitherSide(t *testing.T) {
-	base, over := values{"a": values{"b": 1}}, values{"a": values{"c": 2}}
-	expect(t, values{"a": values{"b": 1, "c": 2}}, MergeValues(base, over))
-	expect(t, []values{{"a": values{"b": 1}}, {"a": values{"c": 2}}}, []values{base, over})
 }
 
 func TestValuesFilesReplaceTheDefaults(t *testing.T) {
@@ -72,5 +70,28 @@ func TestValueObjectsThatDisagreeAreNotRead(t *testing.T) {
 		r := repository(t, release(fluxV2, "db", ""), head+"{k: a}}", head+second)
 		_, found := NewValueObjects(r).Read(r.Objects[0], Layer{Kind: ConfigMap, Namespace: "ops", Name: "site", Key: "k"})
 		expect(t, want, found)
+	}
+}
+
+func TestTargetPathAgainstInlineValues(t *testing.T) {
+	read := byName(map[string]string{"s": "path", "earlier": "db: {host: earlier}", "text": "[a,b]"})
+	into := func(path string) Layer { return Layer{Name: "s", TargetPath: path} }
+	for name, c := range map[string]struct {
+		flux        string
+		layers      []Layer
+		user, other any
+	}{
+		"loses before 2.4":            {"2.3", []Layer{into("db.user")}, "inline", "inline"},
+		"wins":                        {"2.4", []Layer{into("db.user")}, "path", "inline"},
+		"loses at the top":            {"2.9", []Layer{into("other")}, "inline", "inline"},
+		"loses in a map of two":       {"2.9", []Layer{{Name: "earlier"}, into("db.user")}, "inline", "inline"},
+		"is literal where it says so": {"2.9", []Layer{{Name: "text", TargetPath: "db.user", Literal: true}}, "[a,b]", "inline"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inline := values{"db": values{"user": "inline"}, "other": "inline"}
+			got, _ := ComposeValues(c.layers, inline, target(t, c.flux), read)
+			expect(t, []any{c.user, c.other}, []any{got["db"].(values)["user"], got["other"]})
+			expect(t, values{"user": "inline"}, inline["db"].(values))
+		})
 	}
 }

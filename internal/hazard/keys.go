@@ -9,7 +9,8 @@ import (
 	"fluxmigrate/report"
 )
 
-var ruleRepeatedKey = rules.Declare(rules.Rule{
+// RepeatedKey does not apply to a hook that is not post-rendered, which only a caller with the HelmRelease can tell.
+var RepeatedKey = rules.Declare(rules.Rule{
 	ID: "manifest-repeated-key", Severity: report.Warning,
 	Title: "The chart renders a key twice",
 	Why: "Helm keeps the last value. Flux v2 passes the manifest through Kustomize, which can refuse it with " +
@@ -32,7 +33,7 @@ func repeatedKeys(o object) []Hazard {
 			key := node.Content[i].Value
 			count[key]++
 			if count[key] == 2 {
-				found = append(found, o.hazard(ruleRepeatedKey, "has %s more than once", join(path, key)))
+				found = append(found, o.hazard(RepeatedKey, "has %s more than once", join(path, key)))
 			}
 			if value := node.Content[i+1]; len(value.Content) > 0 {
 				walk(value, join(path, key))

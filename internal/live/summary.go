@@ -46,7 +46,7 @@ var (
 func (m *matcher) summarize() {
 	l := m.repo.Live
 	s := &l.Summary
-	s.Source, s.Kubernetes, s.Flux, s.Clusters = m.Source, m.Server.Version, m.fluxVersion(), l.Clusters
+	s.Source, s.Kubernetes, s.Flux, s.Clusters = m.Source, m.Server.Version, m.Flux.Release(), l.Clusters
 	raise := func(rule *rules.Rule, format string, args ...any) {
 		l.Findings = append(l.Findings, rule.At("", 0, format, args...))
 	}

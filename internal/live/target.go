@@ -15,33 +15,18 @@ var otherFlux = rules.Declare(rules.Rule{
 	Remedy: "Pass the --flux-version that will run at the hand-over, or upgrade the cluster first.",
 })
 
-// fluxVersion returns the installed Flux, or "". Without the label that `flux install` sets, helm-controller tells.
-func (c *Cluster) fluxVersion() string {
-	if c.Flux == nil {
-		return ""
-	}
-	if _, err := version.ParseGeneric(c.Flux.Version); err == nil {
-		return c.Flux.Version
-	}
-	if v, err := version.ParseGeneric(c.Flux.Controllers["helm-controller"]); err == nil {
-		flux, _ := fluxapi.Shipping(v)
-		return flux.Name
-	}
-	return ""
-}
-
 // target returns the Flux to convert for: the one that was asked for, else the installed one, else "" for the newest.
 func (c *Cluster) target(asked string) (string, []report.Finding) {
 	warn := func(format string, args ...any) []report.Finding {
 		return []report.Finding{otherFlux.At("", 0, format, args...)}
 	}
 	wanted, _ := fluxapi.ParseTarget(asked) // It was checked when it was read.
-	if installed, err := version.ParseGeneric(c.fluxVersion()); err == nil {
+	if installed, err := version.ParseGeneric(c.Flux.Release()); err == nil {
 		if asked == "" {
 			wanted = fluxapi.Nearest(installed)
 		}
 		if v := version.MustParseGeneric(wanted.Name); v.Major() != installed.Major() || v.Minor() != installed.Minor() {
-			return wanted.Name, warn("the cluster runs Flux %s, and the target is %s", c.fluxVersion(), wanted.Name)
+			return wanted.Name, warn("the cluster runs Flux %s, and the target is %s", c.Flux.Release(), wanted.Name)
 		}
 		return wanted.Name, nil
 	}

@@ -75,10 +75,10 @@ func blank(target, first, second any) any {
 func differences(old, now *rendering) []string {
 	texts, later, differing := goneAndNew(old, now), now.data(), 0
 	for _, o := range old.objects {
-		if later[o.place] == nil {
+		if later[o.place] == nil || reflect.DeepEqual(o.data, later[o.place]) {
 			continue
 		}
-		changes := verify.Diff(o.data, later[o.place], strings.HasSuffix(o.kind, "Secret"))
+		changes := verify.Diff(withoutEmptyMetadata(o.data), withoutEmptyMetadata(later[o.place]), strings.HasSuffix(o.kind, "Secret"))
 		if len(changes) > 0 {
 			differing++
 		}
@@ -92,6 +92,50 @@ func differences(old, now *rendering) []string {
 		texts = append(texts, fmt.Sprintf("%d more objects differ", differing-maxObjects))
 	}
 	return texts
+}
+
+// firstFew lists the start of what may be many things.
+func firstFew(texts []string) string {
+	if len(texts) > maxObjects {
+		texts = append(texts[:maxObjects:maxObjects], fmt.Sprintf("%d more", len(texts)-maxObjects))
+	}
+	return rules.List(texts)
+}
+
+// withoutEmptyMetadata leaves out labels and annotations that hold nothing, as post-rendering may.
+func withoutEmptyMetadata(data map[string]any) map[string]any {
+	metadata, ok := data["metadata"].(map[string]any)
+	if !ok {
+		return data
+	}
+	data, metadata = maps.Clone(data), maps.Clone(metadata)
+	for _, key := range []string{"labels", "annotations"} {
+		if entries, _ := metadata[key].(map[string]any); len(entries) == 0 {
+			delete(metadata, key)
+		}
+	}
+	data["metadata"] = metadata
+	return data
+}
+
+// isDeletable is false for an object that Helm leaves in the cluster when a chart no longer renders it.
+func (o object) isDeletable() bool {
+	return !o.isHook() && textAt(o.data, "metadata", "annotations", "helm.sh/resource-policy") != "keep"
+}
+
+// deletions names the objects that an upgrade deletes, among them those that get another name.
+func deletions(old, now *rendering) (names []string) {
+	identity := func(o object) [3]string { return [3]string{o.kind, textAt(o.data, "metadata", "namespace"), o.name()} }
+	stays := map[[3]string]bool{}
+	for _, o := range now.objects {
+		stays[identity(o)] = stays[identity(o)] || !o.isHook()
+	}
+	for _, o := range old.objects {
+		if o.isDeletable() && !stays[identity(o)] {
+			names = append(names, o.String())
+		}
+	}
+	return names
 }
 
 func goneAndNew(old, now *rendering) []string {

@@ -32,7 +32,7 @@ var (
 		ID: "chart-depends-on-old-helm", Severity: report.Warning,
 		Title: "The chart does not render the same way under Flux v2",
 		Why: "Flux v2's Helm has no .Release.Time or .Capabilities.TillerVersion, renders .Release.Service as Helm, and may " +
-			"append to .Chart.Version. The first upgrade fails, or adds or deletes objects.",
+			"append to .Chart.Version. The first upgrade fails, or adds objects.",
 		Remedy: "Change the template so that it does not depend on these, and release that with the Helm Operator first.",
 	})
 	ruleKubeVersion = rules.Declare(rules.Rule{
@@ -48,26 +48,37 @@ func (c *check) hazards(old, now *rendering, is job) {
 	if allowed != "" && !chartutil.IsCompatibleRange(allowed, c.capabilities().KubeVersion.Version) {
 		c.add(ruleKubeVersion, "its kubeVersion is %s, which excludes 1.%d", allowed, c.minor)
 	}
-	if !rules.Blocks(c.Findings) {
-		for _, text := range goneAndNew(old, now) {
-			c.add(ruleFailsOnFlux, "%s", text)
-		}
-	}
 	for _, h := range hazard.Check(now.text, c.minor) {
-		// A Tiller that is still rendered does not change, and a release on Helm 3 has no change of chart ahead.
-		if h.Rule != hazard.Heritage && (h.Rule != hazard.TemplatedCRD || c.helm2) {
+		switch {
+		case h.Rule == hazard.Heritage: // A Tiller that is still rendered does not change.
+		case h.Rule == hazard.TemplatedCRD && !c.helm2: // A release on Helm 3 has no change of chart ahead.
+		case h.Rule == hazard.RepeatedKey && !now.refusesKey(h):
+		default:
 			c.add(h.Rule, "%s%s", h.Message, inTemplate(h.Object.Template))
 		}
 	}
 	for _, f := range heritageChanges(old, now) {
 		if f.immutable() {
-			c.add(hazard.Heritage, "%s: %s changes from Tiller to Helm, and the field is immutable", f.object, f.dotted())
-			c.Findings[len(c.Findings)-1].Remedy = "Convert with --keep-heritage, which writes a post-renderer that keeps the word. " +
-				"Or write Tiller into the template at that place."
+			c.change(hazard.Heritage, "%s: %s changes from Tiller to Helm, and the field is immutable", f.object, f.dotted())
+			c.remedy("Convert with --keep-heritage, which writes a post-renderer that keeps the word. " +
+				"Or write Tiller into the template at that place.")
 		}
 	}
 	if is.BuildMetadata != "" {
 		c.version(old, now, is.BuildMetadata)
+	}
+}
+
+// checkPresence finds the objects that come or go with the word Tiller or the chart's version.
+func (c *check) checkPresence(old, now *rendering) {
+	later := now.data()
+	if slices.ContainsFunc(old.objects, func(o object) bool { return later[o.place] == nil && o.isDeletable() }) {
+		c.change(Differs, "without Helm 2 or the chart's old version, the upgrade deletes %s", firstFew(deletions(old, now)))
+		c.remedy(ruleFailsOnFlux.Remedy)
+		return
+	}
+	for _, text := range goneAndNew(old, now) {
+		c.change(ruleFailsOnFlux, "%s", text)
 	}
 }
 
@@ -99,10 +110,10 @@ func (c *check) version(old, now *rendering, suffix string) {
 			}
 		})
 		if len(invalid) > 0 {
-			c.add(ruleVersionInvalid, "%s: the chart's version gains a + and more, which Kubernetes rejects in %s", o, rules.List(invalid))
+			c.change(ruleVersionInvalid, "%s: the chart's version gains a + and more, which Kubernetes rejects in %s", o, rules.List(invalid))
 		}
 		if len(fixed) > 0 {
-			c.add(ruleVersionImmutable, "%s: the chart's version changes in %s, and the field is immutable", o, rules.List(fixed))
+			c.change(ruleVersionImmutable, "%s: the chart's version changes in %s, and the field is immutable", o, rules.List(fixed))
 		}
 	}
 }

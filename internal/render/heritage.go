@@ -40,16 +40,16 @@ func (r *Renderer) KeepHeritage(o *inventory.Object) ([]Patch, error) {
 	if release.Helm == "v3" {
 		return nil, nil
 	}
-	j, err := r.prepare(r.before, release)
-	if err != nil {
+	j, err := r.operatorJob(release)
+	if err != nil || !j.Helm2 {
 		return nil, err
 	}
-	now, err := j.render()
-	if err != nil {
-		return nil, err
-	}
-	j.Helm2 = true
 	old, err := j.render()
+	if err != nil {
+		return nil, err
+	}
+	j.Helm2 = false
+	now, err := j.render()
 	if err != nil {
 		return nil, err
 	}

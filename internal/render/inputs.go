@@ -12,7 +12,6 @@ import (
 	"fluxmigrate/internal/charts/repourl"
 	"fluxmigrate/internal/fluxmodel"
 	"fluxmigrate/internal/inventory"
-	"fluxmigrate/internal/manifest"
 	"fluxmigrate/internal/render/engine"
 	"fluxmigrate/internal/rules"
 	"fluxmigrate/internal/verify"
@@ -68,8 +67,11 @@ func laterChart(p verify.Pair) fluxmodel.Chart {
 // job is one side of a release, ready to be rendered.
 type job struct {
 	engine.Job
-	source        *charts.Chart
-	postRenderers []*manifest.Node
+	source *charts.Chart
+	// post is nil for the operator's side.
+	post *fluxmodel.PostRendering
+	// asWritten applies only the release's own post-renderers, and leaves out what Kustomize does unasked.
+	asWritten bool
 	// missing names the values and subcharts that were not to be had.
 	missing []string
 }
@@ -99,17 +101,8 @@ func (r *Renderer) prepare(s side, release fluxmodel.Release) (job, error) {
 }
 
 func (j job) sameInputs(other job) bool {
-	return j.source.Equal(other.source) && j.Name == other.Name && j.Namespace == other.Namespace && len(other.postRenderers) == 0 &&
+	return j.source.Equal(other.source) && j.Name == other.Name && j.Namespace == other.Namespace && !other.post.Changes() &&
 		reflect.DeepEqual(j.Defaults, other.Defaults) && reflect.DeepEqual(j.Values, other.Values)
-}
-
-// render runs the chart, and then the post-renderers.
-func (j job) render() (*rendering, error) {
-	files, err := engine.Run(j.Job)
-	if err != nil {
-		return nil, err
-	}
-	return parse(files).postRender(j.postRenderers)
 }
 
 // lacking names the inputs that a job goes without, as the end of a sentence.

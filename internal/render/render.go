@@ -5,9 +5,6 @@
 package render
 
 import (
-	"errors"
-	"fmt"
-	"reflect"
 	"sync"
 
 	"helm.sh/helm/v3/pkg/chartutil"
@@ -15,7 +12,6 @@ import (
 	"fluxmigrate/internal/charts"
 	"fluxmigrate/internal/fluxmodel"
 	"fluxmigrate/internal/inventory"
-	"fluxmigrate/internal/manifest"
 	"fluxmigrate/internal/parallel"
 	"fluxmigrate/internal/rules"
 	"fluxmigrate/internal/verify"
@@ -27,6 +23,10 @@ type Outcome struct {
 	// Release is the legacy one.
 	Release  *inventory.Object
 	Rendered bool
+	// Changes is true if the first upgrade by Flux v2 changes the objects, or fails for a cause that the operator did not have.
+	Changes bool
+	// Unknown is true if the chart was at hand, but rendering it did not settle what that upgrade does.
+	Unknown bool
 	// Detail says where the chart is from and what it went without, or why it was not rendered.
 	Detail string
 	// Findings are placed at the legacy release.
@@ -113,83 +113,10 @@ func (o Outcome) finding(rule *rules.Rule, format string, args ...any) report.Fi
 func (r *Renderer) Compare(after *inventory.Repository, pairs []verify.Pair) []Outcome {
 	later := newSide(after, r.repo)
 	return parallel.Map(pairs, func(p verify.Pair) Outcome {
-		c := &check{Renderer: r, Outcome: Outcome{Release: p.Before.Object}, helm2: p.Before.Helm != "v3"}
+		c := &check{Renderer: r, Outcome: Outcome{Release: p.Before.Object}}
 		if err := c.run(later, p); err != nil {
 			c.Detail = err.Error()
 		}
 		return c.Outcome
 	})
-}
-
-// check is the work on one pair.
-type check struct {
-	*Renderer
-	Outcome
-	helm2 bool
-}
-
-func (c *check) add(rule *rules.Rule, format string, args ...any) {
-	c.Findings = append(c.Findings, c.finding(rule, format, args...))
-}
-
-func (c *check) run(later side, p verify.Pair) error {
-	was, err := c.prepare(c.before, p.Before)
-	if err != nil {
-		return err
-	}
-	was.Helm2 = c.helm2
-	p.After.Chart = laterChart(p)
-	is, err := c.prepare(later, p.After)
-	if err != nil {
-		return fmt.Errorf("after the migration, %w", err)
-	}
-	is.postRenderers = manifest.Items(p.After.Object.Read(), "spec", "postRenderers")
-	old, err := was.render()
-	if err != nil {
-		return errors.New(err.Error() + was.lacking())
-	}
-	c.Rendered, c.Detail = true, was.source.Origin+was.lacking()
-	if len(old.objects) == 0 {
-		c.Detail += ", which gives no objects"
-	}
-	c.compare(was, is, old)
-
-	is.BuildMetadata = p.After.Chart.BuildMetadata()
-	now, err := is.render()
-	if err != nil {
-		// With other inputs, the comparison has said so already.
-		if !rules.Blocks(c.Findings) {
-			c.add(ruleFailsOnFlux, "%v", err)
-		}
-		return nil
-	}
-	c.hazards(old, now, is)
-	return nil
-}
-
-// compare renders the later inputs as the earlier Helm would, so that only the inputs can make a difference.
-func (c *check) compare(was, is job, old *rendering) {
-	// Equal inputs give equal objects, but for what a chart draws at random.
-	if was.sameInputs(is) {
-		return
-	}
-	is.Helm2 = was.Helm2
-	now, err := is.render()
-	if err != nil {
-		c.add(Differs, "with the new settings, %v", err)
-		return
-	}
-	for range rerenders {
-		if reflect.DeepEqual(old.data(), now.data()) {
-			return
-		}
-		again, err := was.render()
-		if err != nil {
-			break
-		}
-		old, now = withoutRandom(old, now, again)
-	}
-	for _, text := range differences(old, now) {
-		c.add(Differs, "%s", text)
-	}
 }

@@ -177,7 +177,7 @@ func TestFindings(t *testing.T) {
 			rulestest.Raises("immutable-heritage").Saying("data.by"), "",
 		},
 		"version in a roleRef": {
-			migration{template: "kind: RoleBinding\nroleRef: {name: app-{{ .Chart.Version }} }"},
+			migration{template: "kind: RoleBinding\nmetadata: {name: app}\nroleRef: {name: app-{{ .Chart.Version }} }"},
 			rulestest.Raises("chart-version-immutable").Saying("roleRef.name"), "",
 		},
 		"heritage on Helm 3": {migration{template: workload, was: "helmVersion: v3"}, none, ""},

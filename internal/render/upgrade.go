@@ -12,8 +12,8 @@ import (
 	"fluxmigrate/internal/charts"
 	"fluxmigrate/internal/fluxapi"
 	"fluxmigrate/internal/fluxmodel"
+	"fluxmigrate/internal/fluxmodel/helmvalues"
 	"fluxmigrate/internal/inventory"
-	"fluxmigrate/internal/manifest"
 	"fluxmigrate/internal/render/engine"
 )
 
@@ -26,15 +26,18 @@ type Upgrade struct {
 	ValuesFiles        []string
 	IgnoreMissingFiles bool
 	// Stored is the chart of the running revision. It stands in if the chart is not to be had, and its version fits.
-	Stored        *chart.Chart
-	Values        map[string]any
-	PostRenderers []*manifest.Node
-	Capabilities  *chartutil.Capabilities
+	Stored *chart.Chart
+	Values map[string]any
+	// Release is the HelmRelease, and the Flux that runs it.
+	Release      fluxmodel.PostRendering
+	Capabilities *chartutil.Capabilities
 }
 
 // Upgraded is what an Upgrade would apply. The objects may hold secret values.
 type Upgraded struct {
 	Objects, Hooks []map[string]any
+	// Failures say what the upgrade fails on before it changes anything. Unchecked says what it may fail on.
+	Failures, Unchecked []string
 	// Chart and Version name what was rendered, and Origin says where it was found.
 	Chart, Version, Origin string
 }
@@ -66,30 +69,29 @@ func (p *Previewer) Upgrade(u Upgrade) (*Upgraded, error) {
 		return nil, errors.New("it lacks " + strings.Join(source.Missing, ", ") + "; pass --charts or --fetch-charts")
 	}
 	u.Chart.ReplacesDefaults = len(u.ValuesFiles) > 0
-	j := job{postRenderers: u.PostRenderers, Job: engine.Job{
+	j := job{Job: engine.Job{
 		Chart: source.Chart, Name: u.Name, Namespace: u.Namespace, Revision: u.Revision, Values: u.Values,
 		Capabilities: u.Capabilities, BuildMetadata: u.Chart.BuildMetadata(),
 	}}
+	j.forController(u.Release)
 	if u.Chart.ReplacesDefaults {
 		files := fluxmodel.ValuesFiles(u.ValuesFiles, u.IgnoreMissingFiles)
-		defaults, skipped := fluxmodel.ComposeValues(files, nil, func(l fluxmodel.Layer) (string, bool) { return source.File(l.Name) })
+		read := func(l fluxmodel.Layer) (string, bool) { return source.File(l.Name) }
+		defaults, skipped := fluxmodel.ComposeValues(files, nil, u.Release.Target, read)
 		if len(skipped) > 0 {
 			return nil, fmt.Errorf("its values file %s cannot be read", skipped[0].Name)
 		}
 		j.Defaults = defaults
 	}
 	rendered, err := j.render()
-	if err != nil {
+	result := &Upgraded{
+		Chart: source.Name(), Version: source.Metadata.Version, Origin: source.Origin,
+		Failures: rendered.failures(), Unchecked: rendered.schema.Unchecked,
+	}
+	if err != nil && len(result.Failures) == 0 {
 		return nil, err
 	}
-	result := &Upgraded{Chart: source.Name(), Version: source.Metadata.Version, Origin: source.Origin}
-	for _, o := range rendered.objects {
-		if o.isHook() {
-			result.Hooks = append(result.Hooks, o.data)
-		} else {
-			result.Objects = append(result.Objects, o.data)
-		}
-	}
+	result.Objects, result.Hooks = rendered.stored(j.Helm)
 	return result, nil
 }
 
@@ -108,8 +110,8 @@ func (u Upgrade) storedFits() bool {
 // Manifest returns the objects of a stored manifest.
 func Manifest(text string) []map[string]any {
 	var all []map[string]any
-	for _, o := range parse(map[string]string{"": text}).objects {
-		all = append(all, o.data)
+	for _, d := range fluxmodel.Documents(map[string]string{"": text}, helmvalues.Tiller) { // Every Helm reads a stored one alike.
+		all = append(all, d.Objects...)
 	}
 	return all
 }

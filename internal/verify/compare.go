@@ -48,6 +48,8 @@ type comparison struct {
 	before, after *inventory.Repository
 	byHand        bool
 	target        fluxapi.Target
+	// namespaces are those of the later tree.
+	namespaces inventory.Namespaces
 	// broken are the earlier overlays that no longer build at all.
 	broken map[*inventory.Overlay]bool
 	matching
@@ -57,7 +59,7 @@ type comparison struct {
 }
 
 func run(before, after *inventory.Repository, byHand bool) Result {
-	c := &comparison{before: before, after: after, byHand: byHand, target: fluxmodel.TargetOf(before)}
+	c := &comparison{before: before, after: after, byHand: byHand, target: fluxmodel.TargetOf(before), namespaces: after.Namespaces()}
 	r := Result{Differences: c.builds()}
 	c.match()
 	c.checkNewSources()

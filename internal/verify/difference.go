@@ -14,13 +14,16 @@ type Aspect string
 
 // The aspects in which Flux v2's defaults differ from the operator's.
 const (
-	Waiting         Aspect = "waiting"
-	History         Aspect = "history"
-	RollbackTimeout Aspect = "rollback timeout"
-	TestTimeout     Aspect = "test timeout"
-	CRDUpgrades     Aspect = "CRD upgrades"
-	FollowsCommits  Aspect = "following commits"
-	Ownership       Aspect = "ownership"
+	Waiting           Aspect = "waiting"
+	History           Aspect = "history"
+	RollbackTimeout   Aspect = "rollback timeout"
+	TestTimeout       Aspect = "test timeout"
+	CRDUpgrades       Aspect = "CRD upgrades"
+	FollowsCommits    Aspect = "following commits"
+	Ownership         Aspect = "ownership"
+	Namespace         Aspect = "creating the namespace"
+	ServerSideApply   Aspect = "server-side apply"
+	HookPostRendering Aspect = "post-rendering of hooks"
 )
 
 // The other aspects.
@@ -48,7 +51,10 @@ const (
 
 // IsDefault reports whether Flux v2's defaults differ from the operator's in this aspect.
 func (a Aspect) IsDefault() bool {
-	return slices.Contains([]Aspect{Waiting, History, RollbackTimeout, TestTimeout, CRDUpgrades, FollowsCommits, Ownership}, a)
+	return slices.Contains([]Aspect{
+		Waiting, History, RollbackTimeout, TestTimeout, CRDUpgrades, FollowsCommits, Ownership,
+		Namespace, ServerSideApply, HookPostRendering,
+	}, a)
 }
 
 // Change says what happened to the object of a Difference.
@@ -83,6 +89,8 @@ type Difference struct {
 	Message string
 	// Minor is true for a safeguard or a detail that Flux's own migration guide leaves out too.
 	Minor bool
+	// Latent is true for a default that only a fresh install or a later chart meets, or whose effect rendering shows.
+	Latent bool
 }
 
 // At reports whether the difference is in the field with this path of keys.

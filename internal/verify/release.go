@@ -37,7 +37,7 @@ func (c *comparison) release(m match) pairResult {
 	was, is := m.before.Read(), m.after.Read()
 	p := &pairCheck{comparison: c, recorder: recorder{subject: m.before}, legacySpec: manifest.Get(was, "spec")}
 	p.was = fluxmodel.ReadLegacySpec(c.before, m.before, p.legacySpec)
-	p.is = fluxmodel.Release{Object: m.after, Identity: fluxmodel.ReadIdentity(m.after, m.after.Namespace(), c.target)}
+	p.is = fluxmodel.Release{Object: m.after, Target: c.target, Identity: fluxmodel.ReadIdentity(m.after, m.after.Namespace(), c.target)}
 	p.identity()
 	p.clusters()
 	for _, f := range validate(m.after, c.target) {

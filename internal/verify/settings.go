@@ -28,9 +28,7 @@ func (p *pairCheck) settings(was, is fluxmodel.Settings) {
 	same(p, Behaviour, "CRDs on install", "install.crds", was.InstallCRDs, is.InstallCRDs)
 	same(p, p.unlessStated(CRDUpgrades, is.UpgradeCRDs != "Create"), "CRDs on upgrade", "upgrade.crds", was.UpgradeCRDs, is.UpgradeCRDs)
 	same(p, Behaviour, "reuses the last release's values", "upgrade.preserveValues", was.ReusesValues, is.ReusesValues)
-	p.minor(func() {
-		same(p, Ownership, "takes over foreign objects on install", "install.disableTakeOwnership", was.TakesOwnership, is.TakesOwnership)
-	})
+	p.minor(func() { p.applying(was, is) })
 
 	same(p, Rollback, "rolls back a failed upgrade", "upgrade.remediation.remediateLastFailure", was.RollsBack, is.RollsBack)
 	same(p, Rollback, "retries of a failed upgrade", "upgrade.remediation.retries", was.Retries, is.Retries)
@@ -62,11 +60,13 @@ func (p *pairCheck) unlessStated(aspect Aspect, chosenNow bool, field ...string)
 }
 
 // minor marks the differences that a check records.
-func (p *pairCheck) minor(check func()) {
+func (p *pairCheck) minor(check func()) { p.mark(check, func(d *Difference) { d.Minor = true }) }
+
+func (p *pairCheck) mark(check func(), mark func(*Difference)) {
 	first := len(p.list)
 	check()
 	for i := range p.list[first:] {
-		p.list[first+i].Minor = true
+		mark(&p.list[first+i])
 	}
 }
 

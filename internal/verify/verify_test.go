@@ -135,6 +135,11 @@ func TestPlantedMistakes(t *testing.T) {
 		{"replaces CRDs", orders, "    crds: Skip\n", "    crds: CreateReplace\n", Behaviour, "is CreateReplace"},
 		{"upgrades CRDs", orders, "    crds: Skip\n", "", CRDUpgrades, "was Skip, is Create"},
 		{"takes ownership", orders, ", disableTakeOwnership: true", "", Ownership, "takes over"},
+		{"takes ownership later", orders, "    disableTakeOwnership: true\n", "", Ownership, "objects on upgrade"},
+		{"server-side install", orders, ", serverSideApply: false", "", ServerSideApply, "install uses"},
+		{"server-side upgrade", orders, "    force: true\n", "    force: true\n    serverSideApply: enabled\n", ServerSideApply, "upgrade uses"},
+		{"kstatus", orders, "name: legacy", "name: poller", Waiting, "every kind"},
+		{"hooks", orders, "nohooks", "separate", HookPostRendering, "hooks pass through"},
 		{"suspended", orders, "  maxHistory:", "  suspend: true\n  maxHistory:", Behaviour, "spec.suspend"},
 		{"other chart version", orders, `version: "1.10"`, `version: "1.1"`, ChartSource, "was 1.10, is 1.1"},
 		{"other chart", orders, "chart: orders", "chart: order", ChartSource, "was orders, is order"},
@@ -174,8 +179,9 @@ func TestOlderFluxLacksFields(t *testing.T) {
 	c := shopClusters
 	c.FluxVersion = "2.4"
 	r := compared(t, Converted, c, before, after)
-	if len(r.Differences) != len(r.Pairs) || strings.Count(printed(r), "has no spec.install.disableTakeOwnership") != len(r.Pairs) {
-		t.Errorf("want one difference for each release, got:\n%s", printed(r))
+	invalid := !slices.ContainsFunc(r.Differences, func(d Difference) bool { return d.Aspect != Validity })
+	if !invalid || strings.Count(printed(r), "has no spec.install.disableTakeOwnership") != len(r.Pairs) {
+		t.Errorf("want only the later fields of each release, got:\n%s", printed(r))
 	}
 }
 

@@ -67,7 +67,7 @@ func TestAction(t *testing.T) {
 
 	// On a push there is no base.
 	_, summary, _ = runAction(t, 0, dir, map[string]string{"since": "", "no-new-legacy": "true", "command": "verify", "binary": binary})
-	holds(t, summary, "2 releases: 2 the same")
+	holds(t, summary, "0 not known, 0 different, 0 not converted")
 
 	for _, name := range []string{"command", "path", "since", "fail-on", "args", "no-new-legacy"} {
 		inputs := map[string]string{"since": "", "binary": binary}

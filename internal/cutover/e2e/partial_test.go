@@ -18,7 +18,7 @@ func TestPartialThenComplete(t *testing.T) {
 
 	w.says(w.migrate(0, "inspect", "--cluster", "--fail-on", "never"), "shop/cart")
 	w.convert("first", "--sync", "--select", "shop/web")
-	w.says(w.migrate(0, "verify", "--before-ref", "master"), "1 the same, 0 different")
+	w.says(w.migrate(0, "verify", "--before-ref", "master"), " 0 different, ")
 	w.says(w.migrate(0, "storage", "convert"), "1 to convert", "Nothing was changed")
 	w.cutover(0, "run --yes", "Left with the operator: 2 legacy releases")
 	w.git("push", "origin", "first")

@@ -29,7 +29,7 @@ const (
 	Changes  Kind = "changes"
 	Replaces Kind = "replaces"
 	Deletes  Kind = "deletes"
-	// Fails is on an immutable field, or on an API that the cluster has removed.
+	// Fails is on an immutable field, an API that the cluster has removed, the chart's schema or post-rendering.
 	Fails   Kind = "fails"
 	Unknown Kind = "unknown"
 )

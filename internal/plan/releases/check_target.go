@@ -72,6 +72,7 @@ func checkTarget(opt *options, releases []*release) []report.Finding {
 	if opt.target.Has(fluxapi.TakesOwnership) && !opt.target.Has(fluxapi.DisableTakeOwnership) {
 		findings = append(findings, noOwnershipGuard.At("", 0, "the target is Flux %s", opt.target.Name))
 	}
+	findings = append(findings, failedInstallStays.At("", 0, "a release whose first install fails stays as it is until its next change"))
 	for _, c := range opt.repo.Clusters {
 		if clusters[c] && c.Fluxd.Bool("sync-garbage-collection") && !c.Fluxd.Bool("sync-garbage-collection-dry") {
 			file, line := c.Fluxd.Object.Position()

@@ -165,13 +165,13 @@ func (s *sharedDocument) decide(sources *sourceIndex) settings {
 		// A release in which a later patch changes the field has no say.
 		uses := slices.DeleteFunc(slices.Clone(s.uses), func(u use) bool {
 			want := u.release.pass.want
-			return !same(want[u.index][f.path], want[len(want)-1][f.path])
+			return !f.same(want[u.index][f.path], want[len(want)-1][f.path])
 		})
 		if len(uses) == 0 {
 			uses = s.uses
 		}
 		value := uses[0].want(f)
-		agreed := !slices.ContainsFunc(uses, func(u use) bool { return !same(u.want(f), value) })
+		agreed := !slices.ContainsFunc(uses, func(u use) bool { return !f.same(u.want(f), value) })
 		switch {
 		case s.defines():
 			value = forDefinition(sources, f, uses, agreed)
@@ -220,7 +220,7 @@ func forDefinition(sources *sourceIndex, f field, uses []use, agreed bool) *mani
 	// The most common value leaves the fewest overlays to correct. It is nearly always among the first few.
 	best, most := uses[0].want(f), 0
 	for _, u := range uses[:min(len(uses), 20)] {
-		if n := count(uses, func(other use) bool { return same(other.want(f), u.want(f)) }); n > most {
+		if n := count(uses, func(other use) bool { return f.same(other.want(f), u.want(f)) }); n > most {
 			best, most = u.want(f), n
 		}
 	}
@@ -231,10 +231,10 @@ func forDefinition(sources *sourceIndex, f field, uses []use, agreed bool) *mani
 // base had to leave open; one with a selector may reach others, and does only what it did.
 func (s *sharedDocument) changes(u use, f field) bool {
 	want := u.release.pass.want
-	if s.step.Patch != nil && s.step.Patch.Target != nil && same(want[u.index-1][f.path], want[u.index][f.path]) {
+	if s.step.Patch != nil && s.step.Patch.Target != nil && f.same(want[u.index-1][f.path], want[u.index][f.path]) {
 		return false
 	}
-	return !same(u.release.pass.have[f.path], want[u.index][f.path])
+	return !f.same(u.release.pass.have[f.path], want[u.index][f.path])
 }
 
 // unset returns the value with which a patch takes a setting back.

@@ -50,7 +50,7 @@ func missingSettings(r *release) settings {
 	writes, want := settings{}, r.pass.want[len(r.documents)-1]
 	for _, f := range leaves {
 		have := r.pass.have[f.path]
-		if same(have, want[f.path]) || (f.path == namespaceField && want[f.path] == nil) {
+		if f.same(have, want[f.path]) || (f.path == namespaceField && want[f.path] == nil) {
 			continue
 		}
 		writes[f.path] = cmp.Or(want[f.path], manifest.Null())

@@ -34,6 +34,8 @@ type release struct {
 	chartName string
 	// postRenderers is nil unless --keep-heritage needs one.
 	postRenderers *manifest.Node
+	// lacksNamespace is true if Tiller created its target namespace, which no manifest defines.
+	lacksNamespace bool
 	// copies are the ConfigMaps that --localize-values gives it.
 	copies []*valuesCopy
 

@@ -48,6 +48,7 @@ type options struct {
 	// preserve is true if the output spells out the operator's defaults.
 	preserve        bool
 	sourceNamespace string
+	namespaces      inventory.Namespaces
 }
 
 // Plan converts the selected releases of a repository, apart from those that a finding blocks. The renderer must hold
@@ -55,7 +56,7 @@ type options struct {
 func Plan(repo *inventory.Repository, target fluxapi.Target, renderer *render.Renderer) Result {
 	opt := &options{
 		repo: repo, target: target, sourceNamespace: edit.SourceNamespace(repo.Config),
-		preserve: !strings.EqualFold(repo.Config.Defaults, config.FluxDefaults),
+		preserve: !strings.EqualFold(repo.Config.Defaults, config.FluxDefaults), namespaces: repo.Namespaces(),
 	}
 	x := findReleases(repo)
 	parallel.Map(x.all, func(r *release) *release { return checkRelease(opt, r) })
@@ -94,6 +95,7 @@ func checkRelease(opt *options, r *release) *release {
 	checkChart(opt, r)
 	checkValues(opt, r)
 	checkBehaviour(opt, r)
+	checkHelm(opt, r)
 	checkLive(opt.repo.Live, r)
 	return r
 }

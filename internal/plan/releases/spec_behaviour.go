@@ -82,8 +82,6 @@ func behaviourSettings(opt *options, r *release, spec *legacy.Spec, s settings) 
 		s.text("upgrade.crds", "Skip") // From Flux 2.2 an upgrade creates missing CRDs.
 	}
 	s.flag("install.disableOpenAPIValidation", spec.DisableOpenAPIValidation)
-	// If the release is not found after all, the install then fails where it would take over the live objects.
-	s.flag("install.disableTakeOwnership", opt.preserve && opt.target.Has(fluxapi.DisableTakeOwnership))
 	s.flag("upgrade.force", spec.ForceUpgrade && r.helm3(spec))
 	s.flag("upgrade.preserveValues", spec.Generation == 3 && legacy.IsFalse(spec.ResetValues))
 	rollbackSettings(opt, spec, s)
@@ -207,12 +205,7 @@ func declareDefaults(opt *options, r *release) {
 	if (!install || !upgrade) && !legacy.IsFalse(spec.Wait) {
 		waiting = "installs and upgrades wait until everything is ready, Jobs included"
 	}
-	declare := func(aspect verify.Aspect, applies bool, message string) {
-		r.declared = append(r.declared, aspect)
-		if applies {
-			r.add(fluxDefaults, nil, "%s", message)
-		}
-	}
+	declare := r.declareDefault
 	rollback, tests := spec.Rollback, legacy.IsTrue(spec.Test.Enable)
 	declare(verify.Waiting, !legacy.IsFalse(spec.Wait), waiting)
 	declare(verify.Waiting, rollback.Enable && !legacy.IsFalse(rollback.Wait), "a rollback waits until everything is ready, Jobs included")
@@ -221,5 +214,12 @@ func declareDefaults(opt *options, r *release) {
 	declare(verify.TestTimeout, wouldInherit(spec.Test.Timeout, tests, spec), "tests get the release's timeout, not 5m")
 	declare(verify.CRDUpgrades, !spec.SkipCRDs && opt.target.Has(fluxapi.UpgradeCreatesCRDs), "an upgrade creates CRDs that are missing")
 	declare(verify.FollowsCommits, spec.FromGit(), "a commit deploys only if it changes the version in Chart.yaml")
-	declare(verify.Ownership, opt.target.Has(fluxapi.DisableTakeOwnership), "an install takes over objects that exist already")
+}
+
+// declareDefault allows a difference in one aspect, and reports it if it applies.
+func (r *release) declareDefault(aspect verify.Aspect, applies bool, message string) {
+	r.declared = append(r.declared, aspect)
+	if applies {
+		r.add(fluxDefaults, nil, "%s", message)
+	}
 }

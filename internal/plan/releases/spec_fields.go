@@ -42,14 +42,16 @@ var fields = []field{
 	{path: "chart.spec.valuesFiles"}, {path: "chart.spec.ignoreMissingValuesFiles"},
 	{"timeout", []string{"timeout"}, false},
 	{"maxHistory", []string{"maxHistory"}, true},
+	{path: "waitStrategy"}, {path: "waitStrategy.name"},
 	{path: "install"},
+	{path: "install.createNamespace"},
 	{"install.crds", []string{"skipCRDs"}, false},
 	{"install.disableOpenAPIValidation", []string{"disableOpenAPIValidation"}, true},
 	{path: "install.disableTakeOwnership"},
 	{"install.disableWait", []string{"wait"}, false},
-	{path: "install.disableWaitForJobs"},
+	{path: "install.disableWaitForJobs"}, {path: "install.serverSideApply"},
 	{path: "upgrade"},
-	{path: "upgrade.crds"}, {path: "upgrade.disableWait"}, {path: "upgrade.disableWaitForJobs"},
+	{path: "upgrade.crds"}, {path: "upgrade.disableTakeOwnership"}, {path: "upgrade.disableWait"}, {path: "upgrade.disableWaitForJobs"},
 	{"upgrade.force", []string{"forceUpgrade"}, false},
 	{"upgrade.preserveValues", []string{"resetValues"}, false},
 	{path: "upgrade.remediation"},
@@ -65,7 +67,7 @@ var fields = []field{
 	{"test.enable", []string{"test.enable"}, true},
 	{"test.timeout", []string{"test.timeout"}, false},
 	{"test.ignoreFailures", []string{"test.ignoreFailures"}, true},
-	{path: "postRenderers"},
+	{path: "postRenderStrategy"}, {path: "postRenderers"},
 	{"valuesFrom", []string{"valuesFrom", "valueFileSecrets"}, true},
 }
 
@@ -119,9 +121,11 @@ func (s settings) optional(path string, value *bool) {
 	}
 }
 
-// same reports whether two values of a setting have one effect. Unset is the same as false.
-func same(a, b *manifest.Node) bool {
-	unset := func(n *manifest.Node) bool { return manifest.IsNull(n) || (n.Tag == "!!bool" && n.Value == "false") }
+// same reports whether two values of a setting have one effect. Unset is the same as false, but for one field.
+func (f field) same(a, b *manifest.Node) bool {
+	unset := func(n *manifest.Node) bool {
+		return manifest.IsNull(n) || (n.Tag == "!!bool" && n.Value == "false" && f.path != "install.serverSideApply")
+	}
 	return (unset(a) && unset(b)) || manifest.Equal(a, b)
 }
 
@@ -161,6 +165,7 @@ func settingsFor(c *conversion, r *release, spec *legacy.Spec) settings {
 	identitySettings(r, spec, s)
 	chartSettings(c, r, spec, s)
 	behaviourSettings(c.options, r, spec, s)
+	helmSettings(c.options, r, spec, s)
 	valuesFromSettings(withCopies(r, spec), s)
 	if r.postRenderers != nil {
 		s["postRenderers"] = r.postRenderers

@@ -67,8 +67,9 @@ var (
 	})
 	noOwnershipGuard = rules.Declare(rules.Rule{
 		ID: "no-ownership-guard", Severity: report.Warning,
-		Title:  "Flux 2.4 always takes over existing objects",
-		Why:    "If it finds no release under the right name, it installs over the live objects, where other versions can be made to fail.",
+		Title: "Flux 2.4 always takes over existing objects",
+		Why: "If it finds no release under the right name, it installs over the live objects, where other versions can be made to fail. " +
+			"An upgrade too takes over any object that the chart adds.",
 		Remedy: "Hand over with Flux 2.3, or with 2.5 or later.",
 	})
 )

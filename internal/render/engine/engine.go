@@ -17,6 +17,7 @@ import (
 	helmengine "helm.sh/helm/v3/pkg/engine"
 
 	"fluxmigrate/internal/charts"
+	"fluxmigrate/internal/fluxmodel/helmvalues"
 )
 
 // Job is one upgrade of a release. Run changes nothing in it.
@@ -26,7 +27,11 @@ type Job struct {
 	// Defaults is nil unless it replaces the chart's own values.yaml.
 	Defaults, Values map[string]any
 	Capabilities     *chartutil.Capabilities
-	// Helm2 gives the templates what Tiller gave them.
+	// Helm is the version whose handling of values the templates get.
+	Helm helmvalues.Version
+	// CheckSchema asks for the values to be checked against values.schema.json.
+	CheckSchema bool
+	// Helm2 gives the templates the .Release and .Capabilities that Tiller gave them.
 	Helm2 bool
 	// Revision is that of the upgrade, where it is known.
 	Revision int
@@ -40,12 +45,19 @@ const Tiller = "Tiller"
 // timeLimit ends the wait for a template that loops. Helm's engine cannot be cancelled.
 const timeLimit = time.Minute
 
-// Run returns the text that each template gives, by its path, without the notes.
-func Run(j Job) (map[string]string, error) {
+// Result is what a chart gives.
+type Result struct {
+	// Files holds the text of each template by its path, without the notes.
+	Files  map[string]string
+	Schema helmvalues.SchemaResult
+}
+
+// Run renders a job.
+func Run(j Job) (Result, error) {
 	defer charts.MuteHelm()()
 	type result struct {
-		files map[string]string
-		err   error
+		Result
+		err error
 	}
 	done := make(chan result, 1)
 	go func() {
@@ -59,44 +71,47 @@ func Run(j Job) (map[string]string, error) {
 	}()
 	select {
 	case result := <-done:
-		return result.files, result.err
+		return result.Result, result.err
 	case <-time.After(timeLimit):
-		return nil, fmt.Errorf("its templates did not finish within %s", timeLimit)
+		return Result{}, fmt.Errorf("its templates did not finish within %s", timeLimit)
 	}
 }
 
-func runTemplates(j Job) (map[string]string, error) {
-	c := charts.Clone(j.Chart)
-	if j.Defaults != nil {
-		c.Values = j.Defaults
+func runTemplates(j Job) (result Result, err error) {
+	resolved, err := j.Helm.Resolve(j.Chart, j.Defaults, j.Values)
+	if err != nil {
+		return result, err
 	}
+	c := resolved.Chart
 	if j.BuildMetadata != "" {
 		version, _, _ := strings.Cut(c.Metadata.Version, "+")
 		c.Metadata.Version = version + "+" + j.BuildMetadata
 	}
-	values := charts.CopyValues(j.Values)
-	if err := chartutil.ProcessDependenciesWithMerge(c, values); err != nil {
-		return nil, errors.New("its values do not fit its subcharts")
+	if j.CheckSchema {
+		result.Schema = j.Helm.CheckSchemas(resolved)
 	}
-	// The schema is not checked, as Helm would download what it refers to.
-	options := chartutil.ReleaseOptions{Name: j.Name, Namespace: j.Namespace, Revision: max(j.Revision, 2), IsUpgrade: true}
-	top, err := chartutil.ToRenderValuesWithSchemaValidation(c, values, options, j.Capabilities, true)
-	if err != nil {
-		return nil, errors.New("its values do not fit its subcharts")
+	if key := selfExpanding(resolved.Values); key != "" {
+		return result, fmt.Errorf("the value %s expands itself with tpl", key)
 	}
-	merged, _ := top["Values"].(chartutil.Values)
-	if key := selfExpanding(merged); key != "" {
-		return nil, fmt.Errorf("the value %s expands itself with tpl", key)
+	top := chartutil.Values{
+		"Chart": c.Metadata, "Capabilities": j.Capabilities, "Values": chartutil.Values(resolved.Values),
+		"Release": map[string]any{
+			"Name": j.Name, "Namespace": j.Namespace, "Revision": max(j.Revision, 2),
+			"IsUpgrade": true, "IsInstall": false, "Service": "Helm",
+		},
 	}
 	if j.Helm2 {
 		asTiller(top, j.Capabilities)
 	}
-	files, err := helmengine.Render(c, top)
-	if err != nil {
-		return nil, templateError(err)
+	if j.Helm == helmvalues.Tiller {
+		useTillersToYaml(c)
 	}
-	maps.DeleteFunc(files, func(name, _ string) bool { return strings.HasSuffix(name, "NOTES.txt") })
-	return files, nil
+	result.Files, err = helmengine.Render(c, top)
+	if err != nil {
+		return result, templateError(err)
+	}
+	maps.DeleteFunc(result.Files, func(name, _ string) bool { return strings.HasSuffix(name, "NOTES.txt") })
+	return result, nil
 }
 
 // asTiller gives templates what Helm 2 did.

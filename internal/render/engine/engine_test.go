@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"strings"
 	"testing"
 
@@ -20,7 +21,9 @@ func run(t *testing.T, j Job, template string) string {
 		Values:    values{"own": values{"a": "default"}},
 		Templates: []*chart.File{{Name: "templates/a.yaml", Data: []byte(template)}, {Name: "templates/NOTES.txt", Data: []byte("notes")}},
 	}
-	files, err := Run(j)
+	j.Helm = cmp.Or(j.Helm, "3.19.0")
+	result, err := Run(j)
+	files := result.Files
 	if j.Chart.Metadata.Version != "1.0.0+old" || j.Chart.Values["own"].(values)["a"] != "default" {
 		t.Errorf("the chart was changed: %+v", j.Chart)
 	}
@@ -41,6 +44,8 @@ func TestRun(t *testing.T) {
 		{Job{}, "{{ with .Release }}{{ .Namespace }}/{{ .Name }} {{ .Service }} {{ .IsUpgrade }} {{ .Revision }}{{ end }}", "web/app Helm true 2"},
 		{Job{Revision: 7}, "{{ .Release.Revision }} {{ .Capabilities.KubeVersion.Minor }}", "7 19"},
 		{Job{Helm2: true}, "{{ .Release.Service }} {{ .Capabilities.TillerVersion.SemVer }}", "Tiller v2.17.0"},
+		{Job{Helm: "2.17.0"}, `{{ toYaml .Values.own | quote }} {{ .Values.own | toYaml }}{{ "toYaml" }}`, `"a: default\n" a: default` + "\ntoYaml"},
+		{Job{}, "{{ toYaml .Values.own | quote }}", `"a: default"`},
 		{Job{BuildMetadata: "new"}, "{{ .Chart.Version }}", "1.0.0+new"},
 		{Job{Values: values{"b": "given"}}, "{{ .Values.own.a }} {{ .Values.b }}", "default given"},
 		{Job{Defaults: values{"b": "file"}}, "{{ keys .Values }}", "[b]"},
