@@ -22,7 +22,7 @@ Builds every overlay on both sides, and compares each release's identity, chart,
 its sources, and all other objects. Where a chart is at hand, both sides are rendered too.
 
 By itself, it converts in memory. With --before or --before-ref, it judges a tree that is converted
-already, by hand or by this tool. It exits 1 if something differs.`,
+already, by hand or by this tool. It exits 1 if a difference is a blocker.`,
 		Example: `  migrate verify
   migrate verify --before-ref main --flux-version 2.3
   migrate verify --before ../old-checkout --fetch-charts --kube-version 1.29`,
