@@ -15,6 +15,7 @@ import (
 	"fluxmigrate/internal/cluster"
 	"fluxmigrate/internal/cutover/effects"
 	"fluxmigrate/internal/cutover/kube"
+	"fluxmigrate/internal/fluxapi"
 	"fluxmigrate/internal/fluxmodel"
 	"fluxmigrate/internal/fluxmodel/helmvalues"
 	"fluxmigrate/internal/hazard"
@@ -136,6 +137,9 @@ func (p *previewer) preview(ctx context.Context, rel *plannedRelease, values map
 		return err
 	}
 	all, upgrade := effects.Compare(before, objects, live, p.minor), rel.typed.GetUpgrade()
+	if !p.plan.target(rel).Has(fluxapi.TakesOwnership) || upgrade.DisableTakeOwnership {
+		all = append(all, effects.NewAPIVersions(before, objects, live, rel.ConvertedFrom() != nil)...)
+	}
 	if upgrade.Force {
 		all = append(all, effects.Effect{Kind: effects.Replaces, Detail: "every object, because upgrade.force is set"})
 	}
