@@ -14,6 +14,7 @@ import (
 	"helm.sh/helm/v3/pkg/chart/loader"
 	"helm.sh/helm/v3/pkg/ignore"
 
+	"fluxmigrate/internal/manifest"
 	"fluxmigrate/internal/tree"
 )
 
@@ -133,6 +134,9 @@ func sortDependencies(c *chart.Chart) {
 	}
 }
 
+// parsedFiles are those that Helm reads as YAML when it loads a chart.
+var parsedFiles = []string{"Chart.yaml", "Chart.lock", "requirements.yaml", "requirements.lock", "values.yaml"}
+
 func measure(files []*loader.BufferedFile, room *int, depth int) error {
 	if depth > maxDepth {
 		return errors.New("its archives nest too deeply")
@@ -141,6 +145,9 @@ func measure(files []*loader.BufferedFile, room *int, depth int) error {
 		*room -= len(f.Data)
 		if *room < 0 {
 			return errTooLarge
+		}
+		if slices.Contains(parsedFiles, path.Base(f.Name)) && manifest.AliasesPassLimit(string(f.Data)) {
+			return fmt.Errorf("the aliases in %s expand past the limit", f.Name)
 		}
 		if path.Ext(f.Name) != ".tgz" || !strings.HasPrefix(f.Name, "charts/") {
 			continue

@@ -3,6 +3,7 @@ package manifest
 import (
 	"fmt"
 	"regexp"
+	"strings"
 
 	"sigs.k8s.io/kustomize/kyaml/yaml"
 )
@@ -43,8 +44,16 @@ func AliasesPassLimit(text string) bool {
 	if !anchor.MatchString(text) {
 		return false
 	}
-	var root Node
-	return yaml.Unmarshal([]byte(text), &root) == nil && new(Size).Count(&root) != nil
+	var size Size
+	for documents := yaml.NewDecoder(strings.NewReader(text)); ; {
+		var root Node
+		if documents.Decode(&root) != nil {
+			return false
+		}
+		if size.Count(&root) != nil {
+			return true
+		}
+	}
 }
 
 // Count adds a document. It refuses one that would take too long to walk with its aliases expanded, by itself or with

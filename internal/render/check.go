@@ -3,6 +3,7 @@ package render
 import (
 	"errors"
 
+	"fluxmigrate/internal/charts"
 	"fluxmigrate/internal/rules"
 	"fluxmigrate/internal/verify"
 )
@@ -13,6 +14,8 @@ type check struct {
 	Outcome
 	// helm2 is true if Tiller rendered the earlier side.
 	helm2 bool
+	// sources are the charts of both sides, once they are found.
+	sources []*charts.Chart
 }
 
 func (c *check) add(rule *rules.Rule, format string, args ...any) {
@@ -39,6 +42,7 @@ func (c *check) run(later side, p verify.Pair) error {
 	if err != nil {
 		return err
 	}
+	c.sources = []*charts.Chart{was.source, is.source}
 	old, err := was.render()
 	if err != nil {
 		return errors.New(err.Error() + was.lacking())
@@ -48,11 +52,13 @@ func (c *check) run(later side, p verify.Pair) error {
 	if len(old.objects) == 0 {
 		c.Detail += ", which gives no objects"
 	}
+	now, err := is.render()
+	if c.runner.GaveUp(is.Chart) != nil { // The comparison resolves its values in this process, where nothing limits that.
+		return err
+	}
 	c.compare(was, is, old)
 	differs := c.Changes
 	c.checkIdleNulls(is)
-
-	now, err := is.render()
 	c.checkSchema(now, is)
 	if err != nil {
 		if !differs { // Otherwise the comparison has said so already.

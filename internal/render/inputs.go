@@ -67,6 +67,7 @@ func laterChart(p verify.Pair) fluxmodel.Chart {
 // job is one side of a release, ready to be rendered.
 type job struct {
 	engine.Job
+	runner *engine.Runner
 	source *charts.Chart
 	// post is nil for the operator's side.
 	post *fluxmodel.PostRendering
@@ -82,7 +83,7 @@ func (r *Renderer) prepare(s side, release fluxmodel.Release) (job, error) {
 	if err != nil {
 		return job{}, err
 	}
-	j := job{source: source, missing: slices.Clone(source.Missing)}
+	j := job{runner: r.runner, source: source, missing: slices.Clone(source.Missing)}
 	j.Job = engine.Job{Chart: source.Chart, Name: release.Name, Namespace: release.Namespace, Capabilities: r.capabilities()}
 	var skipped []fluxmodel.Skipped
 	j.Defaults, j.Values, skipped = release.Compose(func(l fluxmodel.Layer) (string, bool) {

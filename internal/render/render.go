@@ -13,6 +13,7 @@ import (
 	"fluxmigrate/internal/fluxmodel"
 	"fluxmigrate/internal/inventory"
 	"fluxmigrate/internal/parallel"
+	"fluxmigrate/internal/render/engine"
 	"fluxmigrate/internal/rules"
 	"fluxmigrate/internal/verify"
 	"fluxmigrate/report"
@@ -38,6 +39,7 @@ type Renderer struct {
 	repo    *inventory.Repository
 	before  side
 	library *charts.Library
+	runner  *engine.Runner
 	// minor is the version of Kubernetes 1.
 	minor        int
 	capabilities func() *chartutil.Capabilities
@@ -72,7 +74,7 @@ func FetchPairs(before, after *inventory.Repository, pairs []verify.Pair) (*char
 
 // NewRenderer returns a renderer for the repository as it is before the migration.
 func NewRenderer(before *inventory.Repository, library *charts.Library) *Renderer {
-	r := &Renderer{repo: before, before: newSide(before, before), library: library, minor: minorVersion(before)}
+	r := &Renderer{repo: before, before: newSide(before, before), library: library, runner: runnerOf(before.Tree), minor: minorVersion(before)}
 	r.capabilities = sync.OnceValue(func() *chartutil.Capabilities { return capabilities(r.minor) })
 	return r
 }
@@ -112,11 +114,21 @@ func (o Outcome) finding(rule *rules.Rule, format string, args ...any) report.Fi
 // Compare renders both sides of each pair, and returns the outcomes in the same order.
 func (r *Renderer) Compare(after *inventory.Repository, pairs []verify.Pair) []Outcome {
 	later := newSide(after, r.repo)
-	return parallel.Map(pairs, func(p verify.Pair) Outcome {
+	checks := parallel.Map(pairs, func(p verify.Pair) *check {
 		c := &check{Renderer: r, Outcome: Outcome{Release: p.Before.Object}}
 		if err := c.run(later, p); err != nil {
 			c.Detail = err.Error()
 		}
-		return c.Outcome
+		c.noteGivenUp()
+		return c
 	})
+	outcomes := make([]Outcome, len(checks))
+	for i, c := range checks {
+		// The report should not depend on which release of a chart came first. But a blocker that was found stays.
+		if !rules.Blocks(c.Findings) {
+			c.noteGivenUp()
+		}
+		outcomes[i] = c.Outcome
+	}
+	return outcomes
 }

@@ -232,6 +232,9 @@ func TestFindings(t *testing.T) {
 	}
 }
 
+// manyAliases repeats a long text, which the YAML library's own limit does not count.
+var manyAliases = "a: &a " + strings.Repeat("x", 100_000) + "\nb: [" + strings.Repeat("*a, ", 500) + "]"
+
 func TestNotRendered(t *testing.T) {
 	const fluxd = `{apiVersion: apps/v1, kind: Deployment, metadata: {name: flux, namespace: flux}, spec: {template: {spec: {containers: [
   {name: flux, image: "fluxcd/flux:1.25.4", args: ["--git-url=git@git.example.org:team/other"]}]}}}}`
@@ -240,7 +243,7 @@ func TestNotRendered(t *testing.T) {
 		"in another Git repository": {files: files{"flux.yaml": fluxd}},
 		"main.yaml:1 fails":         {template: `{{ fail .Values.password }}`, was: "values: {password: hunter2}"},
 		"is no valid chart":         {files: files{"charts/app/values.yaml": "a: [hunter2"}},
-		"a expands itself":          {template: "{{ tpl .Values.a . }}", was: `values: {a: "{{ tpl .Values.b . }}", b: "{{ tpl .Values.a . }}"}`},
+		"aliases in values.yaml":    {files: files{"charts/app/values.yaml": "---\n{}\n---\n" + manyAliases}},
 		"form a loop":               {files: files{"charts/app/requirements.yaml": "dependencies: [{name: app, repository: file://../app}]"}},
 	} {
 		if o := m.outcome(t); o.Rendered || len(o.Findings) > 0 || !strings.Contains(o.Detail, says) || strings.Contains(o.Detail, "hunter2") {

@@ -8,7 +8,6 @@ import (
 	"fluxmigrate/internal/fluxmodel/helmvalues"
 	"fluxmigrate/internal/inventory"
 	"fluxmigrate/internal/manifest"
-	"fluxmigrate/internal/render/engine"
 	"fluxmigrate/internal/verify"
 )
 
@@ -49,7 +48,7 @@ func (j job) render() (*rendering, error) {
 	capabilities := *j.Capabilities
 	capabilities.HelmVersion.Version = "v" + j.Helm.Minor() // A program that links Helm gets no patch number.
 	j.Capabilities = &capabilities
-	result, err := engine.Run(j.Job)
+	result, err := j.runner.Run(j.Job)
 	documents := fluxmodel.Documents(result.Files, j.Helm)
 	r := newRendering(documents)
 	r.schema = result.Schema

@@ -47,12 +47,13 @@ type Upgraded struct {
 type Previewer struct {
 	checkout *charts.Checkout
 	library  *charts.Library
+	runner   *engine.Runner
 }
 
 // NewPreviewer reads Git charts from a converted checkout. It fails if a folder that the options name cannot be used.
 func NewPreviewer(repo *inventory.Repository) (*Previewer, error) {
 	library, err := charts.Open(repo.Config.ChartsDir, repo.Config.ChartCache)
-	return &Previewer{newSide(repo, repo).checkout, library}, err
+	return &Previewer{newSide(repo, repo).checkout, library, runnerOf(repo.Tree)}, err
 }
 
 // Upgrade renders an upgrade. The error quotes no value.
@@ -69,7 +70,7 @@ func (p *Previewer) Upgrade(u Upgrade) (*Upgraded, error) {
 		return nil, errors.New("it lacks " + strings.Join(source.Missing, ", ") + "; pass --charts or --fetch-charts")
 	}
 	u.Chart.ReplacesDefaults = len(u.ValuesFiles) > 0
-	j := job{Job: engine.Job{
+	j := job{runner: p.runner, Job: engine.Job{
 		Chart: source.Chart, Name: u.Name, Namespace: u.Namespace, Revision: u.Revision, Values: u.Values,
 		Capabilities: u.Capabilities, BuildMetadata: u.Chart.BuildMetadata(),
 	}}

@@ -2,25 +2,26 @@
 //
 // A Job holds all that the result depends on, and nothing that refers to the repository. Templates get no cluster, no
 // network and no environment. No error quotes a value.
+//
+// A template cannot be stopped, and can use up the memory or the stack. So a Runner sends each job to a worker: this
+// same program, started again as a child process, which ends itself when a job passes a limit.
+// runner.go, pool.go and worker.go are the parent's side, child.go and output.go the worker's, and wire.go joins them.
 package engine
 
 import (
 	"errors"
-	"fmt"
 	"maps"
 	"regexp"
 	"strings"
-	"time"
 
 	"helm.sh/helm/v3/pkg/chart"
 	"helm.sh/helm/v3/pkg/chartutil"
 	helmengine "helm.sh/helm/v3/pkg/engine"
 
-	"fluxmigrate/internal/charts"
 	"fluxmigrate/internal/fluxmodel/helmvalues"
 )
 
-// Job is one upgrade of a release. Run changes nothing in it.
+// Job is one upgrade of a release. Rendering changes nothing in it.
 type Job struct {
 	Chart           *chart.Chart
 	Name, Namespace string
@@ -42,39 +43,13 @@ type Job struct {
 // Tiller is the value of .Release.Service in Helm 2.
 const Tiller = "Tiller"
 
-// timeLimit ends the wait for a template that loops. Helm's engine cannot be cancelled.
-const timeLimit = time.Minute
+var errMalformed = errors.New("the chart is malformed")
 
 // Result is what a chart gives.
 type Result struct {
 	// Files holds the text of each template by its path, without the notes.
 	Files  map[string]string
 	Schema helmvalues.SchemaResult
-}
-
-// Run renders a job.
-func Run(j Job) (Result, error) {
-	defer charts.MuteHelm()()
-	type result struct {
-		Result
-		err error
-	}
-	done := make(chan result, 1)
-	go func() {
-		defer func() {
-			if recover() != nil {
-				done <- result{err: errors.New("the chart is malformed")}
-			}
-		}()
-		files, err := runTemplates(j)
-		done <- result{files, err}
-	}()
-	select {
-	case result := <-done:
-		return result.Result, result.err
-	case <-time.After(timeLimit):
-		return Result{}, fmt.Errorf("its templates did not finish within %s", timeLimit)
-	}
 }
 
 func runTemplates(j Job) (result Result, err error) {
@@ -89,9 +64,6 @@ func runTemplates(j Job) (result Result, err error) {
 	}
 	if j.CheckSchema {
 		result.Schema = j.Helm.CheckSchemas(resolved)
-	}
-	if key := selfExpanding(resolved.Values); key != "" {
-		return result, fmt.Errorf("the value %s expands itself with tpl", key)
 	}
 	top := chartutil.Values{
 		"Chart": c.Metadata, "Capabilities": j.Capabilities, "Values": chartutil.Values(resolved.Values),

@@ -22,7 +22,7 @@ func run(t *testing.T, j Job, template string) string {
 		Templates: []*chart.File{{Name: "templates/a.yaml", Data: []byte(template)}, {Name: "templates/NOTES.txt", Data: []byte("notes")}},
 	}
 	j.Helm = cmp.Or(j.Helm, "3.19.0")
-	result, err := Run(j)
+	result, err := new(Runner).Run(j)
 	files := result.Files
 	if j.Chart.Metadata.Version != "1.0.0+old" || j.Chart.Values["own"].(values)["a"] != "default" {
 		t.Errorf("the chart was changed: %+v", j.Chart)
@@ -53,7 +53,11 @@ func TestRun(t *testing.T) {
 		{Job{}, "{{ .Values.no.such }}", "the template c/templates/a.yaml:1 fails at .Values.no.such"},
 		{Job{Values: values{"password": "hunter2"}}, "{{ fail .Values.password }}", "the template c/templates/a.yaml:1 fails"},
 		{Job{Values: values{"a": "{{ tpl .Values.b . }}", "b": "end"}}, "{{ tpl .Values.a . }}", "end"},
-		{Job{Values: values{"a": []any{"{{ tpl (first .Values.a) . }}"}}}, "", "the value a.0 expands itself with tpl"},
+		{Job{Values: values{"a": "{{ tpl .Values.a . }}"}}, "never expanded", "never expanded"},
+		{Job{Defaults: values{}}, "{{ len .Values }}", "0"},
+		{Job{Values: values{"a": []any{}, "b": values{}, "c": []any{nil}}}, "{{ omit .Values `own` | toJson }}", `{"a":[],"b":{},"c":[null]}`},
+		{Job{Values: values{"int": int64(12345678), "float": 12345678.0}}, "{{ .Values.int }} {{ .Values.float }}", "12345678 1.2345678e+07"},
+		{Job{Values: values{"bytes": "\xff"}}, "{{ .Values.bytes }}{{ b64enc .Values.bytes }}", "\xff/w=="},
 	} {
 		if got := run(t, c.job, c.template); got != c.want {
 			t.Errorf("%s gives %q, want %q", c.template, got, c.want)
