@@ -12,6 +12,7 @@ import (
 	"fluxmigrate/convert"
 	"fluxmigrate/inspect"
 	"fluxmigrate/internal/config"
+	"fluxmigrate/internal/fluxapi"
 	"fluxmigrate/internal/inventory"
 )
 
@@ -29,7 +30,8 @@ func addRepositoryFlags(cmd *cobra.Command) *repositoryFlags {
 	c, flags := &r.config, cmd.Flags()
 	flags.SortFlags = false
 	flags.StringSliceVar(&c.Select, "select", nil, "only releases that match this `namespace/name`, with globs; repeat for more")
-	flags.StringVar(&c.FluxVersion, "flux-version", "", "target Flux `version`, from 0.41 to 2.9 (default the newest)")
+	flags.StringVar(&c.FluxVersion, "flux-version", "",
+		"target Flux `version`, from "+fluxapi.Oldest().Name+" to "+fluxapi.Newest().Name+" (default the newest)")
 	flags.StringVar(&c.Defaults, "defaults", "",
 		"`preserve` writes out what Flux v2 would do differently; flux only reports it (default preserve)")
 	flags.StringVar(&c.ChartStyle, "chart-style", "", "`chartref` for a HelmChart beside each release, or inline (default chartref)")

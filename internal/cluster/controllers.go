@@ -11,10 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/version"
 
 	"fluxmigrate/internal/daemon"
-	"fluxmigrate/internal/fluxapi"
 )
 
 // Controllers are the Deployments that matter to a migration.
@@ -44,30 +42,6 @@ type Tiller struct {
 	Running bool
 	// Sidecar is true if the Deployment runs other containers too.
 	Sidecar bool
-}
-
-// Flux is an installation of Flux v2.
-type Flux struct {
-	Namespace string
-	// Version is such as "v2.3.0". It is empty if the controllers lack the label that `flux install` sets.
-	Version string
-	// Controllers maps each controller's name to its image's tag.
-	Controllers map[string]string
-}
-
-// Release returns the installed Flux, or "". Without the label that `flux install` sets, helm-controller tells.
-func (f *Flux) Release() string {
-	if f == nil {
-		return ""
-	}
-	if _, err := version.ParseGeneric(f.Version); err == nil {
-		return f.Version
-	}
-	if v, err := version.ParseGeneric(f.Controllers["helm-controller"]); err == nil {
-		flux, _ := fluxapi.Shipping(v)
-		return flux.Name
-	}
-	return ""
 }
 
 var fluxControllers = []string{"source-controller", "helm-controller", "kustomize-controller",

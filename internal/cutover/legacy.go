@@ -25,9 +25,9 @@ var ruleLegacyIsBack = rules.Declare(rules.Rule{
 // identity is the namespace and name of a Helm release.
 type identity struct{ namespace, name string }
 
-// identityOf shortens a long name as the newest Flux does. One that does not would fail to install it, and harm nothing.
-func identityOf(hr *helmv2.HelmRelease) identity {
-	id := fluxmodel.IdentityOf(hr, fluxapi.Newest())
+// identityOf returns the release that a Flux manages for a HelmRelease. Only the later ones shorten a long name.
+func identityOf(hr *helmv2.HelmRelease, flux fluxapi.Target) identity {
+	id := fluxmodel.IdentityOf(hr, flux)
 	return identity{id.Namespace, id.Name}
 }
 

@@ -7,6 +7,8 @@ import (
 	"fluxmigrate/internal/cluster"
 	"fluxmigrate/internal/cutover/journal"
 	"fluxmigrate/internal/cutover/kube"
+	"fluxmigrate/internal/fluxapi"
+	"fluxmigrate/internal/fluxmodel"
 )
 
 // merge is `run --merged`, the second half of a hand-over: it lets Git rule the cluster again.
@@ -39,12 +41,27 @@ func (m *merge) checkRevision(ctx context.Context) error {
 	if p.legacy, err = m.client.List(ctx, cluster.LegacyKinds...); err != nil {
 		return err
 	}
+	if p.flux, err = m.installedFlux(ctx); err != nil {
+		return err
+	}
 	if p.merged, err = p.viewAt(p.commits, p.commit); err != nil {
 		return err
 	}
 	p.checkOneOwner(p.operated(p.legacy), m.journal.AllRounds(), p.helmReleases)
 	p.checkMerged(p.merged, p.commit)
 	return m.blocked()
+}
+
+func (m *merge) installedFlux(ctx context.Context) (fluxapi.Target, error) {
+	found, err := cluster.FindControllers(ctx, m.client.Live, "")
+	target, known := found.Flux.Target()
+	if !known {
+		target = fluxmodel.TargetOf(m.Checkout)
+	}
+	if warning, tooNew := found.Flux.TooNew(target); tooNew {
+		m.add(warning)
+	}
+	return target, err
 }
 
 // checkSyncObjects makes a dry run of each object to apply, and looks for its Secrets.

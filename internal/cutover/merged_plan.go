@@ -20,6 +20,8 @@ type mergePlan struct {
 	// merged is the revision, and legacy the cluster's legacy objects.
 	merged *view
 	legacy []*object
+	// flux is the installed one, or else the checkout's target.
+	flux fluxapi.Target
 	// sources and newKustomizations are the sync objects to apply.
 	sources, newKustomizations []*object
 	// replacesFluxd is true if the revision's Kustomizations sync the cluster's paths.
@@ -56,7 +58,7 @@ func (p *mergePlan) problemsOf(v *view, o *inventory.Object) (problems []string)
 	if err != nil || (fluxapi.IsRelease(o.ID) && kube.Decode(u, &hr) != nil) {
 		return []string{"has no valid " + r.String()}
 	}
-	id := identityOf(&hr)
+	id := identityOf(&hr, p.flux)
 	hasFirst := func(e *journal.Entry) bool { return entryIdentity(e) == id && v.definesAny(e.Ref()) }
 	namesIt := func(legacy *object) bool { return legacyIdentity(legacy) == id }
 	isNamesake := func(legacy *object) bool {

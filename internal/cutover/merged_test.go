@@ -6,6 +6,7 @@ import (
 
 	"fluxmigrate/internal/cutover/journal"
 	"fluxmigrate/internal/cutover/kube"
+	"fluxmigrate/internal/fluxapi"
 	"fluxmigrate/internal/rules/rulestest"
 	"fluxmigrate/internal/tree"
 )
@@ -15,7 +16,7 @@ func newMergePlan(t *testing.T, documents ...string) *mergePlan {
 	web := entry("web", journal.HandedOver)
 	web.Chart = "app"
 	c := newCommand(web)
-	return &mergePlan{revisionCheck: &revisionCheck{command: c, commit: "abc"}, merged: viewOf(t, c, documents...)}
+	return &mergePlan{revisionCheck: &revisionCheck{command: c, commit: "abc"}, merged: viewOf(t, c, documents...), flux: fluxapi.Newest()}
 }
 
 func TestMergedRevision(t *testing.T) {

@@ -10,7 +10,6 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/version"
 
 	"fluxmigrate/internal/cutover/kube"
 	"fluxmigrate/internal/daemon"
@@ -47,15 +46,22 @@ func (p *planner) checkFlux(ctx context.Context) error {
 	if err == nil {
 		p.requireFlux(deployments, "source-controller", "helm-controller")
 		p.plan.checkLockdown(deployments)
+		p.plan.checkFluxVersion()
 	}
 	return err
+}
+
+func (p *plan) checkFluxVersion() {
+	if warning, tooNew := p.facts.Flux.TooNew(fluxapi.Newest()); tooNew {
+		p.add(warning)
+	}
 }
 
 // target returns the Flux that will run a release: the installed one, else the one that the checkout is converted for.
 // Where that does not serve the release, it is the oldest that the cluster's APIs allow.
 func (p *plan) target(rel *plannedRelease) fluxapi.Target {
-	if installed, err := version.ParseGeneric(p.facts.Flux.Release()); err == nil {
-		return fluxapi.Nearest(installed)
+	if installed, known := p.facts.Flux.Target(); known {
+		return installed
 	}
 	target := fluxmodel.TargetOf(p.checkout.repo)
 	if oldest, ok := fluxapi.OldestServing(p.facts.Server.APIs); ok && !target.Serves(rel.origin.ID) {

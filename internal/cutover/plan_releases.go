@@ -67,7 +67,7 @@ func (p *plan) definedReleases() (all []*plannedRelease, byIdentity map[identity
 			file, line := o.Position()
 			return nil, nil, fmt.Errorf("%s:%d: a field of %s has the wrong type; `migrate verify` names it", file, line, refIn(o))
 		}
-		id := identityOf(&rel.typed)
+		id := identityOf(&rel.typed, p.target(rel))
 		rel.Entry = &journal.Entry{Namespace: o.Namespace(), Name: o.ID.Name, Helm: id.name, Storage: id.namespace, State: journal.Pending}
 		all = append(all, rel)
 		byIdentity[id] = append(byIdentity[id], rel)
@@ -103,7 +103,7 @@ func (p *plan) chooseReleases() error {
 			continue
 		}
 		p.releases = append(p.releases, rel)
-		if first := byIdentity[identityOf(&rel.typed)][0]; first != rel {
+		if first := byIdentity[identityOf(&rel.typed, p.target(rel))][0]; first != rel {
 			p.raiseAt(rel, ruleTwoOwners, "%s names the same release", first.Ref())
 		}
 		p.checkIdentity(rel, known)
@@ -134,7 +134,7 @@ func (p *plan) chooseReleases() error {
 // checkIdentity makes sure that the HelmRelease names the release that runs, and that nothing else does. known is its
 // entry from an earlier run, or nil.
 func (p *plan) checkIdentity(rel *plannedRelease, known *journal.Entry) {
-	id := identityOf(&rel.typed)
+	id := identityOf(&rel.typed, p.target(rel))
 	running := id
 	if known != nil {
 		running, rel.Entry = entryIdentity(known), known
@@ -175,11 +175,12 @@ func (p *plan) checkIdentity(rel *plannedRelease, known *journal.Entry) {
 	}
 }
 
-// localIdentity returns the release of a live HelmRelease, unless that is in another cluster.
+// localIdentity returns the release of a live HelmRelease, unless that is in another cluster. It shortens a long name
+// whichever Flux is installed, since an upgrade of Flux would make the object that release's owner.
 func localIdentity(o *object) (id identity, ok bool) {
 	var hr helmv2.HelmRelease
 	ok = kube.Decode(o, &hr) == nil && hr.Spec.KubeConfig == nil
-	return identityOf(&hr), ok
+	return identityOf(&hr, fluxapi.Newest()), ok
 }
 
 func appendNew(refs []ref, r ref) []ref {

@@ -167,6 +167,22 @@ func TestHelmControllersFlags(t *testing.T) {
 	}
 }
 
+func TestTheInstalledFluxNamesTheRelease(t *testing.T) {
+	tooNew := rulestest.Raises("target-does-not-fit-cluster").Saying("helm-controller v9.0.0, which is newer")
+	for tag, c := range map[string]struct {
+		length int
+		want   rulestest.Want
+	}{"v0.36.2": {length: 64}, "v0.37.4": {length: 53}, "v9.0.0": {53, tooNew}} {
+		p, _ := newPlan(t, "spec: {targetNamespace: "+strings.Repeat("n", 60)+"}")
+		p.facts.Flux = &cluster.Flux{Controllers: map[string]string{"helm-controller": tag}}
+		p.checkFluxVersion()
+		c.want.Check(t, p.result.Findings)
+		releases, _, err := p.definedReleases()
+		must(t, err)
+		equal(t, c.length, len(releases[0].Helm))
+	}
+}
+
 func TestReferenceState(t *testing.T) {
 	source, skipped := obj("GitRepository", "a"), obj("GitRepository", "a", "metadata.annotations: {"+kube.SkipByFlux+": disabled}")
 	secret, encrypted := obj("Secret", "a"), obj("Secret", "a", "sops: {}")

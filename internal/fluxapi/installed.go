@@ -31,11 +31,23 @@ func Nearest(installed *semver.Version) Target {
 
 // Shipping returns the target that ships a version of helm-controller, if any does.
 func Shipping(helmController *semver.Version) (Target, bool) {
-	last := semver.MustParseGeneric(versions[len(versions)-1].helmController)
-	if helmController.AtLeast(semver.MajorMinor(last.Major(), last.Minor()+1)) {
+	if IsLaterHelmController(helmController) {
 		return Target{}, false
 	}
 	return newestWhere(func(v version) bool { return helmController.AtLeast(semver.MustParseGeneric(v.helmController)) })
+}
+
+// IsLaterFlux reports whether a version of Flux came after the newest target.
+func IsLaterFlux(v *semver.Version) bool { return isLaterMinor(v, Newest().Name) }
+
+// IsLaterHelmController reports whether a version of helm-controller came after the newest target's.
+func IsLaterHelmController(v *semver.Version) bool {
+	return isLaterMinor(v, versions[len(versions)-1].helmController)
+}
+
+func isLaterMinor(v *semver.Version, than string) bool {
+	last := semver.MustParseGeneric(than)
+	return v.AtLeast(semver.MajorMinor(last.Major(), last.Minor()+1))
 }
 
 // OldestServing returns the oldest target that a cluster with these "group/version" APIs may run, if it runs Flux v2.

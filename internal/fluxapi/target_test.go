@@ -35,7 +35,7 @@ func TestRowsAreInOrder(t *testing.T) {
 }
 
 func TestParseTarget(t *testing.T) {
-	for text, want := range map[string]string{"": Newest().Name, "v2.3.1": "2.3", "0.41": "0.41", "0.40": "", "2": "", "latest": ""} {
+	for text, want := range map[string]string{"": Newest().Name, "v2.3.1": "2.3", "2.10": "2.10", "0.40": "", "2": "", "latest": ""} {
 		if got, err := ParseTarget(text); got.Name != want || (err == nil) != (want != "") {
 			t.Errorf("%q gives %q and %v, want %q", text, got.Name, err, want)
 		}
@@ -93,17 +93,17 @@ func TestLaterFields(t *testing.T) {
 }
 
 func TestTargetOfACluster(t *testing.T) {
-	for minor, want := range map[int]string{19: "", 21: "0.41", 25: "2.1", 29: "2.4"} {
+	for minor, want := range map[int]string{19: "", 21: "0.41", 25: "2.1", 29: "2.4", 34: "2.9", 35: "2.10"} {
 		if got, _ := NewestOn(minor); got.Name != want {
 			t.Errorf("Kubernetes 1.%d takes %q, want %q", minor, got.Name, want)
 		}
 	}
-	for installed, want := range map[string]string{"v0.30.0": "0.41", "v2.3.7": "2.3", "v9.0.0": Newest().Name} {
+	for installed, want := range map[string]string{"v0.30.0": "0.41", "v2.3.7": "2.3", "v2.10.1": "2.10", "v9.0.0": Newest().Name} {
 		if got := Nearest(semver.MustParseGeneric(installed)); got.Name != want {
 			t.Errorf("Flux %s is nearest to %q, want %q", installed, got.Name, want)
 		}
 	}
-	for controller, want := range map[string]string{"v0.30.0": "", "v0.35.0": "2.0", "v0.37.4": "2.2", "v1.6.2": "2.9", "v9.0.0": ""} {
+	for controller, want := range map[string]string{"v0.30.0": "", "v0.35.0": "2.0", "v0.37.4": "2.2", "v1.7.1": "2.10", "v9.0.0": ""} {
 		if got, _ := Shipping(semver.MustParseGeneric(controller)); got.Name != want {
 			t.Errorf("helm-controller %s is in %q, want %q", controller, got.Name, want)
 		}

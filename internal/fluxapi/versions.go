@@ -130,4 +130,9 @@ var versions = []version{
 		addsFields: map[string][]string{HelmRelease: {"postRenderStrategy", "upgrade.chartNameChangeStrategy"}},
 		gains:      []Feature{PostRendersHooks},
 	},
+	{
+		// Kubernetes is from the release notes, and Helm is source-controller's. docs/configuration.md says what is unconfirmed.
+		Target: Target{Name: "2.10", Kubernetes: "1.35"}, helmController: "1.7", helm: "4.3.3",
+		addsFields: map[string][]string{HelmRelease: {"chart.kind", "chart.spec.url"}},
+	},
 }

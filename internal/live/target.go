@@ -3,28 +3,24 @@ package live
 import (
 	"k8s.io/apimachinery/pkg/util/version"
 
+	"fluxmigrate/internal/cluster"
 	"fluxmigrate/internal/fluxapi"
-	"fluxmigrate/internal/rules"
 	"fluxmigrate/report"
 )
-
-var otherFlux = rules.Declare(rules.Rule{
-	ID: "target-does-not-fit-cluster", Severity: report.Warning,
-	Title:  "The target Flux is not one that the cluster has, or can run",
-	Why:    "The cluster may refuse the converted objects, or drop fields from them.",
-	Remedy: "Pass the --flux-version that will run at the hand-over, or upgrade the cluster first.",
-})
 
 // target returns the Flux to convert for: the one that was asked for, else the installed one, else "" for the newest.
 func (c *Cluster) target(asked string) (string, []report.Finding) {
 	warn := func(format string, args ...any) []report.Finding {
-		return []report.Finding{otherFlux.At("", 0, format, args...)}
+		return []report.Finding{cluster.OtherFlux.At("", 0, format, args...)}
 	}
 	wanted, _ := fluxapi.ParseTarget(asked) // It was checked when it was read.
+	if nearest, known := c.Flux.Target(); known && asked == "" {
+		wanted = nearest
+	}
+	if warning, tooNew := c.Flux.TooNew(wanted); tooNew {
+		return wanted.Name, []report.Finding{warning}
+	}
 	if installed, err := version.ParseGeneric(c.Flux.Release()); err == nil {
-		if asked == "" {
-			wanted = fluxapi.Nearest(installed)
-		}
 		if v := version.MustParseGeneric(wanted.Name); v.Major() != installed.Major() || v.Minor() != installed.Minor() {
 			return wanted.Name, warn("the cluster runs Flux %s, and the target is %s", c.Flux.Release(), wanted.Name)
 		}

@@ -209,7 +209,7 @@ func TestFindings(t *testing.T) {
 		"chart that asks for an API": {migration{template: asks}, none, ""},
 		"kubeVersion": {
 			migration{files: files{"charts/app/Chart.yaml": "{name: app, version: 1.0.0, kubeVersion: <1.22.0}"}},
-			rulestest.Raises("chart-kube-version").Saying("1.33"), "",
+			rulestest.Raises("chart-kube-version").Saying("1.35"), "",
 		},
 		"ignored template": {
 			migration{template: ingress, files: files{"charts/app/.helmignore": "main.*"}},

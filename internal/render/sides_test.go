@@ -55,7 +55,7 @@ func TestWhatHelmAndKustomizeChange(t *testing.T) {
 		"null default unused":    {migration{template: configMap + "# {{ randAlpha 9 }}", files: nullDefault}, none},
 		"null default needed": {
 			migration{template: `# {{ index (keys .Values.env) 0 }}`, files: nullDefault},
-			rulestest.Raises("helm-version-differs").Saying("4.2 in place of 2.17, the template .* fails"),
+			rulestest.Raises("helm-version-differs").Saying("4.3 in place of 2.17, the template .* fails"),
 		},
 		"null under an early operator": {
 			migration{template: printsEnv, files: withProxy, was: noProxy, is: noProxy, options: flux("2.1")},
@@ -68,7 +68,7 @@ func TestWhatHelmAndKustomizeChange(t *testing.T) {
 		"toYaml of Helm 2": {migration{template: configMap + "data: {a: {{ toYaml 1 | quote }} }"}, rulestest.Raises("helm-version-differs").Saying("data.a")},
 		"version of Helm": {
 			migration{template: configMap + "data: {version: {{ .Capabilities.HelmVersion.Version }} }", was: helm3},
-			rulestest.Raises("helm-version-differs").Saying(`was "v3.7", is "v4.2"`),
+			rulestest.Raises("helm-version-differs").Saying(`was "v3.7", is "v4.3"`),
 		},
 		"null that deletes": {
 			migration{files: subchart, was: helm3 + noVolume, is: noVolume, options: flux("2.5")},
