@@ -63,7 +63,7 @@ func (r *Report) liveFacts() []fact {
 		}
 		text := fmt.Sprintf("%s in %s storage of %s, %s", plural(t.Releases, "release"), t.Storage, t.Namespace, state)
 		if !t.Supported {
-			text += "; this storage is not supported"
+			text += "; its records cannot be read"
 		}
 		all = append(all, fact{"Tiller", text})
 	}

@@ -19,11 +19,12 @@ type Live struct {
 // Tiller is one store of Helm v2 records.
 type Tiller struct {
 	Namespace string `json:"namespace"`
-	// Storage is "configmap", "secret", "sql" or "memory". The last two are not supported.
-	Storage   string `json:"storage"`
-	Supported bool   `json:"supported"`
-	Running   bool   `json:"running"`
-	Releases  int    `json:"releases"`
+	// Storage is "configmap", "secret", "sql" or "memory".
+	Storage string `json:"storage"`
+	// Supported is false for memory, and for a database that is not connected.
+	Supported bool `json:"supported"`
+	Running   bool `json:"running"`
+	Releases  int  `json:"releases"`
 }
 
 // Holder says which Helm holds a release.

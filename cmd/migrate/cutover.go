@@ -163,7 +163,7 @@ func (c *cutoverCommand) finish() *cobra.Command {
 		if err := c.prepare(args); err != nil {
 			return err
 		}
-		live, err := connection.Connect()
+		live, err := connection.Connect(cmd.Context())
 		if err != nil {
 			return err
 		}

@@ -59,7 +59,7 @@ func (l *liveFlags) read(repo *inventory.Repository) (err error) {
 	name := strings.Join(l.from, ", ")
 	if l.on {
 		klog.SetLogger(logr.Discard()) // client-go logs errors that it also returns.
-		connected, err := l.connection.Connect()
+		connected, err := l.connection.Connect(l.cmd.Context())
 		if err != nil {
 			return err
 		}

@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -107,7 +108,7 @@ func addReleaseFlags(cmd *cobra.Command) *releaseFlags {
 	f, flags := &releaseFlags{}, cmd.Flags()
 	flags.StringVarP(&f.settings.Namespace, "namespace", "n", "", "only releases whose objects are in this namespace")
 	flags.StringVarP(&f.settings.Tiller.Namespace, "tiller-ns", "t", "", "only records in this namespace (default all)")
-	flags.StringVarP(&f.driver, "release-storage", "s", "", "only records in configmaps, or in secrets (default both)")
+	flags.StringVarP(&f.driver, "release-storage", "s", "", "only records in configmaps, secrets or sql (default all)")
 	flags.StringVarP(&f.settings.Label, "label", "l", "", "only releases with a record that matches this selector")
 	flags.IntVar(&f.settings.Concurrency, "concurrency", storage.DefaultConcurrency, "releases to work on at once")
 	accept(flags, "tiller-out-cluster")
@@ -117,7 +118,7 @@ func addReleaseFlags(cmd *cobra.Command) *releaseFlags {
 
 func parseDriver(word string) (cluster.Driver, bool) {
 	driver := cluster.Driver(strings.TrimSuffix(word, "s"))
-	return driver, word == "" || driver.Readable()
+	return driver, word == "" || slices.Contains(cluster.TillerDrivers, driver)
 }
 
 func (f *releaseFlags) parse(names []string) (storage.Settings, error) {
@@ -125,9 +126,9 @@ func (f *releaseFlags) parse(names []string) (storage.Settings, error) {
 	s.Names = names
 	var ok bool
 	if s.Tiller.Driver, ok = parseDriver(f.driver); !ok {
-		return s, fmt.Errorf("--release-storage is %q; use configmaps or secrets", f.driver)
+		return s, fmt.Errorf("--release-storage is %q; use configmaps, secrets or sql", f.driver)
 	}
-	if s.Driver, ok = parseDriver(os.Getenv("HELM_DRIVER")); !ok {
+	if s.Driver, ok = parseDriver(os.Getenv("HELM_DRIVER")); !ok || s.Driver == cluster.SQL {
 		return s, fmt.Errorf("HELM_DRIVER is %q, which is not supported; unset it, or use secret or configmap", os.Getenv("HELM_DRIVER"))
 	}
 	return s, checkConcurrency(s.Concurrency)

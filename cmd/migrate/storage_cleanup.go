@@ -49,7 +49,7 @@ a backup before it deletes anything.`,
 		opts.Write, opts.Progress = s.write, newProgress(cmd.ErrOrStderr(), "Verifying")
 		opts.Backup = cmp.Or(opts.Backup, "tiller-backup-"+time.Now().UTC().Format("20060102-150405.000")+".jsonl")
 		s.resume = "Run the command again, with a new backup file, to go on. To go back: migrate storage restore --write " + opts.Backup
-		live, err := releases.connection.Connect()
+		live, err := releases.connection.Connect(cmd.Context())
 		if err != nil {
 			return err
 		}
@@ -77,7 +77,7 @@ func newStorageRestore() *cobra.Command {
 		if err := checkConcurrency(opts.Concurrency); err != nil {
 			return err
 		}
-		live, err := connection.Connect()
+		live, err := connection.Connect(cmd.Context())
 		if err != nil {
 			return err
 		}

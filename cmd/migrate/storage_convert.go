@@ -60,7 +60,7 @@ run changes nothing, and a run that stopped goes on where it was.`,
 		if len(*from) > 0 {
 			return convertDump(cmd, s, releases.connection, *from, opts)
 		}
-		live, err := releases.connection.Connect()
+		live, err := releases.connection.Connect(cmd.Context())
 		if err != nil {
 			return err
 		}

@@ -71,7 +71,7 @@ func TestStorageConvertFromADump(t *testing.T) {
 		"convert --from - --dry-run --write":    "contradict",
 		"convert --from - --delete-v2-releases": "storage cleanup",
 		"convert --from - --concurrency 0":      "1 or more",
-		"convert --from - -s sql":               "configmaps or secrets",
+		"convert --from - -s memory":            "configmaps, secrets or sql",
 		"cleanup --config-cleanup":              "never deletes",
 		"convret":                               "unknown command",
 	} {

@@ -42,6 +42,22 @@ type Tiller struct {
 	Running bool
 	// Sidecar is true if the Deployment runs other containers too.
 	Sidecar bool
+	// Unreadable is true if its records are in memory, or in a database that is not connected.
+	Unreadable bool
+	// Database is the name of the database in its --sql-connection-string, or empty if that is not known.
+	Database string
+}
+
+// LeftOver reports whether a store holds only what a Tiller wrote before it moved to SQL or memory.
+func (c Controllers) LeftOver(store Store) bool {
+	moved := false
+	for _, t := range c.Tillers {
+		if t.Store == store {
+			return false
+		}
+		moved = moved || (t.Store.Namespace == store.Namespace && !t.Store.Driver.InCluster())
+	}
+	return moved
 }
 
 var fluxControllers = []string{"source-controller", "helm-controller", "kustomize-controller",
@@ -70,6 +86,9 @@ func FindControllers(ctx context.Context, src Source, namespace string) (Control
 			return c, err
 		}
 	}
+	for i, t := range c.Tillers {
+		c.Tillers[i].Unreadable = !src.Reads(t.Store)
+	}
 	return c, nil
 }
 
@@ -84,7 +103,10 @@ func (c *Controllers) add(u *unstructured.Unstructured, d *appsv1.Deployment, sp
 		// A TILLER_NAMESPACE from elsewhere is, as a rule, the pod's namespace.
 		namespace := cmp.Or(container.Env["TILLER_NAMESPACE"], d.Namespace)
 		store := Store{namespace, cmp.Or(Driver(container.Flags.Last("storage")), ConfigMaps)}
-		c.Tillers = append(c.Tillers, Tiller{Store: store, Deployment: u, Running: d.Status.Replicas > 0, Sidecar: !alone})
+		c.Tillers = append(c.Tillers, Tiller{
+			Store: store, Deployment: u, Running: d.Status.Replicas > 0, Sidecar: !alone,
+			Database: databaseNameIn(container.Flags.Last("sql-connection-string")),
+		})
 	case program == daemon.Operator:
 		helm := append(container.HelmVersions(), "v2")[0]
 		c.Operators = append(c.Operators, Operator{Deployment: u, DefaultHelm: helm, Watches: container.Flags.Last("allow-namespace")})

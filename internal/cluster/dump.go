@@ -33,11 +33,17 @@ type dumped struct {
 }
 
 func (d Driver) kind() schema.GroupKind {
-	if d == Secrets {
+	switch d {
+	case Secrets:
 		return schema.GroupKind{Kind: "Secret"}
+	case ConfigMaps:
+		return schema.GroupKind{Kind: "ConfigMap"}
 	}
-	return schema.GroupKind{Kind: "ConfigMap"}
+	return schema.GroupKind{}
 }
+
+// Reads implements Source.
+func (d *Dump) Reads(store Store) bool { return store.Driver.InCluster() }
 
 // Server implements Source.
 func (d *Dump) Server(context.Context) (Server, error) {

@@ -3,6 +3,7 @@ package cluster
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -19,7 +20,7 @@ type Facts struct {
 	Legacy []*unstructured.Unstructured
 	// HelmReleases are Flux v2's.
 	HelmReleases []*unstructured.Unstructured
-	// V2 and V3 are each Helm's releases, ordered by store and name.
+	// V2 and V3 are each Helm's releases, ordered by store and name. V2 has none from a store that is LeftOver.
 	V2, V3     []Release
 	Collisions []Collision
 	Gaps       []Gap
@@ -75,8 +76,8 @@ func Read(ctx context.Context, src Source, opts Options) (*Facts, error) {
 	})
 	for _, t := range r.Tillers {
 		r.fallback = append(r.fallback, t.Store.Namespace)
-		if !t.Store.Driver.Readable() {
-			r.Gaps = append(r.Gaps, Gap{Topic: TopicV2, Reason: t.Unsupported()})
+		if t.Unreadable {
+			r.Gaps = append(r.Gaps, Gap{Topic: TopicV2, Reason: t.WhyUnreadable()})
 		}
 	}
 	for _, kind := range LegacyKinds {
@@ -100,10 +101,13 @@ func Read(ctx context.Context, src Source, opts Options) (*Facts, error) {
 	return r.Facts, nil
 }
 
-// Unsupported says why the records of a Tiller whose driver is not readable cannot be had.
-func (t Tiller) Unsupported() string {
-	return "Tiller " + t.Deployment.GetNamespace() + "/" + t.Deployment.GetName() +
-		" runs with --storage=" + string(t.Store.Driver) + ", which is not supported"
+// WhyUnreadable says why the records of a Tiller that is Unreadable cannot be had.
+func (t Tiller) WhyUnreadable() string {
+	why := "which is not supported"
+	if t.Store.Driver == SQL {
+		why = "and its database is not connected"
+	}
+	return fmt.Sprintf("Tiller %s/%s runs with --storage=%s, %s", t.Deployment.GetNamespace(), t.Deployment.GetName(), t.Store.Driver, why)
 }
 
 // reader stops at the first error that is not a refusal, and keeps it.

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -9,16 +10,18 @@ import (
 
 	"github.com/spf13/pflag"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
+	_ "k8s.io/client-go/plugin/pkg/client/auth" // A kubeconfig's auth-provider, as in kubectl.
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/util/flowcontrol"
 )
 
-// Flags are kubectl's connection flags, and --qps.
+// Flags are kubectl's connection flags, --qps and --tiller-sql-file.
 type Flags struct {
-	kubectl *genericclioptions.ConfigFlags
-	set     *pflag.FlagSet
-	qps     float32
+	kubectl  *genericclioptions.ConfigFlags
+	set      *pflag.FlagSet
+	qps      float32
+	sqlFiles []string
 }
 
 // AddFlags adds the connection flags to a command. kubectl's --cluster is --kube-cluster here, --server has no
@@ -39,6 +42,8 @@ func AddFlags(to *pflag.FlagSet) *Flags {
 		f.set.AddFlag(flag)
 	})
 	f.set.Float32Var(&f.qps, "qps", 0, "most requests per second to the API server; 0 is no limit")
+	f.set.StringArrayVar(&f.sqlFiles, "tiller-sql-file", nil,
+		"`[NAMESPACE=]FILE` with the connection string of a Tiller's PostgreSQL; may be repeated (default $"+sqlVariable+")")
 	f.set.StringVar(f.kubectl.Context, "kube-context", "", "the same as --context")
 	f.set.Lookup("kube-context").Hidden = true
 	to.AddFlagSet(f.set)
@@ -73,6 +78,11 @@ func (f *Flags) Config() (*rest.Config, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot load the kubeconfig: %w", err)
 	}
+	if exec := config.ExecProvider; exec != nil && exec.APIVersion == "client.authentication.k8s.io/v1alpha1" {
+		return nil, fmt.Errorf("the kubeconfig runs %s with the apiVersion %s, which Kubernetes clients dropped in 1.24. "+
+			"Change the user's exec.apiVersion to client.authentication.k8s.io/v1beta1, and update that program if it is from before 2022; "+
+			"for EKS, `aws eks update-kubeconfig` of a current AWS CLI writes the entry anew", exec.Command, exec.APIVersion)
+	}
 	config.UserAgent = "migrate"
 	config.WarningHandler = rest.NoWarnings{}
 	if config.Timeout == 0 {
@@ -106,11 +116,24 @@ func (f *Flags) readVariables() error {
 	return nil
 }
 
-// Connect returns the cluster that the flags describe. It makes no request yet.
-func (f *Flags) Connect() (*Live, error) {
+// Connect returns the cluster that the flags describe. It makes no request, unless a Tiller's database is given.
+func (f *Flags) Connect(ctx context.Context) (*Live, error) {
 	config, err := f.Config()
 	if err != nil {
 		return nil, err
 	}
-	return NewLive(config)
+	connections, err := f.sqlConnections()
+	if err != nil {
+		return nil, err
+	}
+	live, err := NewLive(config)
+	if err != nil {
+		return nil, err
+	}
+	for _, c := range connections {
+		if err := live.ConnectSQL(ctx, c); err != nil {
+			return nil, err
+		}
+	}
+	return live, nil
 }

@@ -1,6 +1,10 @@
 package cluster_test
 
 import (
+	"encoding/base64"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
@@ -29,6 +33,64 @@ clusters: [{name: a, cluster: {server: "https://a.invalid"}}, {name: b, cluster:
 		equal(t, nil, err)
 		equal(t, "https://"+want+".invalid", config.Host)
 		equal(t, args == "--qps=5", config.RateLimiter != nil)
+	}
+}
+
+// logIn uses a kubeconfig with one user, for a server that notes who has called.
+func logIn(t *testing.T, user string, args ...string) (authorization string, err error) {
+	t.Helper()
+	calls := make(chan string, 100)
+	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		calls <- r.Header.Get("Authorization")
+		fmt.Fprint(w, `{"kind": "SecretList", "apiVersion": "v1"}`)
+	}))
+	defer server.Close()
+	kubeconfig := filepath.Join(t.TempDir(), "config")
+	equal(t, nil, os.WriteFile(kubeconfig, fmt.Appendf(nil, `
+current-context: a
+contexts: [{name: a, context: {cluster: a, user: a}}]
+clusters: [{name: a, cluster: {server: %q, insecure-skip-tls-verify: true}}]
+users: [{name: a, user: %s}]
+`, server.URL, strings.ReplaceAll(user, "SERVER", server.URL)), 0o600))
+	set := pflag.NewFlagSet("", pflag.ContinueOnError)
+	flags := cluster.AddFlags(set)
+	equal(t, nil, set.Parse(append(args, "--kubeconfig", kubeconfig)))
+	live, err := flags.Connect(t.Context())
+	if err != nil {
+		return "", err
+	}
+	_, _ = live.Record(t.Context(), cluster.Store{Namespace: "a", Driver: cluster.Secrets}, "a") // Only the request matters.
+	close(calls)
+	return <-calls, nil
+}
+
+func TestAnOIDCUserSendsItsToken(t *testing.T) {
+	token := "e30." + base64.RawURLEncoding.EncodeToString([]byte(`{"exp": 99999999999}`)) + ".c2ln"
+	got, err := logIn(t, `{auth-provider: {name: oidc, config: {idp-issuer-url: "SERVER", client-id: a, id-token: `+token+`}}}`)
+	equal(t, nil, err)
+	equal(t, "Bearer "+token, got)
+}
+
+func TestRemovedWaysToLogInSayWhatToChange(t *testing.T) {
+	for user, want := range map[string]string{
+		`{exec: {apiVersion: client.authentication.k8s.io/v1alpha1, command: aws}}`: "exec.apiVersion to client.authentication.k8s.io/v1beta1",
+		`{auth-provider: {name: gcp}}`:                                              "gke-gcloud-auth-plugin",
+		`{auth-provider: {name: azure}}`:                                            "kubelogin",
+	} {
+		if _, err := logIn(t, user); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s gives %v, want a word of %s", user, err, want)
+		}
+	}
+}
+
+func TestAConnectionStringIsNeverRepeated(t *testing.T) {
+	file := filepath.Join(t.TempDir(), "sql")
+	equal(t, nil, os.WriteFile(file, []byte("postgres://tiller:hunter2@[::1/helm"), 0o600))
+	for argument, want := range map[string]string{file: "is not valid", "postgres://tiller:hunter2@localhost/helm": "must name a file"} {
+		_, err := logIn(t, "{token: a}", "--tiller-sql-file", argument)
+		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
+			t.Errorf("err = %v, want %q and no password", err, want)
+		}
 	}
 }
 

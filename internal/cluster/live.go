@@ -37,6 +37,7 @@ type Live struct {
 	dynamic       dynamic.Interface
 	authorization authorization.AuthorizationV1Interface
 	apis          apiCache
+	databases     []*database
 }
 
 // NewLive returns the cluster behind a connection.
@@ -97,8 +98,14 @@ func eachItem[Item any](items []Item, visit func(*Item) error) error {
 	return nil
 }
 
+// Reads implements Source.
+func (l *Live) Reads(store Store) bool { return store.Driver.InCluster() || l.databaseOf(store) != nil }
+
 // Records implements Source.
 func (l *Live) Records(ctx context.Context, q Query, each func(Record) error) error {
+	if q.Driver == SQL {
+		return l.sqlRecords(ctx, q, each)
+	}
 	opts := metav1.ListOptions{LabelSelector: q.Selector, Limit: recordPage}
 	what := RequestError{Resource: q.Driver.Resource(), Namespace: q.Namespace}
 	switch {
@@ -119,6 +126,9 @@ func (l *Live) Records(ctx context.Context, q Query, each func(Record) error) er
 
 // Record implements Source.
 func (l *Live) Record(ctx context.Context, store Store, name string) (record Record, err error) {
+	if store.Driver == SQL {
+		return l.sqlRecord(ctx, store, name)
+	}
 	err = l.Do(ctx, RequestError{Verb: "get", Resource: store.Driver.Resource(), Namespace: store.Namespace, Name: name}, func() error {
 		if store.Driver == Secrets {
 			secret, err := l.core.Secrets(store.Namespace).Get(ctx, name, metav1.GetOptions{})

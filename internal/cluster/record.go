@@ -17,7 +17,7 @@ import (
 // Driver is where a Helm keeps its records, in the words of Tiller's --storage flag.
 type Driver string
 
-// The drivers. Only the first two can be read.
+// The drivers. Records in memory cannot be read, and those in SQL only after Live.ConnectSQL.
 const (
 	ConfigMaps Driver = "configmap"
 	Secrets    Driver = "secret"
@@ -25,11 +25,19 @@ const (
 	Memory     Driver = "memory"
 )
 
-// Readable reports whether the driver's records are objects in the cluster.
-func (d Driver) Readable() bool { return d == ConfigMaps || d == Secrets }
+// TillerDrivers are those in which Tiller's records are looked for.
+var TillerDrivers = []Driver{ConfigMaps, Secrets, SQL}
 
-// Resource returns the API resource of a readable driver.
-func (d Driver) Resource() string { return string(d) + "s" }
+// InCluster reports whether the driver's records are objects in the cluster.
+func (d Driver) InCluster() bool { return d == ConfigMaps || d == Secrets }
+
+// Resource returns the API resource of a driver whose records are in the cluster, and else the driver's name.
+func (d Driver) Resource() string {
+	if d.InCluster() {
+		return string(d) + "s"
+	}
+	return string(d)
+}
 
 // Store is one place that holds records.
 type Store struct {
@@ -57,13 +65,13 @@ type Query struct {
 	MetadataOnly bool
 }
 
-// Record is the ConfigMap or Secret that holds one revision.
+// Record is the ConfigMap, Secret or row that holds one revision.
 type Record struct {
 	metav1.ObjectMeta
 	Driver Driver
 	// Payload is the key "release", as Helm wrote it.
 	Payload []byte
-	// Object is the whole *corev1.ConfigMap or *corev1.Secret. It is nil if only metadata was asked for.
+	// Object is the whole *corev1.ConfigMap or *corev1.Secret. It is nil for a row, and if only metadata was asked for.
 	Object metav1.Object
 	// File and Line place a record that comes from a dump.
 	File string

@@ -89,12 +89,15 @@ func Summarize(ctx context.Context, src Source, h *History) (Release, error) {
 
 func (r *reader) releases(ctx context.Context, topic Topic, selector string) []Release {
 	var index []*History
-	for _, driver := range []Driver{ConfigMaps, Secrets} {
+	for _, driver := range TillerDrivers {
 		r.everywhere(topic, func(namespace string) error {
 			found, err := Index(ctx, r.src, Store{namespace, driver}, selector, nil)
 			index = append(index, found...)
 			return err
 		})
+	}
+	if topic == TopicV2 {
+		index = slices.DeleteFunc(index, func(h *History) bool { return r.LeftOver(h.Store) })
 	}
 	slices.SortStableFunc(index, func(a, b *History) int { return a.Store.compare(b.Store) })
 	all, errs := make([]Release, len(index)), make([]error, len(index))

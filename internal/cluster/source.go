@@ -19,7 +19,9 @@ import (
 type Source interface {
 	// Server returns the version and the APIs, as far as the source knows them.
 	Server(ctx context.Context) (Server, error)
-	// Records lists the ConfigMaps or Secrets that match, a page at a time.
+	// Reads reports whether the source can read a store. To the other methods, one that it cannot read is empty.
+	Reads(store Store) bool
+	// Records lists the records that match, a page at a time.
 	Records(ctx context.Context, q Query, each func(Record) error) error
 	// Record returns one record with its payload.
 	Record(ctx context.Context, store Store, name string) (Record, error)

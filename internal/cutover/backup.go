@@ -42,8 +42,11 @@ func unusedBackup(j *journal.Journal, given string) string {
 	}
 }
 
-// recordsOf names the objects that hold a history, oldest first.
+// recordsOf names the objects that hold a history, oldest first. Rows of a database are no objects, and never change.
 func recordsOf(h *cluster.History) (refs []ref) {
+	if !h.Store.Driver.InCluster() {
+		return nil
+	}
 	kind := kube.Kind{Kind: "ConfigMap"}
 	if h.Store.Driver == cluster.Secrets {
 		kind = kube.Secret

@@ -151,7 +151,7 @@ func (p *planner) findReleases(ctx context.Context) error {
 	if plan.checkout, err = p.view(p.Checkout.Tree); err != nil {
 		return err
 	}
-	if plan.helm2, err = p.client.Histories(ctx, cluster.OwnedByTiller, "", cluster.ConfigMaps, cluster.Secrets); err != nil {
+	if plan.helm2, err = p.client.Histories(ctx, cluster.OwnedByTiller, "", cluster.TillerDrivers...); err != nil {
 		return err
 	}
 	if plan.helm3, err = p.client.Histories(ctx, cluster.OwnedByHelm, "", cluster.Secrets); err != nil {

@@ -32,6 +32,12 @@ var (
 		Remedy: "Let the operator deploy it, or `helm rollback` to a good revision. " +
 			"A new release can wait for the merge: leave it out with --select.",
 	})
+	ruleTillerUnread = rules.Declare(rules.Rule{
+		ID: "history-not-readable", Severity: blocker,
+		Title:  "A release's history may be with a Tiller that cannot be read",
+		Why:    "Without its history, Flux v2 would install over the live objects, or upgrade from a stale copy.",
+		Remedy: cluster.HowToReadSQL + " Leave out a release that is in memory with --select.",
+	})
 	ruleTwoOwners = rules.Declare(rules.Rule{
 		ID: "release-has-two-owners", Severity: blocker,
 		Title: "Something else would manage the release too",
@@ -170,7 +176,7 @@ func (p *plan) checkIdentity(rel *plannedRelease, known *journal.Entry) {
 		}
 	}
 	p.chooseHistory(rel, known)
-	if !rel.IsAdopted() {
+	if !rel.IsAdopted() && p.checkTillers(rel) {
 		p.checkHistory(rel)
 	}
 }
@@ -207,8 +213,7 @@ func (p *plan) chooseHistory(rel *plannedRelease, known *journal.Entry) {
 		}
 	}
 	rel.mayUseCopy = rel.history != nil && (known == nil || known.Continued) && slices.ContainsFunc(rel.legacy, p.mayUseHelm3)
-	usesHelm2 := slices.ContainsFunc(rel.legacy, func(o *object) bool { return cluster.UseOf(o, p.facts.Operators).HelmV2 })
-	if rel.State != journal.Pending || (!usesHelm2 && rel.history != nil) {
+	if rel.State != journal.Pending || (!p.usesHelm2(rel) && rel.history != nil) {
 		return
 	}
 	for _, h := range p.helm2[rel.Helm] {
@@ -219,6 +224,26 @@ func (p *plan) chooseHistory(rel *plannedRelease, known *journal.Entry) {
 			rel.history, rel.Tiller, rel.Continued = h, &h.Store, false
 		}
 	}
+}
+
+func (p *plan) usesHelm2(rel *plannedRelease) bool {
+	return slices.ContainsFunc(rel.legacy, func(o *object) bool { return cluster.UseOf(o, p.facts.Operators).HelmV2 })
+}
+
+// checkTillers blocks a release whose history may be with a Tiller that cannot be read. Whatever Helm v3 has under its
+// name may be a stale copy.
+func (p *plan) checkTillers(rel *plannedRelease) (ok bool) {
+	foundWithTiller := rel.history != nil && rel.Tiller != nil && rel.history.Store == *rel.Tiller
+	if rel.State != journal.Pending || !p.usesHelm2(rel) || foundWithTiller {
+		return true
+	}
+	for _, t := range p.facts.Tillers {
+		if t.Unreadable {
+			p.raiseAt(rel, ruleTillerUnread, "it runs on Helm v2, and %s", t.WhyUnreadable())
+			return false
+		}
+	}
+	return true
 }
 
 func (p *plan) checkHistory(rel *plannedRelease) {

@@ -73,6 +73,36 @@ func TestChooseHistory(t *testing.T) {
 	}
 }
 
+func TestATillerThatCannotBeReadBlocksItsReleases(t *testing.T) {
+	unread := rulestest.Raises("history-not-readable").Saying("--storage=sql, and its database is not connected")
+	for name, c := range map[string]struct {
+		helmVersion       string
+		helm3, fromTiller bool
+		want              rulestest.Want
+	}{
+		"no records":           {helmVersion: "v2", want: unread},
+		"an earlier copy":      {helmVersion: "v2", helm3: true, want: unread},
+		"with another Tiller":  {helmVersion: "v2", fromTiller: true},
+		"a release of Helm v3": {helmVersion: "v3", helm3: true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			p, rel := newPlan(t, namesWeb)
+			rel.legacy = objects(obj("legacy", "web", "spec: {helmVersion: "+c.helmVersion+"}"))
+			p.facts.Tillers = []cluster.Tiller{{Store: cluster.Store{Driver: cluster.SQL}, Deployment: obj("Deployment", "tiller"), Unreadable: true}}
+			p.helm2 = map[string][]*cluster.History{"shop-web": {{Store: tillerStore}}}
+			if c.fromTiller {
+				p.facts.V2 = []cluster.Release{{Name: "shop-web", Namespace: "shop", Store: tillerStore}}
+			}
+			if c.helm3 {
+				p.helm3 = map[string][]*cluster.History{"shop-web": {history(deployed)}}
+			}
+			p.chooseHistory(rel, nil)
+			p.checkTillers(rel)
+			c.want.Check(t, p.result.Findings)
+		})
+	}
+}
+
 func TestDependenciesComeFirst(t *testing.T) {
 	p := &plan{command: newCommand(), facts: &cluster.Facts{}}
 	p.checkout = viewOf(t, p.command, doc("HelmRelease", "a", "spec: {dependsOn: [{name: c}]}"), doc("HelmRelease", "b"),

@@ -26,7 +26,7 @@ var (
 		ID: "tiller-not-readable", Severity: report.Warning,
 		Title:  "A Tiller keeps its records in SQL or in memory",
 		Why:    "Its releases are missing from this report, and `migrate storage convert` cannot move them.",
-		Remedy: "List them with Helm v2's `helm list --tiller-namespace NAMESPACE`, and move them by other means before the hand-over.",
+		Remedy: cluster.HowToReadSQL + " Move releases that are in memory by other means before the hand-over.",
 	})
 	notSeen = rules.Declare(rules.Rule{
 		ID: "cluster-not-seen", Severity: report.Warning,
@@ -52,8 +52,7 @@ func (m *matcher) summarize() {
 	}
 	var unsupported []string
 	for _, t := range m.Tillers {
-		driver := t.Store.Driver
-		row := report.Tiller{Namespace: t.Store.Namespace, Storage: string(driver), Supported: driver.Readable(), Running: t.Running}
+		row := report.Tiller{Namespace: t.Store.Namespace, Storage: string(t.Store.Driver), Supported: !t.Unreadable, Running: t.Running}
 		for _, h := range m.V2 {
 			if h.Store == t.Store {
 				row.Releases++
@@ -61,8 +60,8 @@ func (m *matcher) summarize() {
 		}
 		s.Tillers = append(s.Tillers, row)
 		if !row.Supported {
-			unsupported = append(unsupported, t.Unsupported())
-			raise(tillerUnsupported, "%s", t.Unsupported())
+			unsupported = append(unsupported, t.WhyUnreadable())
+			raise(tillerUnsupported, "%s", t.WhyUnreadable())
 		}
 	}
 	for _, c := range m.Collisions {

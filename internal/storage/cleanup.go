@@ -105,6 +105,9 @@ func Cleanup(ctx context.Context, live *cluster.Live, opts CleanupOptions) (*Res
 	if r.Count(ToDelete)+len(r.Actions) > 0 && !opts.Write {
 		r.NextSteps = []string{"Run the command again with --write. It writes a backup first."}
 	}
+	if slices.ContainsFunc(c.jobs, func(j *job) bool { return j.Tiller.Driver == cluster.SQL }) {
+		r.NextSteps = append(r.NextSteps, "Tiller's database is only read. Once Tiller is gone, save it with `pg_dump` and drop it.")
+	}
 	return r, err
 }
 
@@ -166,7 +169,7 @@ func (c *cleaner) verify(ctx context.Context, j *job, h *history) error {
 		j.raise(ruleUnconverted, "Tiller has changed a revision's status since the conversion")
 	case len(uncopied) > 0 && !c.opts.DropHistory:
 		j.raise(ruleUncopied, "Helm v3 lacks revision %s", spans(uncopied))
-	case c.opts.KeepRecords:
+	case c.opts.KeepRecords || j.Tiller.Driver == cluster.SQL: // The backup could not put rows back.
 		j.State = Unchanged
 	default:
 		if err := c.writer.require(ctx, j, "delete", j.Tiller.Driver.Resource(), j.Tiller.Namespace); err != nil || j.blocked() {

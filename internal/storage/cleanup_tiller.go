@@ -90,7 +90,7 @@ func (c *cleaner) keeps(t cluster.Tiller, index []*cluster.History) bool {
 }
 
 func (c *cleaner) reasonToKeep(t cluster.Tiller, index []*cluster.History) string {
-	if !t.Store.Driver.Readable() {
+	if t.Unreadable {
 		return "keeps its records in " + string(t.Store.Driver) + ", where they cannot be checked"
 	}
 	if t.Sidecar {

@@ -7,6 +7,7 @@ import (
 	"io"
 	"math/rand/v2"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -189,6 +190,19 @@ func TestSQLIsReportedWithoutItsPassword(t *testing.T) {
 	r := f.convert()
 	expect(t, r, nil, rulestest.Raises("tiller-storage-unsupported"))
 	equal(t, false, strings.Contains(asJSON(t, r), "hunter2"))
+}
+
+func TestRecordsFromBeforeSQLAreNotTheHistory(t *testing.T) {
+	f := newFixture(t)
+	f.release("web", deployed)
+	f.CreateYAML(t, f.tiller, tillerDeployment("--storage=sql"))
+	expect(t, f.convert(), nil, rulestest.Raises("tiller-storage-unsupported"), rulestest.Raises("tiller-records-left-over"))
+	facts, err := cluster.Read(t.Context(), f.live, cluster.Options{})
+	f.must(err)
+	equal(t, false, slices.ContainsFunc(facts.V2, func(r cluster.Release) bool { return r.Store.Namespace == f.tiller }))
+
+	f.opts.Tiller.Driver = cluster.ConfigMaps
+	expect(t, f.convert(), list("web converted"))
 }
 
 func TestTillerWritesMeanwhile(t *testing.T) {

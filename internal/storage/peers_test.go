@@ -45,12 +45,12 @@ func run(tb testing.TB, s *kubetest.Server, name string, args ...string) []byte 
 }
 
 // startTiller returns a function that runs Helm v2 against a real Tiller.
-func startTiller(f *fixture, driver cluster.Driver) func(succeeds bool, args ...string) {
+func startTiller(f *fixture, driver cluster.Driver, flags ...string) func(succeeds bool, args ...string) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	f.must(err)
 	address := listener.Addr().String()
 	f.must(listener.Close())
-	cmd := program(f.t, f.Server, "tiller", "-listen", address, "-probe=false", "-storage", string(driver))
+	cmd := program(f.t, f.Server, "tiller", append(flags, "-listen", address, "-probe=false", "-storage", string(driver))...)
 	cmd.Env = append(cmd.Env, "TILLER_NAMESPACE="+f.tiller)
 	f.must(cmd.Start())
 	f.t.Cleanup(func() { _ = cmd.Wait() })

@@ -21,9 +21,14 @@ var (
 		ID: "tiller-storage-unsupported", Severity: report.Blocker,
 		Title: "A Tiller keeps its records in SQL or in memory",
 		Why:   "Its releases cannot be read from the cluster, so they are neither listed nor converted.",
-		Remedy: "For SQL, copy each row of the table releases into a ConfigMap that is named after the column key, has " +
-			"the label OWNER=TILLER, and holds the column body under the key release. Records in memory cannot be had; " +
-			"let Helm v3 install over the objects. --tiller-ns converts another Tiller's releases by themselves.",
+		Remedy: cluster.HowToReadSQL + " Records in memory cannot be had; let Helm v3 install over the objects. " +
+			"--tiller-ns converts another Tiller's releases by themselves.",
+	})
+	ruleLeftOver = rules.Declare(rules.Rule{
+		ID: "tiller-records-left-over", Severity: report.Warning,
+		Title:  "Records from before Tiller changed its storage are passed over",
+		Why:    "Tiller no longer reads them, so they may be years behind what runs.",
+		Remedy: "Delete them once you no longer want them. To convert them all the same, name their kind with --release-storage.",
 	})
 	ruleUnchecked = rules.Declare(rules.Rule{
 		ID: "storage-check-skipped", Severity: report.Warning,
@@ -66,6 +71,9 @@ func openTillerIndex(ctx context.Context, src cluster.Source, settings Settings)
 	if err != nil {
 		return nil, fmt.Errorf("--label is not a label selector: %w", err)
 	}
+	if err := c.findTillers(ctx); err != nil {
+		return nil, err
+	}
 	matches := map[*cluster.History]bool{}
 	c.all, err = c.index(ctx, func(h *cluster.History, r cluster.Record) {
 		matches[h] = matches[h] || selector.Matches(labels.Set(r.Labels))
@@ -74,9 +82,6 @@ func openTillerIndex(ctx context.Context, src cluster.Source, settings Settings)
 		return nil, fmt.Errorf("%w; grant it, or narrow the search with --tiller-ns and --release-storage", err)
 	}
 	if err != nil {
-		return nil, err
-	}
-	if err := c.findTillers(ctx); err != nil {
 		return nil, err
 	}
 	for _, h := range c.all {
@@ -99,16 +104,28 @@ func openTillerIndex(ctx context.Context, src cluster.Source, settings Settings)
 
 func (c *tillerIndex) index(ctx context.Context, see func(*cluster.History, cluster.Record)) ([]*cluster.History, error) {
 	var all []*cluster.History
-	for _, driver := range []cluster.Driver{cluster.ConfigMaps, cluster.Secrets} {
+	for _, driver := range cluster.TillerDrivers {
 		if store := (cluster.Store{Namespace: c.settings.Tiller.Namespace, Driver: driver}); c.searches(store) {
 			found, err := cluster.Index(ctx, c.src, store, cluster.OwnedByTiller, see)
 			if err != nil {
 				return nil, err
 			}
-			all = append(all, found...)
+			all = append(all, slices.DeleteFunc(found, c.passesOver)...)
 		}
 	}
 	return all, nil
+}
+
+// passesOver reports a history in a store that its Tiller has moved from, unless the user asks for that kind of store.
+func (c *tillerIndex) passesOver(h *cluster.History) bool {
+	if c.settings.Tiller.Driver != "" || !c.controllers.LeftOver(h.Store) {
+		return false
+	}
+	f := ruleLeftOver.At("", 0, "the Tiller of %s no longer uses %s", h.Store.Namespace, h.Store)
+	if !slices.Contains(c.findings, f) {
+		c.findings = append(c.findings, f)
+	}
+	return true
 }
 
 func (c *tillerIndex) searches(store cluster.Store) bool {
@@ -130,8 +147,8 @@ func (c *tillerIndex) findTillers(ctx context.Context) error {
 		c.findings = append(c.findings, ruleUnchecked.At("", 0, "a Tiller with records in SQL or memory would go unnoticed: %v", c.unseen))
 	}
 	for _, t := range c.controllers.Tillers {
-		if !t.Store.Driver.Readable() && c.searches(t.Store) {
-			c.findings = append(c.findings, ruleUnsupported.At("", 0, "%s", t.Unsupported()))
+		if t.Unreadable && c.searches(t.Store) {
+			c.findings = append(c.findings, ruleUnsupported.At("", 0, "%s", t.WhyUnreadable()))
 		}
 	}
 	return nil
