@@ -15,6 +15,7 @@ import (
 	"fluxmigrate/inspect"
 	"fluxmigrate/internal/config"
 	"fluxmigrate/internal/fluxapi"
+	"fluxmigrate/internal/images"
 	"fluxmigrate/internal/inventory"
 	"fluxmigrate/internal/manifest"
 	"fluxmigrate/internal/parallel"
@@ -105,17 +106,35 @@ type stages struct {
 	sync     fluxsync.Result
 }
 
+// readCatalog returns the tags of --tags, or nil.
+func readCatalog(name string) (images.Catalog, error) {
+	if name == "" {
+		return nil, nil
+	}
+	raw, err := tree.ReadFile(name)
+	if err != nil {
+		return nil, fmt.Errorf("--tags: %w", err)
+	}
+	return images.ParseCatalog(manifest.Parse(name, raw))
+}
+
+// runStages gets what the options name outside the repository, and hands it to the stages.
 func runStages(repo *inventory.Repository, target fluxapi.Target) (*stages, error) {
+	catalog, err := readCatalog(repo.Config.TagsFile)
+	if err != nil {
+		return nil, err
+	}
+	var registries imageauto.Registries
+	if repo.Config.CheckRegistry {
+		registries = images.Registries{}
+	}
 	library, err := render.FetchCharts(repo, func() []*inventory.Object { return releases.Selected(repo) })
 	if err != nil {
 		return nil, err
 	}
 	s := &stages{repo: repo, target: target}
 	s.releases = releases.Plan(repo, target, render.NewRenderer(repo, library))
-	s.images, err = imageauto.Plan(repo, target, s.releases.Changes, s.releases.Selected).CheckTags(context.Background())
-	if err != nil {
-		return nil, err
-	}
+	s.images = imageauto.Plan(repo, target, s.releases.Changes, s.releases.Selected).CheckTags(context.Background(), catalog, registries)
 	s.sync = fluxsync.Plan(repo, target, s.images.Changes)
 	return s, nil
 }

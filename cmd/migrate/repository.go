@@ -73,6 +73,9 @@ func isStream(args []string) bool { return slices.Contains(args, "-") }
 // settle completes the configuration once the flags are parsed.
 func (r *repositoryFlags) settle() error {
 	r.config.SetSyncPaths(r.syncPaths)
+	if _, err := r.config.Over(config.Config{}); err != nil { // A wrong flag need not wait for the repository to be read.
+		return err
+	}
 	if !r.fetchCharts {
 		return nil
 	}

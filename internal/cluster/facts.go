@@ -9,6 +9,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"fluxmigrate/internal/fluxapi"
 )
 
 // Facts is what a cluster holds. An empty list means "none" only if no Gap concerns it.
@@ -86,7 +88,7 @@ func Read(ctx context.Context, src Source, opts Options) (*Facts, error) {
 	for _, legacy := range r.Legacy {
 		r.fallback = append(r.fallback, UseOf(legacy, nil).Namespace)
 	}
-	r.objects(ctx, TopicHelmReleases, schema.GroupKind{Group: "helm.toolkit.fluxcd.io", Kind: "HelmRelease"}, &r.HelmReleases)
+	r.objects(ctx, TopicHelmReleases, schema.GroupKind{Group: fluxapi.HelmGroup, Kind: fluxapi.HelmRelease}, &r.HelmReleases)
 	r.V2 = r.releases(ctx, TopicV2, OwnedByTiller)
 	r.V3 = r.releases(ctx, TopicV3, OwnedByHelm)
 	if r.err != nil {

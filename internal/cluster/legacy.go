@@ -6,14 +6,17 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"fluxmigrate/internal/fluxapi"
 )
 
 // LegacyKinds are the three generations of the Helm Operator's resource, oldest first.
-var LegacyKinds = []schema.GroupKind{
-	{Group: "helm.integrations.flux.weave.works", Kind: "FluxHelmRelease"},
-	{Group: "flux.weave.works", Kind: "HelmRelease"},
-	{Group: "helm.fluxcd.io", Kind: "HelmRelease"},
-}
+var LegacyKinds = func() (kinds []schema.GroupKind) {
+	for _, api := range fluxapi.LegacyAPIs {
+		kinds = append(kinds, schema.GroupKind{Group: api.Group, Kind: api.Kind})
+	}
+	return slices.Compact(kinds)
+}()
 
 // Use says which Helm release a legacy object stands for.
 type Use struct {

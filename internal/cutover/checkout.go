@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
-	"strings"
 
 	"fluxmigrate/internal/config"
 	"fluxmigrate/internal/fluxapi"
@@ -46,7 +45,7 @@ func (c *command) view(t *tree.Tree) (*view, error) {
 		if !slices.Contains(o.Clusters, repo.Clusters[0]) {
 			continue
 		}
-		if other := v.byRef[refIn(o)]; other != nil && strings.HasSuffix(o.ID.Group(), ".toolkit.fluxcd.io") {
+		if other := v.byRef[refIn(o)]; other != nil && fluxapi.IsFluxV2Group(o.ID.Group()) {
 			file, line := o.Position()
 			otherFile, otherLine := other.Position()
 			return nil, fmt.Errorf("%s:%d and %s:%d both define %s for this cluster; remove one, or narrow --sync-path",

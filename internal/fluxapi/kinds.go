@@ -2,7 +2,11 @@
 // Flux v2 serves and does. It decides nothing, so the converter and the proof can both rely on it.
 package fluxapi
 
-import "fluxmigrate/internal/manifest"
+import (
+	"strings"
+
+	"fluxmigrate/internal/manifest"
+)
 
 // The groups of Flux v2.
 const (
@@ -68,6 +72,9 @@ func IsLegacyGroup(group string) bool {
 	}
 	return false
 }
+
+// IsFluxV2Group reports whether an API group is one of Flux v2's.
+func IsFluxV2Group(group string) bool { return strings.HasSuffix(group, ".toolkit.fluxcd.io") }
 
 // IsRelease reports whether an object is a Flux v2 HelmRelease.
 func IsRelease(id manifest.ID) bool { return id.Kind == HelmRelease && id.Group() == HelmGroup }

@@ -71,8 +71,11 @@ func asUser(ctx context.Context) []remote.Option {
 	return []remote.Option{remote.WithContext(ctx), remote.WithAuthFromKeychain(authn.DefaultKeychain)}
 }
 
-// ListTags asks an image's registry for its tags, with the user's Docker credentials.
-func ListTags(ctx context.Context, image string) ([]string, error) {
+// Registries asks container registries, with the user's Docker credentials.
+type Registries struct{}
+
+// ListTags asks an image's registry for its tags.
+func (Registries) ListTags(ctx context.Context, image string) ([]string, error) {
 	repository, err := name.NewRepository(image)
 	if err != nil {
 		return nil, err
@@ -83,7 +86,7 @@ func ListTags(ctx context.Context, image string) ([]string, error) {
 }
 
 // BuildTime asks the registry when a tag was built. It is zero if that cannot be told.
-func BuildTime(ctx context.Context, image, tag string) time.Time {
+func (Registries) BuildTime(ctx context.Context, image, tag string) time.Time {
 	ref, err := name.NewTag(image + ":" + tag)
 	if err != nil {
 		return time.Time{}

@@ -99,7 +99,7 @@ func (g *Graph) split(u *layerBuilder) (shards []*shard, untouched []*member) {
 }
 
 func isFlux(id manifest.ID) bool {
-	return fluxapi.IsLegacy(id) || strings.HasSuffix(id.Group(), ".toolkit.fluxcd.io")
+	return fluxapi.IsLegacy(id) || fluxapi.IsFluxV2Group(id.Group())
 }
 
 func (g *Graph) members(u *layerBuilder) []*member {

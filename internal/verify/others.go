@@ -110,7 +110,7 @@ func (c *comparison) goneAndNew() []Difference {
 	}
 	n.subject = nil
 	for _, o := range c.added {
-		if !c.byHand && (isAnyRelease(o) || !strings.HasSuffix(o.ID.Group(), ".toolkit.fluxcd.io")) {
+		if !c.byHand && (isAnyRelease(o) || !fluxapi.IsFluxV2Group(o.ID.Group())) {
 			d := n.add(OtherObjects, o, nil, "%s is new", describe(o))
 			d.Change, d.Overlay = Added, counterpart(c.before, o.Overlay)
 		}

@@ -167,7 +167,7 @@ func undefinedGroups(p *syncPath, all []*syncPath) []string {
 	var groups []string
 	for _, o := range p.objects {
 		group := o.ID.Group()
-		if !isBuiltIn(group) && !defined[group] && !fluxapi.IsLegacyGroup(group) && !strings.HasSuffix(group, ".toolkit.fluxcd.io") {
+		if !isBuiltIn(group) && !defined[group] && !fluxapi.IsLegacyGroup(group) && !fluxapi.IsFluxV2Group(group) {
 			groups = append(groups, group)
 		}
 	}

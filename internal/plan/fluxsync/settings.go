@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"fluxmigrate/internal/config"
+	"fluxmigrate/internal/fluxapi"
 	"fluxmigrate/internal/inventory"
 	"fluxmigrate/internal/plan/edit"
 	"fluxmigrate/internal/plan/releases"
@@ -207,7 +208,7 @@ func (s *clusterSync) checkLostFlags() {
 		lost(remedy, "--k8s-allow-namespace: fluxd kept to %s, and Flux v2 may change the whole cluster", rules.List(allowed))
 		for _, o := range objectsIn(s.paths) {
 			outside := o.ID.Namespace != "" && !slices.Contains(allowed, o.ID.Namespace)
-			if file, line := o.Position(); outside && !strings.HasSuffix(o.ID.Group(), ".toolkit.fluxcd.io") {
+			if file, line := o.Position(); outside && !fluxapi.IsFluxV2Group(o.ID.Group()) {
 				s.add(settingLost.At(file, line, "fluxd passed over %s %s, and Flux v2 will apply it", o.ID.Kind, o.ID)).Remedy = remedy
 			}
 		}

@@ -3,7 +3,7 @@
 //
 // A marker is the comment with which Flux v2 updates a field. The stage finds the automated images (automation.go) and
 // the field that gives each its tag (tagfields.go), marks those fields (markers.go), and gives every cluster the image
-// objects that its markers name (objects.go). Plan reads no disk and no network; Result.CheckTags does.
+// objects that its markers name (objects.go).
 package imageauto
 
 import (

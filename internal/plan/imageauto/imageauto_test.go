@@ -1,13 +1,12 @@
 package imageauto
 
 import (
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
 	"fluxmigrate/internal/config"
 	"fluxmigrate/internal/fluxapi"
+	"fluxmigrate/internal/images"
 	"fluxmigrate/internal/inventory"
 	"fluxmigrate/internal/rules/rulestest"
 	"fluxmigrate/internal/tree"
@@ -62,18 +61,8 @@ func TestAnImageIsMarkedOnceAndOnlyOnRequest(t *testing.T) {
 	}
 }
 
-func TestOnlyCheckTagsReadsTheFileOfTags(t *testing.T) {
-	file := filepath.Join(t.TempDir(), "tags")
-	result := plan(read(t, config.Config{Images: true, TagsFile: file}, workload))
-	if _, err := result.CheckTags(t.Context()); err == nil {
-		t.Error("a missing file is no error")
-	}
-	if err := os.WriteFile(file, []byte("shop/web:1.2.0\nshop/web:2.0.0\n"), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	checked, err := result.CheckTags(t.Context())
-	if err != nil {
-		t.Fatal(err)
-	}
+func TestAPolicyIsTriedOnTheCatalog(t *testing.T) {
+	result := plan(read(t, config.Config{Images: true}, workload))
+	checked := result.CheckTags(t.Context(), images.Catalog{images.FullName("shop/web"): {"1.2.0", "2.0.0"}}, nil)
 	rulestest.Raises("image-policy-picks").Saying("from 1.0.0 to 1.2.0").Check(t, checked.Findings)
 }

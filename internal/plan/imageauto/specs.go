@@ -138,7 +138,8 @@ func (s *objectSet) reportAccess(a *automatedImage, built manifest.ID) {
 			built, built.Namespace, dockerConfigSecret)
 	}
 	if isInsecure(a) {
-		s.raise(a.object, imageLogin, "Plain HTTP needs Flux 2.2 or later. For a private CA, give the ImageRepository a certSecretRef.",
+		s.raise(a.object, imageLogin, "Plain HTTP needs Flux "+fluxapi.InsecureRegistries.Since()+" or later. "+
+			"For a private CA, give the ImageRepository a certSecretRef.",
 			"fluxd did not check the certificate of %s; ImageRepository %s does", host, built)
 	}
 }

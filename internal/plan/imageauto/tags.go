@@ -2,15 +2,13 @@ package imageauto
 
 import (
 	"context"
-	"fmt"
 	"slices"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"fluxmigrate/internal/images"
-	"fluxmigrate/internal/manifest"
 	"fluxmigrate/internal/rules"
-	"fluxmigrate/internal/tree"
 	"fluxmigrate/report"
 )
 
@@ -35,33 +33,28 @@ var (
 	})
 )
 
-// readCatalog returns the tags of --tags, or nil.
-func readCatalog(name string) (images.Catalog, error) {
-	if name == "" {
-		return nil, nil
-	}
-	raw, err := tree.ReadFile(name)
-	if err != nil {
-		return nil, fmt.Errorf("--tags: %w", err)
-	}
-	return images.ParseCatalog(manifest.Parse(name, raw))
+// Registries answer for the images of --check-registry.
+type Registries interface {
+	ListTags(ctx context.Context, image string) ([]string, error)
+	// BuildTime is zero if it cannot be told.
+	BuildTime(ctx context.Context, image, tag string) time.Time
 }
 
 // tagList is an image's tags, or why its registry did not list them.
 type tagList struct {
 	tags []string
 	err  error
+	// from is nil if the tags are the catalog's.
+	from Registries
 }
 
-// CheckTags returns the result with findings on which tag each policy would pick. It reads the file of --tags, and with
-// --check-registry it asks the registries of the other images. It fails only if that file cannot be read.
-func (r Result) CheckTags(ctx context.Context) (Result, error) {
-	s := *r.automation
-	online := s.repo.Config.CheckRegistry
-	catalog, err := readCatalog(s.repo.Config.TagsFile)
-	if err != nil || (catalog == nil && !online) {
-		return r, err
+// CheckTags returns the result with findings on which tag each policy would pick. An image's tags come from the catalog,
+// else from the registries. Either may be nil.
+func (r Result) CheckTags(ctx context.Context, catalog images.Catalog, registries Registries) Result {
+	if catalog == nil && registries == nil {
+		return r
 	}
+	s := *r.automation
 	found := slices.DeleteFunc(slices.Clone(s.found), s.unselected)
 	lists := map[string]*tagList{}
 	var group errgroup.Group
@@ -73,23 +66,23 @@ func (r Result) CheckTags(ctx context.Context) (Result, error) {
 		}
 		t := &tagList{tags: catalog[name]}
 		lists[name] = t
-		if t.tags == nil && online {
+		if t.tags == nil && registries != nil {
+			t.from = registries
 			group.Go(func() error {
-				t.tags, t.err = images.ListTags(ctx, a.Name)
+				t.tags, t.err = registries.ListTags(ctx, a.Name)
 				return nil
 			})
 		}
 	}
 	_ = group.Wait() // Each list keeps its own error.
 	for _, a := range found {
-		name := images.FullName(a.Name)
-		s.reportPick(ctx, a, lists[name], online && catalog[name] == nil)
+		s.reportPick(ctx, a, lists[images.FullName(a.Name)])
 	}
 	r.Findings = s.findings
-	return r, nil
+	return r
 }
 
-func (s *automation) reportPick(ctx context.Context, a *automatedImage, t *tagList, online bool) {
+func (s *automation) reportPick(ctx context.Context, a *automatedImage, t *tagList) {
 	switch picked := a.Policy.Pick(t.tags...); {
 	case t.err != nil:
 		s.raise(a.object, imageNoTags, "", "%s: %s", a.subject(), rules.Redact(t.err.Error()))
@@ -101,14 +94,14 @@ func (s *automation) reportPick(ctx context.Context, a *automatedImage, t *tagLi
 		s.raise(a.object, imagePick, "", "%s stays at %s", a.subject(), a.Tag)
 	case a.Policy.Pick(picked, a.Tag) == a.Tag:
 		s.raise(a.object, imageStepsBack, "", "%s would go back from %s, which is not among its tags, to %s", a.subject(), a.Tag, picked)
-	case online && a.Verdict == images.Reordered && builtBefore(ctx, a.Name, picked, a.Tag):
+	case t.from != nil && a.Verdict == images.Reordered && t.builtBefore(ctx, a.Name, picked, a.Tag):
 		s.raise(a.object, imageStepsBack, "", "%s would go from %s to %s, which was built earlier", a.subject(), a.Tag, picked)
 	default:
 		s.raise(a.object, imagePick, "", "%s would go from %s to %s", a.subject(), a.Tag, picked)
 	}
 }
 
-func builtBefore(ctx context.Context, image, tag, other string) bool {
-	built := images.BuildTime(ctx, image, tag)
-	return !built.IsZero() && built.Before(images.BuildTime(ctx, image, other))
+func (t *tagList) builtBefore(ctx context.Context, image, tag, other string) bool {
+	built := t.from.BuildTime(ctx, image, tag)
+	return !built.IsZero() && built.Before(t.from.BuildTime(ctx, image, other))
 }

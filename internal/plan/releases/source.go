@@ -29,8 +29,9 @@ var (
 	})
 )
 
-// sourceKind is all that differs between the kinds of source that a chart can come from. To add one, write it in a
-// file source_KIND.go and list it in sourceKinds. Its values must be comparable, as they are part of a sourceKey.
+// sourceKind is all that differs between the kinds of source that a chart can come from. A new one is a file
+// source_KIND.go and an entry in sourceKinds; CONTRIBUTING.md says what other packages need of it.
+// Its values must be comparable, as they are part of a sourceKey.
 type sourceKind interface {
 	// objectKind is the kind of the Flux v2 object.
 	objectKind() string
