@@ -29,8 +29,9 @@ import (
 )
 
 var chartFiles = map[string]string{
-	"Chart.yaml":  "apiVersion: v1\nname: app\nversion: 1.0.0\n",
-	"values.yaml": "greeting: hello\nport: 80\nextra: true\n",
+	"Chart.yaml":         "apiVersion: v1\nname: app\nversion: 1.0.0\n",
+	"values.yaml":        "greeting: hello\nport: 80\nextra: true\n",
+	"values.schema.json": `{"properties": {"extra": {"type": "boolean"}}}`,
 	"templates/config.yaml": `apiVersion: v1
 kind: ConfigMap
 metadata:

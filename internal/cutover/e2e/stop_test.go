@@ -83,6 +83,10 @@ func TestStops(t *testing.T) {
 		refused(w, web, "it deletes Service shop-web")
 		w.cutover(0, "plan --select shop/web --allow shop/web", "shop/web deletes Service shop-web")
 	})
+	check("values that fail the schema", func(w *world) {
+		defer w.edit(web.file(), "hook: true", "extra: "+password)()
+		refused(w, web, "it fails on the chart's schema: /extra has the type string, not boolean")
+	})
 	check("a dependency that stays with the operator", func(w *world) {
 		defer w.edit(web.file(), "  releaseName:", "  dependsOn: [{name: cart}]\n  releaseName:")()
 		refused(w, web, "it depends on HelmRelease shop/cart, which is neither in the cluster nor in this run")
