@@ -14,6 +14,10 @@ const (
 	maxOutput    = 16 << 20
 	maxDocuments = 2_000
 	maxValues    = 300_000
+	// Kustomize compares each key of a mapping with every other, so n keys count as n*n/keyPairs more values.
+	keyPairs = 100
+	// A document with fewer lines and commas than manyKeys has no mapping for which that matters.
+	manyKeys = 2_000
 )
 
 // isExcessive reports whether an answer would cost the parent too much to read. Where the size of the text does not
@@ -43,7 +47,8 @@ func isExcessive(a answer) bool {
 	for _, text := range documents {
 		var data any
 		mayHaveAliases := strings.Contains(text, "&") && strings.Contains(text, "*")
-		if (size > maxValues || mayHaveAliases) && yaml.Unmarshal([]byte(text), &data) == nil {
+		mayBeWide := strings.Count(text, "\n")+strings.Count(text, ",") >= manyKeys
+		if (size > maxValues || mayHaveAliases || mayBeWide) && yaml.Unmarshal([]byte(text), &data) == nil {
 			read.add(data)
 		}
 	}
@@ -63,6 +68,7 @@ func (t *tally) add(value any) {
 			t.add(item)
 		}
 	case map[string]any:
+		t.values += len(v) * len(v) / keyPairs
 		for key, item := range v {
 			t.bytes += len(key)
 			t.add(item)

@@ -52,8 +52,6 @@ func reason(t *testing.T, r *Runner, j Job) string {
 }
 
 func TestLimits(t *testing.T) {
-	selfExpanding := jobOf("c", "{{ tpl .Values.a . }}")
-	selfExpanding.Values = values{"a": "hunter2 {{ tpl .Values.a . }}"}
 	for name, c := range map[string]struct {
 		job  Job
 		want error
@@ -61,19 +59,35 @@ func TestLimits(t *testing.T) {
 		"doubling":       {jobOf("c", `{{ $s := "x" }}{{ range until 40 }}{{ $s = print $s $s }}{{ end }}`), errMemory},
 		"one allocation": {jobOf("c", `{{ repeat 3000000000 "x" | len }}`), errMemory},
 		"cycle":          {jobOf("c", `{{ $d := dict }}{{ $_ := set $d "self" $d }}{{ $d }}`), errStack},
-		"tpl":            {selfExpanding, nil},
+		"keys":           {jobOf("c", "{{ range until 6000 }}k{{ . }}: 1\n{{ end }}"), errOutput},
 		"bytes":          {jobOf("c", `{{ repeat 17000000 "x" }}`), errOutput},
 		"documents":      {jobOf("c", `{{ repeat 2001 "---\na: b\n" }}`), errOutput},
 		"values":         {jobOf("c", `a: [{{ repeat 300000 "1," }}]`), errOutput},
 		"aliases":        {jobOf("c", `{a: &a {{ repeat 100000 "x" }}, b: [{{ repeat 200 "*a," }}]}`), errOutput},
 	} {
 		var r Runner
-		got := reason(t, &r, c.job)
-		if got == "" || strings.Contains(got, "hunter2") || (c.want != nil && got != c.want.Error()) {
+		if got := reason(t, &r, c.job); got != c.want.Error() {
 			t.Errorf("%s: got %q, want %v", name, got, c.want)
 		}
 		if got := reason(t, &r, jobOf("next", "a: b")); got != "" {
 			t.Errorf("after %s, an honest chart was given up: %s", name, got)
+		}
+	}
+}
+
+// Which limit each passes first depends on the machine.
+func TestValuesAndSchemasAreLimitedToo(t *testing.T) {
+	selfExpanding := jobOf("c", "{{ tpl .Values.a . }}")
+	selfExpanding.Values = values{"a": "hunter2 {{ tpl .Values.a . }}"}
+	definitions := `"40": true`
+	for i := range 40 {
+		definitions += fmt.Sprintf(`, "%d": {"allOf": [{"$ref": "#/$defs/%d"}, {"$ref": "#/$defs/%[2]d"}]}`, i, i+1)
+	}
+	doubling := jobOf("c", "")
+	doubling.CheckSchema, doubling.Chart.Schema = true, []byte(`{"$ref": "#/$defs/0", "$defs": {`+definitions+`}}`)
+	for _, j := range []Job{selfExpanding, doubling} {
+		if got := reason(t, &Runner{speedUp: 20}, j); got == "" || strings.Contains(got, "hunter2") {
+			t.Errorf("got %q", got)
 		}
 	}
 }
