@@ -111,11 +111,17 @@ func (t *Tree) IsFile(name string) bool { return t.files[name] != nil }
 // IsDir reports whether a path is a folder.
 func (t *Tree) IsDir(name string) bool { return t.dirs[name] }
 
-// Exists reports whether a path is taken.
-func (t *Tree) Exists(name string) bool {
+// IsLink reports whether a path is a symbolic link.
+func (t *Tree) IsLink(name string) bool {
 	_, link := t.links[name]
-	return link || t.IsFile(name) || t.IsDir(name)
+	return link
 }
+
+// Exists reports whether a path is taken.
+func (t *Tree) Exists(name string) bool { return t.IsLink(name) || t.IsFile(name) || t.IsDir(name) }
+
+// Nested returns the folders that hold another Git repository.
+func (t *Tree) Nested() []string { return slices.Clone(t.nested) }
 
 // IsNested reports whether a path belongs to another Git repository, such as a submodule.
 func (t *Tree) IsNested(name string) bool {
