@@ -35,6 +35,8 @@ type audit struct {
 type verdict struct {
 	report.Verification
 	status report.Status
+	// revisionBreaks is true if the release cannot follow commits, and so is right not to.
+	revisionBreaks bool
 }
 
 // Run compares two states of a repository. after comes from before.Later. plan is the converter's report, or nil for a
@@ -75,7 +77,7 @@ func (a *audit) selects(o *inventory.Object) bool {
 
 func (a *audit) verdict(release *inventory.Object) *verdict {
 	if a.verdicts[release] == nil {
-		a.verdicts[release] = &verdict{report.Verification{Same: true, Detail: "it has no Flux v2 release"}, report.Ready}
+		a.verdicts[release] = &verdict{Verification: report.Verification{Same: true, Detail: "it has no Flux v2 release"}, status: report.Ready}
 	}
 	return a.verdicts[release]
 }
@@ -102,7 +104,7 @@ func (a *audit) add(release *inventory.Object, f report.Finding) {
 func (a *audit) rendered(o render.Outcome) {
 	v := a.verdict(o.Release)
 	v.Rendered, v.Detail, v.Unknown = o.Rendered, o.Detail, o.Unknown
-	v.Same = v.Same && !o.Changes
+	v.Same, v.revisionBreaks = v.Same && !o.Changes, o.RevisionBreaks
 	a.add(o.Release, o.Note())
 	for _, f := range o.Findings {
 		a.add(o.Release, f)
@@ -127,6 +129,9 @@ func (a *audit) difference(d verify.Difference) {
 	if d.Minor || (d.Aspect.IsDefault() && strings.EqualFold(a.before.Config.Defaults, config.FluxDefaults)) {
 		rule = ruleAccepted
 	}
+	if v := a.verdicts[d.Release]; v != nil && v.revisionBreaks && d.Aspect == verify.FollowsCommits {
+		rule = releases.FollowsVersions
+	}
 	if d.Latent {
 		rule = ruleLatent
 	}
@@ -147,7 +152,7 @@ func (a *audit) repeat(wanted func(report.Finding) bool) {
 func (a *audit) unconverted(stayed []*inventory.Object) {
 	reasons := map[string][]string{}
 	if a.plan != nil {
-		a.repeat(func(f report.Finding) bool { return releases.NotEquivalent.Raised(f) || render.Differs.Raised(f) })
+		a.repeat(func(f report.Finding) bool { return releases.NotEquivalent.Raised(f) || render.IsBlocker(f) })
 		for _, f := range a.plan.Findings {
 			if f.Severity == report.Blocker && !slices.Contains(reasons[f.Release], f.Rule) {
 				reasons[f.Release] = append(reasons[f.Release], f.Rule)

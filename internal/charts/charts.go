@@ -5,12 +5,13 @@
 package charts
 
 import (
-	"path"
+	"bytes"
 	"slices"
 	"sync"
 
 	"helm.sh/helm/v3/pkg/chart"
 
+	"fluxmigrate/internal/fluxmodel/packing"
 	"fluxmigrate/internal/parallel"
 	"fluxmigrate/internal/tree"
 )
@@ -21,6 +22,8 @@ type Ref struct {
 	Kind, URL string
 	// Name is an entry of a Helm repository, or a path from the root of a Git repository.
 	Name, Version string
+	// Packer is who makes the chart of that source.
+	Packer packing.Packer
 }
 
 // Chart is a chart with its subcharts. It is shared, and must not be changed.
@@ -28,30 +31,36 @@ type Chart struct {
 	*chart.Chart
 	// Origin says where it was found, as the end of a sentence that begins "rendered".
 	Origin string
-	// Missing names the dependencies that were not found.
+	// Missing names the dependencies and files that were not found.
 	Missing []string
+	// Unfetched holds the bare names of the dependencies among those.
+	Unfetched []string
+	// Committed is the chart's folder before any subchart was fetched or deleted. It is nil for an archive.
+	Committed *chart.Chart
 
-	// dir is the chart's folder in a Git repository, and checkout is that repository if it is the one being migrated.
-	dir      string
-	checkout *Checkout
+	// view is nil unless the chart is from Git.
+	view *view
+	// files are those in the folders of the chart and of its dependencies, whether or not the packer gets them.
+	files []gitFile
 }
 
 // Equal reports whether two charts and their subcharts have the same files.
 func (c *Chart) Equal(other *Chart) bool { return sameChart(c.Chart, other.Chart) }
 
 func sameChart(a, b *chart.Chart) bool {
-	sameFile := func(a, b *chart.File) bool { return a.Name == b.Name && slices.Equal(a.Data, b.Data) }
 	return a == b || (slices.EqualFunc(a.Raw, b.Raw, sameFile) && slices.EqualFunc(a.Dependencies(), b.Dependencies(), sameChart))
 }
 
+func sameFile(a, b *chart.File) bool { return a.Name == b.Name && bytes.Equal(a.Data, b.Data) }
+
 // File returns a values file. Its path counts from the root of the Git repository, or of a packaged chart.
 func (c *Chart) File(name string) (text string, found bool) {
-	if c.checkout != nil {
-		raw, err := c.checkout.folders.read(c.checkout.inTree(name))
-		return string(raw), err == nil
+	if c.view != nil {
+		raw, err := c.view.read(c.view.InTree(name))
+		return string(raw), err == nil && c.Omits(name) == nil
 	}
 	for _, f := range c.Raw {
-		if path.Join(c.dir, f.Name) == name {
+		if f.Name == name {
 			return string(f.Data), true
 		}
 	}
@@ -70,13 +79,6 @@ type Checkout struct {
 // Git URL may be that of the tree's repository.
 func NewCheckout(t *tree.Tree, prefix string, isOwn func(url string) bool) *Checkout {
 	return &Checkout{folders: newFolders(t), prefix: prefix, isOwn: isOwn}
-}
-
-func (c *Checkout) inTree(name string) string {
-	if tree.Within(name, c.prefix) {
-		return tree.Rel(c.prefix, name)
-	}
-	return name
 }
 
 // Library holds the charts from outside the checkout. The zero value is empty. Its methods may be called concurrently.
@@ -110,7 +112,7 @@ func (l *Library) Download(in *Checkout, refs ...Ref) {
 	})
 }
 
-// Find returns a chart, without using the network.
+// Find returns a chart, without using the network. The error is a *packing.Failure if source-controller builds none.
 func (l *Library) Find(in *Checkout, ref Ref) (*Chart, error) {
 	return in.found.get(ref, func() (*Chart, error) { return search{l, l.downloads.fetched}.find(in, ref) })
 }

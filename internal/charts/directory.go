@@ -10,9 +10,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/Masterminds/semver/v3"
 	"helm.sh/helm/v3/pkg/chart"
 
+	"fluxmigrate/internal/fluxmodel/packing"
 	"fluxmigrate/internal/manifest"
 	"fluxmigrate/internal/tree"
 )
@@ -60,8 +60,8 @@ func openDirectory(dir string) (*directory, error) {
 }
 
 // find returns the archive or folder of a chart, or "".
-func (d *directory) find(name, version string) string {
-	if best, ok := PickVersion(slices.Collect(maps.Keys(d.charts[name])), version); ok {
+func (d *directory) find(name, version string, ranges packing.Ranges) string {
+	if best, ok := ranges.Pick(slices.Collect(maps.Keys(d.charts[name])), version); ok {
 		return d.charts[name][best]
 	}
 	return ""
@@ -92,29 +92,4 @@ func (d *directory) archive(file string) (*chart.Chart, error) {
 		}
 		return loadArchive(file, raw)
 	})
-}
-
-// PickVersion chooses as both controllers do: the exact text first, then the highest version in the range.
-// Helm's IndexFile.Get is no substitute: unlike source-controller, it refuses an exact text that is no valid range.
-func PickVersion(versions []string, wanted string) (string, bool) {
-	if slices.Contains(versions, wanted) {
-		return wanted, true
-	}
-	if wanted == "" {
-		wanted = "*"
-	}
-	allowed, err := semver.NewConstraint(wanted)
-	if err != nil {
-		return "", false
-	}
-	var best *semver.Version
-	for _, text := range slices.Sorted(slices.Values(versions)) {
-		if v, err := semver.NewVersion(text); err == nil && allowed.Check(v) && (best == nil || v.GreaterThan(best)) {
-			best = v
-		}
-	}
-	if best == nil {
-		return "", false
-	}
-	return best.Original(), true
 }

@@ -18,6 +18,7 @@ import (
 	"go.yaml.in/yaml/v3"
 	"helm.sh/helm/v3/pkg/chart"
 
+	"fluxmigrate/internal/fluxmodel/packing"
 	"fluxmigrate/internal/rules"
 )
 
@@ -53,7 +54,10 @@ var sha256Hex = regexp.MustCompile(`^[0-9a-f]{64}$`)
 func digestOf(raw []byte) string { return fmt.Sprintf("%x", sha256.Sum256(raw)) }
 
 // download names a chart of a Helm repository.
-type download struct{ repository, name, version string }
+type download struct {
+	repository, name, version string
+	ranges                    packing.Ranges
+}
 
 // baseURL ends in a slash. It keeps the query, which often holds a token, as Helm sends that with every request.
 func baseURL(repository string) string {
@@ -62,38 +66,41 @@ func baseURL(repository string) string {
 }
 
 // fetched returns what fetch returned, and never uses the network.
-func (d *downloads) fetched(repository, name, version string) (*chart.Chart, error) {
-	repository = baseURL(repository)
-	if !d.charts.has(download{repository, name, version}) {
-		return nil, fmt.Errorf("%s %s was not fetched from %s", name, version, rules.RedactURL(repository))
+func (d *downloads) fetched(wanted download) (*chart.Chart, error) {
+	wanted.repository = baseURL(wanted.repository)
+	if !d.charts.has(wanted) {
+		return nil, fmt.Errorf("%s %s was not fetched from %s", wanted.name, wanted.version, rules.RedactURL(wanted.repository))
 	}
-	return d.fetch(repository, name, version)
+	return d.fetch(wanted)
 }
 
-func (d *downloads) fetch(repository, name, version string) (*chart.Chart, error) {
-	repository = baseURL(repository)
-	return d.charts.get(download{repository, name, version}, func() (*chart.Chart, error) {
-		raw, err := d.archive(repository, name, version)
+func (d *downloads) fetch(wanted download) (*chart.Chart, error) {
+	wanted.repository = baseURL(wanted.repository)
+	return d.charts.get(wanted, func() (*chart.Chart, error) {
+		name := wanted.name + " " + wanted.version
+		raw, err := d.archive(wanted)
 		if err != nil {
-			return nil, fmt.Errorf("%s %s was not fetched from %s: %w", name, version, rules.RedactURL(repository), err)
+			return nil, fmt.Errorf("%s was not fetched from %s: %w", name, rules.RedactURL(wanted.repository), err)
 		}
-		return loadArchive(name+" "+version, raw)
+		return loadArchive(name, raw)
 	})
 }
 
-func (d *downloads) archive(repository, name, version string) ([]byte, error) {
-	base, err := url.Parse(repository)
+func (d *downloads) archive(wanted download) ([]byte, error) {
+	base, err := url.Parse(wanted.repository)
 	if err != nil || (base.Scheme != "http" && base.Scheme != "https") {
 		return nil, errors.New("only HTTP and HTTPS are read; pass the chart in --charts")
 	}
 	// An exact version is remembered by its digest, so that it needs no index the next time. A range always does.
-	memo := func(version string) string { return digestOf([]byte(repository+"\n"+name+"\n"+version)) + ".digest" }
-	if digest, err := os.ReadFile(filepath.Join(d.cache, memo(version))); err == nil {
+	memo := func(version string) string {
+		return digestOf([]byte(wanted.repository+"\n"+wanted.name+"\n"+version)) + ".digest"
+	}
+	if digest, err := os.ReadFile(filepath.Join(d.cache, memo(wanted.version))); err == nil {
 		if raw := d.cached(string(digest)); raw != nil {
 			return raw, nil
 		}
 	}
-	e, err := d.entry(base, name, version)
+	e, err := d.entry(base, wanted)
 	if err != nil {
 		return nil, err
 	}
@@ -118,7 +125,7 @@ func (d *downloads) archive(repository, name, version string) ([]byte, error) {
 	return raw, nil
 }
 
-func (d *downloads) entry(base *url.URL, name, version string) (indexEntry, error) {
+func (d *downloads) entry(base *url.URL, wanted download) (indexEntry, error) {
 	all, err := d.indexes.get(base.String(), func() (index, error) {
 		raw, err := d.get(base.JoinPath("index.yaml"), maxIndex)
 		var file struct{ Entries index }
@@ -131,14 +138,14 @@ func (d *downloads) entry(base *url.URL, name, version string) (indexEntry, erro
 		return indexEntry{}, err
 	}
 	var versions []string
-	for _, e := range all[name] {
+	for _, e := range all[wanted.name] {
 		versions = append(versions, e.Version)
 	}
-	best, ok := PickVersion(versions, version)
+	best, ok := wanted.ranges.Pick(versions, wanted.version)
 	if !ok {
 		return indexEntry{}, errors.New("the index does not list it")
 	}
-	e := all[name][slices.Index(versions, best)]
+	e := all[wanted.name][slices.Index(versions, best)]
 	e.Digest = strings.ToLower(strings.TrimPrefix(e.Digest, "sha256:"))
 	if !sha256Hex.MatchString(e.Digest) || len(e.URLs) == 0 {
 		return e, errors.New("the index gives no URL or no digest to check it by; pass the chart in --charts")

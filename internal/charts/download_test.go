@@ -15,6 +15,7 @@ import (
 	"testing"
 
 	"fluxmigrate/internal/fluxapi"
+	"fluxmigrate/internal/fluxmodel/packing"
 	"fluxmigrate/internal/tree"
 )
 
@@ -84,7 +85,7 @@ func checkout(all files) *Checkout {
 	for name, text := range all {
 		contents[name] = []byte(text)
 	}
-	return NewCheckout(tree.InMemory(contents, nil), "", func(url string) bool { return url == "" })
+	return NewCheckout(tree.InMemory(contents, nil), ".", func(url string) bool { return url == "" })
 }
 
 func packaged(url, version string) Ref {
@@ -117,7 +118,7 @@ func TestOnlyDownloadUsesTheNetwork(t *testing.T) {
 		"site/Chart.yaml":        "{name: site, version: 1.0.0}",
 		"site/requirements.yaml": fmt.Sprintf("dependencies: [{name: app, version: 2.0.0, repository: %q}]", url),
 	})
-	site := Ref{Kind: fluxapi.GitRepository, Name: "site"}
+	site := Ref{Kind: fluxapi.GitRepository, Name: "site", Packer: packing.Packer{Refresh: packing.Update}}
 	l.Download(in, site, packaged(url, "1.0.0"), packaged(url+"/", "1.0.0"))
 	if got := requests.Swap(0); got != 3 {
 		t.Errorf("%d requests, want one for the index and one for each archive", got)
@@ -200,15 +201,6 @@ func TestDirectory(t *testing.T) {
 	} {
 		if got := found(l, ref); !strings.Contains(got, want) {
 			t.Errorf("%v: want %q, got %s", ref, want, got)
-		}
-	}
-}
-
-func TestPickVersion(t *testing.T) {
-	versions := []string{"1.0.0", "1.10.0", "1.9.0", "2.0.0-rc.1", "nightly"}
-	for wanted, want := range (files{"": "1.10.0", "~1.9": "1.9.0", ">=2.0.0-0": "2.0.0-rc.1", "nightly": "nightly", "3": "", "?": ""}) {
-		if got, ok := PickVersion(versions, wanted); got != want || ok != (want != "") {
-			t.Errorf("%q picks %q, want %q", wanted, got, want)
 		}
 	}
 }

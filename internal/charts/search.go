@@ -1,29 +1,30 @@
 package charts
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
-	"path"
-	"slices"
 	"strings"
 
 	"helm.sh/helm/v3/pkg/chart"
 
 	"fluxmigrate/internal/charts/repourl"
 	"fluxmigrate/internal/fluxapi"
+	"fluxmigrate/internal/fluxmodel/packing"
+	"fluxmigrate/internal/tree"
 )
 
 // search looks for a chart in each place where its kind of source can be had.
 type search struct {
 	*Library
 	// remote returns a chart of a Helm repository. It is called only if the library has downloads.
-	remote func(url, name, version string) (*chart.Chart, error)
+	remote func(download) (*chart.Chart, error)
 }
 
 func (s search) find(in *Checkout, ref Ref) (*Chart, error) {
 	switch ref.Kind {
 	case fluxapi.HelmRepository:
-		return s.packaged(ref.URL, ref.Name, ref.Version)
+		return s.packaged(download{ref.URL, ref.Name, ref.Version, ref.Packer.Ranges(ref.Version)})
 	case fluxapi.GitRepository:
 		return s.inGit(in, ref)
 	case "":
@@ -33,25 +34,37 @@ func (s search) find(in *Checkout, ref Ref) (*Chart, error) {
 }
 
 func (s search) inGit(in *Checkout, ref Ref) (*Chart, error) {
-	if dir := in.inTree(ref.Name); in.folders.holdsChart(dir) && in.isOwn(ref.URL) {
-		found := &Chart{Origin: "from " + dir, checkout: in}
-		return found, s.loadFolder(found, in.folders, dir)
+	// A path that does not start with the way from the Git root is taken to count from the tree's root.
+	prefix := "."
+	if tree.Within(ref.Name, in.prefix) {
+		prefix = in.prefix
 	}
-	if dir := s.directory.gitChart(ref.Name); dir != "" {
-		found := &Chart{Origin: "from " + dir + " in --charts", dir: ref.Name}
-		return found, s.loadFolder(found, s.directory.folders, dir)
+	found := &Chart{}
+	dir := tree.Rel(prefix, ref.Name)
+	// The operator saw no submodule, so a chart in one is rather that of another repository.
+	elsewhere := in.folders.tree.IsNested(dir) && s.directory.gitChart(ref.Name) != ""
+	if in.folders.holdsChart(dir) && in.isOwn(ref.URL) && !elsewhere {
+		found.Origin, found.view = "from "+dir, in.folders.viewOf(".", prefix, ref.Packer)
+	} else if dir = s.directory.gitChart(ref.Name); dir != "" {
+		found.Origin, found.view = "from "+dir+" in --charts", s.directory.folders.viewOf(dir, ref.Name, ref.Packer)
+		// With the whole path at hand, so is the root of the repository.
+		if root, ok := strings.CutSuffix("/"+dir, "/"+ref.Name); ok {
+			found.view = s.directory.folders.viewOf(cmp.Or(strings.TrimPrefix(root, "/"), "."), ".", ref.Packer)
+		}
+	} else {
+		return nil, errors.New("its chart is in another Git repository; pass a checkout as --charts")
 	}
-	return nil, errors.New("its chart is in another Git repository; pass a checkout as --charts")
+	return found, s.assemble(found, found.view, dir, ref.Packer.Subcharts)
 }
 
 // packaged finds a chart of a Helm repository.
-func (s search) packaged(url, name, version string) (*Chart, error) {
+func (s search) packaged(wanted download) (*Chart, error) {
 	found, err := &Chart{}, errPackaged
 	if s.directory != nil {
-		file := s.directory.find(name, version)
-		found.Origin, err = "from "+file+" in --charts", fmt.Errorf("--charts holds no %s %s", name, version)
+		file := s.directory.find(wanted.name, wanted.version, wanted.ranges)
+		found.Origin, err = "from "+file+" in --charts", fmt.Errorf("--charts holds no %s %s", wanted.name, wanted.version)
 		if s.directory.folders.holdsChart(file) {
-			return found, s.loadFolder(found, s.directory.folders, file)
+			return found, s.assemble(found, s.directory.folders.viewOf(file, ".", packing.Packer{}), file, packing.Published)
 		}
 		if file != "" {
 			found.Chart, err = s.directory.archive(file)
@@ -59,64 +72,10 @@ func (s search) packaged(url, name, version string) (*Chart, error) {
 		}
 	}
 	if s.downloads != nil {
-		found.Origin = "from its Helm repository"
-		found.Chart, err = s.remote(repourl.Current(url), name, version)
+		found.Origin, wanted.repository = "from its Helm repository", repourl.Current(wanted.repository)
+		found.Chart, err = s.remote(wanted)
 	}
 	return found, err
 }
 
 var errPackaged = errors.New("its chart is in a Helm repository; pass --charts or --fetch-charts")
-
-// maxDepth limits the nesting of subcharts, which may form a loop.
-const maxDepth = 8
-
-func (s search) loadFolder(into *Chart, f *folders, dir string) (err error) {
-	into.Chart, err = s.withDependencies(into, f, dir, nil)
-	return err
-}
-
-// withDependencies loads a chart's folder and adds what `helm dependency update` would.
-func (s search) withDependencies(into *Chart, f *folders, dir string, users []string) (*chart.Chart, error) {
-	if len(users) == maxDepth || slices.Contains(users, dir) {
-		return nil, fmt.Errorf("the dependencies of %s form a loop, or nest deeper than %d", users[0], maxDepth)
-	}
-	c, err := f.load(dir)
-	if err != nil {
-		return nil, err
-	}
-	for _, d := range c.Metadata.Dependencies {
-		if slices.ContainsFunc(c.Dependencies(), func(have *chart.Chart) bool { return have.Name() == d.Name }) {
-			continue
-		}
-		if local, ok := strings.CutPrefix(d.Repository, "file://"); ok && f.holdsChart(path.Join(dir, local)) {
-			sub, err := s.withDependencies(into, f, path.Join(dir, local), append(slices.Clone(users), dir))
-			if err != nil {
-				return nil, err
-			}
-			c.AddDependency(sub)
-		} else if sub, err := s.dependency(c, d, f); err == nil {
-			c.AddDependency(Clone(sub))
-		} else {
-			into.Missing = append(into.Missing, "subchart "+d.Name)
-		}
-	}
-	return c, nil
-}
-
-// dependency finds a subchart in a Helm repository, at the lock file's version if there is one.
-func (s search) dependency(c *chart.Chart, d *chart.Dependency, from *folders) (*chart.Chart, error) {
-	version := d.Version
-	if c.Lock != nil {
-		if i := slices.IndexFunc(c.Lock.Dependencies, func(l *chart.Dependency) bool { return l != nil && l.Name == d.Name }); i >= 0 {
-			version = c.Lock.Dependencies[i].Version
-		}
-	}
-	// A folder of --charts that needs another is loaded bare, as two may need each other.
-	if s.directory != nil && from == s.directory.folders {
-		if dir := s.directory.find(d.Name, version); from.holdsChart(dir) {
-			return from.load(dir)
-		}
-	}
-	found, err := s.packaged(d.Repository, d.Name, version)
-	return found.Chart, err
-}

@@ -18,6 +18,7 @@ import (
 	"fluxmigrate/internal/fluxapi"
 	"fluxmigrate/internal/fluxmodel"
 	"fluxmigrate/internal/fluxmodel/helmvalues"
+	"fluxmigrate/internal/fluxmodel/packing"
 	"fluxmigrate/internal/hazard"
 	"fluxmigrate/internal/manifest"
 	"fluxmigrate/internal/render"
@@ -164,13 +165,15 @@ func (p *previewer) upgradeOf(rel *plannedRelease, stored *release.Release, valu
 			Spec: manifest.Get(rel.origin.Read(), "spec"), Namespace: rel.Namespace, Name: rel.Name, Target: p.plan.target(rel),
 		},
 	}
+	sourceSpec, _ := rel.source.Object["spec"].(map[string]any)
+	u.Chart.Packer = packing.SourceController(u.Release.Target, sourceSpec)
 	// A record has no subcharts, also none that the chart holds without naming them.
 	ofSubchart := func(o hazard.Object) bool { return strings.Contains(o.Template, "/charts/") }
 	if slices.ContainsFunc(hazard.Objects(stored.Manifest), ofSubchart) {
 		u.Stored = nil
 	}
 	if c := rel.chart; c != nil {
-		u.Chart.Name = strings.TrimPrefix(kube.Text(c, "spec", "chart"), "./")
+		u.Chart.Name = fluxmodel.RootedPath(kube.Text(c, "spec", "chart"))
 		u.Chart.Version = cmp.Or(kube.Text(c, "spec", "version"), "*")
 		u.Chart.FollowsCommits = kube.Text(c, "spec", "reconcileStrategy") == "Revision"
 		u.ValuesFiles, _, _ = unstructured.NestedStringSlice(c.Object, "spec", "valuesFiles")

@@ -35,6 +35,10 @@ const (
 	MultiDocumentPatches Feature = "patches of several documents"
 	// InsecureRegistries: an ImageRepository can have spec.insecure.
 	InsecureRegistries Feature = "insecure registries"
+	// DotInChartName: a chart from a Helm repository can have a dot in its name.
+	DotInChartName Feature = "dot in a chart's name"
+	// RangesTakeLeadingZeros: a chart's version range matches versions such as 21.03.7.
+	RangesTakeLeadingZeros Feature = "chart ranges take leading zeros"
 	// StrictImageSemver: an image policy skips versions with leading zeros.
 	StrictImageSemver Feature = "strict semver for images"
 )
@@ -88,7 +92,7 @@ var versions = []version{
 		addsFields: map[string][]string{
 			HelmRelease: {"chartRef", "chart.spec.ignoreMissingValuesFiles"}, HelmChart: {"ignoreMissingValuesFiles"},
 		},
-		gains: []Feature{ChartRef, OptionalValuesFiles},
+		gains: []Feature{ChartRef, OptionalValuesFiles, DotInChartName},
 	},
 	{
 		Target: Target{Name: "2.4", Kubernetes: "1.28"}, helmController: "1.1", helm: "3.16.1",
@@ -114,6 +118,7 @@ var versions = []version{
 			HelmRelease:   {"commonMetadata", "install.strategy", "upgrade.strategy", "kubeConfig.configMapRef"},
 			GitRepository: {"serviceAccountName"},
 		},
+		gains: []Feature{RangesTakeLeadingZeros},
 		loses: []Feature{StrictImageSemver},
 	},
 	{

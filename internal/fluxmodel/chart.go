@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"fluxmigrate/internal/fluxapi"
+	"fluxmigrate/internal/fluxmodel/packing"
 	"fluxmigrate/internal/inventory"
 	"fluxmigrate/internal/manifest"
 )
@@ -26,6 +27,8 @@ type Chart struct {
 	ReplacesDefaults bool
 	// Secret holds the credentials for the source. Its name is "" if there are none.
 	Secret Reference
+	// Packer makes the chart of what the source holds.
+	Packer packing.Packer
 }
 
 func gitChart(url, dir, ref string, followsCommits bool) Chart {
@@ -37,7 +40,7 @@ func packagedChart(url, name, version string) Chart {
 }
 
 // readChart reads the spec of a HelmChart, and its source, as source-controller does.
-func readChart(spec *manifest.Node, source *inventory.Object) (c Chart, err error) {
+func readChart(spec *manifest.Node, source *inventory.Object, target fluxapi.Target) (c Chart, err error) {
 	sourceSpec := manifest.Get(source.Read(), "spec")
 	url, name := manifest.Str(sourceSpec, "url"), manifest.Str(spec, "chart")
 	switch source.ID.Kind {
@@ -52,6 +55,8 @@ func readChart(spec *manifest.Node, source *inventory.Object) (c Chart, err erro
 	if secret := manifest.Str(sourceSpec, "secretRef", "name"); secret != "" {
 		c.Secret = Reference{Secret, source.Namespace(), secret}
 	}
+	settings, _ := manifest.Data(sourceSpec).(map[string]any)
+	c.Packer = packing.SourceController(target, settings)
 	return c, err
 }
 

@@ -2,6 +2,7 @@ package fluxmodel
 
 import (
 	"cmp"
+	"path"
 	"strings"
 	"time"
 
@@ -16,7 +17,7 @@ func (r Release) WithChart(chart *manifest.Node, source *inventory.Object) (Rele
 	var err error
 	r.Chart = Chart{}
 	if source != nil {
-		r.Chart, err = readChart(chart, source)
+		r.Chart, err = readChart(chart, source, r.Target)
 	}
 	var files []string
 	if file := manifest.Str(chart, "valuesFile"); file != "" {
@@ -25,8 +26,8 @@ func (r Release) WithChart(chart *manifest.Node, source *inventory.Object) (Rele
 	for _, file := range manifest.Items(chart, "valuesFiles") {
 		files = append(files, manifest.Str(file))
 	}
-	r.Chart.ReplacesDefaults = len(files) > 0
 	r.Layers = ValuesFiles(files, IsTrue(chart, "ignoreMissingValuesFiles"))
+	r.Chart.ReplacesDefaults = len(r.Layers) > 0
 	for _, item := range manifest.Items(r.Object.Read(), "spec", "valuesFrom") {
 		r.Layers = append(r.Layers, Layer{
 			Kind: manifest.Str(item, "kind"), Namespace: r.Object.Namespace(), Name: manifest.Str(item, "name"),
@@ -39,6 +40,9 @@ func (r Release) WithChart(chart *manifest.Node, source *inventory.Object) (Rele
 
 // ValuesFiles returns the layers for the valuesFiles of a HelmChart.
 func ValuesFiles(names []string, optional bool) (layers []Layer) {
+	if len(names) == 1 && path.Clean(names[0]) == DefaultsFile { // source-controller takes this list for none.
+		return nil
+	}
 	for _, name := range names {
 		layers = append(layers, Layer{Kind: ChartFile, Name: RootedPath(name), Optional: optional})
 	}

@@ -9,6 +9,7 @@ import (
 
 	"fluxmigrate/internal/config"
 	"fluxmigrate/internal/fluxapi"
+	"fluxmigrate/internal/fluxmodel/packing"
 	"fluxmigrate/internal/inventory"
 	"fluxmigrate/internal/manifest"
 	"fluxmigrate/internal/tree"
@@ -83,6 +84,7 @@ func TestLegacyChartAndLayers(t *testing.T) {
 	expect(t, Chart{
 		Kind: fluxapi.GitRepository, URL: "https://git.example/config", Name: "charts/db", Dir: "charts/db", Ref: "master",
 		FollowsCommits: true, Secret: Reference{Secret, "ops", "login"},
+		Packer: packing.Packer{Refresh: packing.Update, PrunesArchives: true, Helm2ByDefault: true},
 	}, got.Chart)
 	expect(t, []Layer{
 		{Kind: Secret, Namespace: "ops", Name: "first", Key: DefaultsFile},

@@ -5,7 +5,10 @@ import (
 	"strings"
 	"time"
 
+	helmchart "helm.sh/helm/v3/pkg/chart"
+
 	"fluxmigrate/internal/fluxapi"
+	"fluxmigrate/internal/fluxmodel/packing"
 	"fluxmigrate/internal/inventory"
 	"fluxmigrate/internal/manifest"
 )
@@ -23,6 +26,9 @@ func ReadLegacySpec(r *inventory.Repository, o *inventory.Object, spec *manifest
 		release.Helm = cmp.Or(manifest.Str(spec, "helmVersion"), operator.HelmVersion)
 	}
 	release.Chart = legacyChart(o, spec, operator)
+	if release.Chart.Kind == fluxapi.GitRepository {
+		release.Chart.Packer = operatorPacker(r, release, spec, operator)
+	}
 	release.Layers = legacyLayers(o, spec, release.Chart)
 	return release
 }
@@ -53,6 +59,19 @@ func legacyChart(o *inventory.Object, spec *manifest.Node, operator inventory.Op
 		return Chart{}
 	}
 	return packagedChart(manifest.Str(chart, "repository"), manifest.Str(chart, "name"), manifest.Str(chart, "version"))
+}
+
+// operatorPacker returns how the operator prepared a Git chart.
+func operatorPacker(r *inventory.Repository, release Release, spec *manifest.Node, operator inventory.Operator) packing.Packer {
+	turnedOff := operator.Daemon != nil && !operator.Daemon.Flags.Bool("update-chart-deps", true)
+	switch {
+	case turnedOff || IsTrue(spec, "chart", "skipDepUpdate"):
+		return packing.Packer{}
+	case fluxapi.Generation(release.Object.ID) < 3:
+		return packing.Packer{Refresh: packing.Build}
+	}
+	helm := OperatorHelm(r, release, &helmchart.Metadata{APIVersion: helmchart.APIVersionV2})
+	return packing.Packer{Refresh: packing.Update, PrunesArchives: helm == operatorHelms[0].helm, Helm2ByDefault: release.Helm == ""}
 }
 
 func legacyLayers(o *inventory.Object, spec *manifest.Node, chart Chart) []Layer {

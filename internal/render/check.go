@@ -40,11 +40,13 @@ func (c *check) run(later side, p verify.Pair) error {
 	c.helm2, c.Unknown = was.Helm2, true
 	is, err := c.controllerJob(later, p)
 	if err != nil {
+		c.checkBuild(err)
 		return err
 	}
 	c.sources = []*charts.Chart{was.source, is.source}
 	old, err := was.render()
 	if err != nil {
+		c.checkPacking(later, p, &was, is, nil)
 		return errors.New(err.Error() + was.lacking())
 	}
 	c.Rendered, c.Detail = true, was.source.Origin+was.lacking()
@@ -55,6 +57,10 @@ func (c *check) run(later side, p verify.Pair) error {
 	now, err := is.render()
 	if c.runner.GaveUp(is.Chart) != nil { // The comparison resolves its values in this process, where nothing limits that.
 		return err
+	}
+	old = c.checkPacking(later, p, &was, is, old)
+	if old == nil {
+		return nil
 	}
 	c.compare(was, is, old)
 	differs := c.Changes
@@ -71,6 +77,7 @@ func (c *check) run(later side, p verify.Pair) error {
 	}
 	c.checkPostRendering(now, is)
 	c.hazards(old, now, is)
+	c.checkVersion(p, old, now, is)
 	return nil
 }
 

@@ -5,29 +5,13 @@ import (
 	"strings"
 
 	"helm.sh/helm/v3/pkg/chartutil"
-	"k8s.io/apimachinery/pkg/util/validation"
 
-	"fluxmigrate/internal/fluxmodel"
 	"fluxmigrate/internal/hazard"
 	"fluxmigrate/internal/rules"
 	"fluxmigrate/report"
 )
 
 var (
-	ruleVersionInvalid = rules.Declare(rules.Rule{
-		ID: "chart-version-invalid", Severity: report.Warning,
-		Title: "The chart puts its version where Kubernetes rejects a +",
-		Why: "Flux v2 appends + and the commit to the version of a Git chart that follows commits, and + and a number " +
-			"to that of a chart with valuesFiles. Kubernetes then refuses the object, and the upgrade fails.",
-		Remedy: "In the template, pass the version through `replace \"+\" \"_\" | trunc 63`. For a Git chart you can instead " +
-			"set reconcileStrategy: ChartVersion, and raise the version with each change.",
-	})
-	ruleVersionImmutable = rules.Declare(rules.Rule{
-		ID: "chart-version-immutable", Severity: report.Warning,
-		Title:  "The chart puts its version in a field that cannot change",
-		Why:    "Flux v2 appends the commit, or a number, to this chart's version. Kubernetes refuses that change, and the upgrade fails.",
-		Remedy: "Write today's value into the template at that place. For a Git chart you can instead set reconcileStrategy: ChartVersion.",
-	})
 	ruleFailsOnFlux = rules.Declare(rules.Rule{
 		ID: "chart-depends-on-old-helm", Severity: report.Warning,
 		Title: "The chart does not render the same way under Flux v2",
@@ -64,9 +48,6 @@ func (c *check) hazards(old, now *rendering, is job) {
 				"Or write Tiller into the template at that place.")
 		}
 	}
-	if is.BuildMetadata != "" {
-		c.version(old, now, is.BuildMetadata)
-	}
 }
 
 // checkPresence finds the objects that come or go with the word Tiller or the chart's version.
@@ -87,35 +68,6 @@ func inTemplate(name string) string {
 		return ""
 	}
 	return " (" + name + ")"
-}
-
-// version finds the fields that a chart's longer version breaks.
-func (c *check) version(old, now *rendering, suffix string) {
-	earlier := old.data()
-	for _, o := range now.objects {
-		var invalid, fixed []string
-		walk(o.data, nil, func(path []string, text string) {
-			was, f := textAt(earlier[o.place], path...), field{o, path}
-			// A template may have replaced the + or cut the end off.
-			hasSuffix := strings.Contains(text, fluxmodel.SampleCommit[:6]) ||
-				strings.Contains(text, "+"+suffix[:1]) || text == was+"_"+suffix
-			grew := was != "" && len(text) > len(was) && hasSuffix
-			switch {
-			case !grew:
-			case f.isLabel() && len(validation.IsValidLabelValue(text)) > 0,
-				(f.dotted() == "metadata.name" || path[len(path)-1] == "image") && strings.Contains(text, "+"):
-				invalid = append(invalid, f.dotted())
-			case f.immutable():
-				fixed = append(fixed, f.dotted())
-			}
-		})
-		if len(invalid) > 0 {
-			c.change(ruleVersionInvalid, "%s: the chart's version gains a + and more, which Kubernetes rejects in %s", o, rules.List(invalid))
-		}
-		if len(fixed) > 0 {
-			c.change(ruleVersionImmutable, "%s: the chart's version changes in %s, and the field is immutable", o, rules.List(fixed))
-		}
-	}
 }
 
 // field is a string in a rendered object.

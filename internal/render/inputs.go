@@ -51,7 +51,7 @@ func repositoryName(url string) string {
 }
 
 func refOf(c fluxmodel.Chart) charts.Ref {
-	return charts.Ref{Kind: c.Kind, URL: c.URL, Name: c.Name, Version: c.Version}
+	return charts.Ref{Kind: c.Kind, URL: c.URL, Name: c.Name, Version: c.Version, Packer: c.Packer}
 }
 
 // laterChart returns the chart of a pair's Flux v2 release. Within one Helm repository it keeps the earlier URL, under
@@ -81,6 +81,9 @@ type job struct {
 func (r *Renderer) prepare(s side, release fluxmodel.Release) (job, error) {
 	source, err := r.library.Find(s.checkout, refOf(release.Chart))
 	if err != nil {
+		return job{}, err
+	}
+	if err := checkValuesFiles(source, release.Layers, release.Chart.ReplacesDefaults); err != nil {
 		return job{}, err
 	}
 	j := job{runner: r.runner, source: source, missing: slices.Clone(source.Missing)}

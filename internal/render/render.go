@@ -5,12 +5,14 @@
 package render
 
 import (
+	"slices"
 	"sync"
 
 	"helm.sh/helm/v3/pkg/chartutil"
 
 	"fluxmigrate/internal/charts"
 	"fluxmigrate/internal/fluxmodel"
+	"fluxmigrate/internal/fluxmodel/packing"
 	"fluxmigrate/internal/inventory"
 	"fluxmigrate/internal/parallel"
 	"fluxmigrate/internal/render/engine"
@@ -28,6 +30,8 @@ type Outcome struct {
 	Changes bool
 	// Unknown is true if the chart was at hand, but rendering it did not settle what that upgrade does.
 	Unknown bool
+	// RevisionBreaks is true if the upgrade fails, or would, with reconcileStrategy: Revision.
+	RevisionBreaks bool
 	// Detail says where the chart is from and what it went without, or why it was not rendered.
 	Detail string
 	// Findings are placed at the legacy release.
@@ -53,6 +57,10 @@ func FetchCharts(repo *inventory.Repository, releases func() []*inventory.Object
 		return library, err
 	}
 	refs := parallel.Map(releases(), func(o *inventory.Object) charts.Ref { return refOf(fluxmodel.ReadLegacy(repo, o).Chart) })
+	for _, ref := range slices.Clone(refs) { // Flux v2 may pick other versions. The converter keeps ignored files for it.
+		ref.Packer = packing.Packer{Target: fluxmodel.TargetOf(repo), Ignore: "!*"}
+		refs = append(refs, ref)
+	}
 	library.Download(newSide(repo, repo).checkout, refs...)
 	return library, nil
 }
@@ -94,6 +102,12 @@ var (
 		Remedy: "Make the chart available with --charts or --fetch-charts.",
 	})
 )
+
+// IsBlocker reports whether rendering has raised a finding that stops a conversion.
+func IsBlocker(f report.Finding) bool {
+	blockers := []*rules.Rule{Differs, ruleNotBuilt, ruleFilesLost, ruleVersionInvalid, ruleVersionImmutable}
+	return slices.ContainsFunc(blockers, func(rule *rules.Rule) bool { return rule.Raised(f) })
+}
 
 // Note says whether the release was rendered.
 func (o Outcome) Note() report.Finding {

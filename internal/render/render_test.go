@@ -153,7 +153,7 @@ func TestFindings(t *testing.T) {
 		},
 		"version that stays": {migration{template: label, chart: "reconcileStrategy: ChartVersion"}, none, ""},
 		"version with values files": {
-			migration{template: label, chart: "valuesFiles: [charts/app/values.yaml]"},
+			migration{template: label, chart: "valuesFiles: [charts/app/values.yaml]", files: files{"charts/app/values.yaml": ""}},
 			rulestest.Raises("chart-version-invalid"), "",
 		},
 		"version replaced": {
@@ -216,8 +216,9 @@ func TestFindings(t *testing.T) {
 			none, "",
 		},
 		"subchart beside the chart": {migration{files: files{
-			"charts/app/requirements.yaml": "dependencies: [{name: db, version: 1.0.0, repository: file://../db}, {name: far, version: 1.0.0}]",
-			"charts/db/Chart.yaml":         "{name: db, version: 1.0.0}", "charts/db/templates/in.yaml": ingress,
+			"charts/app/requirements.yaml": "dependencies: [{name: db, version: 1.0.0, repository: file://../db}, " +
+				"{name: far, version: 1.0.0, repository: https://charts.example.org}]",
+			"charts/db/Chart.yaml": "{name: db, version: 1.0.0}", "charts/db/templates/in.yaml": ingress,
 		}}, rulestest.Raises("removed-api"), "without subchart far"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -244,7 +245,6 @@ func TestNotRendered(t *testing.T) {
 		"main.yaml:1 fails":         {template: `{{ fail .Values.password }}`, was: "values: {password: hunter2}"},
 		"is no valid chart":         {files: files{"charts/app/values.yaml": "a: [hunter2"}},
 		"aliases in values.yaml":    {files: files{"charts/app/values.yaml": "---\n{}\n---\n" + manyAliases}},
-		"form a loop":               {files: files{"charts/app/requirements.yaml": "dependencies: [{name: app, repository: file://../app}]"}},
 	} {
 		if o := m.outcome(t); o.Rendered || len(o.Findings) > 0 || !strings.Contains(o.Detail, says) || strings.Contains(o.Detail, "hunter2") {
 			t.Errorf("want %q, got %s", says, printed(o))

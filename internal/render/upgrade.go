@@ -13,6 +13,7 @@ import (
 	"fluxmigrate/internal/fluxapi"
 	"fluxmigrate/internal/fluxmodel"
 	"fluxmigrate/internal/fluxmodel/helmvalues"
+	"fluxmigrate/internal/fluxmodel/packing"
 	"fluxmigrate/internal/inventory"
 	"fluxmigrate/internal/render/engine"
 )
@@ -60,6 +61,14 @@ func NewPreviewer(repo *inventory.Repository) (*Previewer, error) {
 func (p *Previewer) Upgrade(u Upgrade) (*Upgraded, error) {
 	p.library.Download(p.checkout, refOf(u.Chart))
 	source, err := p.library.Find(p.checkout, refOf(u.Chart))
+	files := fluxmodel.ValuesFiles(u.ValuesFiles, u.IgnoreMissingFiles)
+	u.Chart.ReplacesDefaults = len(files) > 0
+	if err == nil {
+		err = checkValuesFiles(source, files, u.Chart.ReplacesDefaults)
+	}
+	if failure, ok := errors.AsType[*packing.Failure](err); ok {
+		return &Upgraded{Chart: u.Chart.Name, Origin: "not built", Failures: []string{"building the chart: " + failure.Cause}}, nil
+	}
 	if err != nil && u.storedFits() {
 		source, err = &charts.Chart{Chart: u.Stored, Origin: "from the release's record"}, nil
 	}
@@ -69,14 +78,12 @@ func (p *Previewer) Upgrade(u Upgrade) (*Upgraded, error) {
 	if len(source.Missing) > 0 {
 		return nil, errors.New("it lacks " + strings.Join(source.Missing, ", ") + "; pass --charts or --fetch-charts")
 	}
-	u.Chart.ReplacesDefaults = len(u.ValuesFiles) > 0
 	j := job{runner: p.runner, Job: engine.Job{
 		Chart: source.Chart, Name: u.Name, Namespace: u.Namespace, Revision: u.Revision, Values: u.Values,
 		Capabilities: u.Capabilities, BuildMetadata: u.Chart.BuildMetadata(),
 	}}
 	j.forController(u.Release)
 	if u.Chart.ReplacesDefaults {
-		files := fluxmodel.ValuesFiles(u.ValuesFiles, u.IgnoreMissingFiles)
 		read := func(l fluxmodel.Layer) (string, bool) { return source.File(l.Name) }
 		defaults, skipped := fluxmodel.ComposeValues(files, nil, u.Release.Target, read)
 		if len(skipped) > 0 {
@@ -88,6 +95,9 @@ func (p *Previewer) Upgrade(u Upgrade) (*Upgraded, error) {
 	result := &Upgraded{
 		Chart: source.Name(), Version: source.Metadata.Version, Origin: source.Origin,
 		Failures: rendered.failures(), Unchecked: rendered.schema.Unchecked,
+	}
+	if omitted := neededFiles(source.Omitted(), source.Chart); len(omitted) > 0 {
+		result.Origin += ", without " + listOmitted(omitted)
 	}
 	if err != nil && len(result.Failures) == 0 {
 		return nil, err
@@ -104,7 +114,7 @@ func (u Upgrade) storedFits() bool {
 		slices.ContainsFunc(c.Files, func(f *chart.File) bool { return f.Name == "requirements.yaml" }) {
 		return false
 	}
-	_, fits := charts.PickVersion([]string{c.Metadata.Version}, u.Chart.Version)
+	_, fits := u.Chart.Packer.Ranges(u.Chart.Version).Pick([]string{c.Metadata.Version}, u.Chart.Version)
 	return fits
 }
 

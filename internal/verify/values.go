@@ -36,11 +36,12 @@ func (p *pairCheck) effectiveLayers(r fluxmodel.Release) []fluxmodel.Layer {
 	}
 	for _, l := range r.Layers {
 		if l.Kind == fluxmodel.ChartFile {
-			if local && l.Optional && !files.Exists(l.Name) {
+			// Flux v2 builds no chart that lacks its values.yaml, which the rendering reports.
+			if local && (l.Optional || l.Name == defaults) && !files.Exists(l.Name) {
 				continue
 			}
 			l.Optional = l.Optional && !local
-			if l.Name == defaults && hasDefaults {
+			if l.Name == defaults {
 				l = chartDefaults
 			}
 		}

@@ -77,6 +77,35 @@ type Omission struct {
 
 func (o Omission) String() string { return o.Path + " (" + string(o.Cause) + ")" }
 
+// Remedy says how source-controller comes to get it.
+func (o Omission) Remedy() string {
+	switch o.Cause {
+	case Link:
+		return "Replace the link " + o.Path + " by a copy of what it leads to, and release that with the Helm Operator first."
+	case Submodule:
+		return "Set recurseSubmodules on the GitRepository."
+	case NotCheckedOut:
+		return "Add " + path.Dir(o.Path) + " to the GitRepository's sparseCheckout."
+	default:
+		return "Add the line `" + o.Keep() + "` to the GitRepository's spec.ignore."
+	}
+}
+
+// Keep returns the line for spec.ignore that keeps an ignored file, and its like.
+func (o Omission) Keep() string {
+	for pattern := range strings.SplitSeq(sourceignore.ExcludeExt, ",") {
+		if strings.HasSuffix(o.Path, strings.TrimPrefix(pattern, "*")) {
+			return "!" + pattern
+		}
+	}
+	return KeepPath(o.Path)
+}
+
+// KeepPath returns the line for spec.ignore that keeps one file or folder, by its path from the Git root.
+func KeepPath(name string) string { return "!/" + globCharacters.Replace(name) }
+
+var globCharacters = strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`)
+
 // Cause is why something is left out.
 type Cause string
 
@@ -119,10 +148,10 @@ func (a *Artifact) notCloned(name string) *Omission {
 			return &Omission{a.FromRoot(dir), Submodule}
 		}
 	}
-	if a.packer.sparse == "" {
+	if a.packer.Sparse == "" {
 		return nil
 	}
-	for dir := range strings.Lines(a.packer.sparse) {
+	for dir := range strings.Lines(a.packer.Sparse) {
 		if strings.HasPrefix(a.FromRoot(name), strings.TrimPrefix(strings.TrimSpace(dir), "./")) { // go-git compares the text.
 			return nil
 		}
@@ -133,7 +162,7 @@ func (a *Artifact) notCloned(name string) *Omission {
 // Unseen names what the packer gets in a folder, and the tree does not hold.
 func (a *Artifact) Unseen(dir string) (names []string) {
 	dir = a.FromRoot(dir)
-	for line := range strings.Lines(a.packer.included) {
+	for line := range strings.Lines(a.packer.Included) {
 		if included := path.Clean(strings.TrimSpace(line)); tree.Within(included, dir) || tree.Within(dir, included) {
 			names = append(names, "what spec.include puts in "+included)
 		}

@@ -29,8 +29,8 @@ type Packer struct {
 	Ignore string
 	// Submodules is its spec.recurseSubmodules.
 	Submodules bool
-	// sparse holds the folders of spec.sparseCheckout, and included those that spec.include fills, one on each line.
-	sparse, included string
+	// Sparse holds the folders of spec.sparseCheckout, and Included those that spec.include fills, one on each line.
+	Sparse, Included string
 }
 
 // Refresh is a way to get a chart's dependencies anew before each release.
@@ -52,7 +52,7 @@ func SourceController(target fluxapi.Target, spec map[string]any) Packer {
 	p.Ignore, _ = spec["ignore"].(string)
 	p.Submodules, _ = spec["recurseSubmodules"].(bool)
 	sparse, _, _ := unstructured.NestedStringSlice(spec, "sparseCheckout")
-	p.sparse = strings.Join(sparse, "\n")
+	p.Sparse = strings.Join(sparse, "\n")
 	includes, _ := spec["include"].([]any)
 	for _, item := range includes {
 		include, _ := item.(map[string]any)
@@ -60,7 +60,7 @@ func SourceController(target fluxapi.Target, spec map[string]any) Packer {
 		if dir == "" {
 			dir, _, _ = unstructured.NestedString(include, "repository", "name")
 		}
-		p.included += dir + "\n"
+		p.Included += dir + "\n"
 	}
 	return p
 }

@@ -88,13 +88,18 @@ func (c *conversion) sameOverlay(d verify.Difference) []*release {
 	})
 }
 
-// checkRendering gives each converted release the findings of its rendering. It fails if one is a blocker.
+// checkRendering gives each converted release the findings of its rendering. It fails if one is a blocker, or has
+// led to another setting.
 func (c *conversion) checkRendering(outcomes []render.Outcome) bool {
 	asked := c.repo.Config.ChartsDir != "" || c.repo.Config.ChartCache != ""
+	again := false
 	for _, outcome := range outcomes {
 		r := c.index.byObject[outcome.Release]
 		switch {
 		case !c.index.converts(outcome.Release):
+		case outcome.RevisionBreaks && c.preserve && !r.followsVersions:
+			followVersions(r)
+			again = true
 		case rules.Blocks(outcome.Findings):
 			r.findings = append(r.findings, outcome.Findings...)
 		case asked && !outcome.Rendered:
@@ -103,5 +108,5 @@ func (c *conversion) checkRendering(outcomes []render.Outcome) bool {
 			r.pass.notes = append(r.pass.notes, outcome.Findings...)
 		}
 	}
-	return !c.failed()
+	return !again && !c.failed()
 }

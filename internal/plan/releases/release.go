@@ -32,6 +32,10 @@ type release struct {
 	// inline is true if it gets spec.chart, and false for a HelmChart called chartName.
 	inline    bool
 	chartName string
+	// keepFiles are the lines that its GitRepository needs in spec.ignore.
+	keepFiles []string
+	// followsVersions is true if a commit in its chart's version would break it.
+	followsVersions bool
 	// postRenderers is nil unless --keep-heritage needs one.
 	postRenderers *manifest.Node
 	// lacksNamespace is true if Tiller created its target namespace, which no manifest defines.

@@ -69,11 +69,12 @@ func Plan(repo *inventory.Repository, target fluxapi.Target, renderer *render.Re
 	if repo.Config.KeepHeritage {
 		parallel.Map(x.all, func(r *release) *release { return keepHeritage(renderer, r) })
 	}
+	parallel.Map(x.all, func(r *release) *release { return keepFiles(opt, renderer, r) })
 	c := &conversion{
 		options: opt, index: x, references: references, sources: nameSources(opt, x.all), uneditable: map[string]bool{},
 		folders: place.Find(repo, func(o *inventory.Object) bool { return x.byObject[o] != nil }),
 	}
-	// Each pass that fails blocks a release or gives up a file, so the passes end.
+	// Each pass that fails blocks a release, gives up a file or takes Revision from a release, so the passes end.
 	for {
 		x.blockGroups()
 		changes, ok := c.edit()

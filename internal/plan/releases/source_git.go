@@ -43,6 +43,12 @@ var (
 		Why:    "The manifest does not tell a tag from a branch, and Flux v2 must. A wrong guess fails the fetch, and harms nothing.",
 		Remedy: "If it is a branch, write the ref as refs/heads/NAME and convert again.",
 	})
+	refAssumedBranch = rules.Declare(rules.Rule{
+		ID: "ref-assumed-branch", Severity: report.Warning,
+		Title:  "A Git ref is taken for a branch",
+		Why:    refGuessed.Why,
+		Remedy: "If it is a tag, write the ref as refs/tags/NAME and convert again.",
+	})
 	refDefault = rules.Declare(rules.Rule{
 		ID: "default-ref", Severity: report.Note,
 		Title:  "A Git chart names no ref",
@@ -118,7 +124,9 @@ func (gitRepository) chartSettings(opt *options, r *release, spec *legacy.Spec, 
 		s.text("chart.spec.chart", chartPath(r, spec))
 		valuesFiles(spec, chartPath(r, spec), s)
 	}
-	if opt.preserve { // Without it, even moving a pinned ref does nothing until Chart.yaml has a new version.
+	if r.followsVersions {
+		s.text("chart.spec.reconcileStrategy", "ChartVersion")
+	} else if opt.preserve { // Without it, even moving a pinned ref does nothing until Chart.yaml has a new version.
 		s.text("chart.spec.reconcileStrategy", "Revision")
 	}
 }
@@ -146,6 +154,7 @@ func (gitRepository) spec(s *source) *manifest.Node {
 		manifest.Pair("ref", manifest.Map(manifest.StringPair(s.refKind, s.ref))),
 		manifest.Pair("secretRef", edit.NameRef(s.secretName)),
 		manifest.StringPair("timeout", edit.Seconds(timeout)),
+		manifest.Pair("ignore", s.ignore()),
 	)
 }
 
@@ -196,7 +205,11 @@ var (
 	fullHash    = regexp.MustCompile(`^[0-9a-fA-F]{40}$`)
 	shortHash   = regexp.MustCompile(`^[0-9a-f]{7,39}$`)
 	fullVersion = regexp.MustCompile(`(^|[-/_@])v?\d+\.\d+\.\d+([-+][0-9A-Za-z.+-]+)?$`)
-	revision    = regexp.MustCompile(`^(HEAD|@)$|[~^:?*\[\\\s]|\.\.|@\{|\$[({]`)
+	// tagLike holds a number or a word that people also use for tags, and branchLike starts as only branches do.
+	tagLike      = regexp.MustCompile(`\d|^(stable|latest|release)$`)
+	branchLike   = regexp.MustCompile(`^(feat|feature|fix|bugfix|hotfix|release|chore)/`)
+	remoteBranch = regexp.MustCompile(`^((refs/)?remotes/[^/]+|origin)/`)
+	revision     = regexp.MustCompile(`^(HEAD|@)$|[~^:?*\[\\\s]|\.\.|@\{|\$[({]`)
 )
 
 // gitRef returns the field of a GitRepository's ref that takes a revision, or "" if none does.
@@ -255,6 +268,11 @@ func checkGitLocation(r *release) {
 		r.add(refDefault, inSpec("chart"), "the branch master is assumed")
 	case r.source.refKind == "tag" && r.source.ref == ref:
 		r.add(refGuessed, inSpec("chart", "ref"), "%s may be a tag or a branch, and is written as a tag", ref)
+	case remoteBranch.MatchString(ref):
+		f := r.add(refAssumedBranch, inSpec("chart", "ref"), "%s names a branch only in a clone, so the operator did not find it either", ref)
+		f.Remedy = "Write the ref as " + remoteBranch.ReplaceAllString(ref, "") + ", and convert again."
+	case r.source.refKind == "branch" && r.source.ref == ref && ref != r.operator.GitBranch && tagLike.MatchString(ref) && !branchLike.MatchString(ref):
+		r.add(refAssumedBranch, inSpec("chart", "ref"), "%s may be a tag or a branch, and is written as a branch", ref)
 	}
 	// Hosts have one account for all, and it is nearly always called git.
 	scp := scpURL.FindStringSubmatch(address)

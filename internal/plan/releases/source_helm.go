@@ -26,9 +26,17 @@ var (
 	})
 	chartNameRefused = rules.Declare(rules.Rule{
 		ID: "chart-name-refused", Severity: report.Warning,
-		Title:  "Flux v2 refuses a chart's name",
-		Why:    "source-controller takes no upper-case letter or underscore in it, so the release will not get its chart.",
+		Title: "Flux v2 refuses a chart's name",
+		Why: "source-controller takes no upper-case letter or underscore in it, and before Flux 2.3 no dot. " +
+			"The release will not get its chart.",
 		Remedy: "Publish the chart under another name before the hand-over: changing it afterwards reinstalls the release.",
+	})
+	rangeSkips = rules.Declare(rules.Rule{
+		ID: "range-skips-versions", Severity: report.Warning,
+		Title: "A version range does not match versions with a leading zero",
+		Why: "Helm matched a version such as 21.03.7. Before Flux 2.7, source-controller finds one only by its exact text, " +
+			"so the release gets an older chart or none.",
+		Remedy: "Name the exact version, as `helm list` shows it.",
 	})
 )
 
@@ -73,12 +81,31 @@ func (helmRepository) check(r *release) {
 	checkUnused(r, "repository", "ref", chart.Ref)
 	checkUnused(r, "repository", "path", chart.Path)
 	checkUnused(r, "repository", "secretRef", chart.SecretName)
-	if !validChartName.MatchString(chart.Name) && !HasVariable(chart.Name) {
-		r.add(chartNameRefused, inSpec("chart", "name"), "the chart is called %q", chart.Name)
-	}
 }
 
-var validChartName = regexp.MustCompile(`^([-a-z0-9]+/?\.?)+$`)
+var (
+	validChartName = regexp.MustCompile(`^([-a-z0-9]+/?\.?)+$`)
+	leadingZero    = regexp.MustCompile(`(^|[\s.,|<>=~^v])0\d`)
+	oneVersion     = regexp.MustCompile(`^v?\d+\.\d+\.\d+([-+][0-9A-Za-z.+-]+)?$`)
+)
+
+// checkPublished reports a name or a range by which the target does not find a chart in a Helm repository.
+func checkPublished(target fluxapi.Target, r *release) {
+	if r.source.kind == nil || r.source.kind.objectKind() != fluxapi.HelmRepository {
+		return
+	}
+	switch name := r.spec.Chart.Name; {
+	case HasVariable(name):
+	case !validChartName.MatchString(name):
+		r.add(chartNameRefused, inSpec("chart", "name"), "the chart is called %q", name)
+	case strings.Contains(name, ".") && !target.Has(fluxapi.DotInChartName):
+		r.add(chartNameRefused, inSpec("chart", "name"), "the chart is called %q, and a dot needs Flux %s", name, fluxapi.DotInChartName.Since())
+	}
+	version := r.spec.Chart.Version
+	if leadingZero.MatchString(version) && !oneVersion.MatchString(version) && !target.Has(fluxapi.RangesTakeLeadingZeros) {
+		r.add(rangeSkips, inSpec("chart", "version"), "in Flux %s, the range %s skips every version with a leading zero", target.Name, version)
+	}
+}
 
 // checkNameAndVersion blocks a packaged chart that lacks one of the two, and reports whether it has both.
 func checkNameAndVersion(r *release) bool {

@@ -44,7 +44,7 @@ func secretOf(o *inventory.Object) string { return manifest.Str(o.Read(), "spec"
 // fits reports whether an existing source at the same location can stand in for s.
 func (x *sourceIndex) fits(s *source, o *inventory.Object) bool {
 	spec := manifest.Get(o.Read(), "spec")
-	partial := cmp.Or(manifest.Get(spec, "ignore"), manifest.Get(spec, "sparseCheckout"), manifest.Get(spec, "accessFrom")) != nil
+	partial := cmp.Or(manifest.Get(spec, "sparseCheckout"), manifest.Get(spec, "accessFrom")) != nil || !s.keepsFilesIn(spec)
 	idle := manifest.Str(spec, "suspend") == "true" || edit.IgnoreMode(manifest.Get(o.Read(), "metadata", "annotations")) == edit.Ignored
 	if !x.target.Serves(o.ID) || partial || idle || o.ID.Namespace == "" {
 		return false

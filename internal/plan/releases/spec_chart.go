@@ -80,6 +80,7 @@ func checkChart(opt *options, r *release) {
 	}
 	if kind := sourceKindOf(spec); kind != nil {
 		kind.check(r)
+		checkPublished(opt.target, r)
 	} else {
 		checkUnknownSource(r)
 	}

@@ -53,7 +53,8 @@ var (
 		Title: "A chartFileRef becomes valuesFiles",
 		Why: "valuesFiles replaces the chart's defaults, so the list starts with the chart's own values.yaml. " +
 			"It also adds to the chart's version.",
-		Remedy: "Check that the chart has a values.yaml, and remove that entry if not.",
+		Remedy: "Flux v2 builds the chart only if it has a values.yaml. If it has none, add an empty values.yaml to the chart, " +
+			"or commit the other file as a ConfigMap and name that in valuesFrom.",
 	})
 	optionalValues = rules.Declare(rules.Rule{
 		ID: "optional-values", Severity: report.Note,

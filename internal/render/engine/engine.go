@@ -19,6 +19,7 @@ import (
 	helmengine "helm.sh/helm/v3/pkg/engine"
 
 	"fluxmigrate/internal/fluxmodel/helmvalues"
+	"fluxmigrate/internal/fluxmodel/packing"
 )
 
 // Job is one upgrade of a release. Rendering changes nothing in it.
@@ -59,8 +60,7 @@ func runTemplates(j Job) (result Result, err error) {
 	}
 	c := resolved.Chart
 	if j.BuildMetadata != "" {
-		version, _, _ := strings.Cut(c.Metadata.Version, "+")
-		c.Metadata.Version = version + "+" + j.BuildMetadata
+		c.Metadata.Version = packing.WithMetadata(c.Metadata.Version, j.BuildMetadata)
 	}
 	if j.CheckSchema {
 		result.Schema = j.Helm.CheckSchemas(resolved)
