@@ -7,8 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/runtime/schema"
-
 	"fluxmigrate/internal/inventory"
 	"fluxmigrate/internal/manifest"
 	"fluxmigrate/internal/plan/edit"
@@ -24,31 +22,13 @@ var namespaceWritten = rules.Declare(rules.Rule{
 		"If it is in another, pass --default-namespace; if its kind has no namespace, remove the patch.",
 })
 
-// clusterKinds are Kubernetes' own kinds that have no namespace, of any version, and some of well-known add-ons.
-var clusterKinds = strings.Fields(`APIService CertificateSigningRequest ComponentStatus CSIDriver CSINode CustomResourceDefinition
-	DeviceClass FlowSchema GatewayClass IngressClass IPAddress MeshPolicy MutatingAdmissionPolicy MutatingAdmissionPolicyBinding
-	MutatingWebhookConfiguration Namespace Node PersistentVolume PodSecurityPolicy PriorityClass PriorityLevelConfiguration
-	RuntimeClass ServiceCIDR StorageClass ValidatingAdmissionPolicy ValidatingAdmissionPolicyBinding
-	ValidatingWebhookConfiguration VolumeAttachment VolumeAttributesClass VolumeSnapshotClass VolumeSnapshotContent ConstraintTemplate`)
-
 // lackingNamespace returns those of some objects that need a namespace and have none. An unknown kind is taken to need
 // one, as the API server drops a namespace that is not needed.
 func lackingNamespace(repo *inventory.Repository, objects []*inventory.Object) []*inventory.Object {
-	scopes := map[schema.GroupKind]string{}
-	for _, crd := range keep(repo.Objects, isCRD) {
-		spec := manifest.Get(crd.Read(), "spec")
-		kind := schema.GroupKind{Group: manifest.Str(spec, "group"), Kind: manifest.Str(spec, "names", "kind")}
-		scopes[kind] = cmp.Or(manifest.Str(spec, "scope"), "Namespaced")
-	}
-	return slices.DeleteFunc(slices.Clone(objects), func(o *inventory.Object) bool {
-		if o.ID.Namespace != "" || o.ID.Name == "" || o.ID.APIVersion == "" || strings.HasSuffix(o.ID.Group(), "config.k8s.io") {
-			return true
-		}
-		if scope := scopes[schema.GroupKind{Group: o.ID.Group(), Kind: o.ID.Kind}]; scope != "" {
-			return scope == "Cluster"
-		}
-		return slices.Contains(clusterKinds, o.ID.Kind) || strings.HasPrefix(o.ID.Kind, "Cluster") ||
-			o.ID.Group() == "constraints.gatekeeper.sh"
+	scopes := repo.Scopes()
+	return keep(objects, func(o *inventory.Object) bool {
+		isObject := o.ID.Name != "" && o.ID.APIVersion != "" && !strings.HasSuffix(o.ID.Group(), "config.k8s.io")
+		return isObject && o.ID.Namespace == "" && scopes.Of(o.ID) != inventory.ClusterWide
 	})
 }
 

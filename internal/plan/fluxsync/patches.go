@@ -81,7 +81,8 @@ func (p *syncPath) neededAfterPatches(o *inventory.Object) string {
 	}
 	root := o.Overlay.Root
 	names := func(n *manifest.Node) bool {
-		return mentions(n, o.ID.Name, false) || (o.Origin.File != nil && mentions(n, manifest.IDOf(o.Origin.Node).Name, false))
+		return manifest.Mentions(n, o.ID.Name, false) ||
+			(o.Origin.File != nil && manifest.Mentions(n, manifest.IDOf(o.Origin.Node).Name, false))
 	}
 	for _, k := range root.Reach() {
 		if names(manifest.Get(k.Node, k.Key("vars"))) {
