@@ -156,6 +156,9 @@ func (r *Repository) scan(name string) scanned {
 		}
 	}
 	f := r.Tree.Parse(name)
+	if f.Err != nil && template && !named { // It only mentions Flux v2, and no Flux reads it.
+		return scanned{}
+	}
 	if f.Err != nil || holdsTags(f) {
 		return scanned{findings: r.unparsed(f, err != nil)}
 	}
