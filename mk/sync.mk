@@ -3,6 +3,7 @@
 # Flux's own generator builds what --sync writes for the scenarios, and for CORPUS if that is set.
 test-sync: bin/fluxbuild ## Have Flux's generator build what --sync writes
 	PATH="$(abspath bin):$$PATH" $(GO) test -count 1 -run 'Scenarios/sync' ./cmd/migrate
+	FLUXBUILD=$(abspath bin/fluxbuild) $(GO) test -tags peers -count 1 -run Peers ./internal/fluxmodel/kustomization
 	$(if $(CORPUS),FLUXBUILD=$(abspath bin/fluxbuild) MIGRATE_CORPUS=$(abspath $(CORPUS)) $(GO) test -tags 'corpus peers' -count 1 -run SyncPeers -v ./convert)
 
 bin/fluxbuild: tools/flux/go.mod tools/flux/fluxbuild/main.go

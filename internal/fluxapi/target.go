@@ -22,6 +22,14 @@ func Oldest() Target { return versions[0].Target }
 // Newest returns the newest target, which is the default.
 func Newest() Target { return versions[len(versions)-1].Target }
 
+// Targets returns them all, oldest first.
+func Targets() (all []Target) {
+	for _, v := range versions {
+		all = append(all, v.Target)
+	}
+	return all
+}
+
 var versionPattern = regexp.MustCompile(`^v?(\d+\.\d+)(\.\d+)?$`)
 
 // ParseTarget reads a version such as "2.3" or "v2.3.1". The empty string is the newest.

@@ -33,6 +33,10 @@ const (
 	PostRendersHooks Feature = "post-renders hooks"
 	// MultiDocumentPatches: an entry of a kustomization's `patches` can hold several documents.
 	MultiDocumentPatches Feature = "patches of several documents"
+	// StrictSubstitution: unless a feature gate says otherwise, a postBuild variable that is not set fails the Kustomization.
+	StrictSubstitution Feature = "strict substitution"
+	// MergesImageEntries: a Kustomization's entry for an image keeps the other fields of the kustomization.yaml's entry.
+	MergesImageEntries Feature = "merges image entries"
 	// InsecureRegistries: an ImageRepository can have spec.insecure.
 	InsecureRegistries Feature = "insecure registries"
 	// DotInChartName: a chart from a Helm repository can have a dot in its name.
@@ -133,7 +137,7 @@ var versions = []version{
 	{
 		Target: Target{Name: "2.9", Kubernetes: "1.33"}, helmController: "1.6", helm: "4.2.4",
 		addsFields: map[string][]string{HelmRelease: {"postRenderStrategy", "upgrade.chartNameChangeStrategy"}},
-		gains:      []Feature{PostRendersHooks},
+		gains:      []Feature{PostRendersHooks, StrictSubstitution, MergesImageEntries},
 	},
 	{
 		// Kubernetes is from the release notes, and Helm is source-controller's. docs/configuration.md says what is unconfirmed.

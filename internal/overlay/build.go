@@ -75,6 +75,13 @@ func (g *Graph) Build(root *Kustomization) *Build {
 	return b
 }
 
+// BuildAs builds a folder as if its kustomization were this file, which is what kustomize-controller does. The result's
+// kustomizations are not those of g.
+func (g *Graph) BuildAs(dir string, file *manifest.File) *Build {
+	own := New(g.tree, nil, g)
+	return own.Build(own.read(dir, file))
+}
+
 // checkUnique refuses what Kustomize would, had it seen the shards together.
 func (b *Build) checkUnique() {
 	seen := make(map[manifest.ID]bool, len(b.Objects))

@@ -26,6 +26,10 @@ func (g *Graph) load(dir string) *Kustomization {
 	if file == nil || (len(file.Docs) > 0 && strings.Contains(manifest.Str(firstDoc(file), "apiVersion"), "toolkit.fluxcd.io")) {
 		return nil
 	}
+	return g.read(dir, file)
+}
+
+func (g *Graph) read(dir string, file *manifest.File) *Kustomization {
 	k := &Kustomization{Dir: dir, File: file}
 	g.byDir[dir], g.listed[file.Path] = k, true
 	g.All = append(g.All, k)

@@ -1,10 +1,11 @@
 // Fluxbuild prints what Flux v2 would apply for the GitRepositories and Kustomizations in a file, using Flux's own
-// ignore rules and generator. Each object gets the label that names its Kustomization.
+// ignore rules, generator and substitution. Each object gets the label that names its Kustomization.
 //
 //	fluxbuild REPOSITORY FILE
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -86,6 +87,14 @@ func build(repository, ignore string, k unstructured.Unstructured) error {
 		return err
 	}
 	for _, r := range built.Resources() {
+		if postBuild, _, _ := unstructured.NestedMap(k.Object, "spec", "postBuild"); postBuild != nil {
+			// A dry run leaves out substituteFrom, which needs a cluster.
+			_, err := kustomize.SubstituteVariables(context.Background(), nil, k, r, kustomize.SubstituteWithDryRun(true),
+				kustomize.SubstituteWithStrict(true), kustomize.SubstituteWithAlways(postBuild["substituteStrategy"] == "Always"))
+			if err != nil {
+				return err
+			}
+		}
 		labels := r.GetLabels()
 		labels["kustomize.toolkit.fluxcd.io/name"] = k.GetName()
 		if err := r.SetLabels(labels); err != nil {
