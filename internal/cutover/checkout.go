@@ -7,6 +7,7 @@ import (
 
 	"fluxmigrate/internal/config"
 	"fluxmigrate/internal/fluxapi"
+	"fluxmigrate/internal/fluxmodel/kustomization"
 	"fluxmigrate/internal/inventory"
 	"fluxmigrate/internal/manifest"
 	"fluxmigrate/internal/rules"
@@ -25,13 +26,15 @@ type view struct {
 	repo    *inventory.Repository
 	objects []*inventory.Object
 	byRef   map[ref]*inventory.Object
+	// state says how Kustomizations apply the objects.
+	state *kustomization.State
 }
 
 func refIn(o *inventory.Object) ref {
 	return ref{Group: o.ID.Group(), Kind: o.ID.Kind, Namespace: o.Namespace(), Name: o.ID.Name}
 }
 
-// view reads a tree with the journal's paths.
+// view reads a tree with the journal's paths, and as the cluster's Kustomizations will apply it.
 func (c *command) view(t *tree.Tree) (*view, error) {
 	settings := c.Checkout.Config
 	settings.Clusters, settings.DefaultNamespace = nil, c.journal.DefaultNamespace
@@ -40,19 +43,18 @@ func (c *command) view(t *tree.Tree) (*view, error) {
 	if err != nil {
 		return nil, err
 	}
-	v := &view{repo: repo, byRef: map[ref]*inventory.Object{}}
-	for _, o := range repo.Objects {
-		if !slices.Contains(o.Clusters, repo.Clusters[0]) {
-			continue
-		}
-		if other := v.byRef[refIn(o)]; other != nil && fluxapi.IsFluxV2Group(o.ID.Group()) {
+	v := newView(repo, kustomization.Unapplied(repo))
+	if c.syncs != nil {
+		v = newView(repo, kustomization.ApplyIn(repo, c.syncs.cluster(v, c.SyncFile)))
+		c.secrets = append(c.secrets, v.state.Secrets()...)
+	}
+	for _, o := range v.objects {
+		if other := v.byRef[refIn(o)]; other != o && fluxapi.IsFluxV2Group(o.ID.Group()) {
 			file, line := o.Position()
 			otherFile, otherLine := other.Position()
 			return nil, fmt.Errorf("%s:%d and %s:%d both define %s for this cluster; remove one, or narrow --sync-path",
-				otherFile, otherLine, file, line, refIn(o))
+				file, line, otherFile, otherLine, refIn(o))
 		}
-		v.objects = append(v.objects, o)
-		v.byRef[refIn(o)] = o
 	}
 	for _, o := range repo.Clusters[0].Overlays {
 		if o.Failed {
@@ -60,6 +62,16 @@ func (c *command) view(t *tree.Tree) (*view, error) {
 		}
 	}
 	return v, nil
+}
+
+func newView(repo *inventory.Repository, state *kustomization.State) *view {
+	v := &view{repo: repo, state: state, byRef: map[ref]*inventory.Object{}}
+	for _, o := range state.Objects {
+		if slices.Contains(o.Clusters, repo.Clusters[0]) {
+			v.objects, v.byRef[refIn(o)] = append(v.objects, o), o
+		}
+	}
+	return v
 }
 
 func (v *view) definesAny(refs ...ref) bool {

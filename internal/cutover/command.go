@@ -82,6 +82,10 @@ type command struct {
 	Options
 	journal *journal.Journal
 	result  *Result
+	// syncs is nil until the cluster's Kustomizations have been read.
+	syncs *liveSyncs
+	// secrets are the values that Kustomizations have taken from Secrets.
+	secrets []string
 }
 
 // allows reports whether --allow names a release.
@@ -89,13 +93,13 @@ func (c *command) allows(key string) bool { return slices.Contains(c.Allow, key)
 
 func (c *command) say(format string, args ...any) {
 	if c.Say != nil {
-		c.Say(rules.Inert(fmt.Sprintf(format, args...)))
+		c.Say(rules.Inert(c.redact(fmt.Sprintf(format, args...))))
 	}
 }
 
 func (c *command) waitingFor(what string) {
 	if c.Waiting != nil {
-		c.Waiting(rules.Inert(what))
+		c.Waiting(rules.Inert(c.redact(what)))
 	}
 }
 
@@ -111,7 +115,10 @@ func (c *command) raiseFor(e *journal.Entry, rule *rules.Rule, format string, ar
 	c.add(f)
 }
 
-func (c *command) add(f report.Finding) { c.result.Findings = append(c.result.Findings, f) }
+func (c *command) add(f report.Finding) {
+	f.Message = c.redact(f.Message)
+	c.result.Findings = append(c.result.Findings, f)
+}
 
 // blocked returns errBlocked once a blocker has been raised.
 func (c *command) blocked() error {

@@ -2,28 +2,20 @@ package cutover
 
 import (
 	"fmt"
-	"path"
 	"strings"
 
 	"github.com/go-git/go-git/v5"
 	"github.com/go-git/go-git/v5/plumbing"
 
 	"fluxmigrate/internal/cutover/kube"
+	"fluxmigrate/internal/fluxmodel/kustomization"
 	"fluxmigrate/internal/revision"
 	"fluxmigrate/internal/tree"
 )
 
 // folderOf returns the folder of the tree that a Kustomization syncs.
-func folderOf(kustomization *object, t *tree.Tree) string {
-	return treePath(kube.Text(kustomization, "spec", "path"), t)
-}
-
-// treePath turns a Kustomization's path into one of the tree.
-func treePath(specPath string, t *tree.Tree) string {
-	dir := path.Clean(strings.TrimLeft(path.Clean("/"+specPath), "/"))
-	if prefix := t.GitPrefix(); tree.Within(dir, prefix) {
-		return tree.Rel(prefix, dir)
-	}
+func folderOf(k *object, t *tree.Tree) string {
+	dir, _ := kustomization.Folder(kube.Text(k, "spec", "path"), t)
 	return dir
 }
 

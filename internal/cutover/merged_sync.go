@@ -12,6 +12,7 @@ import (
 	"fluxmigrate/internal/cutover/journal"
 	"fluxmigrate/internal/cutover/kube"
 	"fluxmigrate/internal/fluxapi"
+	"fluxmigrate/internal/fluxmodel/kustomization"
 	"fluxmigrate/internal/inventory"
 	"fluxmigrate/internal/manifest"
 	"fluxmigrate/internal/overlay"
@@ -69,7 +70,8 @@ func (v *view) kustomizations(chosen string) ([]*inventory.Object, error) {
 	for _, file := range slices.Sorted(maps.Keys(byFile)) {
 		var dirs []string
 		for _, o := range byFile[file] {
-			dirs = append(dirs, treePath(manifest.Str(o.Read(), "spec", "path"), v.repo.Tree))
+			dir, _ := kustomization.Folder(manifest.Str(o.Read(), "spec", "path"), v.repo.Tree)
+			dirs = append(dirs, dir)
 		}
 		foreign := slices.ContainsFunc(dirs, func(dir string) bool {
 			return !slices.ContainsFunc(v.repo.Clusters[0].Paths, func(p string) bool { return v.standsFor(dir, p) })
@@ -78,7 +80,7 @@ func (v *view) kustomizations(chosen string) ([]*inventory.Object, error) {
 		case foreign || v.unsynced(dirs) != "":
 		case tree.Within(file, inventory.SyncDir):
 			written = append(written, file)
-		case v.byRef[refIn(byFile[file][0])] == byFile[file][0]:
+		case slices.Contains(byFile[file][0].Clusters, v.repo.Clusters[0]):
 			others = append(others, file)
 		}
 	}

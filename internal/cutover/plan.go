@@ -10,6 +10,7 @@ import (
 	"fluxmigrate/internal/cluster"
 	"fluxmigrate/internal/cutover/journal"
 	"fluxmigrate/internal/cutover/kube"
+	"fluxmigrate/internal/fluxmodel"
 	"fluxmigrate/internal/inventory"
 	"fluxmigrate/internal/rules"
 )
@@ -148,6 +149,13 @@ func (p *planner) findReleases(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	target, known := plan.facts.Flux.Target()
+	if !known {
+		target = fluxmodel.TargetOf(p.Checkout)
+	}
+	if err := p.readSyncs(ctx, plan.facts.Legacy, target); err != nil {
+		return err
+	}
 	if plan.checkout, err = p.view(p.Checkout.Tree); err != nil {
 		return err
 	}
@@ -180,6 +188,7 @@ func (p *planner) checkReleases(ctx context.Context) error {
 		return err
 	}
 	for _, rel := range p.plan.unadopted() {
+		p.plan.checkApplied(rel, rel.origin)
 		if rel.blocked {
 			continue
 		}

@@ -1,20 +1,15 @@
 package cutover
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/Masterminds/semver/v3"
 
 	"fluxmigrate/internal/cutover/effects"
 	"fluxmigrate/internal/cutover/kube"
-	"fluxmigrate/internal/fluxapi"
 	"fluxmigrate/internal/rules"
-	"fluxmigrate/internal/tree"
 )
 
 var (
@@ -33,23 +28,9 @@ var (
 	})
 )
 
-var ruleTransformed = rules.Declare(rules.Rule{
-	ID: "kustomization-changes-release", Severity: blocker,
-	Title: "The Kustomization that applies a release changes it on the way",
-	Why:   "The hand-over applies the objects as the checkout has them, so the first upgrade would lack that change.",
-	Remedy: "Write the variables' values into the checkout for the run, with no commit. Move patches, names and namespaces into a " +
-		"kustomization.yaml. To go on as it is, pass --allow NAMESPACE/NAME.",
-})
-
 // checkAgainstLegacy compares the checkout with what the operator was last given.
 func (p *planner) checkAgainstLegacy(ctx context.Context, rel *plannedRelease) error {
 	differs := rel.legacyDifference()
-	for _, legacy := range rel.legacy {
-		r, _ := kube.AppliedBy(kube.Kustomization, legacy)
-		if k := p.plan.kustomizations[r]; k != nil && !p.allows(rel.Key()) {
-			p.plan.checkKustomization(rel, k, differs)
-		}
-	}
 	if differs == "" || rel.blocked {
 		return nil
 	}
@@ -106,48 +87,4 @@ func (p *planner) branchAhead(ctx context.Context) (string, error) {
 		}
 	}
 	return "", err
-}
-
-// checkKustomization finds what the Kustomization of a legacy object would change in the release or in what it needs.
-// differs is the release's legacyDifference.
-func (p *plan) checkKustomization(rel *plannedRelease, k *object, differs string) {
-	has := func(key string) bool { return !effects.Empty(kube.Field(k, "spec", key)) }
-	name, dir, namespace := kube.RefOf(k), folderOf(k, p.checkout.repo.Tree), kube.Text(k, "spec", "targetNamespace")
-	for _, o := range append([]*object{rel.want}, rel.needs...) {
-		switch r := kube.RefOf(o); {
-		case o != rel.want && !p.checkout.builds(dir, r):
-		case kube.Field(k, "spec", "postBuild") != nil && hasVariable(o):
-			p.raiseAt(rel, ruleTransformed, "%s has variables, which %s fills in", r, name)
-		case namespace != "" && namespace != r.Namespace:
-			p.raiseAt(rel, ruleTransformed, "%s moves %s to the namespace %s", name, r, namespace)
-		case has("namePrefix") || has("nameSuffix"):
-			p.raiseAt(rel, ruleTransformed, "%s renames %s", name, r)
-		}
-	}
-	patches := slices.ContainsFunc(kube.Items(k, "spec", "patches"), func(patch *object) bool {
-		kind := kube.Text(patch, "target", "kind")
-		return kind == "" || kind == fluxapi.HelmRelease
-	})
-	if !rel.blocked && differs != "" && (patches || has("components") || has("images")) {
-		p.raiseAt(rel, ruleTransformed, "%s, which %s patches", differs, name)
-	}
-}
-
-// builds reports whether the Kustomization of a folder applies an object of the checkout.
-func (v *view) builds(dir string, r ref) bool {
-	o := v.byRef[r]
-	if o == nil {
-		return false
-	}
-	if o.Overlay != nil {
-		return tree.Within(o.Overlay.Root.Dir, dir)
-	}
-	file, _ := o.Position()
-	return tree.Within(file, dir)
-}
-
-func hasVariable(o *object) bool {
-	const key = fluxapi.KustomizeGroup + "/substitute"
-	raw, _ := json.Marshal(o.Object) // It came from JSON.
-	return o.GetAnnotations()[key] != "disabled" && o.GetLabels()[key] != "disabled" && bytes.Contains(raw, []byte("${"))
 }

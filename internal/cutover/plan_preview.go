@@ -200,7 +200,8 @@ func (p *plan) checkUpgradable(rel *plannedRelease, deployed []*object) {
 // setEffects blocks the release for each effect that needs a consent which was not given.
 func (p *plan) setEffects(rel *plannedRelease, all ...effects.Effect) {
 	rel.preview.effects = all
-	for _, e := range all {
+	for i, e := range all {
+		all[i].Object, all[i].Detail = p.redact(e.Object), p.redact(e.Detail)
 		switch {
 		case p.allows(rel.Key()):
 		case e.Kind == effects.Unknown && !p.AllowUnpreviewed:

@@ -184,6 +184,7 @@ func (p *planner) find(ctx context.Context, rel *plannedRelease, r ref, optional
 			return nil, err
 		}
 		version = want.GroupVersionKind().Version
+		p.plan.checkApplied(rel, defined)
 	}
 	if r.Name != "" {
 		if live, err = p.client.GetAs(ctx, r, version); err != nil {

@@ -318,26 +318,3 @@ func TestLegacyDifference(t *testing.T) {
 		equal(t, want, got)
 	}
 }
-
-func TestKustomizationChangesRelease(t *testing.T) {
-	changes := rulestest.Raises("kustomization-changes-release")
-	for _, c := range []struct {
-		kustomization, tag, differs string
-		want                        rulestest.Want
-	}{
-		{kustomization: "{postBuild: {}}", tag: "a"},
-		{kustomization: "{}", tag: "${TAG}"},
-		{"{postBuild: {}}", "${TAG}", "", changes.Saying("^HelmRelease shop/web has variables, which Kustomization shop/apps fills in$")},
-		{kustomization: "{targetNamespace: shop}"},
-		{"{targetNamespace: ops}", "", "", changes.Saying("^Kustomization shop/apps moves HelmRelease shop/web to the namespace ops$")},
-		{"{nameSuffix: -eu}", "", "", changes.Saying("^Kustomization shop/apps renames HelmRelease shop/web$")},
-		{kustomization: "{patches: [{target: {kind: HelmRelease}}]}"},
-		{kustomization: "{patches: [{target: {kind: Deployment}}]}", differs: "a value differs"},
-		{"{patches: [{target: {kind: HelmRelease}}]}", "", "a value differs", changes.Saying("^a value differs, which Kustomization shop/apps patches$")},
-		{"{patches: [{patch: x}]}", "", "a value differs", changes},
-	} {
-		p, rel := newPlan(t, "spec: {values: {tag: '"+c.tag+"'}}")
-		p.checkKustomization(rel, obj("Kustomization", "apps", "spec: "+c.kustomization), c.differs)
-		c.want.Check(t, p.result.Findings)
-	}
-}

@@ -8,6 +8,7 @@ import (
 	"fluxmigrate/internal/cutover/journal"
 	"fluxmigrate/internal/cutover/kube"
 	"fluxmigrate/internal/fluxapi"
+	"fluxmigrate/internal/fluxmodel"
 	"fluxmigrate/internal/rules"
 )
 
@@ -39,8 +40,10 @@ func (s *session) observeRevision(ctx context.Context) (c *revisionCheck, err er
 	if c.helmReleases, err = s.client.List(ctx, kube.HelmRelease); err != nil {
 		return nil, err
 	}
-	c.kustomizations, err = s.client.GetAll(ctx, s.journal.Refs(journal.Kustomization)...)
-	return c, err
+	if c.kustomizations, err = s.client.GetAll(ctx, s.journal.Refs(journal.Kustomization)...); err != nil {
+		return nil, err
+	}
+	return c, s.readSyncs(ctx, nil, fluxmodel.TargetOf(s.Checkout))
 }
 
 // prunable reports whether the sync would uninstall a live HelmRelease that left Git.

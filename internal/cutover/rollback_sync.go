@@ -9,6 +9,7 @@ import (
 
 	"fluxmigrate/internal/cutover/journal"
 	"fluxmigrate/internal/cutover/kube"
+	"fluxmigrate/internal/fluxmodel"
 	"fluxmigrate/internal/rules"
 )
 
@@ -78,7 +79,8 @@ func (r *rollback) lookForMerge(ctx context.Context) error {
 	}
 	branches, err := r.syncedBranches(ctx)
 	// The checkout may be of another repository, whose faults are none of the rollback's.
-	silent := &command{Options: r.Options, journal: r.journal, result: &Result{}}
+	err = errors.Join(err, r.readSyncs(ctx, nil, fluxmodel.TargetOf(r.Checkout)))
+	silent := &command{Options: r.Options, journal: r.journal, result: &Result{}, syncs: r.syncs}
 	for _, branch := range branches {
 		if tip := history.tip(branch); tip != "" {
 			if v, unread := silent.viewAt(history, tip); unread == nil {

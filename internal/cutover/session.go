@@ -63,6 +63,8 @@ func locked(ctx context.Context, live *cluster.Live, name string, opts Options, 
 	err = work(ctx, s)
 	if errors.Is(err, context.Canceled) {
 		err = errors.New("interrupted")
+	} else if err != nil && s.redact(err.Error()) != err.Error() {
+		err = errors.New(s.redact(err.Error()))
 	}
 	s.result.Phase, s.result.Changed, s.result.written = s.journal.Phase, s.client.Changed, s.journal.Backups
 	if err != nil && (s.client.Changed || (s.journal.Phase.Open() && !opts.DryRun)) {

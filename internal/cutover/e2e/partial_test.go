@@ -38,10 +38,6 @@ func TestPartialThenComplete(t *testing.T) {
 
 	// The second round is given back once, and then made in two runs.
 	w.convert("second", "--chart-style", "inline")
-	w.patch(w.kustomization("flux-sync"), `{"spec": {"postBuild": {"substitute": {"WORD": "hi"}}}}`)
-	undo := w.edit(search.file(), "greeting: hi", "greeting: ${WORD}")
-	w.cutover(2, "run --yes", "HelmRelease shop/search has variables, which Kustomization flux-system/flux-sync fills in")
-	undo()
 	w.cutover(0, "run --yes --select shop/cart", "Stopped Kustomization flux-system/flux-sync")
 	w.git("checkout", "-b", "only-cart")
 	w.git("checkout", "master", "--", search.file())
