@@ -115,8 +115,15 @@ func checkSyncKeeps(t *testing.T, plan *Plan, after *inventory.Repository) {
 		t.Fatal(err)
 	}
 	for _, f := range r.Findings {
-		if f.Severity == report.Blocker {
-			t.Errorf("verify: %s:%d %s", f.File, f.Line, f.Message)
+		// verify may only repeat what the conversion has said that it leaves undone.
+		announced := slices.ContainsFunc(plan.report.Findings, func(own report.Finding) bool {
+			if image, _, stops := strings.Cut(f.Message, "): "); stops && f.Rule == "image-automation-stops" {
+				return own.Release == f.Release && strings.Contains(own.Message, image[strings.Index(image, "image updates stop"):])
+			}
+			return own.Rule == f.Rule || (f.Rule == "not-converted" && own.Release == f.Release && own.Severity == report.Blocker)
+		})
+		if f.Severity == report.Blocker || (f.Severity == report.Warning && !announced) {
+			t.Errorf("verify: %s:%d %s: %s", f.File, f.Line, f.Rule, f.Message)
 		}
 	}
 	var all strings.Builder

@@ -11,9 +11,10 @@ import (
 	"fluxmigrate/internal/config"
 	"fluxmigrate/internal/fluxapi"
 	"fluxmigrate/internal/fluxmodel"
+	"fluxmigrate/internal/fluxmodel/kustomization"
 	"fluxmigrate/internal/inventory"
-	"fluxmigrate/internal/manifest"
 	"fluxmigrate/internal/overlay"
+	"fluxmigrate/internal/plan/imageauto"
 	"fluxmigrate/internal/plan/releases"
 	"fluxmigrate/internal/render"
 	"fluxmigrate/internal/rules"
@@ -42,23 +43,30 @@ type verdict struct {
 // Run compares two states of a repository. after comes from before.Later. plan is the converter's report, or nil for a
 // migration that people made.
 func Run(before, after *inventory.Repository, plan *report.Report) (*report.Report, error) {
-	a := &audit{plan: plan, before: before, after: after}
+	a := &audit{plan: plan}
 	a.verdicts, a.own = map[*inventory.Object]*verdict{}, map[*inventory.Object][]report.Finding{}
-	compare := verify.ByHand
-	if plan != nil && !before.Config.Sync && !before.Config.RemoveFluxV1 { // Those two also edit and delete other objects.
-		compare = verify.Converted
+	if plan == nil && before.Config.FluxVersion == "" {
+		before, after = a.withTargetOf(before, after)
 	}
-	result := compare(before, after)
+	earlier, later := kustomization.Apply(before, fluxmodel.TargetOf(before)), kustomization.Apply(after, fluxmodel.TargetOf(before))
+	before, after = earlier.Repository, later.Repository
+	a.before, a.after = before, after
+	// --sync and --remove-flux-v1 also edit and delete other objects.
+	result := verify.Applied(earlier, later, plan == nil || before.Config.Sync || before.Config.RemoveFluxV1)
 	pairs := slices.DeleteFunc(result.Pairs, func(p verify.Pair) bool { return !a.selects(p.Before.Object) && !a.selects(p.After.Object) })
 	library, err := render.FetchPairs(before, after, pairs)
 	if err != nil {
 		return nil, err
 	}
-	for _, outcome := range render.NewRenderer(before, library).Compare(after, pairs) {
+	for i, outcome := range render.NewRenderer(before, library).Compare(after, pairs) {
+		outcome.Unknown = outcome.Unknown || pairs[i].Unknown
 		a.rendered(outcome)
 	}
 	for _, d := range result.Differences {
 		a.difference(d)
+	}
+	if plan == nil {
+		a.imageAutomation(earlier, later, result)
 	}
 	stayed := slices.DeleteFunc(result.Stayed, func(o *inventory.Object) bool { return !a.selects(o) })
 	a.unconverted(stayed)
@@ -119,7 +127,8 @@ func (a *audit) difference(d verify.Difference) {
 	switch {
 	case d.Release != nil && (a.verdicts[d.Release] != nil || a.selects(d.Release)):
 		v := a.verdict(d.Release)
-		v.Same = v.Same && d.Latent
+		v.Same = v.Same && (d.Latent || d.Aspect == verify.Unknown || d.Aspect == verify.Unapplied)
+		v.Unknown = v.Unknown || d.Aspect == verify.Unapplied
 	case d.Release != nil:
 		return
 	case !a.before.Selects(d.File) && (d.Overlay == nil || !slices.ContainsFunc(d.Overlay.Objects, a.before.WithinPaths)):
@@ -136,10 +145,33 @@ func (a *audit) difference(d verify.Difference) {
 		rule = ruleLatent
 	}
 	f := rule.At(d.File, d.Line, "%s", d.Message)
+	if d.Remedy != "" {
+		f.Remedy = d.Remedy
+	}
 	if d.Release == nil && d.Overlay != nil && d.Aspect != verify.Build {
 		f.Message = "in " + d.Overlay.Root.Dir + ": " + f.Message
 	}
 	a.add(d.Release, f)
+}
+
+// imageAutomation names the images that fluxd updated, and that nothing updates any more.
+func (a *audit) imageAutomation(earlier, later *kustomization.State, result verify.Result) {
+	for _, o := range a.before.Objects {
+		for _, successor := range result.Successors[o] {
+			// A fluxd that still applies a manifest goes on by its annotations. It does not know Flux v2's releases.
+			leftFluxd := fluxapi.IsRelease(successor.ID) || (len(later.Of(successor).By) > 0 && len(earlier.Of(o).By) == 0)
+			if !leftFluxd || fluxapi.IsRelease(o.ID) || !a.selects(o) {
+				continue
+			}
+			var release *inventory.Object
+			if o.IsRelease() {
+				release = o
+			}
+			for _, f := range imageauto.Lost(a.before, a.after, o, successor) {
+				a.add(release, f)
+			}
+		}
+	}
 }
 
 // repeat takes over some of the plan's findings.
@@ -202,16 +234,6 @@ func (a *audit) unread() {
 			seen[place{f.Rule, f.File}] = true
 		}
 		a.findings = append(a.findings, found...)
-	}
-	for _, o := range a.after.Objects {
-		if a.plan != nil || o.ID.Group() != fluxapi.KustomizeGroup {
-			continue
-		}
-		fields := slices.DeleteFunc([]string{"targetNamespace", "namePrefix", "nameSuffix", "patches", "images", "components", "postBuild"},
-			func(key string) bool { return manifest.IsNull(manifest.Get(o.Read(), "spec", key)) })
-		if file, line := o.Position(); len(fields) > 0 {
-			a.add(nil, ruleSyncChanges.At(file, line, "Kustomization %s has %s", o.ID, rules.List(fields)))
-		}
 	}
 }
 

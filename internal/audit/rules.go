@@ -74,7 +74,7 @@ var (
 	})
 	ruleBuild = rules.Declare(rules.Rule{
 		ID: "overlay-broken", Severity: report.Blocker,
-		Title:  "An overlay no longer builds as it did",
+		Title:  "An overlay or a Flux v2 Kustomization no longer builds as it did",
 		Why:    "Flux v2 applies nothing from an overlay that fails, and Kustomize skips in silence a patch whose target matches nothing.",
 		Remedy: "Give each patch the Flux v2 apiVersion and field paths, and each target the group helm.toolkit.fluxcd.io.",
 	})
@@ -105,9 +105,28 @@ var (
 	})
 	ruleSyncChanges = rules.Declare(rules.Rule{
 		ID: "sync-changes-not-compared", Severity: report.Warning,
-		Title:  "A Flux v2 Kustomization changes what it applies",
-		Why:    "The comparison reads objects as their files and kustomizations build them, without these fields.",
-		Remedy: "Check their effect with `flux build kustomization`, or move it into a kustomization.yaml.",
+		Title: "Something that Flux v2 fills in was not compared",
+		Why: "It is encrypted, or not in the repository, or comes from a Secret into a field that reports show. " +
+			"The rest of the object was compared.",
+		Remedy: "Check it against the cluster, with `flux diff kustomization`.",
+	})
+	ruleNewField = rules.Declare(rules.Rule{
+		ID: "field-new", Severity: report.Warning,
+		Title:  "A release has a setting that it did not have",
+		Why:    "The Helm Operator had no such setting, so Flux v2 does something more.",
+		Remedy: "Nothing, if that is wanted. Otherwise remove the field.",
+	})
+	ruleDependency = rules.Declare(rules.Rule{
+		ID: "dependency-never-ready", Severity: report.Blocker,
+		Title:  "A dependsOn is never met",
+		Why:    "Flux v2 waits for each dependency to be Ready, and does nothing with the object until then.",
+		Remedy: "Name an object of Flux v2 that the same cluster applies, with its namespace if that is another, or remove the entry.",
+	})
+	ruleUnapplied = rules.Declare(rules.Rule{
+		ID: "not-applied", Severity: report.Warning,
+		Title:  "No Flux v2 Kustomization applies an object",
+		Why:    "Once fluxd is gone, it no longer follows Git, and a rebuilt cluster lacks it.",
+		Remedy: "Put it in a Kustomization's path, and list it in the kustomization.yaml there, unless another repository applies it.",
 	})
 )
 
@@ -123,6 +142,10 @@ var aspectRules = map[verify.Aspect]*rules.Rule{
 	verify.Validity:     ruleInvalid,
 	verify.Build:        ruleBuild,
 	verify.OtherObjects: ruleOther,
+	verify.NewFields:    ruleNewField,
+	verify.Dependencies: ruleDependency,
+	verify.Unapplied:    ruleUnapplied,
+	verify.Unknown:      ruleSyncChanges,
 }
 
 func ruleFor(aspect verify.Aspect) *rules.Rule {

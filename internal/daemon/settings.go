@@ -46,6 +46,23 @@ func FromDeployment(deployment *manifest.Node) (fluxd, operator *Settings) {
 	return fluxd, operator
 }
 
+// RunsTiller reports whether a Deployment has a container of Tiller.
+func RunsTiller(deployment *manifest.Node) bool {
+	return slices.ContainsFunc(manifest.Items(deployment, "spec", "template", "spec", "containers"), func(container *manifest.Node) bool {
+		program, _ := Read(specOf(container)).Program()
+		return program == Tiller
+	})
+}
+
+// IsDefaultPart reports whether an object is an account or the deploy key, under the name that the installers give it.
+// A repository often holds those, and not the daemon that `fluxctl install` or `helm init` set up.
+func IsDefaultPart(id manifest.ID) bool {
+	if id.Kind == "ServiceAccount" {
+		return slices.Contains([]string{FluxChart, OperatorChart, string(Tiller)}, id.Name)
+	}
+	return strings.HasSuffix(id.Kind, "Secret") && id.Name == "flux-git-deploy"
+}
+
 // specOf reads a container whose fields may have any type, as in a file that no API server has checked.
 func specOf(container *manifest.Node) corev1.Container {
 	spec := corev1.Container{

@@ -94,6 +94,7 @@ func ControllerSettings(spec *manifest.Node, target fluxapi.Target) Settings {
 	}
 	c.InstallCRDs = cmp.Or(manifest.Str(spec, "install", "crds"), c.InstallCRDs)
 	c.UpgradeCRDs = cmp.Or(manifest.Str(spec, "upgrade", "crds"), c.UpgradeCRDs)
+	c.InstallTimeout, c.UpgradeTimeout = duration(c.Timeout, "install", "timeout"), duration(c.Timeout, "upgrade", "timeout")
 	c.RollbackTimeout, c.TestTimeout = duration(c.Timeout, "rollback", "timeout"), duration(c.Timeout, "test", "timeout")
 
 	remediation := manifest.Get(spec, "upgrade", "remediation")

@@ -5,6 +5,8 @@ import "time"
 // Settings is how a controller runs Helm for one release, with that controller's defaults filled in.
 type Settings struct {
 	Timeout time.Duration
+	// InstallTimeout and UpgradeTimeout are Flux v2's, which default to Timeout.
+	InstallTimeout, UpgradeTimeout time.Duration
 	// History is the number of revisions kept, or 0 for all.
 	History                    int64
 	Install, Upgrade, Rollback Action

@@ -51,9 +51,12 @@ func (p *pairCheck) chart(v clusterView) {
 // resolve returns the object that a reference names, or nil.
 func (p *pairCheck) resolve(v clusterView, from *inventory.Object, field []string) *inventory.Object {
 	ref := referenceIn(manifest.Get(from.Read(), field...), from)
+	if ref.Kind == "" || ref.Name == "" { // That is reported as invalid.
+		return nil
+	}
 	found := v.find(ref, from)
 	if len(found) == 0 {
-		p.add(Sources, from, field, "it needs %s, which %s does not apply", ref, v)
+		p.missing(v, from, field, ref)
 		return nil
 	}
 	if len(found) > 1 {
@@ -70,6 +73,9 @@ func (p *pairCheck) resolve(v clusterView, from *inventory.Object, field []strin
 	for _, f := range rejections {
 		p.add(Validity, o, f.field, "%s: %s", describe(o), f.message)
 	}
+	if isNew && p.byHand {
+		p.newFieldsOf(o, comparedInSources)
+	}
 	if exemptionInV2(o.Read()).skipped && !exemptionInV2(p.is.Object.Read()).skipped && isNew {
 		p.add(Sources, o, annotationsField, "it needs %s, which Flux v2 is told not to apply", ref)
 	}
@@ -77,6 +83,26 @@ func (p *pairCheck) resolve(v clusterView, from *inventory.Object, field []strin
 		p.add(Sources, o, []string{"spec", "suspend"}, "it needs %s, which is suspended", ref)
 	}
 	return o
+}
+
+// missing reports a source that the cluster does not get from this repository.
+func (p *pairCheck) missing(v clusterView, from *inventory.Object, field []string, ref fluxmodel.Reference) {
+	var defined []*inventory.Object
+	for _, index := range v.clusters {
+		defined = append(defined, index[ref]...)
+	}
+	syncsFromIt := func(k *inventory.Object) bool {
+		return referenceIn(manifest.Get(k.Read(), "spec", "sourceRef"), k) == ref
+	}
+	switch {
+	case len(defined) == 0 && slices.ContainsFunc(p.later.Of(from).By, syncsFromIt): // So it exists, or nothing is applied at all.
+		p.add(Unknown, from, field, "its chart is from %s, which the repository does not define", ref)
+	case len(defined) > 0:
+		first := slices.MinFunc(defined, func(a, b *inventory.Object) int { return strings.Compare(a.File(), b.File()) })
+		p.add(Sources, from, field, "it needs %s, which %s does not apply; %s defines it", ref, v, first.File())
+	default:
+		p.add(Sources, from, field, "it needs %s, which %s does not apply", ref, v)
+	}
 }
 
 // referenceIn reads a sourceRef or a chartRef of an object.

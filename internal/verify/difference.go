@@ -45,6 +45,14 @@ const (
 	// Validity is a new object that the target Flux would refuse.
 	Validity Aspect = "validity"
 	Build    Aspect = "build"
+	// NewFields is a setting that the legacy release could not have, and that leaves its deployed objects alone.
+	NewFields Aspect = "new fields"
+	// Dependencies is a dependsOn that is never met.
+	Dependencies Aspect = "dependencies"
+	// Unapplied is an object that no Kustomization of the repository applies, though there are some.
+	Unapplied Aspect = "not applied"
+	// Unknown is something that could not be compared: a variable, an encrypted value, or a source that is defined elsewhere.
+	Unknown Aspect = "not known"
 	// OtherObjects is a change to anything that was not converted.
 	OtherObjects Aspect = "other objects"
 )
@@ -87,6 +95,8 @@ type Difference struct {
 	Line int
 	// Message shows no secret value. It does not name Release.
 	Message string
+	// Remedy is "" where the aspect says what to do.
+	Remedy string
 	// Minor is true for a safeguard or a detail that Flux's own migration guide leaves out too.
 	Minor bool
 	// Latent is true for a default that only a fresh install or a later chart meets, or whose effect rendering shows.

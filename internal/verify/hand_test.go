@@ -31,7 +31,7 @@ func restructured(t *testing.T) (before, after files) {
 
 func TestMovedAndRenamedByHand(t *testing.T) {
 	before, after := restructured(t)
-	r := compared(t, ByHand, shopClusters, before, after)
+	r := compared(t, asApplied, shopClusters, before, after)
 	if len(r.Differences) > 0 || len(r.Pairs) != 5 {
 		t.Errorf("%d pairs, differences:\n%s", len(r.Pairs), printed(r))
 	}
@@ -47,7 +47,7 @@ func TestMistakesByHand(t *testing.T) {
 		"so two controllers manage it":                 {"common/portal.yaml", "", before["common/portal.yaml"]},
 		"was applied and never pruned, and is applied": {"apps/common/other.yaml", "    kustomize.toolkit.fluxcd.io/prune: disabled\n", ""},
 	} {
-		if got := printed(compared(t, ByHand, shopClusters, before, after.edited(t, m[0], m[1], m[2]))); !strings.Contains(got, says) {
+		if got := printed(compared(t, asApplied, shopClusters, before, after.edited(t, m[0], m[1], m[2]))); !strings.Contains(got, says) {
 			t.Errorf("want %q, got:\n%s", says, got)
 		}
 	}

@@ -1,86 +1,108 @@
 package verify
 
 import (
-	"maps"
-	"path"
 	"slices"
 
 	"fluxmigrate/internal/fluxapi"
-	"fluxmigrate/internal/fluxmodel"
+	"fluxmigrate/internal/fluxmodel/kustomization"
 	"fluxmigrate/internal/inventory"
-	"fluxmigrate/internal/manifest"
-	"fluxmigrate/internal/tree"
 )
 
-// clusterSync is what the Flux v2 Kustomizations of one folder apply, with those that they apply in turn. It stands for a
-// cluster.
-type clusterSync struct {
-	dir     string
-	roots   []*inventory.Object
-	applies map[*inventory.Object]bool
-	sources objectIndex
-	// whole is true if it applies its own Kustomizations, as after `flux bootstrap`, so that nothing is left to guess.
-	whole bool
+// synced reports whether a Kustomization applies an object of the later tree.
+func (c *comparison) synced(o *inventory.Object) bool { return len(c.later.Of(o).By) > 0 }
+
+// readsKustomization reports whether the comparison has the objects of a Kustomization with this name, in both trees.
+func (c *comparison) readsKustomization(k *inventory.Object) bool {
+	return c.earlier.Reads(k) && c.later.Reads(k)
 }
 
-func findSyncs(r *inventory.Repository) []*clusterSync {
-	all := only(r.Objects, fluxapi.IsKustomization)
-	folders := groupBy(all, func(o *inventory.Object) string { return path.Dir(slotOf(o).place) })
-	var syncs []*clusterSync
-	for _, dir := range slices.Sorted(maps.Keys(folders)) {
-		s := &clusterSync{dir: dir, roots: folders[dir], applies: map[*inventory.Object]bool{}, sources: objectIndex{}}
-		s.follow(r)
-		syncs = append(syncs, s)
+// failedKustomizations finds the Kustomizations that apply nothing, for a cause that they did not have before.
+func (c *comparison) failedKustomizations() (all []Difference) {
+	type failureKey struct{ file, text string }
+	known := map[failureKey]bool{}
+	for _, s := range c.earlier.Syncs {
+		for _, f := range s.Failures {
+			known[failureKey{f.File, f.String()}] = true
+		}
 	}
-	// One that another applies is only a part of a cluster.
-	return slices.DeleteFunc(slices.Clone(syncs), func(s *clusterSync) bool {
-		return slices.ContainsFunc(syncs, func(other *clusterSync) bool { return other.applies[s.roots[0]] && !s.applies[other.roots[0]] })
+	for _, s := range c.later.Syncs {
+		for _, f := range s.Failures {
+			if !known[failureKey{f.File, f.String()}] {
+				all = append(all, Difference{Aspect: Build, File: f.File, Line: f.Line, Message: f.String(), Remedy: failureRemedy})
+			}
+		}
+		all = append(all, c.kustomizationDependencies(s)...)
+	}
+	return all
+}
+
+const failureRemedy = "Correct what the message names. Keep a file that is no manifest out of the path with a kustomization.yaml or " +
+	"a .sourceignore, and write $${NAME} for a text that is no variable."
+
+// kustomizationDependencies checks the dependsOn of a sync that leaves nothing to other repositories.
+func (c *comparison) kustomizationDependencies(s *kustomization.Sync) []Difference {
+	applied := slices.DeleteFunc(only(c.after.Objects, fluxapi.IsKustomization), func(o *inventory.Object) bool { return !s.Applies(o) })
+	if !c.byHand || !s.Whole || slices.ContainsFunc(applied, func(k *inventory.Object) bool { return !c.later.Reads(k) }) {
+		return nil
+	}
+	var n recorder
+	byKey := groupBy(applied, (*inventory.Object).Key)
+	for _, k := range applied {
+		for _, key := range dependenciesOf(k) {
+			if byKey[key] == nil {
+				n.add(Dependencies, k, specField("dependsOn"), "%s depends on %s, which its cluster does not apply", describe(k), key)
+			}
+		}
+	}
+	return n.list
+}
+
+// retiredClusters names the known clusters that have Kustomizations, and whose fluxd the later tree no longer has.
+func retiredClusters(later *kustomization.State) map[string]bool {
+	retired := map[string]bool{}
+	for _, s := range later.Syncs {
+		if s.Cluster == nil || s.Cluster.Fluxd == nil {
+			continue
+		}
+		retired[s.Cluster.Name] = !slices.ContainsFunc(later.Objects, func(o *inventory.Object) bool {
+			was := s.Cluster.Fluxd.Object
+			return o.ID.Name == was.ID.Name && inventory.IsFluxV1(o) && (appliedBy(o, s.Cluster) || !appliedBy(was, s.Cluster))
+		})
+	}
+	return retired
+}
+
+// clustersLeft returns the known clusters of an earlier object that apply none of its successors.
+func (c *comparison) clustersLeft(o *inventory.Object, successors []*inventory.Object) []*inventory.Cluster {
+	return slices.DeleteFunc(slices.Clone(o.Clusters), func(cluster *inventory.Cluster) bool {
+		return cluster.Assumed || slices.ContainsFunc(successors, func(next *inventory.Object) bool {
+			bySync := slices.ContainsFunc(c.later.Syncs, func(s *kustomization.Sync) bool {
+				return s.Applies(next) && (s.Cluster == nil || s.Cluster.Name == cluster.Name)
+			})
+			return bySync || (appliedBy(next, cluster) && !c.retired[cluster.Name])
+		})
 	})
 }
 
-func (s *clusterSync) follow(r *inventory.Repository) {
-	seen := map[string]bool{}
-	for queue := slices.Clone(s.roots); len(queue) > 0; queue = queue[1:] {
-		dir := fluxmodel.RootedPath(manifest.Str(queue[0].Read(), "spec", "path"))
-		if prefix := r.Tree.GitPrefix(); tree.Within(dir, prefix) {
-			dir = tree.Rel(prefix, dir)
-		}
-		// A Kustomization of another repository's root would seem to apply all of this one.
-		if seen[dir] || (dir == "." && manifest.Str(queue[0].Read(), "spec", "sourceRef", "name") != "flux-system") {
-			continue
-		}
-		seen[dir] = true
-		for _, o := range objectsAt(r, dir) {
-			if s.applies[o] {
-				continue
-			}
-			s.applies[o] = true
-			if fluxapi.IsSource(o.ID) {
-				s.sources.add(o)
-			} else if fluxapi.IsKustomization(o.ID) {
-				queue = append(queue, o)
-			}
-		}
+func (c *comparison) whyLeft(cluster *inventory.Cluster) string {
+	if c.retired[cluster.Name] {
+		return ": its fluxd is gone, and none of its Kustomizations reads the file"
 	}
-	s.whole = s.applies[s.roots[0]]
+	return ""
 }
 
-// objectsAt returns what kustomize-controller applies from a folder: its kustomization, or else all that is below it.
-func objectsAt(r *inventory.Repository, dir string) []*inventory.Object {
-	k := r.Graph.At(dir)
-	if k == nil {
-		outside := func(o *inventory.Object) bool { return !tree.Within(path.Dir(slotOf(o).place), dir) }
-		return slices.DeleteFunc(slices.Clone(r.Objects), outside)
+// stillApplied finds an object that was not converted, and that a fluxd or a Kustomization has stopped applying.
+func (c *comparison) stillApplied(n *recorder, m match) {
+	if len(c.later.Syncs) == 0 || c.synced(m.after) || exemptionInV1(m.before.Read()).skipped {
+		return
 	}
-	if i := slices.IndexFunc(r.Overlays, func(o *inventory.Overlay) bool { return o.Root == k }); i >= 0 {
-		return r.Overlays[i].Objects
+	if by := c.earlier.Of(m.before).By; len(by) > 0 {
+		n.add(Unapplied, m.after, nil, "Kustomization %s applied %s, and now none does", by[0].Key(), describe(m.after))
+		return
 	}
-	// The folder is also a base of some overlay, so the inventory has not built it by itself.
-	o := &inventory.Overlay{Build: r.Graph.Build(k)}
-	clusters := []*inventory.Cluster{{Name: dir, Assumed: true, DefaultNamespace: r.Config.DefaultNamespace}}
-	for _, built := range o.Build.Objects {
-		object := &inventory.Object{ID: manifest.IDOf(built.Node), Origin: built.Origin, Overlay: o, Built: built, Clusters: clusters}
-		o.Objects = append(o.Objects, object)
+	for _, cluster := range m.after.Clusters {
+		if !cluster.Assumed && c.retired[cluster.Name] && appliedBy(m.before, cluster) {
+			n.add(Unapplied, m.after, nil, "cluster %s no longer applies %s%s", cluster.Name, describe(m.after), c.whyLeft(cluster))
+		}
 	}
-	return o.Objects
 }

@@ -2,7 +2,6 @@ package verify
 
 import (
 	"cmp"
-	"path"
 	"slices"
 	"strings"
 
@@ -64,15 +63,16 @@ func (c *comparison) match() {
 	} {
 		for _, o := range free(c.before.Objects) {
 			candidates := slots[slotOf(o)]
-			i := slices.IndexFunc(candidates, func(a *inventory.Object) bool { return !c.taken[a] && fits(o, a, len(candidates) > 1) })
-			if i >= 0 {
-				c.pair(o, candidates[i])
+			unfit := func(a *inventory.Object) bool { return c.taken[a] || !fits(o, a, len(candidates) > 1) }
+			if fitting := slices.DeleteFunc(slices.Clone(candidates), unfit); len(fitting) > 0 {
+				c.pair(o, closestTo(o, fitting))
 			}
 		}
 	}
 	if lost := free(c.before.Objects); len(lost) > 0 {
 		c.matchMoved(lost, free(c.after.Objects))
 	}
+	c.matchVariants(free(c.before.Objects), free(c.after.Objects))
 	c.matchCopies(free(c.after.Objects))
 	c.gone, c.added = free(c.before.Objects), free(c.after.Objects)
 	c.findLeftovers()
@@ -118,7 +118,11 @@ func (c *comparison) matchMoved(lost, found []*inventory.Object) {
 			if isAnyRelease(o) {
 				return slot{Reference: fluxmodel.Reference{Name: o.ID.Name}}
 			}
-			return byName(o)
+			s := byName(o)
+			if c.scopes.Of(o.ID) == inventory.ClusterWide { // Kustomize gives a namespace to each kind that it does not know.
+				s.Namespace = ""
+			}
+			return s
 		},
 	} {
 		lost = slices.DeleteFunc(lost, func(o *inventory.Object) bool { return c.taken[o] })
@@ -129,6 +133,32 @@ func (c *comparison) matchMoved(lost, found []*inventory.Object) {
 				c.pairNearest(groups[k], candidates[k])
 				delete(groups, k)
 			}
+		}
+	}
+}
+
+// matchVariants pairs the objects that Kustomizations make of one manifest, once one of those has a partner.
+func (c *comparison) matchVariants(lost, found []*inventory.Object) {
+	type manifestKey struct {
+		node *manifest.Node
+		slot
+	}
+	key := func(o *inventory.Object) manifestKey { return manifestKey{o.Origin.Node, slotOf(o)} }
+	if len(lost)+len(found) == 0 || len(c.earlier.Syncs)+len(c.later.Syncs) == 0 {
+		return
+	}
+	befores, afters := map[manifestKey][]*inventory.Object{}, map[manifestKey][]*inventory.Object{}
+	for _, m := range slices.Concat(c.converted, c.kept) {
+		befores[key(m.after)], afters[key(m.before)] = append(befores[key(m.after)], m.before), append(afters[key(m.before)], m.after)
+	}
+	for _, o := range found {
+		if others := befores[key(o)]; len(others) > 0 && !leftItsCluster(match{closestTo(o, others), o}) {
+			c.pair(closestTo(o, others), o)
+		}
+	}
+	for _, o := range lost {
+		if others := afters[key(o)]; len(others) > 0 && !leftItsCluster(match{o, closestTo(o, others)}) {
+			c.pair(o, closestTo(o, others))
 		}
 	}
 }
@@ -151,7 +181,7 @@ func (c *comparison) matchCopies(found []*inventory.Object) {
 			return leftItsCluster(match{legacy, o})
 		})
 		if len(candidates) > 0 {
-			legacy := slices.MaxFunc(candidates, func(a, b *inventory.Object) int { return cmp.Compare(closeness(a, o), closeness(b, o)) })
+			legacy := closestTo(o, candidates)
 			c.pair(legacy, o)
 			c.doubled = append(c.doubled, match{legacy, o})
 		}
@@ -186,13 +216,27 @@ func (c *comparison) pairNearest(lost, found []*inventory.Object) {
 	}
 }
 
-// leftItsCluster reports whether the later object belongs to known clusters, and to none of the earlier one's.
+// leftItsCluster reports whether the later object belongs to known clusters only, and to none of the earlier one's.
 func leftItsCluster(m match) bool {
-	return !m.after.Clusters[0].Assumed &&
+	isAssumed := func(c *inventory.Cluster) bool { return c.Assumed }
+	return !slices.ContainsFunc(m.after.Clusters, isAssumed) &&
 		!slices.ContainsFunc(m.before.Clusters, func(c *inventory.Cluster) bool { return appliedBy(m.after, c) })
 }
 
-// closeness is higher for objects of one known cluster, then for those whose folders share more names.
+func closestTo(o *inventory.Object, others []*inventory.Object) *inventory.Object {
+	return slices.MaxFunc(others, func(a, b *inventory.Object) int { return cmp.Compare(closeness(a, o), closeness(b, o)) })
+}
+
+// placeNames returns the parts of the names of an object's folder and clusters.
+func placeNames(o *inventory.Object) []string {
+	names := strings.Split(o.Folder(), "/")
+	for _, c := range o.Clusters {
+		names = append(names, strings.Split(c.Name, "/")...)
+	}
+	return slices.Compact(slices.Sorted(slices.Values(names)))
+}
+
+// closeness is higher for objects of one known cluster, then for those whose folders and clusters share more names.
 func closeness(a, b *inventory.Object) int {
 	score := 0
 	for _, c := range a.Clusters {
@@ -200,9 +244,9 @@ func closeness(a, b *inventory.Object) int {
 			score += 1000
 		}
 	}
-	folders := strings.Split(path.Dir(slotOf(b).place), "/")
-	for name := range strings.SplitSeq(path.Dir(slotOf(a).place), "/") {
-		if slices.Contains(folders, name) {
+	others := placeNames(b)
+	for _, name := range placeNames(a) {
+		if slices.Contains(others, name) {
 			score += 10
 		}
 	}

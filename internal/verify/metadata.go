@@ -22,6 +22,8 @@ var (
 	// bookkeeping matches the keys that only Flux v1, the operator or kubectl read.
 	bookkeeping = regexp.MustCompile(`^(((filter|tag|repository|registry|helm)\.)?fluxcd\.io/|flux\.weave\.works/|` +
 		`kubectl\.kubernetes\.io/last-applied-configuration$)`)
+	// forKustomizeController matches the keys that say how Flux v2 applies an object. `convert --sync` writes the last kind.
+	forKustomizeController = regexp.MustCompile(`^(kustomize\.toolkit\.fluxcd\.io/substitute$|reconcile\.fluxcd\.io/|flux-sync/)`)
 )
 
 // exemption is what a Flux is told to leave undone.

@@ -2,8 +2,9 @@ package verify
 
 import (
 	"encoding/json"
+	"maps"
 	"path"
-	"regexp"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -13,16 +14,38 @@ import (
 
 	"fluxmigrate/internal/fluxapi"
 	"fluxmigrate/internal/fluxmodel"
+	"fluxmigrate/internal/fluxmodel/kustomization"
 	"fluxmigrate/internal/inventory"
 	"fluxmigrate/internal/manifest"
+	"fluxmigrate/internal/parallel"
 )
+
+// others compares the objects that were not converted. People may change or remove those of Flux v1.
+func (c *comparison) others() (all []Difference) {
+	changes := parallel.Map(c.kept, c.unchanged)
+	touched := slices.Clone(c.gone)
+	for i, m := range c.kept {
+		if len(changes[i]) > 0 {
+			touched = append(touched, m.before)
+		}
+	}
+	fluxV1 := c.fluxV1(touched)
+	for i, m := range c.kept {
+		if !fluxV1[m.before] {
+			all = append(all, changes[i]...)
+		}
+	}
+	return append(all, c.goneAndNew(fluxV1)...)
+}
 
 // unchanged compares an object that was not converted.
 func (c *comparison) unchanged(m match) []Difference {
 	n := recorder{subject: m.before}
-	if c.byHand && c.isFluxV1(m.before) {
+	if c.byHand && isFluxV2(m.before) && isFluxV2(m.after) {
 		return nil
 	}
+	c.stillApplied(&n, m)
+	c.uncompared(&n, m)
 	if c.byHand && !fluxapi.IsLegacy(m.after.ID) {
 		if was, is := exemptionInV1(m.before.Read()), exemptionInV2(m.after.Read()); is.or(was) != is {
 			n.add(Ignoring, m.after, annotationsField, "%s was %s, and is %s (fluxcd.io/ignore)", describe(m.after), was, is)
@@ -40,10 +63,31 @@ func (c *comparison) unchanged(m match) []Difference {
 	if fluxapi.IsLegacy(m.before.ID) {
 		subject = "it stays a legacy release, but changed"
 	}
+	encrypted := manifest.Get(m.before.Read(), "sops") != nil || manifest.Get(m.after.Read(), "sops") != nil
+	if c.byHand && encrypted && !reflect.DeepEqual(takeEncrypted(was), takeEncrypted(is)) {
+		n.add(Unknown, m.after, nil, "%s is encrypted anew, so its values may have changed", describe(m.after))
+	}
 	for _, change := range diff(nil, was, is, strings.HasSuffix(m.after.ID.Kind, fluxmodel.Secret)) {
 		n.add(OtherObjects, m.after, change.field, "%s: %s", subject, change.text)
 	}
 	return n.list
+}
+
+// takeEncrypted takes what SOPS rewrites out of a Secret, and returns it. The names of its keys stay.
+func takeEncrypted(data any) (taken []any) {
+	object, _ := data.(map[string]any)
+	keys := map[string]any{}
+	for _, section := range []string{"data", "stringData"} {
+		entries, _ := object[section].(map[string]any)
+		for key := range entries {
+			keys[key] = ""
+		}
+		taken = append(taken, entries)
+		delete(object, section)
+	}
+	object["data"] = keys
+	delete(object, "sops")
+	return taken
 }
 
 // applied returns an object that was not converted as the cluster gets it.
@@ -52,21 +96,53 @@ func (c *comparison) applied(o *inventory.Object) any {
 	if !isAnyRelease(o) {
 		data = withFluxPatch(o)
 	}
+	if c.byHand && !o.IsRelease() {
+		dropNulls(data)
+	}
 	normaliseIgnoring(data)
 	object, _ := data.(map[string]any)
-	if meta, ok := object["metadata"].(map[string]any); ok && c.byHand {
-		meta["namespace"] = o.Namespace()
-		annotations, _ := meta["annotations"].(map[string]any)
-		for key := range annotations {
-			if key != ignoreKeys[0] && bookkeeping.MatchString(key) {
-				delete(annotations, key)
-			}
-		}
-		if len(annotations) == 0 {
-			delete(meta, "annotations")
+	if spec, ok := object["spec"].(map[string]any); ok && fluxapi.IsKustomization(o.ID) && c.readsKustomization(o) {
+		maps.DeleteFunc(spec, func(key string, _ any) bool { return slices.Contains(kustomization.Fields, key) })
+	}
+	meta, ok := object["metadata"].(map[string]any)
+	if !ok || !c.byHand {
+		return data
+	}
+	meta["namespace"] = o.Namespace()
+	if c.scopes.Of(o.ID) == inventory.ClusterWide {
+		delete(meta, "namespace")
+	}
+	for _, section := range []string{"labels", "annotations"} {
+		entries, _ := meta[section].(map[string]any)
+		maps.DeleteFunc(entries, func(key string, _ any) bool {
+			return key != ignoreKeys[0] && (bookkeeping.MatchString(key) || forKustomizeController.MatchString(key))
+		})
+		if len(entries) == 0 {
+			delete(meta, section)
 		}
 	}
 	return data
+}
+
+// isFluxV2 reports whether `flux install` wrote an object. An upgrade of Flux v2 changes many, and no release.
+func isFluxV2(o *inventory.Object) bool {
+	partOf := manifest.Str(o.Read(), "metadata", "labels", "app.kubernetes.io/part-of")
+	return !o.IsRelease() && (partOf == "flux" || path.Base(o.File()) == "gotk-components.yaml")
+}
+
+// dropNulls removes the fields that are null, which mean nothing to the API server and which Kustomize's patches drop.
+func dropNulls(data any) {
+	switch v := data.(type) {
+	case []any:
+		for _, item := range v {
+			dropNulls(item)
+		}
+	case map[string]any:
+		maps.DeleteFunc(v, func(_ string, value any) bool { return value == nil })
+		for _, value := range v {
+			dropNulls(value)
+		}
+	}
 }
 
 // withFluxPatch applies fluxd's patch file as fluxd did: a strategic merge for Kubernetes' own kinds, else a JSON merge.
@@ -92,12 +168,12 @@ func mergeAsFluxd(id manifest.ID, object, patch *manifest.Node) *manifest.Node {
 	return manifest.MergePatch(object, patch)
 }
 
-func (c *comparison) goneAndNew() []Difference {
+func (c *comparison) goneAndNew(fluxV1 map[*inventory.Object]bool) []Difference {
 	var n recorder
 	for _, o := range c.gone {
 		n.subject = o
 		switch {
-		case c.byHand && c.isFluxV1(o):
+		case fluxV1[o], c.byHand && isFluxV2(o):
 		case !fluxapi.IsLegacy(o.ID):
 			n.add(OtherObjects, o, nil, "%s is gone", describe(o)).Change = Removed
 		case !c.byHand || fluxmodel.ReadLegacy(c.before, o).Chart.Kind != "":
@@ -116,30 +192,4 @@ func (c *comparison) goneAndNew() []Difference {
 		}
 	}
 	return n.list
-}
-
-var (
-	fluxV1Name = regexp.MustCompile(`^(flux|fluxd|fluxcd|fluxcloud|tiller|(flux-)?helm-operator|` +
-		`flux-(git-deploy|memcached|ssh-config|kube-config|helm-.*)|helm-operator-.*|tiller-.*)$`)
-	fluxV1Image = regexp.MustCompile(`(^|/)(fluxcd|weaveworks)/(flux|helm-operator)(-prerelease)?([:@]|$)|/tiller[:@]`)
-)
-
-// isFluxV1 reports whether an object is part of Flux v1, the operator or Tiller, all of which a migration removes.
-func (c *comparison) isFluxV1(o *inventory.Object) bool {
-	n := o.Read()
-	switch {
-	case fluxapi.IsLegacy(o.ID):
-		chart := path.Base(fluxmodel.ReadLegacy(c.before, o).Chart.Name)
-		return chart == "flux" || chart == "helm-operator"
-	case o.ID.Kind == "CustomResourceDefinition":
-		return fluxapi.IsLegacyGroup(manifest.Str(n, "spec", "group"))
-	case o.ID.Name == "memcached":
-		return slices.ContainsFunc(c.before.Clusters, func(c *inventory.Cluster) bool {
-			return c.Fluxd != nil && c.Fluxd.Object.Namespace() == o.Namespace()
-		})
-	}
-	containers := manifest.Items(n, "spec", "template", "spec", "containers")
-	return fluxV1Name.MatchString(o.ID.Name) || slices.ContainsFunc(containers, func(container *manifest.Node) bool {
-		return fluxV1Image.MatchString(manifest.Str(container, "image"))
-	})
 }

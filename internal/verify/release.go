@@ -6,6 +6,7 @@ import (
 
 	"fluxmigrate/internal/fluxapi"
 	"fluxmigrate/internal/fluxmodel"
+	"fluxmigrate/internal/fluxmodel/kustomization"
 	"fluxmigrate/internal/inventory"
 	"fluxmigrate/internal/manifest"
 )
@@ -40,7 +41,8 @@ func (c *comparison) release(m match) pairResult {
 	p.is = fluxmodel.Release{Object: m.after, Target: c.target, Identity: fluxmodel.ReadIdentity(m.after, m.after.Namespace(), c.target)}
 	p.identity()
 	p.clusters()
-	for _, f := range validate(m.after, c.target) {
+	p.dependencies()
+	for _, f := range c.validate(m.after) {
 		p.add(Validity, m.after, f.field, "%s", f.message)
 	}
 	for _, view := range c.sources.views(m.after) {
@@ -51,11 +53,19 @@ func (c *comparison) release(m match) pairResult {
 			p.add(Values, m.after, change.field, "%s", change.text)
 		}
 	}
+	p.movedValues()
 	spec := manifest.Get(is, "spec")
 	p.settings(fluxmodel.OperatorSettings(fluxapi.Generation(m.before.ID), p.legacySpec), fluxmodel.ControllerSettings(spec, c.target))
-	p.additions(spec)
+	p.newFields(spec)
 	p.metadata(was, is)
-	return pairResult{&Pair{p.was, p.is}, p.list, p.uses}
+	c.uncompared(&p.recorder, m)
+	for _, u := range p.uses {
+		c.uncompared(&p.recorder, match{after: u.source})
+	}
+	applied := c.later.Of(m.after)
+	unknown := applied.Failure != "" || slices.ContainsFunc(applied.Hidden, func(h kustomization.Hidden) bool { return !h.Compared })
+	unknown = unknown || slices.ContainsFunc(p.list, func(d Difference) bool { return d.Aspect == Unknown })
+	return pairResult{&Pair{p.was, p.is, unknown}, p.list, p.uses}
 }
 
 // same records a difference in one setting, which the later release has at a dotted path below its spec.
@@ -71,7 +81,7 @@ func (p *pairCheck) identity() {
 	same(p, Identity, "release name", "releaseName", p.was.Name, p.is.Name)
 	same(p, Identity, "target namespace", "targetNamespace", p.was.Namespace, p.is.Namespace)
 	same(p, Identity, "storage namespace", "storageNamespace", p.was.Storage, p.is.Storage)
-	if p.byHand && p.is.Object.ID.Namespace == "" {
+	if p.byHand && p.is.Object.ID.Namespace == "" && !p.synced(p.is.Object) {
 		const text = "it has no namespace, and Flux v2 fills in none unless its Kustomization has a targetNamespace"
 		p.add(Identity, p.is.Object, []string{"metadata"}, text).Minor = true
 	}
@@ -79,13 +89,17 @@ func (p *pairCheck) identity() {
 
 // clusters checks that the known clusters still apply the release.
 func (p *pairCheck) clusters() {
-	if p.byHand && p.sources.synced(p.is.Object) {
-		return
+	successors := p.successors[p.was.Object]
+	left := p.clustersLeft(p.was.Object, successors)
+	for _, c := range left {
+		p.add(Presence, p.is.Object, nil, "cluster %s no longer applies it%s", c.Name, p.whyLeft(c))
 	}
-	for _, c := range p.was.Object.Clusters {
-		if !c.Assumed && !slices.ContainsFunc(p.successors[p.was.Object], func(o *inventory.Object) bool { return appliedBy(o, c) }) {
-			p.add(Presence, p.is.Object, nil, "cluster %s no longer applies it", c.Name)
-		}
+	switch {
+	case len(left) > 0 || len(p.later.Syncs) == 0 || slices.ContainsFunc(successors, p.synced):
+	case len(p.earlier.Of(p.was.Object).By) > 0:
+		p.add(Presence, p.is.Object, nil, "Kustomization %s applied it, and now none does", p.earlier.Of(p.was.Object).By[0].Key())
+	case p.byHand && len(p.before.KnownClusters()) == 0:
+		p.add(Unapplied, p.is.Object, nil, "no Kustomization of this repository applies it")
 	}
 	for _, c := range p.is.Object.Clusters {
 		if !p.byHand && !c.Assumed && !appliedBy(p.was.Object, c) {

@@ -1,9 +1,6 @@
 package verify
 
 import (
-	"slices"
-	"strings"
-
 	"fluxmigrate/internal/fluxapi"
 	"fluxmigrate/internal/fluxmodel"
 	"fluxmigrate/internal/manifest"
@@ -21,7 +18,12 @@ func (p *pairCheck) settings(was, is fluxmodel.Settings) {
 			was.History = 0
 		}
 	}
-	same(p, Behaviour, "timeout", "timeout", was.Timeout, is.Timeout)
+	if is.InstallTimeout == is.Timeout && is.UpgradeTimeout == is.Timeout {
+		same(p, Behaviour, "timeout", "timeout", was.Timeout, is.Timeout)
+	} else {
+		same(p, Behaviour, "install timeout", "install.timeout", was.Timeout, is.InstallTimeout)
+		same(p, Behaviour, "upgrade timeout", "upgrade.timeout", was.Timeout, is.UpgradeTimeout)
+	}
 	same(p, p.unlessStated(History, is.History != 5, "maxHistory"), "revisions kept", "maxHistory", was.History, is.History)
 	p.action("install", was.Install, is.Install)
 	p.action("upgrade", was.Upgrade, is.Upgrade)
@@ -84,40 +86,4 @@ func (p *pairCheck) action(name string, was, is fluxmodel.Action) {
 	same(p, Behaviour, name+" replaces objects", name+".force", was.Forces, is.Forces)
 	same(p, Behaviour, name+" skips hooks", name+".disableHooks", was.SkipsHooks, is.SkipsHooks)
 	same(p, Behaviour, name+" skips OpenAPI validation", name+".disableOpenAPIValidation", was.SkipsValidation, is.SkipsValidation)
-}
-
-// additions finds the fields that make helm-controller do what the operator could not.
-func (p *pairCheck) additions(spec *manifest.Node) {
-	postRenders := slices.ContainsFunc(manifest.Items(spec, "postRenderers"), changesMoreThanHeritage)
-	strategy := manifest.Str(spec, "upgrade", "remediation", "strategy")
-	for _, a := range []struct {
-		field, effect string
-		set           bool
-	}{
-		{"suspend", "the release is no longer upgraded", fluxmodel.IsTrue(spec, "suspend")},
-		{"kubeConfig", "the release goes to another cluster", manifest.IsMap(manifest.Get(spec, "kubeConfig"))},
-		{"serviceAccountName", "Helm runs with other permissions", manifest.Str(spec, "serviceAccountName") != ""},
-		{"commonMetadata", "every object gets other labels or annotations", len(manifest.Fields(manifest.Get(spec, "commonMetadata"))) > 0},
-		{"driftDetection", "edits to live objects are undone", manifest.Str(spec, "driftDetection", "mode") == "enabled"},
-		{"upgrade.cleanupOnFail", "a failed upgrade deletes its new objects", fluxmodel.IsTrue(spec, "upgrade", "cleanupOnFail")},
-		{"upgrade.remediation.strategy", "a failed upgrade uninstalls the release", strategy == "uninstall"},
-		{"postRenderers", "the rendered objects are changed", postRenders},
-	} {
-		if a.set {
-			p.add(Behaviour, p.is.Object, specField(a.field), "spec.%s is new: %s", a.field, a.effect)
-		}
-	}
-}
-
-// changesMoreThanHeritage is false for a post-renderer that only writes back the word that Helm 2 rendered.
-func changesMoreThanHeritage(renderer *manifest.Node) bool {
-	patches := manifest.Items(renderer, "kustomize", "patches")
-	if len(manifest.Fields(manifest.Get(renderer, "kustomize"))) != 1 || len(patches) == 0 {
-		return true
-	}
-	writesOther := func(op *manifest.Node) bool { return !strings.EqualFold(manifest.Str(op, "value"), "Tiller") }
-	return slices.ContainsFunc(patches, func(patch *manifest.Node) bool {
-		docs := manifest.Parse("", []byte(manifest.Str(patch, "patch"))).Docs
-		return len(docs) != 1 || !manifest.IsSeq(docs[0]) || slices.ContainsFunc(docs[0].Content, writesOther)
-	})
 }

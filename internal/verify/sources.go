@@ -8,6 +8,7 @@ import (
 
 	"fluxmigrate/internal/fluxapi"
 	"fluxmigrate/internal/fluxmodel"
+	"fluxmigrate/internal/fluxmodel/kustomization"
 	"fluxmigrate/internal/inventory"
 	"fluxmigrate/internal/manifest"
 	"fluxmigrate/internal/tree"
@@ -28,11 +29,15 @@ type sourceIndex struct {
 	implied map[*inventory.Cluster]objectIndex
 	// shared are the plain manifests and the overlays without releases, which an assumed cluster may well apply.
 	shared objectIndex
-	syncs  []*clusterSync
+	// ofSync holds the sources that each group of Kustomizations applies.
+	ofSync map[*kustomization.Sync]objectIndex
 }
 
 func newSourceIndex(c *comparison) *sourceIndex {
-	s := &sourceIndex{comparison: c, shared: objectIndex{}, syncs: findSyncs(c.after)}
+	s := &sourceIndex{comparison: c, shared: objectIndex{}, ofSync: map[*kustomization.Sync]objectIndex{}}
+	for _, sync := range c.later.Syncs {
+		s.ofSync[sync] = objectIndex{}
+	}
 	s.clusters, s.implied = map[*inventory.Cluster]objectIndex{}, map[*inventory.Cluster]objectIndex{}
 	for _, cluster := range c.after.Clusters {
 		s.clusters[cluster], s.implied[cluster] = objectIndex{}, objectIndex{}
@@ -52,6 +57,11 @@ func newSourceIndex(c *comparison) *sourceIndex {
 		if fluxapi.IsSource(o.ID) && !hasReleases[o.Overlay] {
 			s.shared.add(o)
 		}
+		for sync, sources := range s.ofSync {
+			if fluxapi.IsSource(o.ID) && sync.Applies(o) {
+				sources.add(o)
+			}
+		}
 	}
 	return s
 }
@@ -70,13 +80,13 @@ func impliedChart(o *inventory.Object) (fluxmodel.Reference, bool) {
 type clusterView struct {
 	*sourceIndex
 	cluster *inventory.Cluster
-	sync    *clusterSync
+	sync    *kustomization.Sync
 }
 
 func (v clusterView) String() string {
 	switch {
 	case v.sync != nil:
-		return "the cluster of " + v.sync.dir
+		return "the cluster of " + v.sync.Name
 	case !v.cluster.Assumed:
 		return "cluster " + v.cluster.Name
 	case len(v.cluster.Overlays) > 0:
@@ -85,16 +95,12 @@ func (v clusterView) String() string {
 	return "the repository"
 }
 
-func (s *sourceIndex) synced(o *inventory.Object) bool {
-	return slices.ContainsFunc(s.syncs, func(each *clusterSync) bool { return each.applies[o] })
-}
-
 // views returns one for each cluster that applies a release.
 func (s *sourceIndex) views(release *inventory.Object) []clusterView {
 	var views []clusterView
-	for _, sync := range s.syncs {
-		if s.byHand && sync.applies[release] {
-			views = append(views, clusterView{s, release.Clusters[0], sync})
+	for _, sync := range s.later.Syncs {
+		if sync.Applies(release) {
+			views = append(views, clusterView{s, cmp.Or(sync.Cluster, release.Clusters[0]), sync})
 		}
 	}
 	if len(views) > 0 {
@@ -108,18 +114,20 @@ func (s *sourceIndex) views(release *inventory.Object) []clusterView {
 
 // find returns the objects that answer to a reference. More than one is a fault.
 func (v clusterView) find(ref fluxmodel.Reference, from *inventory.Object) []*inventory.Object {
-	if v.sync != nil && (len(v.sync.sources[ref]) > 0 || v.sync.whole) {
-		return v.sync.sources[ref]
+	if v.sync != nil && (len(v.ofSync[v.sync][ref]) > 0 || v.sync.Whole) {
+		return v.ofSync[v.sync][ref]
 	}
 	found := v.clusters[v.cluster][ref]
 	if len(found) == 0 && v.cluster.Assumed {
 		found = v.shared[ref]
 	}
-	for _, sync := range v.syncs {
-		if len(found) == 0 && (sync.applies[from] || slices.Contains(sync.roots[0].Clusters, v.cluster)) {
-			found = sync.sources[ref]
+	for _, sync := range v.later.Syncs {
+		if len(found) == 0 && (sync.Applies(from) || slices.Contains(sync.Roots[0].Clusters, v.cluster)) {
+			found = v.ofSync[sync][ref]
 		}
 	}
+	// What Kustomizations make of one manifest is for different clusters.
+	found = slices.CompactFunc(slices.Clone(found), func(a, b *inventory.Object) bool { return a.Origin == b.Origin && v.synced(a) })
 	if len(found) < 2 || !v.cluster.Assumed {
 		return found
 	}
@@ -182,7 +190,7 @@ func (c *comparison) unusedSources(uses []use) []Difference {
 		}
 		for _, cluster := range o.Clusters {
 			twins := c.sources.clusters[cluster][fluxmodel.ReferenceTo(o)]
-			if cluster.Assumed || len(twins) < 2 || (c.byHand && c.sources.synced(o)) ||
+			if cluster.Assumed || len(twins) < 2 || c.synced(o) ||
 				slices.ContainsFunc(used[o], func(user *inventory.Object) bool { return appliedBy(user, cluster) }) {
 				continue
 			}

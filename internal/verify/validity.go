@@ -71,7 +71,7 @@ func constraintsOf(kind string) []constraint {
 func (c *comparison) checkNewSources() {
 	sources := only(c.added, fluxapi.IsSource)
 	c.rejections = make(map[*inventory.Object][]rejection, len(sources))
-	for i, rejections := range parallel.Map(sources, func(o *inventory.Object) []rejection { return validate(o, c.target) }) {
+	for i, rejections := range parallel.Map(sources, c.validate) {
 		c.rejections[sources[i]] = rejections
 	}
 }
@@ -84,13 +84,17 @@ func unserved(o *inventory.Object, target fluxapi.Target) []rejection {
 }
 
 // validate returns what the target Flux would refuse in a new object.
-func validate(o *inventory.Object, target fluxapi.Target) []rejection {
-	n, rejections := o.Read(), unserved(o, target)
+func (c *comparison) validate(o *inventory.Object) []rejection {
+	n, target, rejections := c.withoutHidden(o), c.target, unserved(o, c.target)
 	spec := manifest.Get(n, "spec")
 	add := func(field []string, format string, args ...any) {
 		rejections = append(rejections, rejection{field, fmt.Sprintf(format, args...)})
 	}
-	if key := refusedKey(n); key != nil {
+	written := n
+	if o.Overlay == nil { // The build of a Flux Kustomization has let such keys pass.
+		written = o.Origin.Node
+	}
+	if key := refusedKey(written); key != nil {
 		add(nil, "Kustomize refuses the key %q, which is repeated or no string", key.Value)
 	}
 	for _, err := range decodeStrictly(o.ID, n) {
@@ -113,6 +117,12 @@ func validate(o *inventory.Object, target fluxapi.Target) []rejection {
 			add(specField(c.field), "spec.%s does not match %s", c.field, c.pattern)
 		}
 	}
+	for _, field := range requiredFields(o.ID.Kind, spec) {
+		if manifest.IsNull(manifest.Get(n, specField(field)...)) {
+			add(specField(field), "spec.%s is missing", field)
+			break // What lies below it is missing too.
+		}
+	}
 	if !fluxapi.IsRelease(o.ID) {
 		return rejections
 	}
@@ -126,6 +136,19 @@ func validate(o *inventory.Object, target fluxapi.Target) []rejection {
 		add([]string{"metadata", "name"}, "its name becomes a label on every object, and is longer than 63 characters")
 	}
 	return rejections
+}
+
+// requiredFields returns those that name an object's chart.
+func requiredFields(kind string, spec *manifest.Node) []string {
+	switch {
+	case kind == fluxapi.HelmChart:
+		return []string{"chart", "sourceRef", "sourceRef.kind", "sourceRef.name"}
+	case manifest.IsMap(manifest.Get(spec, "chartRef")):
+		return []string{"chartRef.kind", "chartRef.name"}
+	case manifest.IsMap(manifest.Get(spec, "chart", "spec")):
+		return []string{"chart.spec.chart", "chart.spec.sourceRef", "chart.spec.sourceRef.kind", "chart.spec.sourceRef.name"}
+	}
+	return nil
 }
 
 // refusedKey returns a key at which kustomize-controller's build would stop, or nil.

@@ -2,6 +2,7 @@ package verify
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"path"
 	"slices"
@@ -18,6 +19,37 @@ func (p *pairCheck) layers() {
 	if !slices.Equal(p.withCopies(was, is), is) {
 		p.add(ValueSources, p.is.Object, specField("valuesFrom"),
 			"value sources, weakest first: were %s; are %s", p.listLayers(was), p.listLayers(is))
+	}
+}
+
+// movedValues lets people move values between a release and its ConfigMaps and Secrets. Where the repository holds each
+// source in which the two sides differ, the values that come of them are compared in place of their origins.
+func (p *pairCheck) movedValues() {
+	if !p.byHand || !slices.ContainsFunc(p.list, func(d Difference) bool { return d.Aspect == ValueSources }) {
+		return
+	}
+	was, is := p.effectiveLayers(p.was), p.effectiveLayers(p.is)
+	for len(was) > 0 && len(is) > 0 && was[0] == is[0] {
+		was, is = was[1:], is[1:]
+	}
+	compose := func(r fluxmodel.Release, layers []fluxmodel.Layer, objects fluxmodel.ValueObjects) (any, bool) {
+		read := func(l fluxmodel.Layer) (string, bool) { return objects.Read(r.Object, l) }
+		values, skipped := fluxmodel.ComposeValues(layers, r.InlineValues(), p.target, read)
+		raw, err := json.Marshal(values) // So that all numbers are of one type.
+		var data any
+		ok := err == nil && json.Unmarshal(raw, &data) == nil
+		isFile := func(l fluxmodel.Layer) bool { return l.Kind == fluxmodel.ChartFile }
+		return data, ok && len(skipped) == 0 && !slices.ContainsFunc(layers, isFile)
+	}
+	before, knownBefore := compose(p.was, was, p.earlierValues())
+	after, knownAfter := compose(p.is, is, p.laterValues())
+	if !knownBefore || !knownAfter {
+		return
+	}
+	p.list = slices.DeleteFunc(p.list, func(d Difference) bool { return d.Aspect == ValueSources || d.Aspect == Values })
+	secret := slices.ContainsFunc(slices.Concat(was, is), func(l fluxmodel.Layer) bool { return l.Kind == fluxmodel.Secret })
+	for _, change := range diff([]string{"spec", "values"}, before, after, secret) {
+		p.add(Values, p.is.Object, change.field, "with valuesFrom, %s", change.text)
 	}
 }
 
@@ -114,7 +146,7 @@ func sameYAML(a, b string) bool {
 // withCopies replaces each earlier layer by the later one at its position, if that is a copy of it.
 func (p *pairCheck) withCopies(was, is []fluxmodel.Layer) []fluxmodel.Layer {
 	for i := range min(len(was), len(is)) {
-		if p.copyOf(Pair{p.was, p.is}, was[i], is[i]) != nil {
+		if p.copyOf(Pair{Before: p.was, After: p.is}, was[i], is[i]) != nil {
 			was[i] = is[i]
 		}
 	}

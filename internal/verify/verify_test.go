@@ -9,6 +9,8 @@ import (
 	"github.com/rogpeppe/go-internal/txtar"
 
 	"fluxmigrate/internal/config"
+	"fluxmigrate/internal/fluxmodel"
+	"fluxmigrate/internal/fluxmodel/kustomization"
 	"fluxmigrate/internal/inventory"
 	"fluxmigrate/internal/tree"
 )
@@ -63,6 +65,12 @@ func compared(t *testing.T, compare func(before, after *inventory.Repository) Re
 		t.Fatal(err)
 	}
 	return compare(r, r.Later(after.tree()))
+}
+
+// asApplied is ByHand with the Kustomizations applied.
+func asApplied(before, after *inventory.Repository) Result {
+	target := fluxmodel.TargetOf(before)
+	return Applied(kustomization.Apply(before, target), kustomization.Apply(after, target), true)
 }
 
 func printed(r Result) string {

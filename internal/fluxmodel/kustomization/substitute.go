@@ -36,7 +36,9 @@ func (j *job) substitute(outputs []output) {
 	}
 	for i, out := range outputs {
 		o := out.object
-		optsOut := func(section string) bool { return manifest.Str(o.Node(), "metadata", section, substituteKey) == "disabled" }
+		optsOut := func(section string) bool {
+			return manifest.Str(o.Node(), "metadata", section, substituteKey) == "disabled"
+		}
 		if optsOut("labels") || optsOut("annotations") {
 			continue
 		}

@@ -88,7 +88,9 @@ type automation struct {
 	*input
 	state *inventory.Repository
 	// found also holds images that the user did not ask about, as they may share a field with one.
-	found    []*automatedImage
+	found []*automatedImage
+	// updated holds each image that fluxd updates, whether or not a policy can do the same.
+	updated  []*automatedImage
 	findings []report.Finding
 }
 
@@ -204,6 +206,9 @@ func (s *automation) readImage(a *automatedImage, pattern string) {
 		}
 	}
 	a.Translation = images.Translate(pattern, a.Tag, s.target.Has(fluxapi.StrictImageSemver))
+	if len(a.clusters) > 0 && a.Name != "" && a.Digest == "" && a.Verdict != images.Fixed && !isNewlyAutomated(a) {
+		s.updated = append(s.updated, a)
+	}
 	switch value := a.Field.In(a.node); {
 	case len(a.clusters) == 0:
 		s.raise(a.object, imageIdle, "", "%s: %s", a.subject(), idle)

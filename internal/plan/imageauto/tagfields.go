@@ -52,6 +52,9 @@ func tagPlaces(a *automatedImage) (found []overlay.Place) {
 			search(step.Patch.Body.File, step.Patch.Body.Node, key)
 		}
 	}
+	if o.Overlay == nil { // Only a Flux Kustomization builds it.
+		return found
+	}
 	for _, l := range o.Overlay.Layers {
 		search(l.File, manifest.Get(l.Node, l.Key("images")), "newTag")
 		for _, t := range l.Transformers {

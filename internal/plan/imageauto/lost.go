@@ -1,0 +1,102 @@
+package imageauto
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"fluxmigrate/internal/fluxapi"
+	"fluxmigrate/internal/images"
+	"fluxmigrate/internal/inventory"
+	"fluxmigrate/internal/manifest"
+	"fluxmigrate/report"
+)
+
+// Lost names the images of an object that fluxd updated, and that Flux v2 does not update in its successor. It judges a
+// migration that is done, so the two objects are of two states of the repository.
+func Lost(before, after *inventory.Repository, was, is *inventory.Object) (findings []report.Finding) {
+	if !mayBeAutomated(was) || is.Origin.File == nil {
+		return nil
+	}
+	s := &automation{input: &input{repo: before, target: fluxapi.Newest()}, state: before}
+	s.readObject(was)
+	for _, a := range s.updated {
+		cause := whyNotUpdated(after, successorOf(a, is))
+		if cause == "" {
+			continue
+		}
+		f := imageStops.At(is.File(), manifest.Line(is.Origin.Node, a.Field...), "image updates stop for %s: %s", a.subject(), cause)
+		f.Remedy = "Give the image an ImageRepository, an ImagePolicy and a marker, and the cluster an ImageUpdateAutomation. " +
+			"`migrate convert --images` writes them from Flux v1's annotations."
+		if !is.IsRelease() {
+			f.Message = fmt.Sprintf("%s %s: %s", is.ID.Kind, is.ID, f.Message)
+		}
+		findings = append(findings, f)
+	}
+	return findings
+}
+
+// successorOf finds an image in the later object, where its tag may have moved on, or into a field of its own.
+func successorOf(a *automatedImage, is *inventory.Object) *automatedImage {
+	next := &automatedImage{Image: a.Image, object: is}
+	found, _ := images.Find(is.Read(), nil)
+	if i := slices.IndexFunc(found, func(image images.Image) bool { return image.Container == a.Container }); i >= 0 {
+		next.Image = found[i]
+	} else if value := a.Field.In(is.Read()); value != nil { // An annotation that is gone has named the field.
+		next.Tag = value.Value[strings.LastIndex(value.Value, ":")+1:]
+	}
+	return next
+}
+
+// whyNotUpdated names the first link that is missing between an image's tag and its registry, or returns "".
+func whyNotUpdated(r *inventory.Repository, a *automatedImage) string {
+	ofKind := func(kind string) []*inventory.Object {
+		return slices.DeleteFunc(slices.Clone(r.Objects), func(o *inventory.Object) bool {
+			return o.ID.Kind != kind || !fluxapi.IsFluxV2Group(o.ID.Group())
+		})
+	}
+	named := func(kind, key string) *inventory.Object {
+		for _, o := range ofKind(kind) {
+			if o.Key() == key {
+				return o
+			}
+		}
+		return nil
+	}
+	var places []*manifest.Node
+	for _, at := range tagPlaces(a) {
+		places = append(places, at.Node)
+	}
+	for _, k := range ofKind(fluxapi.Kustomization) { // Its images and variables can hold the tag too.
+		manifest.Walk(k.Origin.Node, func(n *manifest.Node) {
+			if n.Value == a.Tag || strings.HasSuffix(n.Value, ":"+a.Tag) {
+				places = append(places, n)
+			}
+		})
+	}
+	cause := "its tag has no $imagepolicy marker"
+	for _, n := range places {
+		id, marked := images.MarkedBy(n)
+		if !marked {
+			continue
+		}
+		policy := named(fluxapi.ImagePolicy, id.String())
+		if policy == nil {
+			cause = fmt.Sprintf("its marker names ImagePolicy %s, which the repository does not have", id)
+			continue
+		}
+		ref := manifest.Get(policy.Read(), "spec", "imageRepositoryRef")
+		key := cmp.Or(manifest.Str(ref, "namespace"), policy.Namespace()) + "/" + manifest.Str(ref, "name")
+		usesPolicy := func(automation *inventory.Object) bool { return automation.Namespace() == id.Namespace }
+		switch scanned := named(fluxapi.ImageRepository, key); {
+		case scanned == nil:
+			cause = fmt.Sprintf("ImagePolicy %s needs ImageRepository %s, which the repository does not have", id, key)
+		case !slices.ContainsFunc(ofKind(fluxapi.ImageUpdateAutomation), usesPolicy):
+			cause = "the namespace " + id.Namespace + " has no ImageUpdateAutomation"
+		default:
+			return ""
+		}
+	}
+	return cause
+}
