@@ -62,12 +62,12 @@ func TestChartInRepositoryCorpus(t *testing.T) {
 		release, rule, says string
 		found               bool
 	}{
-		{"jobs/queue", "chart-version-invalid", "metadata.labels.chart", true},
+		{"jobs/queue", "chart-version-pinned", "metadata.labels.chart", true},
 		{"jobs/queue", "immutable-heritage", "volumeClaimTemplates", true},
 		{"jobs/queue", "helm-2-storage", "", true},
 		{"jobs/portal", "helm-2-storage", "", true},
 		{"jobs/portal", "", "git.example.org/unrelated/config", true},
-		{"jobs/portal", "chart-version-invalid", "", false},
+		{"jobs/portal", "chart-version-", "", false},
 		{"jobs/portal", "immutable-heritage", "", false},
 	} {
 		if slices.ContainsFunc(r.Findings, func(f report.Finding) bool {

@@ -36,8 +36,8 @@ type audit struct {
 type verdict struct {
 	report.Verification
 	status report.Status
-	// revisionBreaks is true if the release cannot follow commits, and so is right not to.
-	revisionBreaks bool
+	// versionMended is true if its post-renderers, or its not following commits, keep the chart's version from breaking it.
+	versionMended bool
 }
 
 // Run compares two states of a repository. after comes from before.Later. plan is the converter's report, or nil for a
@@ -112,7 +112,7 @@ func (a *audit) add(release *inventory.Object, f report.Finding) {
 func (a *audit) rendered(o render.Outcome) {
 	v := a.verdict(o.Release)
 	v.Rendered, v.Detail, v.Unknown = o.Rendered, o.Detail, o.Unknown
-	v.Same, v.revisionBreaks = v.Same && !o.Changes, o.RevisionBreaks
+	v.Same, v.versionMended = v.Same && !o.Changes, o.VersionMended
 	a.add(o.Release, o.Note())
 	for _, f := range o.Findings {
 		a.add(o.Release, f)
@@ -124,7 +124,10 @@ func (a *audit) difference(d verify.Difference) {
 		a.repeat(releases.SourcesDirNotApplied.Raised)
 		return
 	}
+	versionMended := a.verdicts[d.Release] != nil && a.verdicts[d.Release].versionMended
 	switch {
+	case versionMended && d.At("spec", "postRenderers"): // The rendering has reported whatever else they change.
+		return
 	case d.Release != nil && (a.verdicts[d.Release] != nil || a.selects(d.Release)):
 		v := a.verdict(d.Release)
 		v.Same = v.Same && (d.Latent || d.Aspect == verify.Unknown || d.Aspect == verify.Unapplied)
@@ -138,7 +141,7 @@ func (a *audit) difference(d verify.Difference) {
 	if d.Minor || (d.Aspect.IsDefault() && strings.EqualFold(a.before.Config.Defaults, config.FluxDefaults)) {
 		rule = ruleAccepted
 	}
-	if v := a.verdicts[d.Release]; v != nil && v.revisionBreaks && d.Aspect == verify.FollowsCommits {
+	if versionMended && d.Aspect == verify.FollowsCommits {
 		rule = releases.FollowsVersions
 	}
 	if d.Latent {

@@ -30,8 +30,12 @@ type Outcome struct {
 	Changes bool
 	// Unknown is true if the chart was at hand, but rendering it did not settle what that upgrade does.
 	Unknown bool
-	// RevisionBreaks is true if the upgrade fails, or would, with reconcileStrategy: Revision.
-	RevisionBreaks bool
+	// VersionBreaks names the fields, if any, in which what Flux v2 appends to the chart's version fails the upgrade.
+	// VersionPatches would mend that, if a post-renderer can.
+	VersionBreaks  string
+	VersionPatches []Patch
+	// VersionMended is true if it would fail, but for the release's post-renderers or its reconcileStrategy.
+	VersionMended bool
 	// Detail says where the chart is from and what it went without, or why it was not rendered.
 	Detail string
 	// Findings are placed at the legacy release.

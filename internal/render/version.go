@@ -1,7 +1,9 @@
 package render
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -32,50 +34,91 @@ var (
 )
 
 // checkVersion reports the fields that a chart's longer version breaks. For a release that has stopped following
-// commits, it finds out whether that was needed.
+// commits, or that has post-renderers, it finds out whether the version called for that.
 func (c *check) checkVersion(p verify.Pair, old, now *rendering, is job) {
-	if is.BuildMetadata == "" {
-		if p.Before.Chart.FollowsCommits {
-			is.BuildMetadata = fluxmodel.SampleCommit
-			following, err := is.render()
-			invalid, fixed := brokenByVersion(old, following, is.BuildMetadata)
-			c.RevisionBreaks = err == nil && len(invalid)+len(fixed) > 0
-		}
+	damage := damageByVersion(old, now, is.BuildMetadata)
+	if len(damage.invalid) > 0 {
+		c.change(ruleVersionInvalid, "the chart's version gains a + and more, which Kubernetes rejects in %s", describeFields(damage.invalid))
+	}
+	if len(damage.fixed) > 0 {
+		c.change(ruleVersionImmutable, "the chart's version changes in %s, which is immutable", describeFields(damage.fixed))
+	}
+	if damage.breaks() {
+		c.VersionBreaks, c.VersionPatches = describeFields(slices.Concat(damage.invalid, damage.fixed)), damage.patches()
 		return
 	}
-	invalid, fixed := brokenByVersion(old, now, is.BuildMetadata)
-	c.RevisionBreaks = len(invalid)+len(fixed) > 0 && !p.After.Chart.ReplacesDefaults
-	if len(invalid) > 0 {
-		c.change(ruleVersionInvalid, "the chart's version gains a + and more, which Kubernetes rejects in %s", firstFew(invalid))
-	}
-	if len(fixed) > 0 {
-		c.change(ruleVersionImmutable, "the chart's version changes in %s, which is immutable", firstFew(fixed))
+	stoppedFollowing := is.BuildMetadata == "" && p.Before.Chart.FollowsCommits
+	if stoppedFollowing || (is.BuildMetadata != "" && is.post.Changes()) {
+		is.BuildMetadata, is.post = cmp.Or(is.BuildMetadata, fluxmodel.SampleCommit), nil
+		plain, err := is.render()
+		c.VersionMended = err == nil && damageByVersion(old, plain, is.BuildMetadata).breaks()
 	}
 }
 
-// brokenByVersion names the fields that get a value which Kubernetes rejects, and those that must not change.
-func brokenByVersion(old, now *rendering, suffix string) (invalid, fixed []string) {
+// versionDamage holds fields of the earlier objects that a longer version changes.
+type versionDamage struct {
+	// invalid get a value that Kubernetes rejects, and fixed must not change.
+	invalid, fixed []field
+	// labels are the other labels and selectors, which have to go on matching those.
+	labels []field
+}
+
+func (d versionDamage) breaks() bool { return len(d.invalid)+len(d.fixed) > 0 }
+
+func damageByVersion(old, now *rendering, suffix string) (d versionDamage) {
+	if suffix == "" {
+		return d
+	}
 	earlier := old.data()
 	for _, o := range now.objects {
 		walk(o.data, nil, func(path []string, text string) {
-			was, f := textAt(earlier[o.place], path...), field{o, path}
+			was, f := textAt(earlier[o.place], path...), field{object{o.place, earlier[o.place]}, path}
 			// A template may have replaced the + or cut the end off.
 			hasSuffix := strings.Contains(text, fluxmodel.SampleCommit[:6]) ||
 				strings.Contains(text, "+"+suffix[:1]) || text == was+"_"+suffix || text == was+"-"+suffix
 			if was == "" || len(text) <= len(was) || !hasSuffix {
 				return
 			}
-			isName := f.dotted() == "metadata.name"
-			place := fmt.Sprintf("%s of %s", f.dotted(), object{o.place, earlier[o.place]})
 			switch {
 			case f.isLabel() && len(validation.IsValidLabelValue(text)) > 0,
-				(isName || path[len(path)-1] == "image") && strings.Contains(text, "+"),
-				isName && strings.Count(text, "_") > strings.Count(was, "_"):
-				invalid = append(invalid, place)
-			case f.immutable(), isName && !o.isHook() && o.kind != "Job": // A Job is named so in order to run anew.
-				fixed = append(fixed, place)
+				(f.isName() || path[len(path)-1] == "image") && strings.Contains(text, "+"),
+				f.isName() && strings.Count(text, "_") > strings.Count(was, "_"):
+				d.invalid = append(d.invalid, f)
+			case f.immutable(), f.isName() && !o.isHook() && o.kind != "Job": // A Job is named so in order to run anew.
+				d.fixed = append(d.fixed, f)
+			case !o.isHook() && (f.isLabel() || slices.Contains(path, "matchExpressions")):
+				d.labels = append(d.labels, f)
 			}
 		})
 	}
-	return invalid, fixed
+	return d
+}
+
+// patches keep today's values. There are none if that would hold back a name or an image, or if a hook needs one.
+func (d versionDamage) patches() (patches []Patch) {
+	fields := slices.Concat(d.invalid, d.fixed)
+	if slices.ContainsFunc(fields, func(f field) bool { return f.object.isHook() || f.isName() || f.path[len(f.path)-1] == "image" }) {
+		return nil
+	}
+	if len(d.fixed) > 0 {
+		fields = append(fields, d.labels...)
+	}
+	for _, f := range fields {
+		i := slices.IndexFunc(patches, func(p Patch) bool { return p.Kind == f.object.kind && p.Name == f.object.name() })
+		if i < 0 {
+			i, patches = len(patches), append(patches, Patch{Kind: f.object.kind, Name: f.object.name()})
+		}
+		patches[i].Operations += fmt.Sprintf("- op: replace\n  path: %s\n  value: %q\n", pointer(f.path), textAt(f.object.data, f.path...))
+	}
+	return patches
+}
+
+func (f field) isName() bool { return f.dotted() == "metadata.name" }
+
+func describeFields(fields []field) string {
+	var texts []string
+	for _, f := range fields {
+		texts = append(texts, fmt.Sprintf("%s of %s", f.dotted(), f.object))
+	}
+	return firstFew(texts)
 }

@@ -25,6 +25,9 @@ func (c *conversion) verify(changes []tree.Change, renderer *render.Renderer) bo
 	result := verify.Converted(c.repo, after)
 	differences := slices.DeleteFunc(result.Differences, func(d verify.Difference) bool {
 		r := c.index.byObject[d.Release]
+		if r != nil && r.versionPatches != nil && d.At("spec", "postRenderers") { // The rendering judges them.
+			return true
+		}
 		return r != nil && (slices.Contains(r.declared, d.Aspect) || slices.Contains(r.pass.declared, d.Aspect))
 	})
 	if len(differences) == 0 {
@@ -97,8 +100,7 @@ func (c *conversion) checkRendering(outcomes []render.Outcome) bool {
 		r := c.index.byObject[outcome.Release]
 		switch {
 		case !c.index.converts(outcome.Release):
-		case outcome.RevisionBreaks && c.preserve && !r.followsVersions:
-			followVersions(r)
+		case outcome.VersionBreaks != "" && mendVersion(c.options, r, outcome):
 			again = true
 		case rules.Blocks(outcome.Findings):
 			r.findings = append(r.findings, outcome.Findings...)

@@ -34,7 +34,9 @@ type release struct {
 	chartName string
 	// keepFiles are the lines that its GitRepository needs in spec.ignore.
 	keepFiles []string
-	// followsVersions is true if a commit in its chart's version would break it.
+	// versionPatches is nil unless a post-renderer keeps the chart's version out of some fields.
+	versionPatches *manifest.Node
+	// followsVersions is true if that does not help, so that it gives up reconcileStrategy: Revision.
 	followsVersions bool
 	// postRenderers is nil unless --keep-heritage needs one.
 	postRenderers *manifest.Node

@@ -74,7 +74,7 @@ func Plan(repo *inventory.Repository, target fluxapi.Target, renderer *render.Re
 		options: opt, index: x, references: references, sources: nameSources(opt, x.all), uneditable: map[string]bool{},
 		folders: place.Find(repo, func(o *inventory.Object) bool { return x.byObject[o] != nil }),
 	}
-	// Each pass that fails blocks a release, gives up a file or takes Revision from a release, so the passes end.
+	// Each pass that fails blocks a release, gives up a file or tries one of two ways to mend a chart's version, so the passes end.
 	for {
 		x.blockGroups()
 		changes, ok := c.edit()

@@ -170,6 +170,9 @@ func settingsFor(c *conversion, r *release, spec *legacy.Spec) settings {
 	if r.postRenderers != nil {
 		s["postRenderers"] = r.postRenderers
 	}
+	if r.versionPatches != nil {
+		s["postRenderers"] = manifest.Seq(append(slices.Clone(manifest.Items(r.postRenderers)), r.versionPatches)...)
+	}
 	for path, value := range s {
 		s[path] = c.editor.Pool.Share(value)
 	}

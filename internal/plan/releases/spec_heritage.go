@@ -34,15 +34,23 @@ func keepHeritage(renderer *render.Renderer, r *release) *release {
 	if len(patches) == 0 {
 		return r
 	}
-	list, objects := manifest.Seq(), make([]string, len(patches))
-	for i, patch := range patches {
-		objects[i] = patch.Kind + " " + patch.Name
+	var objects []string
+	for _, patch := range patches {
+		objects = append(objects, patch.Kind+" "+patch.Name)
+	}
+	r.postRenderers = manifest.Seq(postRenderer(patches))
+	r.add(heritageKept, nil, "it patches %s", rules.List(objects))
+	return r
+}
+
+// postRenderer returns an entry of spec.postRenderers.
+func postRenderer(patches []render.Patch) *manifest.Node {
+	list := manifest.Seq()
+	for _, patch := range patches {
 		list.Content = append(list.Content, manifest.Map(
 			manifest.Pair("target", manifest.Map(manifest.StringPair("kind", patch.Kind), manifest.StringPair("name", patch.Name))),
 			manifest.Pair("patch", manifest.Literal(patch.Operations)),
 		))
 	}
-	r.postRenderers = manifest.Seq(manifest.Map(manifest.Pair("kustomize", manifest.Map(manifest.Pair("patches", list)))))
-	r.add(heritageKept, nil, "it patches %s", rules.List(objects))
-	return r
+	return manifest.Map(manifest.Pair("kustomize", manifest.Map(manifest.Pair("patches", list))))
 }
