@@ -45,12 +45,16 @@ func TestWhatHelmAndKustomizeChange(t *testing.T) {
 	schema, withProxy := files{"charts/app/values.schema.json": stringSize}, operator("1.2.0")
 	withProxy["charts/app/values.yaml"] = "env: {PROXY: a}"
 
+	remoteSchema := files{"charts/app/values.schema.json": `{"$ref": "other.json"}`}
 	var none rulestest.Want
 	for name, c := range map[string]struct {
 		migration
 		want rulestest.Want
 	}{
-		"null default":           {migration{template: printsEnv, files: nullDefault}, rulestest.Raises("helm-version-differs").Saying("at env.PROXY")},
+		"null default": {
+			migration{template: printsEnv, files: nullDefault},
+			rulestest.Raises("helm-version-differs").Saying("at env.PROXY"),
+		},
 		"null default on Helm 3": {migration{template: printsEnv, files: nullDefault, options: flux("2.7")}, none},
 		"null default unused":    {migration{template: configMap + "# {{ randAlpha 9 }}", files: nullDefault}, none},
 		"null default needed": {
@@ -65,7 +69,10 @@ func TestWhatHelmAndKustomizeChange(t *testing.T) {
 			template: configMap + "data: {a: {{ toYaml 1 | quote }} }",
 			files:    files{"charts/app/Chart.yaml": "{apiVersion: v2, name: app, version: 1.0.0}"},
 		}, none},
-		"toYaml of Helm 2": {migration{template: configMap + "data: {a: {{ toYaml 1 | quote }} }"}, rulestest.Raises("helm-version-differs").Saying("data.a")},
+		"toYaml of Helm 2": {
+			migration{template: configMap + "data: {a: {{ toYaml 1 | quote }} }"},
+			rulestest.Raises("helm-version-differs").Saying("data.a"),
+		},
 		"version of Helm": {
 			migration{template: configMap + "data: {version: {{ .Capabilities.HelmVersion.Version }} }", was: helm3},
 			rulestest.Raises("helm-version-differs").Saying(`was "v3.7", is "v4.3"`),
@@ -84,7 +91,10 @@ func TestWhatHelmAndKustomizeChange(t *testing.T) {
 			rulestest.Raises("rendered-difference").Saying("deletes ConfigMap app"),
 		},
 
-		"schema":     {migration{files: schema, was: size, is: size}, rulestest.Raises("values-fail-schema").Saying("/size has the type number")},
+		"schema": {
+			migration{files: schema, was: size, is: size},
+			rulestest.Raises("values-fail-schema").Saying("/size has the type number"),
+		},
 		"schema off": {migration{files: schema, was: size, is: size + "\n  upgrade: {disableSchemaValidation: true}"}, none},
 		"schema that cannot be turned off": {
 			migration{files: schema, was: size, is: size + "\n  upgrade: {disableSchemaValidation: true}", options: flux("2.3")},
@@ -95,23 +105,39 @@ func TestWhatHelmAndKustomizeChange(t *testing.T) {
 			was:   "valueFileSecrets: [{name: s}]", is: "valuesFrom: [{kind: Secret, name: s}]",
 		}, rulestest.Raises("schema-not-checked").Saying("/password is required, without Secret s")},
 		"schema elsewhere": {
-			migration{files: files{"charts/app/values.schema.json": `{"$ref": "other.json"}`}},
+			migration{files: remoteSchema, options: flux("2.9")},
 			rulestest.Raises("schema-not-checked").Saying("never fetched"),
 		},
+		"schema elsewhere on 2.10": {
+			migration{files: remoteSchema, options: flux("2.10")},
+			rulestest.Raises("values-fail-schema").Saying("refuses to load"),
+		},
 
-		"object twice":         {migration{template: configMap + "---\n" + configMap}, rulestest.Raises("post-render-fails").Saying("more than once")},
+		"object twice": {
+			migration{template: configMap + "---\n" + configMap},
+			rulestest.Raises("post-render-fails").Saying("more than once"),
+		},
 		"object in two places": {migration{template: configMap + "---\n" + configMap + "  namespace: other\n"}, none},
-		"number as a key":      {migration{template: configMap + "data: {53: hunter2}"}, rulestest.Raises("post-render-fails").Saying("key that is a number")},
+		"number as a key": {
+			migration{template: configMap + "data: {53: hunter2}"},
+			rulestest.Raises("post-render-fails").Saying("key that is a number"),
+		},
 		"yes": {
 			migration{template: configMap + "immutable: yes\n"},
 			rulestest.Raises("post-render-changes").Saying(`immutable: was true, is "yes"`),
 		},
-		"date":                    {migration{template: configMap + "data: {day: 2020-01-02}"}, rulestest.Raises("post-render-changes").Saying("data.day")},
-		"empty annotations":       {migration{template: configMap + "  annotations:\n  labels: {}\n"}, none},
-		"block at the end":        {migration{template: block}, rulestest.Raises("post-render-changes").Saying("data.a")},
-		"block on Helm 3":         {migration{template: block, options: flux("2.7")}, none},
-		"block before ---":        {migration{template: block + "\n---\n"}, none},
-		"block before --- on 2.8": {migration{template: block + "\n---\n", options: flux("2.8")}, rulestest.Raises("post-render-changes")},
+		"date": {
+			migration{template: configMap + "data: {day: 2020-01-02}"},
+			rulestest.Raises("post-render-changes").Saying("data.day"),
+		},
+		"empty annotations": {migration{template: configMap + "  annotations:\n  labels: {}\n"}, none},
+		"block at the end":  {migration{template: block}, rulestest.Raises("post-render-changes").Saying("data.a")},
+		"block on Helm 3":   {migration{template: block, options: flux("2.7")}, none},
+		"block before ---":  {migration{template: block + "\n---\n"}, none},
+		"block before --- on 2.8": {
+			migration{template: block + "\n---\n", options: flux("2.8")},
+			rulestest.Raises("post-render-changes"),
+		},
 		"hook of the same name": {
 			migration{template: configMap + "---\n" + configMap + hook},
 			rulestest.Raises("post-render-fails").Saying("ConfigMap app, a hook, is rendered more than once"),
@@ -129,11 +155,13 @@ func TestWhatHelmAndKustomizeChange(t *testing.T) {
 		},
 		"patch of an older API": {migration{
 			template: configMap, options: flux("2.1"),
-			is: "postRenderers: [{kustomize: {patchesStrategicMerge: [{apiVersion: v1, kind: ConfigMap, metadata: {name: app}, data: {a: b}}]}}]",
+			is: "postRenderers: [{kustomize: {patchesStrategicMerge: [" +
+				"{apiVersion: v1, kind: ConfigMap, metadata: {name: app}, data: {a: b}}]}}]",
 		}, rulestest.Raises("rendered-difference").Saying("data: was unset")},
 		"patch that deletes": {migration{
 			template: configMap,
-			is:       `postRenderers: [{kustomize: {patches: [{patch: "{$patch: delete, apiVersion: v1, kind: ConfigMap, metadata: {name: app}}"}]}}]`,
+			is: `postRenderers: [{kustomize: {patches: [{patch: ` +
+				`"{$patch: delete, apiVersion: v1, kind: ConfigMap, metadata: {name: app}}"}]}}]`,
 		}, rulestest.Raises("rendered-difference").Saying("no longer rendered")},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -133,6 +133,9 @@ func TestSchemaReachesNothing(t *testing.T) {
 			if len(got.Violations) > 0 || !slices.Equal(got.Unchecked, want) {
 				t.Errorf("Helm %s with %s: %+v", v, schema, got)
 			}
+			if got := Version("4.3.3").CheckSchemas(Resolved{c, table{}}); len(got.Violations) != 1 || len(got.Unchecked) > 0 {
+				t.Errorf("Helm 4.3.3 with %s: %+v", schema, got)
+			}
 		}
 	}
 }

@@ -24,7 +24,7 @@ type SchemaResult struct {
 
 // CheckSchemas validates resolved values as Helm 3 and 4 do. It reads no file and uses no network.
 func (v Version) CheckSchemas(r Resolved) SchemaResult {
-	s := schemaCheck{strict: v.AtLeast(strictSchemas)}
+	s := schemaCheck{strict: v.AtLeast(strictSchemas), refusesRemote: v.AtLeast(remoteSchemasRefused)}
 	s.chart(r.Chart, r.Values, "")
 	slices.Sort(s.Violations)
 	s.Violations = slices.Compact(s.Violations)
@@ -33,7 +33,7 @@ func (v Version) CheckSchemas(r Resolved) SchemaResult {
 
 type schemaCheck struct {
 	SchemaResult
-	strict bool
+	strict, refusesRemote bool
 }
 
 // chart checks one chart and its subcharts. at is the JSON pointer of its values.
@@ -58,6 +58,8 @@ func (s *schemaCheck) validate(c *chart.Chart, values table, at string) {
 	var remote *jsonschema.LoadURLError
 	var violation *jsonschema.ValidationError
 	switch {
+	case errors.As(err, &remote) && s.refusesRemote && !strings.HasPrefix(remote.URL, "urn:"):
+		s.Violations = append(s.Violations, name+" refers to another document, which this Helm refuses to load")
 	case errors.As(err, &remote):
 		s.Unchecked = append(s.Unchecked, name+" refers to another document, which is never fetched")
 	case err != nil && s.strict:

@@ -37,6 +37,8 @@ const (
 	helm4 Version = "4.0.0"
 	// nullDefaultsDropped: a chart's own nulls are left out, and a user's null stays unless it removes a default.
 	nullDefaultsDropped Version = "4.2.0"
+	// remoteSchemasRefused: a schema may no longer refer to a file or URL. It is the first release known to say so.
+	remoteSchemasRefused Version = "4.3.3"
 )
 
 // AtLeast reports whether v is that release or a later one.
