@@ -38,7 +38,8 @@ var (
 func (c *check) checkVersion(p verify.Pair, old, now *rendering, is job) {
 	damage := damageByVersion(old, now, is.BuildMetadata)
 	if len(damage.invalid) > 0 {
-		c.change(ruleVersionInvalid, "the chart's version gains a + and more, which Kubernetes rejects in %s", describeFields(damage.invalid))
+		c.change(ruleVersionInvalid,
+			"the chart's version gains a + and more, which Kubernetes rejects in %s", describeFields(damage.invalid))
 	}
 	if len(damage.fixed) > 0 {
 		c.change(ruleVersionImmutable, "the chart's version changes in %s, which is immutable", describeFields(damage.fixed))

@@ -269,9 +269,11 @@ func checkGitLocation(r *release) {
 	case r.source.refKind == "tag" && r.source.ref == ref:
 		r.add(refGuessed, inSpec("chart", "ref"), "%s may be a tag or a branch, and is written as a tag", ref)
 	case remoteBranch.MatchString(ref):
-		f := r.add(refAssumedBranch, inSpec("chart", "ref"), "%s names a branch only in a clone, so the operator did not find it either", ref)
+		f := r.add(refAssumedBranch, inSpec("chart", "ref"),
+			"%s names a branch only in a clone, so the operator did not find it either", ref)
 		f.Remedy = "Write the ref as " + remoteBranch.ReplaceAllString(ref, "") + ", and convert again."
-	case r.source.refKind == "branch" && r.source.ref == ref && ref != r.operator.GitBranch && tagLike.MatchString(ref) && !branchLike.MatchString(ref):
+	case r.source.refKind == "branch" && r.source.ref == ref && ref != r.operator.GitBranch &&
+		tagLike.MatchString(ref) && !branchLike.MatchString(ref):
 		r.add(refAssumedBranch, inSpec("chart", "ref"), "%s may be a tag or a branch, and is written as a branch", ref)
 	}
 	// Hosts have one account for all, and it is nearly always called git.

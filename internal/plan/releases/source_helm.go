@@ -99,11 +99,13 @@ func checkPublished(target fluxapi.Target, r *release) {
 	case !validChartName.MatchString(name):
 		r.add(chartNameRefused, inSpec("chart", "name"), "the chart is called %q", name)
 	case strings.Contains(name, ".") && !target.Has(fluxapi.DotInChartName):
-		r.add(chartNameRefused, inSpec("chart", "name"), "the chart is called %q, and a dot needs Flux %s", name, fluxapi.DotInChartName.Since())
+		r.add(chartNameRefused, inSpec("chart", "name"),
+			"the chart is called %q, and a dot needs Flux %s", name, fluxapi.DotInChartName.Since())
 	}
 	version := r.spec.Chart.Version
 	if leadingZero.MatchString(version) && !oneVersion.MatchString(version) && !target.Has(fluxapi.RangesTakeLeadingZeros) {
-		r.add(rangeSkips, inSpec("chart", "version"), "in Flux %s, the range %s skips every version with a leading zero", target.Name, version)
+		r.add(rangeSkips, inSpec("chart", "version"),
+			"in Flux %s, the range %s skips every version with a leading zero", target.Name, version)
 	}
 }
 
