@@ -39,7 +39,7 @@ func planUnder(t *testing.T, live *object, documents ...string) (*plan, *planned
 
 func TestKustomizationChangesRelease(t *testing.T) {
 	changes := rulestest.Raises("kustomization-changes-release")
-	const patch = `patches: [{target: {kind: HelmRelease}, patch: '[{op: %s, path: /spec/values/tag, value: b}]'}]`
+	const patch = `patches: [{target: {kind: HelmRelease}, patch: '- {op: %s, path: /spec/values/tag, value: b}'}]`
 	for _, c := range []struct {
 		kustomization, release string
 		// applied is the release's key and values.

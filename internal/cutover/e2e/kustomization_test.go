@@ -50,7 +50,7 @@ func TestKustomizationPatchesAndVariables(t *testing.T) {
 		"postBuild": {"substitute": {"COUNT": "7"}, "substituteFrom": [{"kind": "Secret", "name": "site"}]},
 		"patches": [{
 			"target": {"group": "helm.toolkit.fluxcd.io", "kind": "HelmRelease"},
-			"patch": "[{op: add, path: /spec/values/greeting, value: '${WORD}'}, {op: add, path: /spec/maxHistory, value: '${COUNT}'}]"
+			"patch": "- {op: add, path: /spec/values/greeting, value: '${WORD}'}\n- {op: add, path: /spec/maxHistory, value: '${COUNT}'}"
 		}]
 	}}`)
 	w.convert("migration")

@@ -106,6 +106,10 @@ func (j *job) generate(in inputs) *manifest.File {
 		}
 	}
 	for _, patch := range manifest.Items(j.spec, "patches") {
+		text := strings.TrimSpace(manifest.Str(patch, "patch"))
+		if strings.HasPrefix(text, "[") && !json.Valid([]byte(text)) { // The build here reads it as YAML, and would accept it.
+			j.fail("a patch that starts with [ must be JSON, with its keys in double quotes")
+		}
 		add("patches", patchEntry(manifest.Str(patch, "patch"), patch))
 	}
 	for _, component := range j.components() {

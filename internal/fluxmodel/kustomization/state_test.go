@@ -143,7 +143,7 @@ func TestEachClusterGetsItsOwnObject(t *testing.T) {
 	repository := files{"apps/thing.yaml": thing("{site: '${SITE}'}"), "apps/same.yaml": holder("ConfigMap", "same", "data: {}")}
 	for _, site := range []string{"east", "west"} {
 		// The parent gives its child the variables, which a later Kustomization applies.
-		const patch = `[{op: add, path: /spec/postBuild, value: {substituteFrom: [{kind: ConfigMap, name: site}]}}]`
+		const patch = `- {op: add, path: /spec/postBuild, value: {substituteFrom: [{kind: ConfigMap, name: site}]}}`
 		repository["clusters/"+site+"/flux-system/gotk-sync.yaml"] = source + syncOf("flux-system", "path: clusters/"+site+
 			"\ncommonMetadata: {labels: {site: "+site+"}}\npatches: [{target: {name: apps}, patch: '"+patch+"'}]")
 		repository["clusters/"+site+"/all.yaml"] = syncOf("apps", "path: apps") + syncOf("settings", "path: settings/"+site)
