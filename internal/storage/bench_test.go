@@ -25,6 +25,7 @@ import (
 	hapi "k8s.io/helm/pkg/proto/hapi/release"
 
 	"fluxmigrate/internal/kubetest"
+	"fluxmigrate/internal/peertest"
 	"fluxmigrate/internal/storage"
 	"fluxmigrate/internal/tiller"
 	"fluxmigrate/internal/tiller/tillertest"
@@ -105,7 +106,7 @@ var highWater = regexp.MustCompile(`VmHWM:\s+(\d+)`)
 
 // convert runs the program. The peak comes from /proc, because a child's rusage starts at its parent's size.
 func (s bench) convert(tillerNamespace string) (took time.Duration, peakMB float64) {
-	cmd := program(s.b, s.Server, "migrate", "storage", "convert", "--write", "--tiller-ns", tillerNamespace)
+	cmd := peertest.New(s.b, s.Server).Command("migrate", "storage", "convert", "--write", "--tiller-ns", tillerNamespace)
 	began, done := time.Now(), make(chan error)
 	if err := cmd.Start(); err != nil {
 		s.b.Fatal(err)

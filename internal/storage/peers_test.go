@@ -7,9 +7,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"net"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"testing"
@@ -18,52 +16,26 @@ import (
 
 	"fluxmigrate/internal/cluster"
 	"fluxmigrate/internal/kubetest"
+	"fluxmigrate/internal/peertest"
 	"fluxmigrate/internal/tiller"
 )
 
-// program prepares one of the programs that `make test-peers` builds, with nothing of the user's environment.
-func program(tb testing.TB, s *kubetest.Server, name string, args ...string) *exec.Cmd {
-	tb.Helper()
-	cmd := exec.CommandContext(tb.Context(), filepath.Join("..", "..", "bin", name), args...)
-	cmd.Env = []string{"HOME=" + tb.TempDir()}
-	if s != nil {
-		cmd.Env = append(cmd.Env, "KUBECONFIG="+s.Kubeconfig)
-	}
-	return cmd
-}
-
+// run runs one of the programs that `make test-peers` builds.
 func run(tb testing.TB, s *kubetest.Server, name string, args ...string) []byte {
 	tb.Helper()
-	cmd := program(tb, s, name, args...)
-	var stderr bytes.Buffer
-	cmd.Stderr = &stderr
-	out, err := cmd.Output()
-	if err != nil {
-		tb.Fatalf("%s: %v\n%s%s", cmd, err, out, &stderr)
-	}
-	return out
+	return []byte(peertest.Output(tb, peertest.New(tb, s).Command(name, args...)))
 }
 
 // startTiller returns a function that runs Helm v2 against a real Tiller.
 func startTiller(f *fixture, driver cluster.Driver, flags ...string) func(succeeds bool, args ...string) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	f.must(err)
-	address := listener.Addr().String()
-	f.must(listener.Close())
-	cmd := program(f.t, f.Server, "tiller", append(flags, "-listen", address, "-probe=false", "-storage", string(driver))...)
+	programs, address := peertest.New(f.t, f.Server), peertest.FreeAddress(f.t)
+	cmd := programs.Command("tiller", append(flags, "-listen", address, "-probe=false", "-storage", string(driver))...)
 	cmd.Env = append(cmd.Env, "TILLER_NAMESPACE="+f.tiller)
-	f.must(cmd.Start())
-	f.t.Cleanup(func() { _ = cmd.Wait() })
-	kubetest.Eventually(f.t, func() error {
-		conn, err := net.Dial("tcp", address)
-		if err != nil {
-			return err
-		}
-		return conn.Close()
-	})
+	programs.Run(cmd)
+	peertest.AwaitListening(f.t, address)
 	return func(succeeds bool, args ...string) {
 		f.t.Helper()
-		out, err := program(f.t, f.Server, "helm2", append(args, "--host", address)...).CombinedOutput()
+		out, err := programs.Command("helm2", append(args, "--host", address)...).CombinedOutput()
 		if (err == nil) != succeeds {
 			f.t.Fatalf("helm %v: %v\n%s", args, err, out)
 		}

@@ -19,6 +19,7 @@ import (
 
 	"fluxmigrate/internal/cluster"
 	"fluxmigrate/internal/kubetest"
+	"fluxmigrate/internal/peertest"
 	"fluxmigrate/internal/rules/rulestest"
 	"fluxmigrate/internal/tiller/tillertest"
 )
@@ -70,7 +71,7 @@ func startPostgres(f *fixture) (string, *pgx.Conn) {
 // migrate runs the program with a connection string, and returns all that it prints.
 func (f *fixture) migrate(connection string, exit int, args ...string) string {
 	f.t.Helper()
-	cmd := program(f.t, f.Server, "migrate", args...)
+	cmd := peertest.New(f.t, f.Server).Command("migrate", args...)
 	cmd.Env = append(cmd.Env, "MIGRATE_TILLER_SQL="+connection)
 	out, _ := cmd.CombinedOutput()
 	if cmd.ProcessState.ExitCode() != exit || strings.Contains(string(out), sqlPassword) || strings.Contains(string(out), sqlUser) {

@@ -9,10 +9,8 @@ import (
 	"io"
 	"log"
 	"net/http"
-	"net/http/cgi"
 	"net/http/httptest"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 
@@ -26,6 +24,7 @@ import (
 	"helm.sh/helm/v3/pkg/chartutil"
 
 	"fluxmigrate/internal/kubetest"
+	"fluxmigrate/internal/peertest"
 )
 
 var chartFiles = map[string]string{
@@ -150,12 +149,9 @@ func (w *world) manifest(r legacy) string {
 func (w *world) gitURL() string { return w.url + "/git/fleet.git" }
 
 func (w *world) serve() {
-	git, err := exec.LookPath("git")
-	w.must(err)
 	mux := http.NewServeMux()
 	mux.Handle("/charts/", http.FileServer(http.Dir(w.dir)))
-	mux.Handle("/git/", &cgi.Handler{Path: git, Args: []string{"http-backend"}, Root: "/git",
-		Env: []string{"GIT_PROJECT_ROOT=" + w.dir, "GIT_HTTP_EXPORT_ALL=1", "REMOTE_USER=test"}})
+	mux.Handle("/git/", peertest.GitHandler(w.t, w.dir))
 	mux.Handle("/v2/", registry.New(registry.Logger(log.New(io.Discard, "", 0))))
 	server := httptest.NewServer(mux)
 	w.t.Cleanup(server.Close)
@@ -177,9 +173,7 @@ func (w *world) pushChart() string {
 
 func (w *world) git(args ...string) string {
 	w.t.Helper()
-	cmd := w.command("git", append([]string{"-c", "user.name=test", "-c", "user.email=test@example.com"}, args...)...)
-	cmd.Dir = w.checkout
-	return w.output(cmd)
+	return peertest.Git(w.t, w.checkout, args...)
 }
 
 func (w *world) commit(message string) {
@@ -222,7 +216,7 @@ func (w *world) awaitDeployed(r legacy) {
 			return fmt.Errorf("fluxd has not applied %s", r.name)
 		}
 		if r.generation != 0 {
-			out, err := w.command("helm2", "install", "--host", w.tiller, "--name", r.helmName(), "--namespace", r.home(),
+			out, err := w.programs.Command("helm2", "install", "--host", w.tiller, "--name", r.helmName(), "--namespace", r.home(),
 				"--set", "greeting=hi", filepath.Join(w.checkout, "charts", "app")).CombinedOutput()
 			if err != nil {
 				return fmt.Errorf("%w: %s", err, out)

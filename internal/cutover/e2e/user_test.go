@@ -22,11 +22,12 @@ import (
 	"fluxmigrate/internal/cluster"
 	"fluxmigrate/internal/cutover"
 	"fluxmigrate/internal/kubetest"
+	"fluxmigrate/internal/peertest"
 )
 
 // addUsers gives each command the roles that the manual lists for it, and no more.
 func (w *world) addUsers() {
-	raw, err := os.ReadFile(filepath.Join(root, "docs", "cutover-rbac.yaml"))
+	raw, err := os.ReadFile(filepath.Join(peertest.Root, "docs", "cutover-rbac.yaml"))
 	w.must(err)
 	roles := map[string][]rbacv1.PolicyRule{}
 	for document := range bytes.SplitSeq(raw, []byte("---\n")) {
@@ -56,7 +57,7 @@ func (w *world) addUsers() {
 
 // user prepares migrate in the checkout. A plan is made by whoever will run it.
 func (w *world) user(args ...string) *exec.Cmd {
-	cmd := w.command("migrate", args...)
+	cmd := w.programs.Command("migrate", args...)
 	cmd.Dir = w.checkout
 	if args[0] == "cutover" {
 		cmd.Env = append(cmd.Env, "KUBECONFIG="+w.users[strings.Replace(args[1], "plan", "run", 1)])

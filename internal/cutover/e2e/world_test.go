@@ -24,17 +24,16 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/yaml"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/envtest"
 
 	"fluxmigrate/internal/kubetest"
+	"fluxmigrate/internal/peertest"
 )
-
-var root, _ = filepath.Abs("../../..")
 
 // world is one cluster, its Git repository and its chart repository.
 type world struct {
 	*kubetest.Server
-	t *testing.T
+	t        *testing.T
+	programs *peertest.Programs
 	// url serves charts/ and git/. checkout is the user's clone.
 	dir, url, checkout, tiller string
 	// users has a kubeconfig for each command, with that command's roles.
@@ -60,42 +59,6 @@ func (w *world) write(name, content string) {
 	w.t.Helper()
 	w.must(os.MkdirAll(filepath.Dir(name), 0o700))
 	w.must(os.WriteFile(name, []byte(content), 0o600))
-}
-
-func (w *world) address() string {
-	l, err := net.Listen("tcp", "127.0.0.1:0")
-	w.must(err)
-	defer l.Close()
-	return l.Addr().String()
-}
-
-// command has nothing of the user's environment but PATH, and no update check or cloud lookup.
-func (w *world) command(program string, args ...string) *exec.Cmd {
-	home := filepath.Join(w.dir, "home", program)
-	_ = os.MkdirAll(filepath.Join(home, "repository", "cache"), 0o700)
-	_ = os.WriteFile(filepath.Join(home, "repository", "repositories.yaml"), []byte("apiVersion: v1\nrepositories: []\n"), 0o600)
-	if program != "git" {
-		program = filepath.Join(root, "bin", program)
-	}
-	cmd := exec.Command(program, args...)
-	cmd.Dir, cmd.Env = home, []string{
-		"PATH=" + os.Getenv("PATH"), "HOME=" + home, "TMPDIR=" + home, "HELM_HOME=" + home, "KUBECONFIG=" + w.Kubeconfig,
-		"CHECKPOINT_DISABLE=1", "AWS_EC2_METADATA_DISABLED=true", "TILLER_NAMESPACE=kube-system", "GIT_CONFIG_NOSYSTEM=1",
-	}
-	return cmd
-}
-
-func (w *world) output(cmd *exec.Cmd) string {
-	w.t.Helper()
-	out, err := cmd.CombinedOutput()
-	if err != nil {
-		w.t.Fatalf("%s: %v\n%s", cmd, err, out)
-	}
-	return strings.TrimSpace(string(out))
-}
-
-func (w *world) moduleDir(tools, module string) string {
-	return w.output(exec.Command("go", "-C", filepath.Join(root, "tools", tools), "list", "-m", "-f", "{{.Dir}}", module))
 }
 
 func deployment(namespace, name, image string, args ...string) string {
@@ -146,28 +109,24 @@ func (l layout) start(t *testing.T, releases ...legacy) *world {
 		}
 	}
 	w := &world{t: t, dir: t.TempDir(), Server: kubetest.Start(t)}
-	crds := []string{filepath.Join(w.moduleDir("operator", "github.com/fluxcd/helm-operator"), "deploy", "crds.yaml")}
-	for _, name := range []string{"helm", "source", "kustomize"} {
-		crds = append(crds, filepath.Join(w.moduleDir("flux", "github.com/fluxcd/"+name+"-controller"), "config", "crd", "bases"))
-	}
-	_, err := envtest.InstallCRDs(w.Config, envtest.CRDInstallOptions{Paths: crds, ErrorIfPathMissing: true, MaxTime: 2 * time.Minute})
-	w.must(err)
+	w.programs = peertest.New(t, w.Server)
+	peertest.InstallCRDs(t, w.Server, "helm-operator", "helm-controller", "source-controller", "kustomize-controller")
 	w.InstallCRD(t, "helm.integrations.flux.weave.works", "v1alpha2", "FluxHelmRelease")
 	w.InstallCRD(t, "flux.weave.works", "v1beta1", "HelmRelease")
 	for _, name := range []string{"flux", "flux-system", "shop", "ops", "monitoring"} {
 		w.must(w.Client.Create(t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}))
 	}
 	w.serve()
-	w.tiller = w.address()
+	w.tiller = peertest.FreeAddress(t)
 	_, tillerPort, _ := net.SplitHostPort(w.tiller)
 	fluxV1 := deployment("flux", "flux", "fluxcd/flux:1.25.4", append(l.fluxdArgs, "--git-url="+w.gitURL(), "--git-path=cluster", "--git-poll-interval=2s",
-		"--sync-interval=1m", "--sync-garbage-collection", "--registry-disable-scanning", "--registry-ecr-region=none", "--listen="+w.address())...) +
+		"--sync-interval=1m", "--sync-garbage-collection", "--registry-disable-scanning", "--registry-ecr-region=none", "--listen="+peertest.FreeAddress(t))...) +
 		deployment("flux", "helm-operator", "fluxcd/helm-operator:1.4.4", "--enabled-helm-versions=v2,v3", "--tiller-ip=127.0.0.1",
-			"--tiller-port="+tillerPort, "--update-chart-deps=false", "--listen="+w.address())
+			"--tiller-port="+tillerPort, "--update-chart-deps=false", "--listen="+peertest.FreeAddress(t))
 	w.fillRepository(fluxV1, releases, l.arrange)
-	artifacts := w.address()
+	artifacts := peertest.FreeAddress(t)
 	flux := func(name string, args ...string) string {
-		return deployment("flux-system", name, "ghcr.io/fluxcd/"+name, append(args, "--metrics-addr=0", "--health-addr="+w.address())...)
+		return deployment("flux-system", name, "ghcr.io/fluxcd/"+name, append(args, "--metrics-addr=0", "--health-addr="+peertest.FreeAddress(t))...)
 	}
 	w.create(deployment("kube-system", "tiller", "ghcr.io/helm/tiller:v2.17.0", "-listen="+w.tiller, "-probe=false") + fluxV1 +
 		flux("source-controller", "--storage-path=.", "--storage-addr="+artifacts, "--storage-adv-addr="+artifacts) +
@@ -210,8 +169,7 @@ var programs = map[string]string{
 // pod is a running process. Like a real pod, it is gone only some time after its Deployment has no replicas.
 type pod struct {
 	object *corev1.Pod
-	cmd    *exec.Cmd
-	ended  chan struct{}
+	*peertest.Process
 	ending bool
 }
 
@@ -231,13 +189,7 @@ func (w *world) runKubelet() {
 		cancel()
 		loop.Wait()
 		for _, p := range pods {
-			_ = syscall.Kill(-p.cmd.Process.Pid, syscall.SIGKILL)
-			<-p.ended
-		}
-		for _, program := range programs {
-			if log := w.log(program); w.t.Failed() {
-				w.t.Logf("%s:\n%s", program, log[max(len(log)-2500, 0):])
-			}
+			p.Stop()
 		}
 	})
 }
@@ -261,60 +213,41 @@ func (w *world) reconcile(ctx context.Context, deployments []appsv1.Deployment, 
 	}
 	for name, p := range pods {
 		select {
-		case <-p.ended:
+		case <-p.Ended:
 			if client.IgnoreNotFound(w.Client.Delete(ctx, p.object)) == nil {
 				delete(pods, name)
 			}
 		default:
 			if !wanted[name] && !p.ending {
 				p.ending = true
-				_ = p.cmd.Process.Signal(syscall.SIGTERM)
+				_ = p.Signal(syscall.SIGTERM)
 			}
 		}
 	}
 }
 
 func (w *world) startPod(ctx context.Context, d *appsv1.Deployment) *pod {
-	program := programs[d.Name]
-	p := &pod{cmd: w.command(program, d.Spec.Template.Spec.Containers[0].Args...), ended: make(chan struct{})}
-	if flag := map[string]string{"helm-operator": "--kubeconfig=", "fluxd": "--kube-config="}[program]; flag != "" {
-		p.cmd.Args = append(p.cmd.Args, flag+w.Kubeconfig)
-	}
+	p := &pod{}
 	p.object = &corev1.Pod{ObjectMeta: metav1.ObjectMeta{GenerateName: d.Name + "-", Namespace: d.Namespace, Labels: d.Spec.Template.Labels}, Spec: d.Spec.Template.Spec}
 	if w.Client.Create(ctx, p.object) != nil {
 		return nil
 	}
-	log, err := os.OpenFile(filepath.Join(w.dir, program+".log"), os.O_APPEND|os.O_CREATE|os.O_WRONLY, 0o600)
-	if err == nil {
-		defer log.Close()
-		p.cmd.Stdout, p.cmd.Stderr, p.cmd.SysProcAttr = log, log, &syscall.SysProcAttr{Setpgid: true}
-		err = p.cmd.Start()
-	}
+	process, err := w.programs.Start(w.programs.Command(programs[d.Name], d.Spec.Template.Spec.Containers[0].Args...))
 	if err != nil {
-		w.t.Errorf("%v; `make e2e` builds it", err)
+		w.t.Error(err)
 		return nil
 	}
-	go func() {
-		_ = p.cmd.Wait()
-		// A container's other processes end with it.
-		_ = syscall.Kill(-p.cmd.Process.Pid, syscall.SIGKILL)
-		close(p.ended)
-	}()
+	p.Process = process
 	return p
-}
-
-func (w *world) log(program string) []byte {
-	log, _ := os.ReadFile(filepath.Join(w.dir, program+".log"))
-	return log
 }
 
 // awaitOperator returns a function that waits until the operator has looked at a release once more.
 func (w *world) awaitOperator(r legacy) func() {
-	seen := len(w.log("helm-operator"))
+	seen := len(w.programs.Log("helm-operator"))
 	return func() {
 		w.t.Helper()
 		kubetest.Eventually(w.t, func() error {
-			for line := range bytes.Lines(w.log("helm-operator")[seen:]) {
+			for line := range bytes.Lines(w.programs.Log("helm-operator")[seen:]) {
 				if bytes.Contains(line, []byte("release="+r.helmName()+" ")) && (bytes.Contains(line, []byte("no changes")) || bytes.Contains(line, []byte("upgrade succeeded"))) {
 					return nil
 				}
