@@ -41,6 +41,7 @@ func (c *check) run(later side, p verify.Pair) error {
 	is, err := c.controllerJob(later, p)
 	if err != nil {
 		c.checkBuild(err)
+		c.checkTargetPath(err)
 		return err
 	}
 	c.sources = []*charts.Chart{was.source, is.source}
@@ -79,6 +80,15 @@ func (c *check) run(later side, p verify.Pair) error {
 	c.hazards(old, now, is)
 	c.checkVersion(p, old, now, is)
 	return nil
+}
+
+// checkTargetPath reports an error of the later side if helm-controller is sure to have it too.
+func (c *check) checkTargetPath(err error) {
+	if bad, ok := errors.AsType[badTargetPath](err); ok && bad.certain {
+		c.Unknown = false
+		c.change(Differs, "every upgrade fails, as %v", bad)
+		c.remedy("Give a targetPath that leads only through maps, and a value that `helm --set` takes.")
+	}
 }
 
 // compare finds what the later side's inputs and its Helm change. What Flux v2 changes for every release has checks of

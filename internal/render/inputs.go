@@ -77,6 +77,17 @@ type job struct {
 	missing []string
 }
 
+// badTargetPath is a layer that helm-controller cannot set, which fails the release.
+type badTargetPath struct {
+	fluxmodel.Layer
+	// certain is false if an earlier input is missing, which may make room for the value.
+	certain bool
+}
+
+func (b badTargetPath) Error() string {
+	return fmt.Sprintf("the value in %s %s does not fit its targetPath", b.Kind, b.Name)
+}
+
 // prepare finds a release's chart and composes its values.
 func (r *Renderer) prepare(s side, release fluxmodel.Release) (job, error) {
 	source, err := r.library.Find(s.checkout, refOf(release.Chart))
@@ -97,7 +108,7 @@ func (r *Renderer) prepare(s side, release fluxmodel.Release) (job, error) {
 	})
 	for _, l := range skipped {
 		if l.Why == fluxmodel.BadTargetPath {
-			return j, fmt.Errorf("the value in %s %s does not fit its targetPath", l.Kind, l.Name)
+			return j, badTargetPath{l.Layer, len(j.missing) == 0}
 		}
 		j.missing = append(j.missing, l.Kind+" "+rules.RedactURL(l.Name))
 	}
