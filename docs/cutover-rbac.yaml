@@ -29,11 +29,12 @@ rules:
   - {apiGroups: [""], resources: [secrets, configmaps], verbs: [get, list]}
   - {apiGroups: [""], resources: [namespaces, serviceaccounts], verbs: [get]}
   - {apiGroups: [apps], resources: [deployments], verbs: [list]}
-  - {apiGroups: [apps], resources: [statefulsets, daemonsets], verbs: [get]}
+  - {apiGroups: [apps], resources: [statefulsets, daemonsets], verbs: [get, list]}
+  - {apiGroups: [source.toolkit.fluxcd.io], resources: [helmcharts], verbs: [list]}
   # Kubernetes authorizes a dry run like the real request.
-  - {apiGroups: [""], resources: [secrets, configmaps], verbs: [create, patch]}
+  - {apiGroups: [""], resources: [secrets, configmaps, serviceaccounts], verbs: [create, patch]}
   - {apiGroups: [helm.toolkit.fluxcd.io], resources: [helmreleases], verbs: [create, patch]}
-  - {apiGroups: [source.toolkit.fluxcd.io], resources: [helmcharts, helmrepositories, gitrepositories, ocirepositories], verbs: [get, create, patch]}
+  - {apiGroups: [source.toolkit.fluxcd.io], resources: [helmcharts, helmrepositories, gitrepositories, ocirepositories, buckets], verbs: [get, create, patch]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -65,13 +66,16 @@ kind: ClusterRole
 metadata:
   name: migrate-cutover-rollback
 rules:
-  - {apiGroups: [""], resources: [secrets, configmaps], verbs: [get, list, delete]}
+  # With create and patch, it puts back the records and these objects of a release. It names any other that it may not.
+  - {apiGroups: [""], resources: [secrets, configmaps], verbs: [get, list, create, patch, delete]}
+  - {apiGroups: [""], resources: [services], verbs: [get, create, patch]}
+  - {apiGroups: [apps], resources: [deployments], verbs: [list, create]}
   - {apiGroups: [""], resources: [namespaces], resourceNames: [kube-system], verbs: [get]}
   - {apiGroups: [""], resources: [pods], verbs: [list]}
   - {apiGroups: [apps], resources: [deployments], verbs: [patch]}
   - {apiGroups: [helm.toolkit.fluxcd.io], resources: [helmreleases], verbs: [patch, delete]}
   - {apiGroups: [kustomize.toolkit.fluxcd.io], resources: [kustomizations], verbs: [patch, delete]}
-  - {apiGroups: [source.toolkit.fluxcd.io], resources: [helmcharts, helmrepositories, gitrepositories, ocirepositories], verbs: [get, patch, delete]}
+  - {apiGroups: [source.toolkit.fluxcd.io], resources: [helmcharts, helmrepositories, gitrepositories, ocirepositories, buckets], verbs: [get, patch, delete]}
   - apiGroups: [helm.fluxcd.io, flux.weave.works, helm.integrations.flux.weave.works]
     resources: [helmreleases, fluxhelmreleases]
     verbs: [create, patch]

@@ -77,7 +77,8 @@ revert the merge, because a sync that prunes would uninstall them, and run it ag
 	flags := c.cmd.Flags()
 	flags.StringVar(&c.opts.Revision, "reverted", "", "the `commit` that reverts the merge")
 	flags.StringVar(&c.checkout.root, "root", "", "`folder` of the repository, for --reverted and to notice a merge")
-	flags.StringVar(&c.opts.FromBackup, "from-backup", "", "a run's backup `file`, for legacy objects whose copy in the cluster is gone")
+	flags.StringVar(&c.opts.FromBackup, "from-backup", "", "a run's backup `file`, for a journal, legacy object or release that is gone")
+	flags.StringSliceVar(&c.opts.Allow, "allow", nil, "give back this `namespace/name` although its records or its Tiller are not found")
 	flags.BoolVar(&c.opts.DryRun, "dry-run", false, "only show what would be done")
 	return c.finish()
 }
@@ -147,7 +148,7 @@ func (c *cutoverCommand) addChangeFlags() {
 	flags.BoolVarP(&c.yes, "yes", "y", false, "do not ask")
 	flags.StringVar(&c.opts.Backup, "backup", "", "new `file` for the backup (default: in migrate/ under the user's configuration folder)")
 	flags.DurationVar(&c.opts.Timeout, "timeout", c.opts.Timeout,
-		"how long each wait may take; an upgrade also gets its HelmRelease's timeout")
+		"how long each wait or outage of the API server may take; an upgrade also gets its HelmRelease's timeout")
 }
 
 func (c *cutoverCommand) finish() *cobra.Command {

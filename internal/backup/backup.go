@@ -20,6 +20,7 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"fluxmigrate/internal/cluster"
@@ -33,6 +34,9 @@ type Format[T any] struct {
 	// WrittenBy is the command that makes such a file.
 	WrittenBy string
 }
+
+// Cutover is the format of a hand-over's backups, which `storage restore` reads too. Each entry is one object.
+var Cutover = Format[*unstructured.Unstructured]{Name: "migrate-cutover-backup", WrittenBy: "migrate cutover run"}
 
 // Header is a backup's first line.
 type Header struct {

@@ -29,7 +29,7 @@ type Operator struct {
 	Deployment *unstructured.Unstructured
 	// DefaultHelm is "v2" or "v3": the Helm for a HelmRelease with no helmVersion.
 	DefaultHelm string
-	// Watches is the one namespace that it serves, or empty for all.
+	// Watches is the one namespace that it serves, or empty if it may serve any.
 	Watches string
 }
 
@@ -109,7 +109,7 @@ func (c *Controllers) add(u *unstructured.Unstructured, d *appsv1.Deployment, sp
 		})
 	case program == daemon.Operator:
 		helm := append(container.HelmVersions(), "v2")[0]
-		c.Operators = append(c.Operators, Operator{Deployment: u, DefaultHelm: helm, Watches: container.Flags.Last("allow-namespace")})
+		c.Operators = append(c.Operators, Operator{Deployment: u, DefaultHelm: helm, Watches: container.Flags.Value("allow-namespace")})
 	case program == daemon.Fluxd && !slices.Contains(c.Fluxd, u):
 		c.Fluxd = append(c.Fluxd, u)
 	case slices.Contains(fluxControllers, container.ImageName) && ofFlux:

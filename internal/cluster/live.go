@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
+	"time"
 
 	v1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -30,6 +32,8 @@ const (
 type Live struct {
 	// Retries is how often a request is repeated after a failure that may pass.
 	Retries int
+	// Patience is how long a request is repeated beyond that, as through a restart of the control plane.
+	Patience time.Duration
 
 	config        *rest.Config
 	core          corev1.CoreV1Interface
@@ -55,6 +59,17 @@ func NewLive(config *rest.Config) (*Live, error) {
 		return nil, fmt.Errorf("cannot set up the connection: %w", err)
 	}
 	return l, nil
+}
+
+// Wrapped returns the same cluster, with each request to the API server passing through wrap. That holds for its Config too.
+func (l *Live) Wrapped(wrap func(http.RoundTripper) http.RoundTripper) (*Live, error) {
+	config := l.Config()
+	config.Wrap(wrap)
+	wrapped, err := NewLive(config)
+	if err == nil {
+		wrapped.Retries, wrapped.Patience, wrapped.databases = l.Retries, l.Patience, l.databases
+	}
+	return wrapped, err
 }
 
 // Config returns a copy of the connection, for a package that writes.

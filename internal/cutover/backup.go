@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"fluxmigrate/internal/backup"
@@ -20,8 +19,6 @@ import (
 
 const copyKey = "backup.jsonl"
 
-var backupFormat = backup.Format[*object]{Name: "migrate-cutover-backup", WrittenBy: "migrate cutover run"}
-
 // restorable returns an object in a form that can be created again.
 func restorable(o *object) *object {
 	o = o.DeepCopy()
@@ -29,22 +26,27 @@ func restorable(o *object) *object {
 	return o
 }
 
-// unusedBackup numbers the name of a file that this hand-over has written, so that the same command can run again.
-func unusedBackup(j *journal.Journal, given string) string {
+// unusedBackup numbers the name of a file that an earlier command wrote or began, so that the same one can run again.
+func unusedBackup(given string) string {
 	name, extension := given, filepath.Ext(given)
 	for n := 2; ; n++ {
-		full, _ := filepath.Abs(name) // backUp reports it.
-		_, err := os.Stat(name)
-		if err != nil || !slices.ContainsFunc(j.Backups, func(b string) bool { return strings.HasPrefix(b, full+" by ") }) {
+		info, err := os.Stat(name)
+		if err != nil || !info.Mode().IsRegular() {
+			return name
+		}
+		// A file that a kill has cut short still has its header.
+		header, _ := backup.Cutover.ReadFile(name, func(*object) {})
+		if info.Size() > 0 && header.Format != backup.Cutover.Name {
 			return name
 		}
 		name = fmt.Sprintf("%s-%d%s", strings.TrimSuffix(given, extension), n, extension)
 	}
 }
 
-// recordsOf names the objects that hold a history, oldest first. Rows of a database are no objects, and never change.
+// recordsOf names the objects that hold a history, oldest first. The history may be nil. Rows of a database are no
+// objects, and never change.
 func recordsOf(h *cluster.History) (refs []ref) {
-	if !h.Store.Driver.InCluster() {
+	if h == nil || !h.Store.Driver.InCluster() {
 		return nil
 	}
 	kind := kube.Kind{Kind: "ConfigMap"}
@@ -58,29 +60,22 @@ func recordsOf(h *cluster.History) (refs []ref) {
 }
 
 // backUp writes those of the objects that exist to a new file, and names it in the journal, which the caller saves.
-func (s *session) backUp(ctx context.Context, refs []ref) error {
+// The objects of held, which the cluster does not have, come first.
+func (s *session) backUp(ctx context.Context, refs []ref, held ...*object) error {
 	id, err := backup.ClusterID(ctx, s.client.Live)
 	if err != nil {
 		return err
 	}
+	s.Backup = unusedBackup(s.Backup)
 	name, err := filepath.Abs(s.Backup)
 	if err != nil {
 		return err
 	}
-	file, err := backupFormat.Create(name, id)
+	file, err := backup.Cutover.Create(name, id)
 	if err != nil {
 		return fmt.Errorf("cannot create the backup, and nothing is done without it: %w; pass another --backup", err)
 	}
-	for _, r := range refs {
-		var o *object
-		if o, err = s.client.Get(ctx, r); o != nil {
-			err = file.Add(restorable(o))
-		}
-		if err != nil {
-			break
-		}
-	}
-	if err == nil {
+	if err = s.addToBackup(ctx, file.Writer, refs, held); err == nil {
 		err = file.Close()
 	}
 	if err != nil {
@@ -92,6 +87,24 @@ func (s *session) backUp(ctx context.Context, refs []ref) error {
 	return nil
 }
 
+func (s *session) addToBackup(ctx context.Context, to *backup.Writer[*object], refs []ref, held []*object) error {
+	for _, o := range held {
+		if err := to.Add(o); err != nil {
+			return err
+		}
+	}
+	for _, r := range refs {
+		o, err := s.client.Get(ctx, r)
+		if o != nil {
+			err = to.Add(restorable(o))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // copyRef is the Secret with a legacy object, from which any machine can roll back.
 func (c *command) copyRef(legacy ref) ref {
 	sum := sha256.Sum256([]byte(legacy.Group + "/" + legacy.Key()))
@@ -100,7 +113,7 @@ func (c *command) copyRef(legacy ref) ref {
 
 func (s *session) keepCopy(ctx context.Context, legacy *object) error {
 	var raw bytes.Buffer
-	w, err := backupFormat.NewWriter(&raw, "")
+	w, err := backup.Cutover.NewWriter(&raw, "")
 	if err := errors.Join(err, w.Add(restorable(legacy)), w.End()); err != nil {
 		return err
 	}
@@ -125,9 +138,9 @@ func (s *session) copyOf(ctx context.Context, legacy ref) (*object, error) {
 	secret, err := s.client.Get(ctx, s.copyRef(legacy))
 	if secret != nil {
 		content, _ := dataOf(secret, copyKey)
-		_, err = backupFormat.Read(kube.RefOf(secret).String(), strings.NewReader(content), find)
-	} else if err == nil && s.FromBackup != "" {
-		err = s.readOwnBackup(ctx, find)
+		_, err = backup.Cutover.Read(kube.RefOf(secret).String(), strings.NewReader(content), find)
+	} else if s.backup != nil {
+		found = s.backup.legacy[legacy]
 	}
 	if err != nil {
 		return nil, err
@@ -137,7 +150,7 @@ func (s *session) copyOf(ctx context.Context, legacy ref) (*object, error) {
 
 // readOwnBackup refuses the file of another cluster, whose objects may have the same names and other values.
 func (s *session) readOwnBackup(ctx context.Context, each func(*object)) error {
-	header, err := backupFormat.ReadFile(s.FromBackup, each)
+	header, err := backup.Cutover.ReadFile(s.FromBackup, each)
 	if err != nil {
 		return err
 	}

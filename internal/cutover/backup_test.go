@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"fluxmigrate/internal/backup"
 	"fluxmigrate/internal/cutover/kube"
 )
 
@@ -20,7 +21,7 @@ func TestBackupsOfVersion1OpenWhole(t *testing.T) {
 		must(t, err)
 		lines := strings.Split(string(raw), "\n")
 		var all []*object
-		_, err = backupFormat.Read(name, bytes.NewReader(raw), func(o *object) {
+		_, err = backup.Cutover.Read(name, bytes.NewReader(raw), func(o *object) {
 			all = append(all, o)
 			again, _ := json.Marshal(o.Object)
 			equal(t, lines[len(all)], string(again))
@@ -28,7 +29,7 @@ func TestBackupsOfVersion1OpenWhole(t *testing.T) {
 		must(t, err)
 		equal(t, want, kube.RefsOf(all))
 
-		_, err = backupFormat.Read(name, strings.NewReader(lines[0]+strings.Join(lines[2:], "\n")), func(*object) {})
+		_, err = backup.Cutover.Read(name, strings.NewReader(lines[0]+strings.Join(lines[2:], "\n")), func(*object) {})
 		fails(t, "lost or gained a line", err)
 	}
 }

@@ -41,7 +41,7 @@ type Options struct {
 	Checkout *inventory.Repository
 	// Operators and Fluxds name Deployments, as namespace/name, that are not recognised. "none" confirms that there is none.
 	Operators, Fluxds []string
-	// Allow names the releases, as namespace/name, whose first upgrade may be destructive.
+	// Allow names the releases, as namespace/name, whose first upgrade may be destructive, or for Rollback whose way back is in doubt.
 	Allow []string
 	// AllowUnpreviewed accepts every release whose first upgrade cannot be rendered.
 	AllowUnpreviewed bool

@@ -8,6 +8,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"fluxmigrate/internal/cluster"
 	"fluxmigrate/internal/cutover/journal"
 	"fluxmigrate/internal/cutover/kube"
 )
@@ -34,7 +35,13 @@ func (s *session) stopOne(ctx context.Context, c journal.Controller) error {
 	if o == nil {
 		return err
 	}
-	if kube.Replicas(o) > 0 || o.GetAnnotations()[kube.SkipByFlux] != "disabled" {
+	atWork := c.Role == journal.Operator && kube.Replicas(o) > 0
+	if atWork {
+		if err := s.awaitOperatorIdle(ctx); err != nil {
+			return err
+		}
+	}
+	if !isHeld(o) {
 		spec := kube.Fields{"replicas": 0}
 		if c.Role == journal.Kustomization {
 			spec = kube.Fields{"suspend": true}
@@ -52,7 +59,29 @@ func (s *session) stopOne(ctx context.Context, c journal.Controller) error {
 	if kube.Replicas(o) > 0 {
 		s.say("Stopped %s.", c)
 	}
+	if atWork {
+		return s.reportPending(ctx)
+	}
 	return nil
+}
+
+// isHeld reports whether a controller is stopped so that no sync starts it.
+func isHeld(o *object) bool {
+	return kube.Replicas(o) == 0 && o.GetAnnotations()[kube.SkipByFlux] == "disabled"
+}
+
+// listDeployments returns none to a user who may not list them.
+func (s *session) listDeployments(ctx context.Context) ([]*object, error) {
+	all, err := s.client.List(ctx, kube.Deployment)
+	if cluster.Refused(err) {
+		return nil, nil
+	}
+	return all, err
+}
+
+// isDown is false if the Deployments are not known.
+func isDown(deployments []*object, fluxController string) bool {
+	return len(deployments) > 0 && len(available(deployments, fluxController)) == 0
 }
 
 // controllerState is how far the stop of a controller is, by its own object.

@@ -19,7 +19,7 @@ var (
 		ID: "operator-not-found", Severity: blocker,
 		Title:  "No Helm Operator was found for a legacy release",
 		Why:    "One that runs unseen would uninstall the release when its legacy object is removed.",
-		Remedy: "Name its Deployment with --operator NAMESPACE/NAME. If none runs, in the cluster or outside, pass --operator none.",
+		Remedy: "Name its Deployment with --operator NAMESPACE/NAME. If no other runs, in the cluster or outside, add --operator none.",
 	})
 	ruleNoApplier = rules.Declare(rules.Rule{
 		ID: "fluxd-not-found", Severity: blocker,
@@ -32,6 +32,12 @@ var (
 		Title:  "One Deployment runs fluxd and the Helm Operator",
 		Why:    "They must start one after the other: an operator that runs while fluxd prunes a legacy object uninstalls its release.",
 		Remedy: "Move the operator's container into a Deployment of its own first.",
+	})
+	ruleSyncNotReady = rules.Declare(rules.Rule{
+		ID: "sync-not-ready", Severity: warning,
+		Title:  "A Kustomization that applies the legacy objects is not Ready",
+		Why:    "`run --merged` waits until it has applied the merge. A failed build or apply holds that up; failed health checks do not.",
+		Remedy: "Unless only its health checks fail, mend it before the run.",
 	})
 	ruleUnknownApplier = rules.Declare(rules.Rule{
 		ID: "applier-unknown", Severity: warning,
@@ -54,6 +60,8 @@ func fluxdOf(deployment *object) fluxd {
 	}
 	return f
 }
+
+func (f fluxd) branch() string { return cmp.Or(f.settings.Flag("git-branch"), "master") }
 
 // findFluxds settles which paths the cluster syncs, and returns the fluxds that sync them.
 func (s *session) findFluxds(ctx context.Context, found cluster.Controllers, legacy []*object) ([]fluxd, error) {
@@ -155,27 +163,44 @@ func watches(operator cluster.Operator, legacy *object) bool {
 	return operator.Watches == "" || operator.Watches == legacy.GetNamespace()
 }
 
+// addOperators matches each legacy object to the operators that may watch it, and adds those to the journal.
+func (p *plan) addOperators(named, legacy []*object) {
+	j := p.journal
+	for _, o := range named {
+		j.AddController(o, journal.Operator, "")
+	}
+	operators := filter(p.deployments, func(o *object) bool { return slices.Contains(j.Refs(journal.Operator), kube.RefOf(o)) })
+	for _, recognised := range p.facts.Operators {
+		operators = append(operators, recognised.Deployment)
+	}
+	noOther := slices.Contains(p.Operators, "none")
+	for _, o := range legacy {
+		watching := filter(operators, func(operator *object) bool { return mayWatch(operator, o) })
+		for _, operator := range watching {
+			j.AddController(operator, journal.Operator, "")
+		}
+		if len(watching) == 0 && !noOther {
+			p.raise(ruleNoOperator, "no Deployment is known to act on %s", kube.RefOf(o))
+		}
+	}
+	for _, stranger := range p.strangers(p.deployments) {
+		i := slices.IndexFunc(legacy, func(o *object) bool { return mayWatch(stranger, o) })
+		if i >= 0 && noOther {
+			j.NotOperators = append(j.NotOperators, kube.RefOf(stranger))
+		} else if i >= 0 {
+			p.raise(ruleNoOperator, "%s has an operator's flags, and may act on %s", kube.RefOf(stranger), kube.RefOf(legacy[i]))
+		}
+	}
+}
+
 // addControllers adds to the journal whatever applies or acts on these legacy objects.
 func (p *plan) addControllers(namedOperators []*object, fluxds []fluxd, legacy []*object) {
 	j := p.journal
-	for _, o := range namedOperators {
-		j.AddController(o, journal.Operator, "")
-	}
+	p.addOperators(namedOperators, legacy)
 	for _, f := range fluxds {
-		j.AddController(f.deployment, journal.Fluxd, cmp.Or(f.settings.Flag("git-branch"), "master"))
+		j.AddController(f.deployment, journal.Fluxd, f.branch())
 	}
 	for _, o := range legacy {
-		watched := len(p.Operators) > 0
-		for _, operator := range p.facts.Operators {
-			if watches(operator, o) {
-				j.AddController(operator.Deployment, journal.Operator, "")
-				watched = true
-			}
-		}
-		// An operator that an earlier run was told of may be the one. One that is confined to another namespace is not.
-		if !watched && len(j.With(journal.Operator)) <= len(p.facts.Operators) {
-			p.raise(ruleNoOperator, "no Deployment is known to act on %s", kube.RefOf(o))
-		}
 		if r, applied := kube.AppliedBy(kube.Kustomization, o); applied {
 			j.AddController(p.kustomizations[r], journal.Kustomization, "")
 		} else if kube.SyncedByFluxd(o) && len(p.Fluxds) == 0 && len(j.With(journal.Fluxd)) == 0 {
@@ -185,6 +210,11 @@ func (p *plan) addControllers(namedOperators []*object, fluxds []fluxd, legacy [
 	for _, r := range j.Refs(journal.Fluxd) {
 		if slices.Contains(j.Refs(journal.Operator), r) {
 			p.raise(ruleOnePod, "%s runs both", r)
+		}
+	}
+	for _, r := range j.Refs(journal.Kustomization) {
+		if k := p.kustomizations[r]; k != nil && !kube.Suspended(k) && !kube.StatusOf(k).IsReady() {
+			p.raise(ruleSyncNotReady, "%s is not Ready (%s); see %s", r, kube.StatusOf(k).Reason(), kube.Describe(r))
 		}
 	}
 	if len(legacy) > 0 && len(j.With(journal.Kustomization, journal.Fluxd)) == 0 {

@@ -34,6 +34,7 @@ type finalizePlan struct {
 	// fluxV1 are the legacy objects that are Flux v1's own releases.
 	fluxV1         []ref
 	kustomizations []*object
+	tillers        []cluster.Tiller
 }
 
 // finalize observes for a finalizePlan, and carries it out under the Lease.
@@ -101,6 +102,7 @@ func (f *finalize) makePlan(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	f.plan.tillers = found.Tillers
 	f.plan.checkGit(checkout, found.Tillers)
 	if err := f.removeTillers(ctx, false); err != nil {
 		return err
@@ -210,9 +212,6 @@ func (f *finalize) removeFluxV1(ctx context.Context) error {
 	if _, err := f.client.Server(ctx); err != nil { // It forgets the kinds that are gone.
 		return err
 	}
-	if err := f.lease.Check(ctx); err != nil {
-		return err
-	}
 	return f.removeTillers(ctx, true)
 }
 
@@ -236,7 +235,15 @@ func (f *finalize) removeTillers(ctx context.Context, write bool) error {
 		kept.Severity = warning
 		f.add(kept)
 	}
-	return nil
+	if write || len(r.Actions) == 0 {
+		return nil
+	}
+	var needed []permission
+	for _, tiller := range filter(f.plan.tillers, func(t cluster.Tiller) bool { return !t.Sidecar }) {
+		r := kube.RefOf(tiller.Deployment)
+		needed = append(needed, permission{"delete", r}, permission{"delete", ref{Kind: "Service", Namespace: r.Namespace, Name: r.Name}})
+	}
+	return f.require(ctx, needed)
 }
 
 func (f *finalize) finish(ctx context.Context) error {

@@ -58,9 +58,17 @@ func doc(kind, name string, fields ...string) string {
 		cmp.Or(apiVersions[kind], "v1"), strings.Replace(kind, "legacy", "HelmRelease", 1), name, metadata, rest)
 }
 
-func obj(kind, name string, fields ...string) *object {
+// deployment has one container.
+func deployment(name string, replicas int, image string, args ...string) string {
+	return doc("Deployment", name, fmt.Sprintf("spec: {replicas: %d, selector: {matchLabels: {a: b}}, template: {metadata: {labels: {a: b}}, "+
+		"spec: {containers: [{name: a, image: %s, args: ['%s']}]}}}", replicas, image, strings.Join(args, "', '")))
+}
+
+func obj(kind, name string, fields ...string) *object { return parse(doc(kind, name, fields...)) }
+
+func parse(document string) *object {
 	o := &object{}
-	if err := yaml.Unmarshal([]byte(doc(kind, name, fields...)), o); err != nil {
+	if err := yaml.Unmarshal([]byte(document), o); err != nil {
 		panic(err)
 	}
 	return o

@@ -1,6 +1,7 @@
 package cutover
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -52,9 +53,14 @@ func isFluxV1(legacy *object) bool {
 
 // removeLegacy deletes the legacy objects of adopted releases. Each is copied first, and goes only while no operator runs.
 func (s *session) removeLegacy(ctx context.Context, adopted []*journal.Entry) error {
+	deployments, err := s.client.List(ctx, kube.Deployment)
+	if err != nil {
+		return err
+	}
+	strangers := s.strangers(deployments)
 	for _, e := range adopted {
 		for _, r := range e.Legacy {
-			if err := s.removeLegacyObject(ctx, r); err != nil {
+			if err := s.removeLegacyObject(ctx, r, strangers); err != nil {
 				return err
 			}
 		}
@@ -63,7 +69,7 @@ func (s *session) removeLegacy(ctx context.Context, adopted []*journal.Entry) er
 	return nil
 }
 
-func (s *session) removeLegacyObject(ctx context.Context, r ref) error {
+func (s *session) removeLegacyObject(ctx context.Context, r ref, strangers []*object) error {
 	removed := false
 	err := s.client.AwaitObject(ctx, r, func(o *object) (string, error) {
 		if o.GetDeletionTimestamp() != nil {
@@ -72,7 +78,7 @@ func (s *session) removeLegacyObject(ctx context.Context, r ref) error {
 		if err := s.keepCopy(ctx, o); err != nil {
 			return "", err
 		}
-		if err := s.requireStopped(ctx, journal.Operator); err != nil {
+		if err := cmp.Or(requireNoStranger(strangers, o), s.requireStopped(ctx, journal.Operator)); err != nil {
 			return "", err
 		}
 		if err := s.client.DeleteIfUnchanged(ctx, o); err != nil {
@@ -94,8 +100,12 @@ func (s *session) removeLegacyObject(ctx context.Context, r ref) error {
 func (c *command) checkOneOwner(legacy []*object, handed []*journal.Entry, helmReleases []*object) {
 	live := kube.RefsOf(helmReleases)
 	for _, o := range legacy {
-		names := legacyIdentities(o)
-		i := slices.IndexFunc(handed, func(e *journal.Entry) bool { return slices.Contains(names, entryIdentity(e)) })
+		names, r := legacyIdentities(o), kube.RefOf(o)
+		i := slices.IndexFunc(handed, func(e *journal.Entry) bool {
+			// Tiller finds a release by its name alone.
+			viaTiller := e.Tiller != nil && names[0].name == e.Helm && slices.Contains(e.Legacy, r)
+			return viaTiller || slices.Contains(names, entryIdentity(e))
+		})
 		if i >= 0 && slices.Contains(live, handed[i].Ref()) {
 			c.raiseFor(handed[i], ruleLegacyIsBack, "%s names the release %s", kube.RefOf(o), handed[i].Helm)
 		}

@@ -1,8 +1,12 @@
 package cutover
 
 import (
+	"bytes"
 	"context"
+	"encoding/json"
 	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"fluxmigrate/internal/cluster"
 	"fluxmigrate/internal/cutover/journal"
@@ -94,7 +98,11 @@ func (m *merge) planStart(ctx context.Context) error {
 	if err := m.plan.describeStart(); err != nil {
 		return err
 	}
-	return m.require(ctx, m.plan.permissions())
+	sources, err := m.syncedSources(ctx)
+	if err != nil {
+		return err
+	}
+	return m.require(ctx, append(m.plan.permissions(), onKindsOf("patch", sources)...))
 }
 
 func (m *merge) begin(ctx context.Context) error {
@@ -142,6 +150,11 @@ func (m *merge) startSync(ctx context.Context) error {
 	if err := m.client.Apply(ctx, m.plan.newKustomizations...); err != nil {
 		return err
 	}
+	if m.plan.keepsFluxd() {
+		if err := m.protectNulls(ctx); err != nil {
+			return err
+		}
+	}
 	if err := m.start(ctx, m.plan.toStart()...); err != nil {
 		return err
 	}
@@ -150,6 +163,29 @@ func (m *merge) startSync(ctx context.Context) error {
 		return err
 	}
 	return m.awaitFluxd(ctx)
+}
+
+// protectNulls comes before fluxd's first `kubectl apply`, which takes a null for a deletion unless the object's
+// last-applied copy has it too. A null in the values turns off a default of the chart.
+func (m *merge) protectNulls(ctx context.Context) error {
+	for _, o := range m.plan.helmReleases {
+		r := kube.RefOf(o)
+		if m.journal.Entry(r.Key()) == nil || o.GetAnnotations()[corev1.LastAppliedConfigAnnotation] != "" {
+			continue
+		}
+		values := kube.Field(o, "spec", "values")
+		applied, _ := json.Marshal(kube.Fields{ // It came from JSON.
+			"apiVersion": o.GetAPIVersion(), "kind": r.Kind, "metadata": kube.Fields{"namespace": r.Namespace, "name": r.Name},
+			"spec": kube.Fields{"values": values},
+		})
+		if values == nil || !bytes.Contains(applied, []byte(":null")) {
+			continue
+		}
+		if err := m.client.Patch(ctx, r, nil, kube.Fields{corev1.LastAppliedConfigAnnotation: string(applied)}); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // awaitFluxd goes by its annotation on the new HelmReleases, which only a revision with the merge can put there.

@@ -65,10 +65,15 @@ func advice(j *journal.Journal) string {
 	return "To go on, remove the cause and run the same command again."
 }
 
+const syncStoppedAdvice = "Nothing syncs the cluster. Mend the sync, and run `migrate cutover rollback` again to start it."
+
 // nextSteps says what follows a command that has ended well.
 func nextSteps(j *journal.Journal, releases []Release) []string {
 	switch j.Phase {
 	case journal.NotStarted, journal.RolledBack:
+		if j.SyncStopped {
+			return []string{syncStoppedAdvice}
+		}
 		return []string{"Run `migrate cutover plan` in a checkout of the migration branch."}
 	case journal.AwaitingMerge:
 		return []string{

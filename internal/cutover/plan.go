@@ -48,18 +48,25 @@ type plannedRelease struct {
 	blocked bool
 	// mayUseCopy is true if an operator may work on Helm v3 records that look like a mere copy of Tiller's.
 	mayUseCopy bool
+	// unmarked are the live objects that need Helm's marks before the first upgrade.
+	unmarked []ref
+	// hasOwnSettings is true once this run has applied want over what forAdoption gave.
+	hasOwnSettings bool
 }
 
 // plan decides what a run does, from the checkout and from what the planner has observed. It makes no request.
 type plan struct {
 	*command
-	checkout *view
-	facts    *cluster.Facts
+	checkout    *view
+	facts       *cluster.Facts
+	deployments []*object
 	// kustomizations are those that applied the releases' legacy objects.
 	kustomizations kube.Snapshot
 	// helm2 and helm3 have each Helm's histories by release name.
 	helm2, helm3 kube.Histories
 	releases     []*plannedRelease
+	// first goes alone. It is nil if an upgrade has worked in this round.
+	first *plannedRelease
 	// others are the legacy objects that stay.
 	others []*object
 }
@@ -67,7 +74,8 @@ type plan struct {
 // planner makes the requests that a plan needs. It changes nothing.
 type planner struct {
 	*session
-	plan *plan
+	plan   *plan
+	reader *kube.Reader
 	// accepted has the objects whose dry run has passed.
 	accepted map[ref]bool
 }
@@ -112,15 +120,19 @@ func makePlan(ctx context.Context, s *session) (*plan, error) {
 		return nil, err
 	}
 	s.journal = s.journal.Next()
-	p := &planner{session: s, plan: &plan{command: s.command}, accepted: map[ref]bool{}}
+	p := &planner{session: s, plan: &plan{command: s.command}, reader: kube.NewReader(s.client), accepted: map[ref]bool{}}
 	if err := inOrder(ctx, s.forgetUninstalled, p.readCluster); err != nil || s.blocked() != nil {
 		return p.plan, err
 	}
 	err := p.findReleases(ctx)
 	if err == nil && len(p.plan.releases) > 0 {
-		err = inOrder(ctx, p.checkFlux, p.checkStorage, p.checkReleases, p.checkPermissions)
+		p.plan.checkFlux()
+		p.plan.checkPairing()
+		err = inOrder(ctx, p.checkStorage, p.checkReleases, p.checkPermissions)
 	}
 	if err == nil {
+		p.plan.leastRiskyFirst()
+		p.plan.checkJournalFits()
 		p.plan.describe()
 	}
 	return p.plan, err
@@ -159,10 +171,10 @@ func (p *planner) findReleases(ctx context.Context) error {
 	if plan.checkout, err = p.view(p.Checkout.Tree); err != nil {
 		return err
 	}
-	if plan.helm2, err = p.client.Histories(ctx, cluster.OwnedByTiller, "", cluster.TillerDrivers...); err != nil {
+	if plan.helm2, plan.helm3, err = p.allHistories(ctx); err != nil {
 		return err
 	}
-	if plan.helm3, err = p.client.Histories(ctx, cluster.OwnedByHelm, "", cluster.Secrets); err != nil {
+	if plan.deployments, err = p.client.List(ctx, kube.Deployment); err != nil {
 		return err
 	}
 	if err := plan.chooseReleases(); err != nil || len(plan.releases) == 0 {
@@ -193,6 +205,7 @@ func (p *planner) checkReleases(ctx context.Context) error {
 			continue
 		}
 		p.waitingFor("the checks of " + rel.Key())
+		p.plan.checkRemediation(rel)
 		values, err := p.checkReferences(ctx, rel)
 		if err == nil && !rel.blocked {
 			err = p.checkAgainstLegacy(ctx, rel)
@@ -214,6 +227,11 @@ func (p *planner) checkPermissions(ctx context.Context) error {
 	for _, rel := range p.plan.releases {
 		needed = append(needed, permission{"get create patch delete", rel.Ref().AnyName()})
 		needed = append(needed, onKindsOf("get delete", rel.Legacy)...)
+		needed = append(needed, onKindsOf("get patch", rel.unmarked)...)
+		// A source that has failed is asked to try again.
+		for _, source := range filter([]*object{rel.chart, rel.source}, func(o *object) bool { return o != nil }) {
+			needed = append(needed, permission{"get patch", kube.RefOf(source).AnyName()})
+		}
 		for _, r := range kube.RefsOf(rel.needs) {
 			needed = append(needed, permission{"get create patch", r.AnyName()})
 			if isProbe(r) {
@@ -230,13 +248,19 @@ func (p *plan) describe() {
 	for _, rel := range p.releases {
 		row := rowOf(rel.Entry)
 		row.Effects, row.Chart = rel.preview.effects, rel.preview.chart
+		if !rel.IsAdopted() {
+			row.Steps = append(row.Steps, "fetch the chart")
+		}
 		if rel.State == journal.Pending && rel.ConvertedFrom() != nil {
 			row.Steps = append(row.Steps, "convert from Helm v2")
 		}
+		if len(rel.unmarked) > 0 {
+			row.Steps = append(row.Steps, "give "+plural(len(rel.unmarked), "object")+" Helm's marks")
+		}
 		if !rel.IsAdopted() && rel.typed.Spec.Suspend {
-			row.Steps = append(row.Steps, "fetch the chart", "apply it suspended")
+			row.Steps = append(row.Steps, "apply it suspended")
 		} else if !rel.IsAdopted() {
-			row.Steps = append(row.Steps, "fetch the chart", "adopt by an upgrade")
+			row.Steps = append(row.Steps, "adopt by an upgrade")
 		}
 		if len(rel.legacy) > 0 {
 			row.Steps = append(row.Steps, "remove the legacy object")
@@ -253,8 +277,12 @@ func (p *plan) describe() {
 		return
 	}
 	p.announce("back up the legacy objects and the release records")
+	p.announce("have Flux v2 fetch the charts")
 	for _, c := range p.journal.With(journal.AllRoles...) {
 		p.announce("stop %s", c)
+	}
+	if p.first != nil && len(p.unadopted()) > 1 {
+		p.announce("adopt %s alone, and go on only if that works", p.first.Key())
 	}
 	p.announce("take each release through its steps, %d at a time", p.BatchSize)
 	p.announce("wait for the merge, with the old controllers down")

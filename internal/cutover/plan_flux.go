@@ -1,7 +1,6 @@
 package cutover
 
 import (
-	"context"
 	"fmt"
 	"maps"
 	"path"
@@ -16,6 +15,7 @@ import (
 	"fluxmigrate/internal/fluxapi"
 	"fluxmigrate/internal/fluxmodel"
 	"fluxmigrate/internal/rules"
+	"fluxmigrate/report"
 )
 
 var ruleNoFlux = rules.Declare(rules.Rule{
@@ -41,14 +41,28 @@ var (
 	})
 )
 
-func (p *planner) checkFlux(ctx context.Context) error {
-	deployments, err := p.client.List(ctx, kube.Deployment)
-	if err == nil {
-		p.requireFlux(deployments, "source-controller", "helm-controller")
-		p.plan.checkLockdown(deployments)
-		p.plan.checkFluxVersion()
+var ruleUntested = rules.Declare(rules.Rule{
+	ID: "pairing-not-run", Severity: report.Note,
+	Title:  "This project has run no hand-over with the real controllers of these versions",
+	Why:    "What the plan expects of them comes from their source. One release goes first and alone, so that a mistake shows on it.",
+	Remedy: "Try the hand-over on a test cluster with the same versions first.",
+})
+
+// checkPairing knows the one pairing that the end-to-end tests run with Flux's real controllers.
+func (p *plan) checkPairing() {
+	const ranFlux, ranMinor = "2.9", 34
+	flux, known := p.facts.Flux.Target()
+	minor, _ := p.facts.Server.Minor()
+	if known && (flux.Name != ranFlux || minor != ranMinor) {
+		p.raise(ruleUntested, "the cluster has Flux %s on Kubernetes 1.%d; Flux %s on Kubernetes 1.%d has been run",
+			flux.Name, minor, ranFlux, ranMinor)
 	}
-	return err
+}
+
+func (p *plan) checkFlux() {
+	p.requireFlux(p.deployments, "source-controller", "helm-controller")
+	p.checkLockdown(p.deployments)
+	p.checkFluxVersion()
 }
 
 func (p *plan) checkFluxVersion() {

@@ -15,7 +15,6 @@ import (
 	"fluxmigrate/internal/cluster"
 	"fluxmigrate/internal/cutover/effects"
 	"fluxmigrate/internal/cutover/kube"
-	"fluxmigrate/internal/fluxapi"
 	"fluxmigrate/internal/fluxmodel"
 	"fluxmigrate/internal/fluxmodel/helmvalues"
 	"fluxmigrate/internal/fluxmodel/packing"
@@ -23,7 +22,6 @@ import (
 	"fluxmigrate/internal/manifest"
 	"fluxmigrate/internal/render"
 	"fluxmigrate/internal/rules"
-	"fluxmigrate/internal/tiller"
 )
 
 var (
@@ -55,19 +53,23 @@ type preview struct {
 	effects []effects.Effect
 	// chart says what was rendered, and version is its version alone.
 	chart, version string
+	// objects counts those of the deployed revision, and holdsData is true if losing one may lose data.
+	objects   int
+	holdsData bool
 }
 
 // previewer renders first upgrades as helm-controller would in this cluster.
 type previewer struct {
 	plan         *plan
 	client       *kube.Client
+	reader       *kube.Reader
 	renderer     *render.Previewer
 	capabilities *chartutil.Capabilities
 	minor        int
 }
 
 func newPreviewer(planner *planner) (*previewer, error) {
-	p := &previewer{plan: planner.plan, client: planner.client, capabilities: chartutil.DefaultCapabilities.Copy()}
+	p := &previewer{plan: planner.plan, client: planner.client, reader: planner.reader, capabilities: chartutil.DefaultCapabilities.Copy()}
 	server := p.plan.facts.Server
 	p.minor, _ = server.Minor()
 	p.capabilities.KubeVersion = chartutil.KubeVersion{Version: server.Version, Major: "1", Minor: fmt.Sprint(p.minor)}
@@ -100,15 +102,7 @@ func (p *previewer) deployed(ctx context.Context, h *cluster.History) (*release.
 	if err != nil {
 		return nil, err
 	}
-	if record.Labels["owner"] == "helm" {
-		rel, _ := tiller.DecodeV3(record.Payload)
-		return rel, nil
-	}
-	rel, _ := tiller.Decode(record.Payload)
-	if rel != nil {
-		rel.Manifest, _ = hazard.MapAPIs(rel.Manifest, p.minor)
-	}
-	return rel, nil
+	return decodeRecord(record, p.minor), nil
 }
 
 func (p *previewer) preview(ctx context.Context, rel *plannedRelease, values map[string]any) error {
@@ -122,10 +116,11 @@ func (p *previewer) preview(ctx context.Context, rel *plannedRelease, values map
 	}
 	before := effects.Objects(render.Manifest(stored.Manifest), rel.Storage)
 	p.plan.checkUpgradable(rel, before)
+	rel.preview.objects, rel.preview.holdsData = len(before), slices.ContainsFunc(before, holdsData)
 	after, unrendered := p.renderer.Upgrade(p.upgradeOf(rel, stored, values))
 	if unrendered != nil {
 		p.plan.setEffects(rel, effects.Effect{Kind: effects.Unknown, Detail: unrendered.Error()})
-		return nil //nolint:nilerr // It is a finding.
+		return p.findUnmarked(ctx, rel, before, nil)
 	}
 	rel.preview.chart, rel.preview.version = after.Chart+" "+after.Version+", "+after.Origin, after.Version
 	if len(after.Failures) > 0 {
@@ -133,20 +128,17 @@ func (p *previewer) preview(ctx context.Context, rel *plannedRelease, values map
 		return nil
 	}
 	objects := effects.Objects(after.Objects, rel.Storage)
-	live, err := p.client.GetAll(ctx, effects.Workloads(objects)...)
+	live, err := p.reader.GetAll(ctx, effects.Workloads(objects)...)
 	if err != nil {
 		return err
 	}
 	all, upgrade := effects.Compare(before, objects, live, p.minor), rel.typed.GetUpgrade()
-	if !p.plan.target(rel).Has(fluxapi.TakesOwnership) || upgrade.DisableTakeOwnership {
-		all = append(all, effects.NewAPIVersions(before, objects, live, rel.ConvertedFrom() != nil)...)
-	}
 	if upgrade.Force {
 		all = append(all, effects.Effect{Kind: effects.Replaces, Detail: "every object, because upgrade.force is set"})
 	}
 	hooks := effects.Hooks(effects.Objects(after.Hooks, rel.Storage), !upgrade.DisableHooks, rel.typed.GetTest().Enable)
 	p.plan.setEffects(rel, slices.Concat(all, hooks, effectsOf(effects.Unknown, after.Unchecked))...)
-	return nil
+	return p.findUnmarked(ctx, rel, before, objects)
 }
 
 func effectsOf(kind effects.Kind, details []string) (all []effects.Effect) {

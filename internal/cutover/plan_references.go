@@ -187,7 +187,7 @@ func (p *planner) find(ctx context.Context, rel *plannedRelease, r ref, optional
 		p.plan.checkApplied(rel, defined)
 	}
 	if r.Name != "" {
-		if live, err = p.client.GetAs(ctx, r, version); err != nil {
+		if live, err = p.reader.GetAs(ctx, r, version); err != nil {
 			return nil, err
 		}
 	}

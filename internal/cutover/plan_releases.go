@@ -79,7 +79,7 @@ func (p *plan) definedReleases() (all []*plannedRelease, byIdentity map[identity
 		byIdentity[id] = append(byIdentity[id], rel)
 	}
 	for _, legacy := range p.facts.Legacy {
-		owners := byIdentity[legacyIdentity(legacy)]
+		owners := byIdentity[p.runningIdentities(legacy)[0]]
 		if len(owners) == 0 {
 			owners = filter(all, func(rel *plannedRelease) bool { return rel.Key() == kube.RefOf(legacy).Key() })
 		}
@@ -146,8 +146,8 @@ func (p *plan) checkIdentity(rel *plannedRelease, known *journal.Entry) {
 		running, rel.Entry = entryIdentity(known), known
 	}
 	for _, legacy := range rel.legacy {
-		if !slices.Contains(legacyIdentities(legacy), id) {
-			running = legacyIdentity(legacy)
+		if all := p.runningIdentities(legacy); !slices.Contains(all, id) {
+			running = all[0]
 		}
 		rel.Legacy = appendNew(rel.Legacy, kube.RefOf(legacy))
 		rel.Synced = rel.Synced || kube.SyncedByFluxd(legacy)
@@ -179,6 +179,26 @@ func (p *plan) checkIdentity(rel *plannedRelease, known *journal.Entry) {
 	if !rel.IsAdopted() && p.checkTillers(rel) {
 		p.checkHistory(rel)
 	}
+}
+
+// runningIdentities is legacyIdentities, but for a release that Tiller has in another namespace than the legacy object
+// gives. Tiller finds a release by its name alone, and never moves it.
+func (p *plan) runningIdentities(legacy *object) []identity {
+	all := legacyIdentities(legacy)
+	var stored []identity
+	for i := range p.facts.V2 {
+		if r := &p.facts.V2[i]; r.Name == all[0].name {
+			stored = append(stored, identity{cmp.Or(r.Namespace, all[0].namespace), r.Name})
+		}
+	}
+	if len(stored) != 1 || stored[0] == all[0] || !cluster.UseOf(legacy, p.facts.Operators).HelmV2 {
+		return all
+	}
+	// It may be another team's, in a Tiller of their own.
+	if slices.ContainsFunc(p.facts.Legacy, func(o *object) bool { return legacyIdentity(o) == stored[0] }) {
+		return all
+	}
+	return stored
 }
 
 // localIdentity returns the release of a live HelmRelease, unless that is in another cluster. It shortens a long name
@@ -247,8 +267,12 @@ func (p *plan) checkTillers(rel *plannedRelease) (ok bool) {
 }
 
 func (p *plan) checkHistory(rel *plannedRelease) {
-	if rel.history == nil {
+	if rel.State != journal.Pending {
+		p.checkAttempt(rel)
+	} else if rel.history == nil {
 		p.raiseAt(rel, ruleNoRelease, "neither Helm has a release %s in %s", rel.Helm, rel.Storage)
+	}
+	if rel.history == nil {
 		return
 	}
 	latest := rel.history.Latest()

@@ -1,6 +1,7 @@
 package cutover
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"strings"
@@ -116,24 +117,27 @@ func TestDependenciesComeFirst(t *testing.T) {
 func TestAddControllers(t *testing.T) {
 	operator, flux := obj("Deployment", "operator", running), obj("Deployment", "flux", running)
 	for name, c := range map[string]struct {
-		watches, mark string
-		fluxd         *object
-		stops         string
-		want          rulestest.Want
+		watches, mark, ready string
+		fluxd                *object
+		stops                string
+		want                 rulestest.Want
 	}{
 		"fluxd":           {mark: byFluxd, fluxd: flux, stops: "[fluxd shop/flux the Helm Operator shop/operator]"},
 		"a Kustomization": {mark: byKustomization, stops: "[Kustomization shop/apps the Helm Operator shop/operator]"},
-		"confined":        {watches: "ops", mark: byFluxd, fluxd: flux, stops: "[fluxd shop/flux]", want: rulestest.Raises("operator-not-found")},
-		"unseen fluxd":    {mark: byFluxd, stops: "[the Helm Operator shop/operator]", want: rulestest.Raises("fluxd-not-found")},
-		"by hand":         {stops: "[the Helm Operator shop/operator]", want: rulestest.Raises("applier-unknown")},
+		"never Ready": {
+			mark: byKustomization, ready: "False", stops: "[Kustomization shop/apps the Helm Operator shop/operator]", want: rulestest.Raises("sync-not-ready"),
+		},
+		"confined":     {watches: "ops", mark: byFluxd, fluxd: flux, stops: "[fluxd shop/flux]", want: rulestest.Raises("operator-not-found")},
+		"unseen fluxd": {mark: byFluxd, stops: "[the Helm Operator shop/operator]", want: rulestest.Raises("fluxd-not-found")},
+		"by hand":      {stops: "[the Helm Operator shop/operator]", want: rulestest.Raises("applier-unknown")},
 		"one pod": {
 			fluxd: operator, stops: "[fluxd shop/operator the Helm Operator shop/operator]", want: rulestest.Raises("controllers-share-a-pod"),
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			p, _ := newPlan(t)
-			p.journal.Controllers, p.kustomizations = nil, snapshot(obj("Kustomization", "apps"))
-			p.facts.Operators = []cluster.Operator{{Deployment: operator, Watches: c.watches}}
+			p.journal.Controllers, p.kustomizations = nil, snapshot(obj("Kustomization", "apps", "status: {conditions: [{type: Ready, status: '"+cmp.Or(c.ready, "True")+"'}]}"))
+			p.facts.Operators = []cluster.Operator{{Deployment: parse(deployment("operator", 1, "fluxcd/helm-operator", "--allow-namespace="+c.watches))}}
 			var fluxds []fluxd
 			if c.fluxd != nil {
 				fluxds = append(fluxds, fluxdOf(c.fluxd))

@@ -3,12 +3,16 @@ package cutover
 import (
 	"context"
 	"slices"
+	"strings"
+	"time"
 
 	"helm.sh/helm/v3/pkg/release"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"fluxmigrate/internal/cluster"
 	"fluxmigrate/internal/cutover/journal"
 	"fluxmigrate/internal/cutover/kube"
+	"fluxmigrate/internal/fluxapi"
 )
 
 // helmReleaseState says what comes next in deleting a HelmRelease. Deleting an active one uninstalls its release.
@@ -25,30 +29,83 @@ func helmReleaseStateOf(o *object) helmReleaseState {
 	switch {
 	case o == nil:
 		return helmReleaseGone
+	case !kube.Suspended(o):
+		return helmReleaseActive
 	case o.GetDeletionTimestamp() != nil:
 		return helmReleaseDeleting
-	case kube.Suspended(o):
-		return helmReleaseSuspended
 	}
-	return helmReleaseActive
+	return helmReleaseSuspended
 }
 
-// deleteKeepingRelease suspends a HelmRelease, and deletes it in the very version that was seen suspended.
-func (s *session) deleteKeepingRelease(ctx context.Context, r ref) error {
-	return s.client.AwaitObject(ctx, r, func(o *object) (waitingFor string, err error) {
-		if helmReleaseStateOf(o) == helmReleaseActive {
-			if err := s.suspend(ctx, r); err != nil {
+// helmControllerGrace is how long a helm-controller that is up gets to finish with a deleted HelmRelease.
+const helmControllerGrace = 15 * time.Second
+
+// deleteKeepingReleases suspends HelmReleases, and deletes each in the very version that was seen suspended. It works
+// without helm-controller.
+func (s *session) deleteKeepingReleases(ctx context.Context, refs ...ref) error {
+	if len(refs) == 0 {
+		return nil
+	}
+	deployments, err := s.listDeployments(ctx)
+	if err != nil {
+		return err
+	}
+	down, deleted := isDown(deployments, "helm-controller"), map[ref]time.Time{}
+	return s.client.Await(ctx, helmControllerGrace, func() (string, error) {
+		var left []ref
+		for _, r := range refs {
+			o, err := s.suspendAndDelete(ctx, r)
+			if o != nil && deleted[r].IsZero() {
+				deleted[r] = time.Now()
+			}
+			if helmReleaseStateOf(o) == helmReleaseDeleting && (down || time.Since(deleted[r]) > helmControllerGrace) {
+				err = s.finalizeHelmRelease(ctx, o, down)
+			}
+			if err != nil {
 				return "", err
 			}
-			if o, err = s.client.Get(ctx, r); o == nil {
-				return "", err
+			if o != nil {
+				left = append(left, r)
 			}
 		}
-		if helmReleaseStateOf(o) == helmReleaseSuspended {
-			err = s.client.DeleteIfUnchanged(ctx, o)
+		if refs = left; len(left) == 0 {
+			return "", nil
 		}
-		return "helm-controller to let " + r.String() + " go", err
+		return "helm-controller to let " + left[0].String() + " go; if it hangs, scale it to 0", nil
 	})
+}
+
+// suspendAndDelete returns the HelmRelease as it was last seen, or nil.
+func (s *session) suspendAndDelete(ctx context.Context, r ref) (*object, error) {
+	o, err := s.client.Get(ctx, r)
+	if helmReleaseStateOf(o) == helmReleaseActive {
+		if err := s.suspend(ctx, r); err != nil && !apierrors.IsNotFound(err) {
+			return nil, err
+		}
+		o, err = s.client.Get(ctx, r)
+	}
+	if helmReleaseStateOf(o) == helmReleaseSuspended {
+		err = s.client.DeleteIfUnchanged(ctx, o)
+	}
+	return o, err
+}
+
+// finalizeHelmRelease does all that helm-controller does for a suspended one. It leaves an upgrade in flight to end first.
+func (s *session) finalizeHelmRelease(ctx context.Context, o *object, controllerIsDown bool) error {
+	if id, _ := localIdentity(o); !controllerIsDown {
+		history, err := s.historyOf(ctx, &journal.Entry{Helm: id.name, Storage: id.namespace}, nil)
+		if err != nil || (history != nil && history.Latest().Status.IsPending()) {
+			return err
+		}
+	}
+	return s.client.RemoveFluxFinalizer(ctx, o)
+}
+
+// inlineChartOf names the HelmChart that helm-controller makes for a HelmRelease. From Flux 2.2, that outlives a suspended one.
+func inlineChartOf(hr *object) (chart ref, ok bool) {
+	source := kube.SourceOf(hr, "spec", "chart", "spec", "sourceRef")
+	chart = ref{Group: source.Group, Kind: fluxapi.HelmChart, Namespace: source.Namespace, Name: hr.GetNamespace() + "-" + hr.GetName()}
+	return chart, source.Name != ""
 }
 
 func (s *session) suspend(ctx context.Context, r ref) error {
@@ -57,7 +114,7 @@ func (s *session) suspend(ctx context.Context, r ref) error {
 
 // historyOf returns a release's records as they are now, in Tiller's store or else Helm v3's. It is nil if there are none.
 func (s *session) historyOf(ctx context.Context, e *journal.Entry, tiller *cluster.Store) (*cluster.History, error) {
-	store, selector := cluster.Store{Namespace: e.Storage, Driver: cluster.Secrets}, cluster.OwnedByHelm+",name="+e.Helm
+	store, selector := helm3Store(e), cluster.OwnedByHelm+",name="+e.Helm
 	if tiller != nil {
 		store, selector = *tiller, cluster.OwnedByTiller+",NAME="+e.Helm
 	}
@@ -66,6 +123,24 @@ func (s *session) historyOf(ctx context.Context, e *journal.Entry, tiller *clust
 		return nil, err
 	}
 	return all[e.Helm][0], nil
+}
+
+// allHistories reads the records' metadata of both Helms at once. A request for one release costs the server as much.
+func (s *session) allHistories(ctx context.Context) (helm2, helm3 kube.Histories, err error) {
+	if helm2, err = s.client.Histories(ctx, cluster.OwnedByTiller, "", cluster.TillerDrivers...); err != nil {
+		return nil, nil, err
+	}
+	helm3, err = s.client.Histories(ctx, cluster.OwnedByHelm, "", cluster.Secrets)
+	return helm2, helm3, err
+}
+
+func isHelm3(h *cluster.History) bool {
+	return strings.HasPrefix(h.Latest().Key, "sh.helm.release.v1.")
+}
+
+// isLost takes Helm v3's records of a release that had a deployed revision there.
+func isLost(h *cluster.History) bool {
+	return h == nil || h.Latest().Status == release.StatusUninstalled || h.Latest().Status == release.StatusUninstalling
 }
 
 // hasDeployed takes nil for a release with no records.

@@ -64,7 +64,14 @@ func (c *revisionCheck) prunable(r ref) bool {
 func (c *revisionCheck) checkEarlierRounds(v *view, commit string) {
 	operated := v.legacyReleases()
 	for _, e := range c.journal.Earlier {
-		if legacy := operated[entryIdentity(e)]; legacy != nil {
+		legacy := operated[entryIdentity(e)]
+		for _, r := range e.Legacy {
+			// Tiller finds a release by its name alone.
+			if same := v.byRef[r]; e.Tiller != nil && same != nil && operated[identity{r.Namespace, e.Helm}] == same {
+				legacy = same
+			}
+		}
+		if legacy != nil {
 			c.raiseFor(e, ruleRevision, "%s defines %s, which an earlier round handed over", short(commit), refIn(legacy))
 		} else if !v.definesAny(e.Ref()) && c.prunable(e.Ref()) {
 			c.raiseFor(e, ruleRevision, "%s lacks %s of an earlier round, which the sync would uninstall; if it is to go, "+
@@ -169,11 +176,11 @@ func (s *session) awaitKustomizations(ctx context.Context, all []ref) error {
 			}
 			source, err := s.client.Get(ctx, sourceOf(k))
 			status := kube.StatusOf(k)
-			if source != nil && status.IsReady() && status.Applied == kube.StatusOf(source).Artifact {
-				s.say("%s has applied %s.", r, short(kube.CommitOf(status.Applied)))
+			if source != nil && status.HasApplied(kube.StatusOf(source).Artifact) {
+				s.say("%s has applied %s.", r, short(kube.CommitOf(kube.StatusOf(source).Artifact)))
 				return "", nil
 			}
-			return fmt.Sprintf("%s to be Ready (%s); see %s", r, status.Reason(), kube.Describe(r)), err
+			return fmt.Sprintf("%s to apply what its source has (%s); see %s", r, status.Reason(), kube.Describe(r)), err
 		})
 		if err != nil {
 			return err

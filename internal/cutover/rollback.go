@@ -20,21 +20,32 @@ func Rollback(ctx context.Context, live *cluster.Live, opts Options) (*Result, e
 	return locked(ctx, live, "rollback", opts, rollBack)
 }
 
-// rollback carries out a rollbackPlan that has no blocker, under the Lease. Helm is never involved, so no object goes.
+// rollback carries out a rollbackPlan that has no blocker, under the Lease. It deletes no object of a release.
 type rollback struct {
 	*session
 	plan *rollbackPlan
 }
 
 func rollBack(ctx context.Context, s *session) error {
-	if phase := s.journal.Phase; phase == journal.NotStarted || phase == journal.RolledBack {
+	if err := s.openBackup(ctx); err != nil {
+		return err
+	}
+	r := &rollback{s, &rollbackPlan{command: s.command}}
+	switch phase := s.journal.Phase; {
+	case phase == journal.RolledBack && s.journal.SyncStopped:
+		return r.startStoppedSync(ctx)
+	case phase == journal.NotStarted:
+		if err := s.requireNothingStopped(ctx); err != nil {
+			return err
+		}
+		fallthrough
+	case phase == journal.RolledBack:
 		s.result.NextSteps = []string{"Nothing to roll back."}
 		return nil
 	}
 	if err := mayRollBack(s.journal.Phase); err != nil {
 		return err
 	}
-	r := &rollback{s, &rollbackPlan{command: s.command}}
 	if err := inOrder(ctx, s.forgetUninstalled, r.observeObjects, r.observeRecords, r.makePlan); err != nil || s.DryRun {
 		return err
 	}
@@ -47,7 +58,6 @@ func rollBack(ctx context.Context, s *session) error {
 	if r.plan.awaitsRevert() {
 		return s.conclude(ctx, journal.AwaitingRevert, nil)
 	}
-	// Until the sync has run, a HelmRelease can come back, and would install without Helm v3's records.
 	return inOrder(ctx, r.restartSync, r.deleteConvertedRecords, r.finish)
 }
 
@@ -56,6 +66,16 @@ func (r *rollback) observeObjects(ctx context.Context) (err error) {
 	named := slices.Concat(j.Created, releaseObjects(j), j.Refs(journal.Fluxd, journal.Operator))
 	if seen.live, err = r.client.GetAll(ctx, named...); err != nil {
 		return err
+	}
+	if seen.deployments, err = r.listDeployments(ctx); err != nil {
+		return err
+	}
+	if len(seen.deployments) > 0 {
+		found, err := cluster.FindControllers(ctx, r.client.Live, "")
+		if err != nil {
+			return err
+		}
+		seen.tillers = found.Tillers
 	}
 	kustomizations, err := r.client.GetAll(ctx, kube.KustomizationsOf(r.plan.ownObjects()...)...)
 	if err != nil {
@@ -83,16 +103,20 @@ func releaseObjects(j *journal.Journal) (refs []ref) {
 	return refs
 }
 
-func (r *rollback) observeRecords(ctx context.Context) (err error) {
+func (r *rollback) observeRecords(ctx context.Context) error {
 	seen := &r.plan.seen
 	seen.records = map[string]releaseRecords{}
+	helm2, helm3, err := r.allHistories(ctx)
+	if err != nil {
+		return err
+	}
 	for _, e := range r.journal.Releases {
-		var records releaseRecords
-		if records.helm3, err = r.historyOf(ctx, e, nil); err == nil && e.Tiller != nil {
-			records.helm2, err = r.historyOf(ctx, e, e.Tiller)
+		records := releaseRecords{helm3: historyIn(helm3, e.Helm, helm3Store(e))}
+		if e.Tiller != nil {
+			records.helm2, records.helm2Unread = historyIn(helm2, e.Helm, *e.Tiller), !r.client.Reads(*e.Tiller)
 		}
-		if err != nil {
-			return err
+		if r.backup != nil {
+			records.backedUp = historyIn(r.backup.histories, e.Helm, helm3Store(e))
 		}
 		for _, legacy := range r.plan.missingLegacy(e) {
 			kept, err := r.copyOf(ctx, legacy)
@@ -115,7 +139,11 @@ func (r *rollback) makePlan(ctx context.Context) error {
 	}
 	r.plan.decideReleases()
 	r.plan.describe()
-	return r.require(ctx, r.plan.permissions())
+	sources, err := r.syncedSources(ctx)
+	if err != nil {
+		return err
+	}
+	return r.require(ctx, append(r.plan.permissions(), onKindsOf("patch", sources)...))
 }
 
 // undoRun takes back what the hand-over did to the cluster, except for stopping the controllers and converting records.
@@ -141,17 +169,25 @@ func (r *rollback) returnReleases(ctx context.Context) error {
 	if err := r.stop(ctx, journal.AllRoles...); err != nil {
 		return err
 	}
+	var helmReleases []ref
 	for _, e := range r.journal.Releases {
-		if err := r.deleteKeepingRelease(ctx, e.Ref()); err != nil {
-			return err
-		}
+		helmReleases = append(helmReleases, e.Ref())
+	}
+	if err := r.deleteKeepingReleases(ctx, helmReleases...); err != nil {
+		return err
+	}
+	// Only now is it certain what helm-controller has done.
+	if err := inOrder(ctx, r.observeRecords, r.repairAll); err != nil {
+		return err
+	}
+	for _, e := range r.journal.Releases {
 		for _, legacy := range e.Legacy {
 			if err := r.restoreLegacy(ctx, legacy); err != nil {
 				return err
 			}
 		}
 		e.State = journal.Returned
-		r.say("Returned %s; its objects stay.", e.Key())
+		r.say("Returned %s.", e.Key())
 	}
 	return r.save(ctx)
 }
@@ -176,22 +212,27 @@ func (r *rollback) restoreLegacy(ctx context.Context, legacy ref) error {
 	return r.client.Put(ctx, o, false)
 }
 
-// deleteConvertedRecords deletes Helm v3's records of the releases that go back to Tiller, each release's newest first.
+// deleteConvertedRecords deletes Helm v3's records of the releases that go back to Tiller.
+// Until the sync has run, a HelmRelease can come back, and would install without them.
 func (r *rollback) deleteConvertedRecords(ctx context.Context) error {
+	if r.journal.SyncStopped {
+		return nil
+	}
+	helm2, helm3, err := r.allHistories(ctx)
+	if err != nil {
+		return err
+	}
 	var records []ref
 	for _, e := range r.journal.Releases {
-		if e.ConvertedFrom() == nil {
-			continue
-		}
-		h, err := r.historyOf(ctx, e, nil)
-		if err != nil {
-			return err
-		}
-		if h != nil {
-			slices.Reverse(h.Entries)
-			records = append(records, recordsOf(h)...)
+		if tiller := e.ConvertedFrom(); tiller != nil && (historyIn(helm2, e.Helm, *tiller) != nil || !r.client.Reads(*tiller)) {
+			records = append(records, recordsOf(historyIn(helm3, e.Helm, helm3Store(e)))...)
 		}
 	}
+	return r.deleteRecords(ctx, records)
+}
+
+// deleteRecords backs them up first. It takes each release's oldest first, and deletes its newest first.
+func (r *rollback) deleteRecords(ctx context.Context, records []ref) error {
 	if len(records) == 0 {
 		return nil
 	}
@@ -201,6 +242,7 @@ func (r *rollback) deleteConvertedRecords(ctx context.Context) error {
 	if err := r.save(ctx); err != nil {
 		return err
 	}
+	slices.Reverse(records)
 	return r.client.Delete(ctx, records...)
 }
 
@@ -209,17 +251,20 @@ func (r *rollback) finish(ctx context.Context) error {
 	if err := r.startOperator(ctx, j.Earlier); err != nil {
 		return err
 	}
+	_, helm3, err := r.allHistories(ctx)
+	if err != nil {
+		return err
+	}
 	for _, e := range j.Releases {
-		history, err := r.historyOf(ctx, e, nil)
-		if err != nil {
-			return err
-		}
-		r.plan.checkReturned(e, history)
+		r.plan.checkReturned(e, historyIn(helm3, e.Helm, helm3Store(e)))
 		e.State = journal.Returned
 	}
 	if j.FollowsSinceThisRound() {
 		j.Branch, j.BranchSources = "", nil
 	}
 	r.result.addEntries(j.Releases)
+	if j.SyncStopped {
+		r.result.NextSteps = []string{syncStoppedAdvice}
+	}
 	return r.enter(ctx, journal.RolledBack)
 }

@@ -28,9 +28,23 @@ var (
 	})
 	ruleNoWayBack = rules.Declare(rules.Rule{
 		ID: "no-way-back", Severity: blocker,
-		Title:  "What the operator needs of a release is gone",
-		Why:    "An operator that finds no records installs anew, fails on the existing objects, and deletes and recreates them.",
-		Remedy: "Put Tiller's records back with `migrate storage restore`. For a legacy object, pass the run's backup as --from-backup.",
+		Title: "What the operator needs of a release is gone",
+		Why:   "An operator that finds no records installs anew, fails on the existing objects, and deletes and recreates them.",
+		Remedy: "Pass the run's backup as --from-backup. Put Tiller's records back with `migrate storage restore` and the same file. " +
+			"With no backup, apply the legacy object from Git, and pass --allow NAMESPACE/NAME to let the operator install anew.",
+	})
+	ruleTillerGone = rules.Declare(rules.Rule{
+		ID: "tiller-not-running", Severity: blocker,
+		Title:  "A release would go back to a Tiller that does not run",
+		Why:    "The operator would wait for Tiller for ever, and nothing would manage the release.",
+		Remedy: "Start Tiller again. If it runs where it cannot be seen, such as outside the cluster, pass --allow NAMESPACE/NAME.",
+	})
+	ruleLost = rules.Declare(rules.Rule{
+		ID: "release-uninstalled", Severity: warning,
+		Title: "A release has been uninstalled since the hand-over began",
+		Why: "The rollback creates its missing objects again, from the operator's last deployed revision, and runs no hook. " +
+			"What was in a deleted volume does not come back.",
+		Remedy: "Restore its data from your own backups.",
 	})
 )
 
@@ -51,11 +65,18 @@ type rollbackFacts struct {
 	records map[string]releaseRecords
 	// unserved are the legacy kinds whose CRD is gone.
 	unserved []kube.Kind
+	// deployments are all of the cluster's, or none if they may not be listed.
+	deployments []*object
+	tillers     []cluster.Tiller
 }
 
 // releaseRecords is what is left to go back to. A history is nil if there are no records.
 type releaseRecords struct {
 	helm2, helm3 *cluster.History
+	// helm2Unread is true for a database that is not connected. The hand-over has not changed it, and takes it to be as it was.
+	helm2Unread bool
+	// backedUp is Helm v3's history in the file of --from-backup.
+	backedUp *cluster.History
 	// copies are the missing legacy objects that have a copy.
 	copies []ref
 }
@@ -76,6 +97,7 @@ type releaseSteps struct {
 	*journal.Entry
 	deleteHelmRelease, deleteHelm3Records bool
 	restore                               []ref
+	repair                                repair
 }
 
 // awaitsRevert is true for the first of the two runs that a rollback takes after the merge.
@@ -136,17 +158,34 @@ func (p *rollbackPlan) decideReleases() {
 		records := p.seen.records[e.Key()]
 		helm2, helm3 := records.helm2, records.helm3
 		steps := releaseSteps{Entry: e, deleteHelmRelease: p.seen.live[e.Ref()] != nil, restore: p.missingLegacy(e)}
-		switch {
-		case e.Tiller == nil:
-			if helm3 == nil && e.State != journal.Pending {
-				p.raiseFor(e, ruleNoWayBack, "Helm v3 has no records of %s in %s; the run's backup has them", e.Helm, e.Storage)
+		steps.repair = records.repairOf(e)
+		if steps.deleteHelmRelease {
+			if chart, inline := inlineChartOf(p.seen.live[e.Ref()]); inline {
+				p.journal.Created = appendNew(p.journal.Created, chart)
 			}
-		case helm2 == nil || (!e.Continued && helm2.Latest().Version < e.Before):
-			p.raiseFor(e, ruleNoWayBack, "the operator's last revision of %s is no longer in %s", e.Helm, e.Tiller)
-		case helm3 != nil && !e.Continued:
+		}
+		switch {
+		case e.Tiller != nil && !records.helm2Unread && (helm2 == nil || (!e.Continued && helm2.Latest().Version < e.Before)):
+			p.refuse(e, ruleNoWayBack, "the operator's last revision of %s is no longer in %s", e.Helm, e.Tiller)
+		case steps.repair == repairImpossible && records.helm2Unread:
+			p.refuse(e, ruleNoWayBack, "%s has been uninstalled, and its manifest is in Tiller's database; pass --tiller-sql-file", e.Helm)
+		case steps.repair == repairImpossible:
+			p.refuse(e, ruleNoWayBack, "%s has been uninstalled, and Helm v3 has no records of it in %s; the run's backup has them (%s)",
+				e.Helm, e.Storage, rules.List(p.journal.Backups))
+		case helm3 != nil && e.ConvertedFrom() != nil:
 			steps.deleteHelm3Records = true
-			p.raiseFor(e, ruleBackToTiller, "%s goes on from Tiller's revision %d; Helm v3 is at %d",
-				e.Helm, helm2.Latest().Version, helm3.Latest().Version)
+			last := e.Before
+			if helm2 != nil {
+				last = helm2.Latest().Version
+			}
+			p.raiseFor(e, ruleBackToTiller, "%s goes on from Tiller's revision %d; Helm v3 is at %d", e.Helm, last, helm3.Latest().Version)
+		}
+		if steps.repair == repairLost && isSurelyAdopted(e) {
+			p.raiseFor(e, ruleLost, "%s is gone from %s", e.Helm, e.Storage)
+		}
+		leavesFlux := steps.deleteHelmRelease || len(steps.restore) > 0 || (steps.deleteHelm3Records && e.State != journal.Pending)
+		if e.Tiller != nil && leavesFlux && !p.tillerRuns(*e.Tiller) {
+			p.refuse(e, ruleTillerGone, "no Deployment is seen to run a Tiller for %s", e.Tiller)
 		}
 		for _, r := range steps.restore {
 			if !slices.Contains(records.copies, r) {
@@ -157,6 +196,23 @@ func (p *rollbackPlan) decideReleases() {
 	}
 }
 
+// refuse raises a blocker, unless --allow names the release.
+func (p *rollbackPlan) refuse(e *journal.Entry, rule *rules.Rule, format string, args ...any) {
+	if !p.allows(e.Key()) {
+		p.raiseFor(e, rule, format, args...)
+	}
+}
+
+// tillerRuns counts one that will start with a controller, as its sidecar.
+func (p *rollbackPlan) tillerRuns(store cluster.Store) bool {
+	return slices.ContainsFunc(p.seen.tillers, func(t cluster.Tiller) bool {
+		starts := slices.ContainsFunc(p.journal.Controllers, func(c journal.Controller) bool {
+			return c.Ref == kube.RefOf(t.Deployment) && p.restarts(c)
+		})
+		return t.Store == store && (starts || kube.Replicas(t.Deployment) > 0)
+	})
+}
+
 // returnsReleases is false if there is nothing to undo, but perhaps something to start. No controller is stopped then.
 func (p *rollbackPlan) returnsReleases() bool {
 	// The operator is stopped after all the others, so while it runs no release has been touched.
@@ -164,7 +220,7 @@ func (p *rollbackPlan) returnsReleases() bool {
 		return p.seen.live[r] != nil && kube.Replicas(p.seen.live[r]) == 0
 	})
 	hasWork := func(steps releaseSteps) bool {
-		return steps.deleteHelmRelease || steps.deleteHelm3Records || len(steps.restore) > 0 ||
+		return steps.deleteHelmRelease || steps.deleteHelm3Records || len(steps.restore) > 0 || steps.repair != repairNone ||
 			(operatorIsDown && steps.State != journal.Returned)
 	}
 	return p.awaitsRevert() || slices.ContainsFunc(p.ownObjects(), isKustomization) || slices.ContainsFunc(p.releases, hasWork)
@@ -177,6 +233,9 @@ func (p *rollbackPlan) describe() {
 		row := rowOf(steps.Entry)
 		if steps.deleteHelmRelease {
 			row.Steps = append(row.Steps, "suspend and delete the HelmRelease")
+		}
+		if steps.repair == repairFailed || steps.repair == repairLost {
+			row.Steps = append(row.Steps, string(steps.repair))
 		}
 		if steps.deleteHelm3Records {
 			row.Steps = append(row.Steps, "delete Helm v3's records")
@@ -221,7 +280,10 @@ func (p *rollbackPlan) permissions() []permission {
 		if steps.deleteHelmRelease {
 			needed = append(needed, permission{"patch delete", steps.Ref().AnyName()})
 		}
-		if steps.deleteHelm3Records {
+		if steps.repair == repairLost && steps.ConvertedFrom() == nil {
+			needed = append(needed, permission{"create delete", kube.NewRef(kube.Secret, steps.Storage, "")})
+		}
+		if steps.deleteHelm3Records || steps.repair == repairFailed {
 			needed = append(needed, permission{"delete", kube.NewRef(kube.Secret, steps.Storage, "")})
 		}
 		needed = append(needed, onKindsOf("create patch", steps.Legacy)...)

@@ -20,6 +20,14 @@ var ruleMergeFound = rules.Declare(rules.Rule{
 	Remedy: "Let this rollback finish. Then revert the merge, push, and run `migrate cutover rollback --reverted REV`.",
 })
 
+var ruleSyncStopped = rules.Declare(rules.Rule{
+	ID: "sync-left-stopped", Severity: warning,
+	Title: "The operator has its releases again, and nothing syncs the cluster",
+	Why: "The sync has not shown that Git still defines the legacy objects. If it pruned one later, the operator would " +
+		"uninstall its release.",
+	Remedy: "Mend the sync or its controllers, and run `migrate cutover rollback` again, which starts it safely.",
+})
+
 // checkGit judges the revision that the sync will apply once it runs again.
 func (r *rollback) checkGit(ctx context.Context) error {
 	if r.Revision == "" {
@@ -104,16 +112,93 @@ var errMerged = errors.New("the merge has happened")
 // restartSync comes before the operator starts. Had the merge happened after all, the sync would prune what the operator
 // then uninstalls.
 func (r *rollback) restartSync(ctx context.Context) error {
-	found := inOrder(ctx, r.refetchSources, r.startSync)
+	controllers, err := r.client.GetAll(ctx, r.journal.Refs(journal.AllRoles...)...)
+	if err != nil || (stoppedNothing(r.journal, controllers) && r.Revision == "") {
+		return err
+	}
+	if r.journal.SyncStopped {
+		if err := r.stop(ctx, journal.Operator); err != nil {
+			return err
+		}
+	}
+	// The revert would prune them while they are active.
+	if err := r.deleteKeepingReleases(ctx, r.plan.neverAdopted...); err != nil {
+		return err
+	}
+	for _, hr := range r.plan.neverAdopted {
+		r.say("Withdrew %s; its release stays.", hr)
+	}
+	found := inOrder(ctx, r.requireSyncControllers, r.refetchSources, r.startSync)
+	r.journal.SyncStopped = errors.Is(found, kube.ErrGaveUp)
+	if r.journal.SyncStopped {
+		found = r.leaveSyncStopped(ctx, found)
+	}
 	if !errors.Is(found, errMerged) {
 		return found
 	}
+	r.journal.SyncStopped = false
 	// The journal did not know of the merge. Its revert is safe only once the releases are returned again.
 	r.journal.Merged = cmp.Or(r.journal.Merged, "unknown")
 	if err := inOrder(ctx, r.save, r.returnReleases); err != nil {
 		return err
 	}
 	return cmp.Or(r.enter(ctx, journal.AwaitingRevert), found)
+}
+
+// stoppedNothing is true after a run that ended before its first stop, such as at a chart. The sync then owes no proof.
+func stoppedNothing(j *journal.Journal, controllers kube.Snapshot) bool {
+	touched := slices.ContainsFunc(j.Controllers, func(c journal.Controller) bool {
+		o := controllers[c.Ref]
+		return o != nil && (kube.Replicas(o) < c.Replicas || o.GetAnnotations()[kube.SkipByFlux] != c.Annotations[kube.SkipByFlux])
+	})
+	return !touched && !slices.ContainsFunc(j.Releases, func(e *journal.Entry) bool { return e.State != journal.Pending })
+}
+
+// requireSyncControllers spares the wait for a Kustomization that nothing would reconcile.
+func (r *rollback) requireSyncControllers(ctx context.Context) error {
+	sources, err := r.syncedSources(ctx)
+	for _, name := range []string{"source-controller", "kustomize-controller"} {
+		if len(sources) > 0 && isDown(r.plan.seen.deployments, name) {
+			return fmt.Errorf("%w, since %s is down", kube.ErrGaveUp, name)
+		}
+	}
+	return err
+}
+
+// leaveSyncStopped lets the operator start without proof of what Git defines: a sync that is stopped prunes nothing.
+func (r *rollback) leaveSyncStopped(ctx context.Context, why error) error {
+	if err := r.stop(ctx, journal.Kustomization, journal.Fluxd); err != nil {
+		return err
+	}
+	live, err := r.client.GetAll(ctx, releaseObjects(r.journal)...)
+	if err != nil {
+		return err
+	}
+	if _, err := checkSynced(r.journal, live); err != nil {
+		return err
+	}
+	r.raise(ruleSyncStopped, "the rollback %v", why)
+	return r.save(ctx)
+}
+
+// startStoppedSync is a rollback after one that has left the sync stopped.
+func (r *rollback) startStoppedSync(ctx context.Context) (err error) {
+	if r.plan.seen.deployments, err = r.listDeployments(ctx); err != nil {
+		return err
+	}
+	if r.Revision != "" {
+		if err := r.checkGit(ctx); err != nil {
+			return err
+		}
+	}
+	r.announce("stop the Helm Operator, start the sync, and start the operator once the sync has applied the legacy objects")
+	if err := r.require(ctx, r.controlPermissions()); err != nil || r.DryRun {
+		return err
+	}
+	if err := r.confirm(); err != nil {
+		return err
+	}
+	return inOrder(ctx, r.restartSync, r.deleteConvertedRecords, r.finish)
 }
 
 // refetchSources keeps a Kustomization from vouching for Git with an artifact from before a merge or a revert.
@@ -134,13 +219,6 @@ func (r *rollback) refetchSources(ctx context.Context) error {
 }
 
 func (r *rollback) startSync(ctx context.Context) error {
-	// The revert would prune them while they are active.
-	for _, hr := range r.plan.neverAdopted {
-		if err := r.deleteKeepingRelease(ctx, hr); err != nil {
-			return err
-		}
-		r.say("Withdrew %s; its release stays.", hr)
-	}
 	if err := r.start(ctx, journal.Kustomization, journal.Fluxd); err != nil {
 		return err
 	}

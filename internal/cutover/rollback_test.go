@@ -10,7 +10,10 @@ import (
 	"fluxmigrate/internal/cutover/journal"
 	"fluxmigrate/internal/cutover/kube"
 	"fluxmigrate/internal/rules/rulestest"
+	"fluxmigrate/report"
 )
+
+var runningTiller = []cluster.Tiller{{Store: tillerStore, Deployment: obj("Deployment", "tiller", running)}}
 
 func decideRollback(c *command, seen rollbackFacts) *rollbackPlan {
 	p := &rollbackPlan{command: c, seen: seen}
@@ -35,25 +38,37 @@ func TestRollbackOfARelease(t *testing.T) {
 		steps             string
 		want              rulestest.Want
 	}{
-		"adopted":        {live: objects(hr, legacy), records: releaseRecords{helm3: two}, steps: deletes},
-		"handed over":    {live: objects(hr), records: releaseRecords{helm3: two, copies: copies}, steps: deletes + ", " + restores},
-		"no copy":        {records: releaseRecords{helm3: two}, steps: restores, want: noWayBack.Saying("so is its copy")},
-		"no records":     {live: objects(legacy), want: noWayBack.Saying("Helm v3 has no records")},
-		"Tiller's gone":  {tiller: true, live: objects(legacy), records: releaseRecords{helm3: two}, want: noWayBack.Saying("last revision")},
+		"adopted":       {live: objects(hr, legacy), records: releaseRecords{helm3: two}, steps: deletes},
+		"handed over":   {live: objects(hr), records: releaseRecords{helm3: two, copies: copies}, steps: deletes + ", " + restores},
+		"no copy":       {records: releaseRecords{helm3: two}, steps: restores, want: noWayBack.Saying("so is its copy")},
+		"no records":    {live: objects(legacy), want: noWayBack.Saying("Helm v3 has no records")},
+		"Tiller's gone": {tiller: true, live: objects(legacy), records: releaseRecords{helm3: two}, want: noWayBack.Saying("last revision")},
+		"half upgraded": {live: objects(hr, legacy), records: releaseRecords{helm3: history(deployed, failed)}, steps: deletes + ", undo the failed upgrade"},
+		"uninstalled": {
+			live: objects(legacy), records: releaseRecords{backedUp: one}, steps: "create its missing objects", want: rulestest.Raises("release-uninstalled"),
+		},
+		"an unread database": {
+			true, false, objects(legacy), releaseRecords{helm2Unread: true, helm3: two}, "delete Helm v3's records", rulestest.Raises("back-to-helm2"),
+		},
 		"never reached":  {tiller: true, live: objects(legacy), records: releaseRecords{helm2: one}},
 		"Helm v3's own":  {tiller: true, continued: true, live: objects(legacy), records: releaseRecords{helm2: one, helm3: two}},
 		"back to Tiller": {true, false, objects(legacy), releaseRecords{helm2: one, helm3: two}, "delete Helm v3's records", rulestest.Raises("back-to-helm2")},
 	} {
 		t.Run(name, func(t *testing.T) {
 			e := entry("web", journal.Adopted)
+			if name == "never reached" {
+				e.State = journal.Pending
+			}
 			if c.tiller {
 				e.Tiller, e.Continued = &tillerStore, c.continued
 			}
 			live := snapshot(append(c.live, obj("Deployment", "flux", running), obj("Deployment", "operator", running))...)
-			p := decideRollback(newCommand(e), rollbackFacts{live: live, records: map[string]releaseRecords{"shop/web": c.records}})
+			p := decideRollback(newCommand(e), rollbackFacts{live: live, tillers: runningTiller, records: map[string]releaseRecords{"shop/web": c.records}})
 			c.want.Check(t, p.result.Findings)
 			equal(t, c.steps, strings.Join(p.result.Releases[0].Steps, ", "))
-			equal(t, c.steps != "", p.returnsReleases())
+			if p.blocked() == nil {
+				equal(t, c.steps != "", p.returnsReleases())
+			}
 		})
 	}
 }
@@ -155,4 +170,43 @@ func TestReturnedReleaseThatTheOperatorLeavesAlone(t *testing.T) {
 		p.checkReturned(entry("web", journal.Returned), h)
 		want.Check(t, p.result.Findings)
 	}
+}
+
+func TestRollbackNeedsTiller(t *testing.T) {
+	gone := rulestest.Raises("tiller-not-running")
+	for name, c := range map[string]struct {
+		tiller *object
+		state  journal.State
+		allow  []string
+		want   rulestest.Want
+	}{
+		"removed":            {state: journal.Adopted, want: gone},
+		"scaled to 0":        {tiller: obj("Deployment", "tiller", stopped), state: journal.Adopted, want: gone},
+		"the operator's own": {tiller: obj("Deployment", "operator", stopped), state: journal.Adopted},
+		"outside":            {state: journal.Adopted, allow: []string{"shop/web"}},
+		"never adopted":      {state: journal.Pending},
+	} {
+		t.Run(name, func(t *testing.T) {
+			e := entry("web", c.state)
+			e.Tiller = &tillerStore
+			command := newCommand(e)
+			command.Allow = c.allow
+			seen := rollbackFacts{
+				live:    snapshot(obj("legacy", "web"), obj("Deployment", "flux"), obj("Deployment", "operator")),
+				records: map[string]releaseRecords{"shop/web": {helm2: history(deployed), helm3: history(superseded, deployed)}},
+			}
+			if c.tiller != nil {
+				seen.tillers = []cluster.Tiller{{Store: tillerStore, Deployment: c.tiller}}
+			}
+			findings := decideRollback(command, seen).result.Findings
+			c.want.Check(t, filter(findings, func(f report.Finding) bool { return f.Severity == blocker }))
+		})
+	}
+}
+
+func TestASyncThatWasNeverStoppedOwesNoProof(t *testing.T) {
+	up, down := obj("Deployment", "flux", running), obj("Deployment", "flux", stopped)
+	equal(t, true, stoppedNothing(newCommand(entry("web", journal.Pending)).journal, snapshot(up)))
+	equal(t, false, stoppedNothing(newCommand(entry("web", journal.Pending)).journal, snapshot(down)))
+	equal(t, false, stoppedNothing(newCommand(entry("web", journal.Returned)).journal, snapshot(up)))
 }

@@ -36,37 +36,62 @@ func runToMerge(ctx context.Context, s *session) error {
 		return err
 	}
 	r := &run{s, p}
-	return inOrder(ctx, r.begin, r.checkUnchanged, r.convertStorage, r.deleteEarlierAttempts, r.fetchCharts, r.adoptAll, r.finish)
+	return inOrder(ctx, r.begin, r.deleteEarlierAttempts, r.fetchCharts, r.stopControllers, r.checkUnchanged, r.convertStorage,
+		r.adoptAll, r.finish)
 }
 
-// begin backs up, puts the releases into the journal, and stops the old controllers.
+// begin backs up, and saves the journal. The backup alone is enough to go back: it has the journal, and every release of the round.
 func (r *run) begin(ctx context.Context) error {
 	j := r.journal
+	r.plan.addTo(j)
+	if !slices.ContainsFunc(j.Releases, func(e *journal.Entry) bool { return e.State == journal.Pending }) {
+		return r.enter(ctx, journal.HandingOver)
+	}
+	held := []*object{j.Object(r.Namespace)}
 	var legacy, records []ref
-	var added []*journal.Entry
 	for _, rel := range r.plan.releases {
+		for _, removed := range filter(rel.Legacy, func(l ref) bool { return !slices.Contains(kube.RefsOf(rel.legacy), l) }) {
+			kept, err := r.copyOf(ctx, removed)
+			if err != nil {
+				return err
+			}
+			if kept != nil {
+				held = append(held, kept)
+			}
+		}
+		legacy = append(legacy, kube.RefsOf(rel.legacy)...)
+		records = append(records, r.plan.recordsToKeep(rel)...)
+	}
+	if err := r.backUp(ctx, slices.Concat(legacy, j.Refs(journal.AllRoles...), records), held...); err != nil {
+		return err
+	}
+	return r.enter(ctx, journal.HandingOver)
+}
+
+// addTo puts the releases into a journal, with the objects that are created for them.
+func (p *plan) addTo(j *journal.Journal) {
+	for _, rel := range p.releases {
 		if j.Entry(rel.Key()) == nil {
-			added = append(added, rel.Entry)
-			legacy = append(legacy, rel.Legacy...)
-			records = append(records, recordsOf(rel.history)...)
+			j.Releases = append(j.Releases, rel.Entry)
 		}
-	}
-	if len(added) > 0 {
-		if err := r.backUp(ctx, slices.Concat(legacy, j.Refs(journal.AllRoles...), records)); err != nil {
-			return err
-		}
-		j.Releases = append(j.Releases, added...)
-	}
-	for _, rel := range r.plan.releases {
 		for _, o := range rel.needs {
 			j.Created = appendNew(j.Created, kube.RefOf(o))
 		}
 	}
-	if err := r.enter(ctx, journal.HandingOver); err != nil {
-		return err
-	}
-	return r.stop(ctx, journal.AllRoles...)
 }
+
+// recordsToKeep names the records that the operator would go on from.
+func (p *plan) recordsToKeep(rel *plannedRelease) (all []ref) {
+	if rel.Tiller != nil {
+		all = recordsOf(historyIn(p.helm2, rel.Helm, *rel.Tiller))
+	}
+	if rel.ConvertedFrom() == nil {
+		all = append(all, recordsOf(historyIn(p.helm3, rel.Helm, helm3Store(rel.Entry)))...)
+	}
+	return all
+}
+
+func (r *run) stopControllers(ctx context.Context) error { return r.stop(ctx, journal.AllRoles...) }
 
 // checkUnchanged notices what the sync and the operator did between the plan and their stop.
 func (r *run) checkUnchanged(ctx context.Context) error {
@@ -74,15 +99,16 @@ func (r *run) checkUnchanged(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	helm2, helm3, err := r.allHistories(ctx)
+	if err != nil {
+		return err
+	}
 	for _, rel := range r.plan.releases {
-		if rel.State != journal.Pending {
-			continue
+		history := historyIn(helm3, rel.Helm, helm3Store(rel.Entry))
+		if tiller := rel.ConvertedFrom(); tiller != nil {
+			history = historyIn(helm2, rel.Helm, *tiller)
 		}
-		history, err := r.historyOf(ctx, rel.Entry, rel.ConvertedFrom())
-		if err != nil {
-			return err
-		}
-		if !rel.isAsPlanned(history, legacy) {
+		if rel.State == journal.Pending && !rel.isAsPlanned(history, legacy) {
 			return fmt.Errorf("the release or the legacy object of %s has changed since the plan was made; "+
 				"the next run makes a new one", rel.Key())
 		}
@@ -108,9 +134,6 @@ func (rel *plannedRelease) isAsPlanned(history *cluster.History, legacy []*objec
 
 func (r *run) convertStorage(ctx context.Context) error {
 	for _, opts := range r.plan.conversions() {
-		if err := r.lease.Check(ctx); err != nil {
-			return err
-		}
 		converted, err := storage.Convert(ctx, r.client.Live, opts)
 		if err != nil {
 			return err
@@ -124,7 +147,8 @@ func (r *run) convertStorage(ctx context.Context) error {
 	return nil
 }
 
-// fetchCharts applies what the releases need, and waits for every chart.
+// fetchCharts applies what the releases need, and waits for every chart. The old controllers still run, so a chart that
+// cannot be fetched costs no time with nothing syncing.
 func (r *run) fetchCharts(ctx context.Context) error {
 	releases, applied := r.plan.unadopted(), map[ref]bool{}
 	var needs []*object

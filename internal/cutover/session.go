@@ -18,6 +18,8 @@ type session struct {
 	client *kube.Client
 	store  *journal.Store
 	lease  *journal.Lease
+	// backup is nil without --from-backup.
+	backup *runBackup
 }
 
 // connect reads nothing yet, and its client refuses every change.
@@ -25,7 +27,11 @@ func connect(live *cluster.Live, name string, opts Options) (s *session, err err
 	opts.Namespace = cmp.Or(opts.Namespace, "flux-system")
 	opts.BatchSize = max(opts.BatchSize, 1)
 	c := &command{Options: opts, result: &Result{Command: "cutover " + name, Cluster: rules.RedactURL(live.Config().Host)}}
-	client := &kube.Client{Live: live, Timeout: cmp.Or(opts.Timeout, 5*time.Minute), Waiting: c.waitingFor}
+	client, err := kube.NewClient(live)
+	if err != nil {
+		return nil, err
+	}
+	client.Timeout, client.Waiting = cmp.Or(opts.Timeout, 5*time.Minute), c.waitingFor
 	s = &session{command: c, client: client, store: &journal.Store{Client: client, Namespace: opts.Namespace}}
 	s.lease, err = journal.NewLease(live, opts.Namespace, opts.Holder)
 	return s, err
@@ -50,6 +56,11 @@ func locked(ctx context.Context, live *cluster.Live, name string, opts Options, 
 	}
 	if !opts.DryRun {
 		release, err := s.lease.Hold(ctx, s.say)
+		if errors.Is(err, journal.ErrNoNamespace) && s.FromBackup != "" {
+			if err = s.createNamespace(ctx); err == nil {
+				release, err = s.lease.Hold(ctx, s.say)
+			}
+		}
 		if err != nil {
 			return nil, err
 		}
@@ -59,18 +70,37 @@ func locked(ctx context.Context, live *cluster.Live, name string, opts Options, 
 	if s.journal, err = s.store.Load(ctx); err != nil {
 		return nil, err
 	}
-	s.Backup = unusedBackup(s.journal, s.Backup)
 	err = work(ctx, s)
 	if errors.Is(err, context.Canceled) {
 		err = errors.New("interrupted")
 	} else if err != nil && s.redact(err.Error()) != err.Error() {
 		err = errors.New(s.redact(err.Error()))
 	}
-	s.result.Phase, s.result.Changed, s.result.written = s.journal.Phase, s.client.Changed, s.journal.Backups
-	if err != nil && (s.client.Changed || (s.journal.Phase.Open() && !opts.DryRun)) {
+	s.result.Phase, s.result.Changed, s.result.written = s.journal.Phase, s.client.Changed(), s.journal.Backups
+	if err != nil && (s.client.Changed() || (s.journal.Phase.Open() && !opts.DryRun)) {
 		err = &StopError{err, advice(s.journal)}
 	}
 	return s.result, err
+}
+
+// createNamespace gives the Lease a place after `flux uninstall`. It is the one write that cannot wait for the Lease.
+func (s *session) createNamespace(ctx context.Context) error {
+	if err := s.readOwnBackup(ctx, func(*object) {}); err != nil {
+		return err
+	}
+	s.client.BeforeWrite = func(context.Context) error { return nil }
+	err := s.client.Put(ctx, journal.NewObject("v1", ref{Kind: "Namespace", Name: s.Namespace}), false)
+	s.client.BeforeWrite = nil
+	if err == nil {
+		s.say("Created the namespace %s, for the Lease and the journal.", s.Namespace)
+	}
+	return err
+}
+
+// confirm is the command's. From then on, to give up would leave controllers down, so requests outlast an outage.
+func (s *session) confirm() error {
+	s.client.Patience = s.client.Timeout
+	return s.command.confirm()
 }
 
 // inOrder takes steps until one fails.

@@ -18,9 +18,7 @@ import (
 
 // What only a server can answer: permissions, dry runs, and whether a copy can be created again.
 func TestWithAServer(t *testing.T) {
-	server := kubetest.Start(t)
-	server.InstallLegacyCRDs(t)
-	server.CreateYAML(t, "", "{apiVersion: v1, kind: Namespace, metadata: {name: shop}}")
+	server := newShop(t).Server
 	open := func(t *testing.T, config *rest.Config) *session {
 		t.Helper()
 		live, err := cluster.NewLive(config)
@@ -32,7 +30,7 @@ func TestWithAServer(t *testing.T) {
 
 	t.Run("permissions", func(t *testing.T) {
 		s := open(t, server.User(t, map[string][]rbacv1.PolicyRule{"shop": {kubetest.Allow("get", "", "configmaps")}}))
-		must(t, s.require(t.Context(), []permission{{"get update update", journal.Ref("shop")}, {"get", refTo("HelmChart", "unserved")}}))
+		must(t, s.require(t.Context(), []permission{{"get update update", journal.Ref("shop")}, {"get", ref{Group: "example.com", Kind: "Unserved"}}}))
 		rulestest.Raises("permission-missing").Saying("^update configmaps in namespace shop$").Check(t, s.result.Findings)
 		equal(t, 1, len(s.result.Findings))
 	})
@@ -58,11 +56,16 @@ func TestWithAServer(t *testing.T) {
 		must(t, s.backUp(ctx, web.Legacy))
 		fails(t, "has been started again", s.removeLegacy(ctx, []*journal.Entry{web}))
 		must(t, server.Client.Delete(ctx, operator))
+		// One that has come since the plan.
+		newcomer := server.CreateYAML(t, "shop", deployment("newcomer", 1, "example.com/ours", "--allow-namespace=shop"))[0]
+		fails(t, "Deployment shop/newcomer may be a Helm Operator", s.removeLegacy(ctx, []*journal.Entry{web}))
+		must(t, server.Client.Delete(ctx, newcomer))
 		must(t, s.removeLegacy(ctx, []*journal.Entry{web}))
 		equal(t, journal.HandedOver, web.State)
 
 		for _, from := range []string{"", s.Backup} {
-			s.FromBackup = from
+			s.FromBackup, s.journal.Phase = from, journal.HandingOver
+			must(t, s.openBackup(ctx))
 			must(t, (&rollback{session: s}).restoreLegacy(ctx, web.Legacy[0]))
 			back, err := s.client.Get(ctx, web.Legacy[0])
 			must(t, err)
@@ -70,7 +73,6 @@ func TestWithAServer(t *testing.T) {
 			must(t, s.client.Delete(ctx, web.Legacy[0], s.copyRef(web.Legacy[0])))
 		}
 		s.FromBackup = "testdata/backup-v1.jsonl"
-		_, err := s.copyOf(ctx, refTo("legacy", "cart"))
-		fails(t, "the backup of another cluster", err)
+		fails(t, "the backup of another cluster", s.openBackup(ctx))
 	})
 }

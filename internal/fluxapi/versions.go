@@ -15,6 +15,10 @@ const (
 	ShortensReleaseName Feature = "shortened release name"
 	// UpgradeCreatesCRDs: unless told otherwise, an upgrade creates the chart's CRDs that are missing.
 	UpgradeCreatesCRDs Feature = "upgrade creates CRDs"
+	// KeepsReleaseOnNewSettings: a change to a HelmRelease that leaves chart and values alone causes no upgrade.
+	KeepsReleaseOnNewSettings Feature = "no upgrade for new settings"
+	// UnlocksPendingReleases: helm-controller marks a pending revision as failed, and upgrades from there.
+	UnlocksPendingReleases Feature = "unlocks pending releases"
 	// TakesOwnership: Helm takes over objects that exist already and belong to no release.
 	TakesOwnership Feature = "takes ownership"
 	// DisableTakeOwnership: a HelmRelease can turn TakesOwnership off.
@@ -88,7 +92,10 @@ var versions = []version{
 		Target: Target{Name: "2.2", Kubernetes: "1.26"}, helmController: "0.37", helm: "3.13.3",
 		addsAPIs:   map[string][]string{HelmRelease: {"v2beta2"}},
 		addsFields: map[string][]string{HelmRelease: {"driftDetection", "test.filters"}, HelmRepository: {"insecure"}},
-		gains:      []Feature{OptionalInterval, ShortensReleaseName, UpgradeCreatesCRDs, MultiDocumentPatches, InsecureRegistries},
+		gains: []Feature{
+			OptionalInterval, ShortensReleaseName, UpgradeCreatesCRDs, MultiDocumentPatches, InsecureRegistries,
+			KeepsReleaseOnNewSettings, UnlocksPendingReleases,
+		},
 	},
 	{
 		Target: Target{Name: "2.3", Kubernetes: "1.28"}, helmController: "1.0", helm: "3.14.4",

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
 
 	"golang.org/x/sync/errgroup"
@@ -30,7 +31,7 @@ var ruleRestoreConflict = rules.Declare(rules.Rule{
 
 // RestoreOptions say what to put back.
 type RestoreOptions struct {
-	// Backup is a file that Cleanup wrote.
+	// Backup is a file that Cleanup or a hand-over wrote.
 	Backup string
 	// Write acts. Without it, the result is a plan.
 	Write bool
@@ -41,7 +42,7 @@ type RestoreOptions struct {
 
 // Restore creates what a backup holds and the cluster lacks. It never overwrites.
 func Restore(ctx context.Context, live *cluster.Live, opts RestoreOptions) (*Result, error) {
-	header, err := backupFormat.ReadFile(opts.Backup, func(backupEntry) {})
+	header, err := readBackup(opts.Backup, func(backupEntry) {})
 	if err != nil {
 		return nil, err
 	}
@@ -60,7 +61,7 @@ func Restore(ctx context.Context, live *cluster.Live, opts RestoreOptions) (*Res
 	var tillers []*unstructured.Unstructured
 	group, groupCtx := errgroup.WithContext(ctx)
 	group.SetLimit(Settings{Concurrency: opts.Concurrency}.concurrency())
-	_, readErr := backupFormat.ReadFile(opts.Backup, func(entry backupEntry) {
+	_, readErr := readBackup(opts.Backup, func(entry backupEntry) {
 		tillers = append(tillers, entry.Tiller...)
 		if records := entry.records(); len(records) > 0 {
 			j := &job{Outcome: Outcome{Name: entry.Release, Namespace: entry.Namespace, Tiller: records[0].Store()}}
@@ -86,12 +87,31 @@ func Restore(ctx context.Context, live *cluster.Live, opts RestoreOptions) (*Res
 	return r, err
 }
 
+// hasMovedOn is true for Helm v3's records of a release that has a newer revision, as each has after a hand-over.
+func (w *writer) hasMovedOn(ctx context.Context, j *job, records []cluster.Record) (bool, error) {
+	if !isHelm3(records[0]) {
+		return false, nil
+	}
+	live, err := cluster.Index(ctx, w.live, j.Tiller, cluster.OwnedByHelm+",name="+j.Name, nil)
+	if len(live) == 0 || slices.ContainsFunc(records, func(r cluster.Record) bool { return r.Name == live[0].Latest().Key }) {
+		return false, err
+	}
+	j.State = Unchanged
+	return true, nil
+}
+
 func (w *writer) restoreRelease(ctx context.Context, j *job, records []cluster.Record, write bool) error {
+	if moved, err := w.hasMovedOn(ctx, j, records); moved || err != nil {
+		return err
+	}
 	var absent []cluster.Record
 	var versions []int
 	for _, record := range records {
-		version, _ := strconv.Atoi(record.Labels["VERSION"])
+		version, _ := strconv.Atoi(cmp.Or(record.Labels["VERSION"], record.Labels["version"]))
 		j.Status = tiller.Status(record.Labels["STATUS"])
+		if isHelm3(record) {
+			j.Status = release.Status(record.Labels["status"])
+		}
 		if j.Status == release.StatusDeployed {
 			j.Deployed = version
 		}

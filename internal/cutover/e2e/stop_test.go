@@ -145,6 +145,7 @@ func TestStops(t *testing.T) {
 		defer w.edit(web.file(), "version: 1.0.0", "version: 2.0.0")()
 		refused(w, web, "upgrade-not-previewed")
 		w.cutover(3, "run --yes --select shop/web --allow-unpreviewed --timeout 30s", "HelmChart flux-system/shop-web has failed")
+		w.equal("the old controllers' replicas", "1 1", w.replicas("flux")+" "+w.replicas("helm-operator"))
 		w.equal("the HelmRelease", "absent", at(w.helmRelease(web)))
 		w.cutover(0, "rollback --yes --timeout 1m")
 	})
@@ -240,8 +241,12 @@ func TestStops(t *testing.T) {
 
 	check("operator started again", func(w *world) {
 		operator := w.get("apps/v1", "Deployment", "flux", "helm-operator")
+		// The first list of legacy objects after the charts comes once the controllers are stopped.
+		var fetching atomic.Bool
 		proxy := w.Proxy(w.t, func(rw http.ResponseWriter, r *http.Request, forward http.Handler) {
 			if kubetest.IsWrite(r) && strings.Contains(r.URL.Path, "/helmcharts/") {
+				fetching.Store(true)
+			} else if fetching.Load() && strings.HasSuffix(r.URL.Path, "helmreleases") {
 				_ = w.Client.Patch(w.t.Context(), operator, client.RawPatch(types.MergePatchType, []byte(`{"spec": {"replicas": 1}}`)))
 			}
 			forward.ServeHTTP(rw, r)
@@ -269,7 +274,7 @@ func TestStops(t *testing.T) {
 				_ = r.Context().Value(http.ServerContextKey).(*http.Server).Close()
 			}
 		})
-		w.cutover(3, "run --yes --select ops/metrics --kubeconfig "+w.kubeconfigFor(proxy.Host), "stopped partway", "To go on", "To go back")
+		w.cutover(3, "run --yes --timeout 5s --select ops/metrics --kubeconfig "+w.kubeconfigFor(proxy.Host), "stopped partway", "To go on", "To go back")
 		w.equal("the legacy object", "metrics", at(w.legacyObject(metrics), "metadata", "name"))
 	})
 	// This one waits out the Lease that the lost run could not give up.

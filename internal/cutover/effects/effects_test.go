@@ -82,31 +82,3 @@ func TestHooks(t *testing.T) {
 		t.Error(got)
 	}
 }
-
-func TestNewAPIVersions(t *testing.T) {
-	objects := func(apiVersion, metadata string) []*kube.Object {
-		return Objects(render.Manifest("{apiVersion: "+apiVersion+", kind: Deployment, metadata: {name: web, "+metadata+"}}"), "shop")
-	}
-	old, now := objects("apps/v1beta2", ""), objects("apps/v1", "")
-	marked := objects("apps/v1", "annotations: {meta.helm.sh/release-name: web}")[0]
-	for name, c := range map[string]struct {
-		before     []*kube.Object
-		running    *kube.Object
-		fromTiller bool
-		want       []Kind
-	}{
-		"the same version":    {now, now[0], true, nil},
-		"marked":              {old, marked, true, nil},
-		"not marked":          {old, now[0], false, []Kind{Fails}},
-		"unread, from Tiller": {old, nil, true, []Kind{Fails}},
-		"unread":              {old, nil, false, []Kind{Changes}},
-	} {
-		var got []Kind
-		for _, e := range NewAPIVersions(c.before, now, kube.Snapshot{ID(now[0]): c.running}, c.fromTiller) {
-			got = append(got, e.Kind)
-		}
-		if diff := cmp.Diff(c.want, got); diff != "" {
-			t.Errorf("%s: %s", name, diff)
-		}
-	}
-}

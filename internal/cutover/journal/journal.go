@@ -60,6 +60,9 @@ const (
 	Name    = "migrate-cutover"
 	dataKey = "journal.json"
 	version = 1
+	// packedKey holds a journal of more than maxSize bytes. A ConfigMap takes 1 MiB.
+	packedKey = dataKey + ".gz"
+	maxSize   = 1_000_000
 )
 
 // Journal is one round of the hand-over. A later release must read what any earlier one wrote. It holds no values.
@@ -76,6 +79,8 @@ type Journal struct {
 	Backups     []string     `json:"backups"`
 	Controllers []Controller `json:"controllers"`
 	Releases    []*Entry     `json:"releases"`
+	// NotOperators are the Deployments that look like an operator, and of which `--operator none` has said otherwise.
+	NotOperators []kube.Ref `json:"notOperators,omitempty"`
 	// Created are the objects, other than HelmReleases, that did not exist before this round.
 	Created []kube.Ref `json:"created,omitempty"`
 	// Merged is the commit given to --merged, and Branch the one of --sync-branch.
@@ -83,6 +88,8 @@ type Journal struct {
 	Branch string `json:"branch,omitempty"`
 	// BranchSources are the sources that were there before, and that --sync-branch has pointed at Branch.
 	BranchSources []BranchSource `json:"followers,omitempty"`
+	// SyncStopped is true after a rollback whose sync gave no proof of what Git defines, and so was left stopped.
+	SyncStopped bool `json:"syncStopped,omitempty"`
 	// Earlier are the releases of completed rounds.
 	Earlier []*Entry `json:"earlier,omitempty"`
 }
@@ -149,6 +156,10 @@ func (j *Journal) Next() *Journal {
 	next.Earlier = j.AllRounds()
 	if j.Phase == RolledBack {
 		next.Earlier = j.Earlier
+	}
+	// Only the journal knows that they ran before.
+	if j.SyncStopped {
+		next.Controllers = j.With(Kustomization, Fluxd)
 	}
 	if len(next.Earlier) > 0 {
 		next.Paths, next.DefaultNamespace = j.Paths, j.DefaultNamespace

@@ -100,7 +100,10 @@ func TestOneWriterAtATime(t *testing.T) {
 	must(err)
 	release, err := first.Hold(ctx, t.Logf)
 	must(err)
-	store := &Store{Client: &kube.Client{Live: live, BeforeWrite: first.Check}, Namespace: "default"}
+	client, err := kube.NewClient(live)
+	must(err)
+	client.BeforeWrite = first.Check
+	store := &Store{Client: client, Namespace: "default"}
 	for _, want := range []Phase{NotStarted, HandingOver, HandingOver} {
 		j, err := store.Load(ctx)
 		must(err)
@@ -119,5 +122,23 @@ func TestOneWriterAtATime(t *testing.T) {
 	defer release()
 	if err := first.renew(ctx, 0, first.holder); err == nil || !strings.Contains(err.Error(), "taken over") {
 		t.Errorf("err = %v", err)
+	}
+}
+
+func TestALargeJournalIsPacked(t *testing.T) {
+	for releases, fits := range map[int]bool{1: true, 5000: true, 20000: false} {
+		j := &Journal{Version: version, Phase: HandingOver}
+		for i := range releases {
+			name := fmt.Sprintf("a-release-whose-name-is-as-long-as-helm-allows-%d", i)
+			j.Releases = append(j.Releases, &Entry{Namespace: "shop", Name: name, Helm: name, Legacy: []kube.Ref{{Name: name}}})
+		}
+		o := j.Object("default")
+		again, err := FromObject(o)
+		if err != nil || !cmp.Equal(j, again) || j.Fits() != fits {
+			t.Errorf("%d releases: err = %v, and Fits is %t", releases, err, j.Fits())
+		}
+		if size := len(kube.Text(o, "data", dataKey)) + len(kube.Text(o, "binaryData", packedKey)); fits && size > 1<<20 {
+			t.Errorf("%d releases take %d bytes", releases, size)
+		}
 	}
 }

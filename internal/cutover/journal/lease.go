@@ -24,6 +24,9 @@ const (
 	renewEvery   = 2 * time.Second
 )
 
+// ErrNoNamespace is a Lease that has no place.
+var ErrNoNamespace = errors.New("does not exist")
+
 // Lease keeps two runs apart. It compares no clocks: a Lease is free once it has stood unchanged for its duration.
 type Lease struct {
 	live              *cluster.Live
@@ -100,10 +103,19 @@ func holderOf(l *coordinationv1.Lease) string { return ptr.Deref(l.Spec.HolderId
 func (l *Lease) store(ctx context.Context, over *coordinationv1.Lease, holder string) error {
 	now := metav1.NowMicro()
 	over.Spec = coordinationv1.LeaseSpec{HolderIdentity: &holder, LeaseDurationSeconds: new(int32(leaseSeconds)), RenewTime: &now}
+	var err error
 	if over.ResourceVersion == "" {
-		return l.do(ctx, "create", func() error { _, err := l.client.Create(ctx, over, metav1.CreateOptions{}); return err })
+		err = l.do(ctx, "create", func() error { _, err := l.client.Create(ctx, over, metav1.CreateOptions{}); return err })
+	} else {
+		err = l.do(ctx, "update", func() error { _, err := l.client.Update(ctx, over, metav1.UpdateOptions{}); return err })
 	}
-	return l.do(ctx, "update", func() error { _, err := l.client.Update(ctx, over, metav1.UpdateOptions{}); return err })
+	// The other write may have been an earlier attempt, whose answer was lost.
+	if apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) {
+		if found, unread := l.read(ctx); unread != nil || holderOf(found) == holder {
+			return unread
+		}
+	}
+	return err
 }
 
 func (l *Lease) acquire(ctx context.Context, say func(format string, args ...any)) error {
@@ -140,7 +152,8 @@ func (l *Lease) acquire(ctx context.Context, say func(format string, args ...any
 	case apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err):
 		return busy("it began a moment ago")
 	case apierrors.IsNotFound(err):
-		return fmt.Errorf("the namespace %s does not exist; install Flux v2 first, or pass --journal-namespace", l.namespace)
+		return fmt.Errorf("the namespace %s %w; install Flux v2 first, or pass --journal-namespace. "+
+			"If it went with a hand-over's journal, run `migrate cutover rollback --from-backup FILE`", l.namespace, ErrNoNamespace)
 	}
 	return err
 }

@@ -5,6 +5,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"sync/atomic"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -21,14 +25,49 @@ const fieldManager = "kustomize-controller"
 
 // Client makes the requests of one command, from one goroutine. It refuses every change until BeforeWrite is set.
 type Client struct {
+	// Live asks BeforeWrite too, whoever uses it or its Config.
 	*cluster.Live
-	// BeforeWrite may refuse a change.
+	// BeforeWrite may refuse a change. It is asked before each attempt, and by several goroutines at once.
 	BeforeWrite func(context.Context) error
 	// Timeout limits each wait, and Waiting is told what it is for.
 	Timeout time.Duration
 	Waiting func(string)
-	// Changed is true once a change may have reached the server.
-	Changed bool
+	changed atomic.Bool
+}
+
+// NewClient returns a client with a connection of its own to the same cluster.
+func NewClient(live *cluster.Live) (c *Client, err error) {
+	c = &Client{}
+	c.Live, err = live.Wrapped(func(next http.RoundTripper) http.RoundTripper { return &writeGuard{c, next} })
+	return c, err
+}
+
+// Changed is true once a change may have reached the server.
+func (c *Client) Changed() bool { return c.changed.Load() }
+
+// writeGuard sits in the connection, so that no package and no repeated request can write without BeforeWrite.
+type writeGuard struct {
+	client *Client
+	next   http.RoundTripper
+}
+
+func (g *writeGuard) RoundTrip(r *http.Request) (*http.Response, error) {
+	if r.Method == http.MethodGet || r.URL.Query().Has("dryRun") || strings.Contains(r.URL.Path, "/apis/authorization.k8s.io/") {
+		return g.next.RoundTrip(r)
+	}
+	if g.client.BeforeWrite == nil {
+		return nil, errors.New("this command changes nothing")
+	}
+	if err := g.client.BeforeWrite(r.Context()); cluster.Refused(err) {
+		return nil, errors.New(err.Error()) // It must not pass for the server's answer to this request.
+	} else if err != nil {
+		return nil, err
+	}
+	answer, err := g.next.RoundTrip(r)
+	if err != nil || answer.StatusCode/100 != 4 {
+		g.client.changed.Store(true)
+	}
+	return answer, err
 }
 
 // request uses the preferred version, unless one is given.
@@ -41,17 +80,14 @@ type writeFunc func(context.Context, dynamic.ResourceInterface) error
 
 // write lets a request that has begun finish, also after Ctrl-C. It leaves out a refusal's own words, which may quote values.
 func (c *Client) write(ctx context.Context, verb string, r Ref, version string, do writeFunc) error {
-	if c.BeforeWrite == nil {
-		return errors.New("this command changes nothing")
-	}
-	if err := errors.Join(ctx.Err(), c.BeforeWrite(ctx)); err != nil {
+	if err := ctx.Err(); err != nil {
 		return err
 	}
-	ctx = context.WithoutCancel(ctx)
-	err := c.request(ctx, verb, r, version, func(objects dynamic.ResourceInterface) error { return do(ctx, objects) })
-	c.Changed = c.Changed || !cluster.Refused(err)
+	err := c.request(ctx, verb, r, version, func(objects dynamic.ResourceInterface) error {
+		return do(context.WithoutCancel(ctx), objects)
+	})
 	if apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || deniedBy(err) != "" || undeclaredField(err) != "" {
-		return fmt.Errorf("the server refuses to %s %s: %s", verb, r, Rejection(err))
+		return &refusedWrite{fmt.Sprintf("%s %s", verb, r), Rejection(err)}
 	}
 	return err
 }
@@ -151,8 +187,13 @@ func (c *Client) Put(ctx context.Context, o *Object, exists bool) error {
 			return err
 		})
 	}
+	repeated := false
 	return c.write(ctx, "create", RefOf(o), versionOf(o), func(ctx context.Context, objects dynamic.ResourceInterface) error {
 		_, err := objects.Create(ctx, o, metav1.CreateOptions{})
+		if repeated && apierrors.IsAlreadyExists(err) {
+			return nil // An earlier attempt made it, and its answer was lost.
+		}
+		repeated = true
 		return err
 	})
 }
@@ -173,10 +214,36 @@ func (c *Client) Patch(ctx context.Context, r Ref, spec, annotations Fields) err
 	if err != nil {
 		return err
 	}
-	return c.write(ctx, "patch", r, "", func(ctx context.Context, objects dynamic.ResourceInterface) error {
-		_, err := objects.Patch(ctx, r.Name, types.MergePatchType, raw, metav1.PatchOptions{})
+	return c.patch(ctx, r, "", types.MergePatchType, raw)
+}
+
+// PatchMetadata merges fields into an object's metadata.
+func (c *Client) PatchMetadata(ctx context.Context, r Ref, metadata Fields) error {
+	raw, err := json.Marshal(Fields{"metadata": metadata})
+	if err != nil {
+		return err
+	}
+	return c.patch(ctx, r, "", types.MergePatchType, raw)
+}
+
+func (c *Client) patch(ctx context.Context, r Ref, version string, kind types.PatchType, raw []byte) error {
+	return c.write(ctx, "patch", r, version, func(ctx context.Context, objects dynamic.ResourceInterface) error {
+		_, err := objects.Patch(ctx, r.Name, kind, raw, metav1.PatchOptions{})
 		return err
 	})
+}
+
+// RemoveFluxFinalizer lets an object go whose controller is down. One that has changed since it was seen stays.
+func (c *Client) RemoveFluxFinalizer(ctx context.Context, seen *Object) error {
+	others := slices.DeleteFunc(seen.GetFinalizers(), func(name string) bool { return name == "finalizers.fluxcd.io" })
+	if len(others) == len(seen.GetFinalizers()) {
+		return nil
+	}
+	err := c.PatchMetadata(ctx, RefOf(seen), Fields{"finalizers": others, "resourceVersion": seen.GetResourceVersion()})
+	if apierrors.IsNotFound(err) || apierrors.IsConflict(err) {
+		return nil
+	}
+	return err
 }
 
 // DeleteIfUnchanged deletes an object only as it was seen. One that has changed since stays, so the caller looks again.

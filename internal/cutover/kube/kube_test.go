@@ -70,3 +70,52 @@ func TestAwait(t *testing.T) {
 		t.Errorf("err = %v", err)
 	}
 }
+
+func statusFrom(t *testing.T, status string) Status {
+	t.Helper()
+	o := &Object{}
+	if err := yaml.Unmarshal([]byte("{kind: A, metadata: {generation: 2}, status: {observedGeneration: 2, "+status+"}}"), o); err != nil {
+		t.Fatal(err)
+	}
+	return StatusOf(o)
+}
+
+func TestOutcomeOfEachHelmController(t *testing.T) {
+	both := func(status, ready, released string) string {
+		return "{type: Ready, status: '" + status + "', reason: " + ready + "}, {type: Released, status: '" + status + "', reason: " + released + "}"
+	}
+	for conditions, want := range map[string]Outcome{
+		// Before Flux 2.2.
+		both("True", "ReconciliationSucceeded", "UpgradeSucceeded"): Upgraded,
+		both("True", "ReconciliationSucceeded", "InstallSucceeded"): Installed,
+		both("False", "TestFailed", "TestFailed"):                   Stuck,
+		"{type: Ready, status: 'False', reason: ArtifactFailed}":    InProgress,
+		// From then on.
+		both("True", "UpgradeSucceeded", "UpgradeSucceeded"):                                     Upgraded,
+		both("False", "UpgradeFailed", "UpgradeFailed"):                                          UpgradeFailed,
+		both("False", "InstallFailed", "InstallFailed"):                                          Installed,
+		"{type: Stalled, status: 'True'}":                                                        Stuck,
+		"{type: Ready, status: 'False', reason: TestFailed}, {type: Released, status: 'True'}":   Stuck,
+		"{type: Ready, status: 'True', observedGeneration: 1}, {type: Released, status: 'True'}": InProgress,
+	} {
+		if got, _ := statusFrom(t, "conditions: ["+conditions+"]").Outcome(); got != want {
+			t.Errorf("%s: got %s, want %s", conditions, got, want)
+		}
+	}
+}
+
+func TestAKustomizationNeedNotBeHealthyToHaveApplied(t *testing.T) {
+	for status, want := range map[string]bool{
+		"lastAppliedRevision: new, conditions: [{type: Ready, status: 'True'}]":                               true,
+		"lastAppliedRevision: old, conditions: [{type: Ready, status: 'True'}]":                               false,
+		"lastAttemptedRevision: new, conditions: [{type: Ready, status: 'False', reason: HealthCheckFailed}]": true,
+		"lastAttemptedRevision: new, conditions: [{type: Healthy, status: Unknown}]":                          true,
+		"lastAttemptedRevision: old, conditions: [{type: Healthy, status: Unknown}]":                          false,
+		"lastAttemptedRevision: new, conditions: [{type: Healthy, status: 'False', observedGeneration: 1}]":   false,
+		"lastAttemptedRevision: new, conditions: [{type: Ready, status: 'False', reason: BuildFailed}]":       false,
+	} {
+		if got := statusFrom(t, status).HasApplied("new"); got != want {
+			t.Errorf("%s: got %t", status, got)
+		}
+	}
+}

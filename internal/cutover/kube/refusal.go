@@ -11,12 +11,20 @@ import (
 	"fluxmigrate/internal/cluster"
 )
 
+// refusedWrite is a refusal without the server's own words.
+type refusedWrite struct{ write, why string }
+
+func (e *refusedWrite) Error() string { return "the server refuses to " + e.write + ": " + e.why }
+
 // Rejection says why the server has rejected an object. It is "" for any other outcome, such as a lost connection.
 func Rejection(err error) string {
-	if cluster.Refused(err) {
-		return refusal(err)
+	if refused, ok := errors.AsType[*refusedWrite](err); ok {
+		return refused.why
 	}
-	return undeclaredField(err)
+	if why := undeclaredField(err); why != "" || !cluster.Refused(err) {
+		return why
+	}
+	return refusal(err)
 }
 
 // undeclaredField recognises the one mistake in an object that the server answers with 500.

@@ -2,6 +2,7 @@ package kube
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -15,9 +16,14 @@ import (
 const (
 	// PollInterval is the shortest time between two looks.
 	PollInterval = 250 * time.Millisecond
+	// finalizerGrace is how long Flux v2's controllers get to let a deleted object go, before that is done for them.
+	finalizerGrace = 5 * time.Second
 	// RequestedAt is the annotation that asks a controller to reconcile an object now.
 	RequestedAt = "reconcile.fluxcd.io/requestedAt"
 )
+
+// ErrGaveUp is a wait that has run out of time.
+var ErrGaveUp = errors.New("gave up")
 
 // Await polls until look returns nothing more to wait for. It gives up after the client's timeout and extra.
 func (c *Client) Await(ctx context.Context, extra time.Duration, look func() (waitingFor string, err error)) error {
@@ -30,7 +36,7 @@ func (c *Client) Await(ctx context.Context, extra time.Duration, look func() (wa
 		case err != nil || what == "":
 			return true, err
 		case time.Since(start) > timeout:
-			return true, fmt.Errorf("gave up after %s of waiting for %s", timeout, what)
+			return true, fmt.Errorf("%w after %s of waiting for %s", ErrGaveUp, timeout, what)
 		}
 		c.Waiting(what)
 		return false, nil
@@ -49,13 +55,17 @@ func (c *Client) AwaitObject(ctx context.Context, r Ref, look func(*Object) (wai
 }
 
 // Delete deletes objects in their order, and waits until all are gone. None may be one whose deletion uninstalls.
+// It needs none of Flux v2's controllers.
 func (c *Client) Delete(ctx context.Context, refs ...Ref) error {
+	start := time.Now()
 	return c.Await(ctx, 0, func() (string, error) {
 		var left []Ref
 		for _, r := range refs {
 			o, err := c.Get(ctx, r)
 			if o != nil && o.GetDeletionTimestamp() == nil {
 				err = c.DeleteIfUnchanged(ctx, o)
+			} else if o != nil && time.Since(start) > finalizerGrace {
+				err = c.RemoveFluxFinalizer(ctx, o)
 			}
 			if err != nil {
 				return "", err
