@@ -1,11 +1,22 @@
-E2E_PROGRAMS = bin/helm-controller bin/source-controller bin/kustomize-controller bin/helm-operator bin/fluxd bin/tiller bin/helm2
+E2E_PROGRAMS = bin/helm-operator bin/fluxd bin/tiller bin/helm2
+E2E_FLUX_PROGRAMS = bin/helm-controller bin/source-controller bin/kustomize-controller
+E2E_OLD_PROGRAMS = bin/flux-0.41/helm-controller bin/source-controller bin/kustomize-controller
 E2E_RUN ?= .
+E2E_TEST = $(GO) test -tags e2e -count 1 -timeout 30m -parallel 3 -run '$(E2E_RUN)' -v ./internal/cutover/e2e
 
-.PHONY: e2e
+.PHONY: e2e e2e-old-flux
 
-# fluxd and the operator also need git and kubectl on PATH.
-e2e: build $(E2E_PROGRAMS) ## Hand clusters over with the real controllers; E2E_RUN picks tests
-	$(GO) test -tags e2e -count 1 -timeout 30m -parallel 3 -run '$(E2E_RUN)' -v ./internal/cutover/e2e
+# fluxd and the operator also need git and kubectl on PATH. CONTROLLERS is a folder with Flux's three controllers, and
+# with the output of `flux install --export` as flux.yaml.
+e2e: build $(E2E_PROGRAMS) $(if $(CONTROLLERS),,$(E2E_FLUX_PROGRAMS)) ## Hand clusters over to Flux 2.9, or to CONTROLLERS; E2E_RUN picks tests
+	E2E_FLUX='$(abspath $(CONTROLLERS))' $(E2E_TEST)
+
+e2e-old-flux: E2E_RUN = TestUnmarkedObjectAndRemediation
+e2e-old-flux: build $(E2E_PROGRAMS) $(E2E_OLD_PROGRAMS) ## Hand a cluster over with Flux 0.41's CRDs on Kubernetes 1.21
+	E2E_FLUX=0.41 KUBETEST_VERSION=$(or $(KUBETEST_VERSION),1.21.2) $(E2E_TEST)
+
+bin/flux-0.41/helm-controller: go.mod $(wildcard internal/cutover/e2e/standin/*.go)
+	$(GO) build -tags e2e -o $@ ./internal/cutover/e2e/standin
 
 bin/helm-operator: tools/operator/go.mod
 	CGO_ENABLED=0 $(GO) -C tools/operator build -o ../../$@ github.com/fluxcd/helm-operator/cmd/helm-operator

@@ -173,19 +173,29 @@ func InstallCRDs(tb testing.TB, server *kubetest.Server, controllers ...string) 
 	tb.Helper()
 	options := envtest.CRDInstallOptions{ErrorIfPathMissing: true, MaxTime: 2 * time.Minute}
 	for _, controller := range controllers {
-		tools, crds := "flux", "config/crd/bases"
+		tools := "flux"
 		if controller == "helm-operator" {
-			tools, crds = "operator", "deploy/crds.yaml"
+			tools = "operator"
 		}
-		inTools := func(args ...string) string {
-			cmd := exec.Command("go", append(args, "github.com/fluxcd/"+controller)...) //nolint:gosec // The tests name the module.
-			cmd.Dir = filepath.Join(Root, "tools", tools)
-			return Output(tb, cmd)
-		}
-		inTools("mod", "download")
-		options.Paths = append(options.Paths, filepath.Join(inTools("list", "-m", "-f", "{{.Dir}}"), crds))
+		options.Paths = append(options.Paths, CRDPath(tb, tools, controller))
 	}
 	if _, err := envtest.InstallCRDs(server.Config, options); err != nil {
 		tb.Fatal(err)
 	}
+}
+
+// CRDPath returns the file or folder with a controller's CRDs, in the version that a module under tools/ pins.
+func CRDPath(tb testing.TB, tools, controller string) string {
+	tb.Helper()
+	inTools := func(args ...string) string {
+		cmd := exec.Command("go", append(args, "github.com/fluxcd/"+controller)...) //nolint:gosec // The tests name the module.
+		cmd.Dir = filepath.Join(Root, "tools", tools)
+		return Output(tb, cmd)
+	}
+	inTools("mod", "download")
+	source := inTools("list", "-m", "-f", "{{.Dir}}")
+	if controller == "helm-operator" {
+		return filepath.Join(source, "deploy", "crds.yaml")
+	}
+	return filepath.Join(source, "config", "crd", "bases")
 }

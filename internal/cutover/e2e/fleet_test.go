@@ -199,7 +199,9 @@ func (w *world) fillRepository(fluxV1 string, releases []legacy, arrange func(*w
 	for _, r := range releases {
 		w.write(filepath.Join(w.checkout, r.file()), w.manifest(r))
 	}
-	arrange(w)
+	if arrange != nil {
+		arrange(w)
+	}
 	w.git("init", "--bare", "-b", "master", "../fleet.git")
 	w.git("init", "-b", "master")
 	w.git("remote", "add", "origin", "../fleet.git")
@@ -232,6 +234,9 @@ func (w *world) awaitDeployed(r legacy) {
 func (w *world) convert(branch string, args ...string) {
 	w.t.Helper()
 	w.git("checkout", "-b", branch)
+	if !w.flux.isDefault {
+		args = append(args, "--flux-version", w.flux.Name)
+	}
 	w.migrate(0, append([]string{"convert", "--write", "--git-url", w.gitURL()}, args...)...)
 	w.commit("Convert to Flux v2")
 }

@@ -112,7 +112,7 @@ func (w *world) equal(what string, want, got any) {
 func (w *world) get(apiVersion, kind, namespace, name string) *unstructured.Unstructured {
 	w.t.Helper()
 	o := &unstructured.Unstructured{}
-	o.SetAPIVersion(apiVersion)
+	o.SetAPIVersion(w.flux.served(apiVersion, kind))
 	o.SetKind(kind)
 	if err := w.Client.Get(w.t.Context(), client.ObjectKey{Namespace: namespace, Name: name}, o); err != nil {
 		w.must(client.IgnoreNotFound(err))
@@ -165,14 +165,31 @@ func (w *world) awaitPods(name string, replicas int) {
 	})
 }
 
-// ready returns the status and reason of the Ready condition.
+// ready returns the status and reason of the Ready condition. The first helm-controller gives one reason for every
+// success, so there it is that of Released.
 func ready(o *unstructured.Unstructured) string {
-	if o != nil {
-		conditions, _, _ := unstructured.NestedSlice(o.Object, "status", "conditions")
-		for _, c := range conditions {
-			if c := c.(map[string]any); c["type"] == "Ready" && c["observedGeneration"] == o.GetGeneration() {
-				return fmt.Sprint(c["status"], " ", c["reason"])
-			}
+	state := condition(o, "Ready")
+	if state == "True ReconciliationSucceeded" && o.GetKind() == "HelmRelease" {
+		return condition(o, "Released")
+	}
+	return state
+}
+
+// condition returns a status and a reason, if they are of the object's generation. The first helm-controller names that
+// only once, for the whole status.
+func condition(o *unstructured.Unstructured, kind string) string {
+	if o == nil {
+		return "none"
+	}
+	conditions, _, _ := unstructured.NestedSlice(o.Object, "status", "conditions")
+	for _, c := range conditions {
+		c := c.(map[string]any)
+		observed, named := c["observedGeneration"]
+		if !named {
+			observed, _, _ = unstructured.NestedFieldNoCopy(o.Object, "status", "observedGeneration")
+		}
+		if c["type"] == kind && observed == o.GetGeneration() {
+			return fmt.Sprint(c["status"], " ", c["reason"])
 		}
 	}
 	return "none"

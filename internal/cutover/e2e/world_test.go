@@ -1,7 +1,7 @@
 //go:build e2e
 
 // Package e2e runs the migrate program against a real API server, with the real controllers of both Fluxes and a real
-// Tiller as local processes. `make e2e` builds them.
+// Tiller as local processes. `make e2e` builds them, and `make e2e-old-flux` a stand-in for helm-controller 0.31.
 package e2e
 
 import (
@@ -34,6 +34,7 @@ type world struct {
 	*kubetest.Server
 	t        *testing.T
 	programs *peertest.Programs
+	flux     flux
 	// url serves charts/ and git/. checkout is the user's clone.
 	dir, url, checkout, tiller string
 	// users has a kubeconfig for each command, with that command's roles.
@@ -96,7 +97,7 @@ type layout struct {
 
 func newWorld(t *testing.T, releases ...legacy) *world {
 	t.Helper()
-	return layout{arrange: func(*world) {}}.start(t, releases...)
+	return layout{}.start(t, releases...)
 }
 
 // start starts everything, and waits until the releases are deployed.
@@ -110,7 +111,8 @@ func (l layout) start(t *testing.T, releases ...legacy) *world {
 	}
 	w := &world{t: t, dir: t.TempDir(), Server: kubetest.Start(t)}
 	w.programs = peertest.New(t, w.Server)
-	peertest.InstallCRDs(t, w.Server, "helm-operator", "helm-controller", "source-controller", "kustomize-controller")
+	peertest.InstallCRDs(t, w.Server, "helm-operator")
+	w.installFlux()
 	w.InstallCRD(t, "helm.integrations.flux.weave.works", "v1alpha2", "FluxHelmRelease")
 	w.InstallCRD(t, "flux.weave.works", "v1beta1", "HelmRelease")
 	for _, name := range []string{"flux", "flux-system", "shop", "ops", "monitoring"} {
@@ -126,7 +128,7 @@ func (l layout) start(t *testing.T, releases ...legacy) *world {
 	w.fillRepository(fluxV1, releases, l.arrange)
 	artifacts := peertest.FreeAddress(t)
 	flux := func(name string, args ...string) string {
-		return deployment("flux-system", name, "ghcr.io/fluxcd/"+name, append(args, "--metrics-addr=0", "--health-addr="+peertest.FreeAddress(t))...)
+		return w.flux.deployment(name, append(args, "--metrics-addr=0", "--health-addr="+peertest.FreeAddress(t))...)
 	}
 	w.create(deployment("kube-system", "tiller", "ghcr.io/helm/tiller:v2.17.0", "-listen="+w.tiller, "-probe=false") + fluxV1 +
 		flux("source-controller", "--storage-path=.", "--storage-addr="+artifacts, "--storage-adv-addr="+artifacts) +
@@ -156,6 +158,7 @@ func parse(t *testing.T, documents string) (all []*unstructured.Unstructured) {
 func (w *world) create(documents string) {
 	w.t.Helper()
 	for _, o := range parse(w.t, documents) {
+		o.SetAPIVersion(w.flux.served(o.GetAPIVersion(), o.GetKind()))
 		w.must(w.Client.Create(w.t.Context(), o))
 	}
 }
@@ -232,7 +235,7 @@ func (w *world) startPod(ctx context.Context, d *appsv1.Deployment) *pod {
 	if w.Client.Create(ctx, p.object) != nil {
 		return nil
 	}
-	process, err := w.programs.Start(w.programs.Command(programs[d.Name], d.Spec.Template.Spec.Containers[0].Args...))
+	process, err := w.programs.Start(w.flux.adapt(w.programs.Command(programs[d.Name], d.Spec.Template.Spec.Containers[0].Args...)))
 	if err != nil {
 		w.t.Error(err)
 		return nil

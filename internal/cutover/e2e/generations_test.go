@@ -1,0 +1,60 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"testing"
+)
+
+// autoscaler changes its API version with the move from Tiller, as many objects do once Helm sees the cluster's APIs.
+const autoscaler = `apiVersion: autoscaling/{{ if eq .Release.Service "Tiller" }}v1{{ else }}%s{{ end }}
+kind: HorizontalPodAutoscaler
+metadata:
+  name: {{ .Release.Name }}
+spec:
+  maxReplicas: 3
+  scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: {{ .Release.Name }} }
+`
+
+// What the generations of helm-controller differ in: taking over an object without Helm's marks, and remediation.
+func TestUnmarkedObjectAndRemediation(t *testing.T) {
+	if os.Getenv("E2E_FLUX") == "" {
+		t.Skip("make e2e-old-flux runs this test")
+	}
+	scaled := legacy{name: "scaled", helm2: true, git: true}
+	w := layout{arrange: func(w *world) {
+		version := "v2"
+		if w.Minor < 23 {
+			version = "v2beta2"
+		}
+		w.write(filepath.Join(w.checkout, "charts", "app", "templates", "autoscaler.yaml"), fmt.Sprintf(autoscaler, version))
+		w.edit(scaled.file(), "  values:\n", "  rollback:\n    enable: true\n  values:\n")
+	}}.start(t, scaled)
+	uid := func() string {
+		return at(w.get("autoscaling/v1", "HorizontalPodAutoscaler", "shop", scaled.helmName()), "metadata", "uid")
+	}
+	was := uid()
+	w.convert("migration")
+
+	undo, history := func() {}, "1 superseded, 2 deployed"
+	if w.flux.isV2beta1() {
+		w.cutover(2, "run --yes --kubeconfig "+w.Kubeconfig, "remediation-during-adoption", "Nothing was changed")
+		undo = w.edit(scaled.file(), "remediateLastFailure: true", "remediateLastFailure: false")
+	}
+	// The documented roles have no rights to the objects of a release.
+	w.cutover(0, "run --yes --timeout 1m --kubeconfig "+w.Kubeconfig, "awaiting-merge")
+	w.equal("the history", history, w.history(scaled))
+	undo()
+	w.merge("migration")
+	w.cutover(0, "run --yes --timeout 1m --merged master", "complete")
+	w.requireHandedOver(scaled)
+	w.equal("the remediation", "true", at(w.helmRelease(scaled), "spec", "upgrade", "remediation", "remediateLastFailure"))
+	if w.flux.isV2beta1() {
+		history = "1 superseded, 2 superseded, 3 deployed"
+	}
+	w.equal("the history after the merge", history, w.history(scaled))
+	w.equal("the autoscaler", was, uid())
+}
