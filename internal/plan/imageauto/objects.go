@@ -39,6 +39,8 @@ type objectSet struct {
 	order []*place.Folder
 	added map[*place.Folder][]*manifest.Node
 	users map[*place.Folder][]*automatedImage
+	// tagFiles holds the clusters that update a tag in each file. foreignTags fills it in.
+	tagFiles map[string][]*inventory.Cluster
 	// owners is that of the Result. write fills it in.
 	owners map[string][]*inventory.Object
 }
@@ -236,6 +238,7 @@ func (s *objectSet) addAutomations(field *tagField, namespace string, demands []
 			return false
 		}
 		s.add(to, spec, field.users)
+		s.reportReach(c, field.File.Path)
 		for _, o := range to.folders {
 			s.reportSetup(c, path.Join(o.Dir, imagesFile))
 		}

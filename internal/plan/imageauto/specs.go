@@ -144,8 +144,14 @@ func (s *objectSet) reportAccess(a *automatedImage, built manifest.ID) {
 	}
 }
 
-// updatePath returns the deepest folder with all that a cluster applies, from the Git root.
+// updatePath is updateDir from the Git root.
 func (s *objectSet) updatePath(c *inventory.Cluster, marked string) string {
+	return strings.TrimSuffix("./"+path.Join(s.repo.Tree.GitPrefix(), s.updateDir(c, marked)), ".")
+}
+
+// updateDir returns the deepest folder with all that a cluster applies. If tags of other clusters are in it, it returns the
+// widest folder around the marked file that has none, or else that file's own.
+func (s *objectSet) updateDir(c *inventory.Cluster, marked string) string {
 	files := []string{marked}
 	for _, dir := range c.Paths {
 		files = append(files, path.Join(dir, imagesFile))
@@ -162,7 +168,45 @@ func (s *objectSet) updatePath(c *inventory.Cluster, marked string) string {
 	if s.state.Tree.IsFile(dir) {
 		dir = path.Dir(dir)
 	}
-	return strings.TrimSuffix("./"+path.Join(s.repo.Tree.GitPrefix(), dir), ".")
+	for len(s.foreignTags(c, dir)) > 0 && dir != path.Dir(marked) && tree.Within(marked, dir) {
+		next, _, _ := strings.Cut(tree.Rel(dir, marked), "/")
+		dir = path.Join(dir, next)
+	}
+	return dir
+}
+
+// foreignTags returns the files in a folder that hold automated tags of other clusters alone. An automation writes
+// whatever has a marker in its path, and fluxd wrote only to what it applied.
+func (s *objectSet) foreignTags(c *inventory.Cluster, dir string) (files []string) {
+	if s.tagFiles == nil {
+		s.tagFiles = map[string][]*inventory.Cluster{}
+		for _, a := range s.found {
+			for _, at := range tagPlaces(a) {
+				s.tagFiles[at.File.Path] = append(s.tagFiles[at.File.Path], a.clusters...)
+			}
+		}
+	}
+	for file, clusters := range s.tagFiles {
+		if tree.Within(file, dir) && !slices.Contains(clusters, c) {
+			files = append(files, file)
+		}
+	}
+	slices.Sort(files)
+	return files
+}
+
+var imageReachesOthers = rules.Declare(rules.Rule{
+	ID: "image-automation-reaches-others", Severity: report.Warning,
+	Title:  "A cluster's image automation can write to another cluster's files",
+	Why:    "It updates each marker in its path that names one of its policies. fluxd wrote only to the manifests that it applied.",
+	Remedy: "Give each cluster's files a folder of their own, and narrow the automation's update.path to it.",
+})
+
+func (s *objectSet) reportReach(c *inventory.Cluster, marked string) {
+	if dir := s.updateDir(c, marked); len(s.foreignTags(c, dir)) > 0 {
+		s.findings = append(s.findings, imageReachesOthers.At(marked, 1, "the ImageUpdateAutomation of %s covers %s, and so %s",
+			c.Name, dir, rules.Abridge(s.foreignTags(c, dir), 3)))
+	}
 }
 
 func (s *objectSet) automationSpec(c *inventory.Cluster, marked string) *manifest.Node {
