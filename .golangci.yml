@@ -54,7 +54,7 @@ linters:
               desc: all that the engine needs is in its job
         the-base-imports-the-base:
           files:
-            - "**/internal/{rules,manifest,tree,overlay,config,fluxapi,parallel}/*.go"
+            - "**/internal/{rules,manifest,tree,overlay,config,fluxapi,kubetypes,parallel}/*.go"
             - "!$test"
           list-mode: lax
           deny:

@@ -3,6 +3,8 @@ package convert
 import (
 	"slices"
 
+	"fluxmigrate/internal/fluxapi"
+	"fluxmigrate/internal/fluxmodel/syncmodel"
 	"fluxmigrate/internal/inventory"
 	"fluxmigrate/internal/plan/releases"
 	"fluxmigrate/internal/rules"
@@ -26,9 +28,31 @@ func (s *stages) report() *report.Report {
 	s.describeChanges(r)
 	s.describeLive(r)
 	s.describeSync(r)
+	s.describeModel(r)
 	r.Findings = releases.Unique(r.Findings)
 	r.Rules = rules.Named(r.Findings)
 	return r
+}
+
+// describeModel adds what Flux v2 will refuse or change when it applies the repository.
+func (s *stages) describeModel(r *report.Report) {
+	synced := s.repo
+	if s.repo.Config.Sync || s.repo.Config.RemoveFluxV1 { // Otherwise only releases have changed, which the check leaves out.
+		synced = s.repo.Later(s.repo.Tree.With(s.sync.Changes))
+	}
+	r.Findings = append(r.Findings, syncmodel.Check(synced, s.target)...)
+	for _, change := range syncmodel.Patches(s.repo, s.target) {
+		if fluxapi.IsToolkit(change.Object.ID) || s.sync.Settles(change.Finding) {
+			continue
+		}
+		r.Findings = append(r.Findings, change.Finding)
+		file, line := change.Object.Position()
+		for i, row := range r.Releases {
+			if row.File == file && row.Line == line && row.Overlay == change.Object.OverlayDir() && row.Status != report.Blocked {
+				r.Releases[i].Status, r.Releases[i].Findings = report.Check, append(slices.Clip(row.Findings), change.Finding)
+			}
+		}
+	}
 }
 
 // describeImages adds that stage's findings, and has each release with a warning among them checked.

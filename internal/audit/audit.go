@@ -71,6 +71,7 @@ func Run(before, after *inventory.Repository, plan *report.Report) (*report.Repo
 	stayed := slices.DeleteFunc(result.Stayed, func(o *inventory.Object) bool { return !a.selects(o) })
 	a.unconverted(stayed)
 	a.unmatched(result.New)
+	a.synced(pairs)
 	a.unread()
 	return a.report(stayed), nil
 }

@@ -128,7 +128,7 @@ func makePlan(ctx context.Context, s *session) (*plan, error) {
 	if err == nil && len(p.plan.releases) > 0 {
 		p.plan.checkFlux()
 		p.plan.checkPairing()
-		err = inOrder(ctx, p.checkStorage, p.checkReleases, p.checkPermissions)
+		err = inOrder(ctx, p.checkStorage, p.checkReleases, p.checkPermissions, p.checkSync)
 	}
 	if err == nil {
 		p.plan.leastRiskyFirst()

@@ -7,13 +7,16 @@ import (
 	"testing"
 
 	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"fluxmigrate/internal/cluster"
 	"fluxmigrate/internal/cutover/journal"
 	"fluxmigrate/internal/cutover/kube"
 	"fluxmigrate/internal/kubetest"
 	"fluxmigrate/internal/rules/rulestest"
+	"fluxmigrate/report"
 )
 
 // What only a server can answer: permissions, dry runs, and whether a copy can be created again.
@@ -42,6 +45,27 @@ func TestWithAServer(t *testing.T) {
 		_, err := p.dryRun(t.Context(), rel, obj("ConfigMap", "a", "metadata.labels: {a: hunter 2}"))
 		must(t, err)
 		rulestest.Raises("object-rejected").Saying("^ConfigMap shop/a: metadata.labels FieldValueInvalid$").Check(t, plan.result.Findings)
+	})
+
+	t.Run("what the sync will refuse or remove", func(t *testing.T) {
+		live := server.CreateYAML(t, "shop", doc("ConfigMap", "tuned", "data: {a: b}"))[0]
+		must(t, server.Client.Patch(t.Context(), live, client.RawPatch(types.MergePatchType, []byte(`{"data": {"extra": "c"}}`)),
+			client.FieldOwner("kubectl-edit")))
+		check := func(config *rest.Config) []report.Finding {
+			p := &planner{session: open(t, config), plan: &plan{command: newCommand()}}
+			p.plan.checkout = viewOf(t, p.plan.command, doc("ConfigMap", "tuned", "data: {a: b}"), doc("ConfigMap", "new", "data: {80: a}"),
+				doc("Gadget", "unserved"))
+			must(t, p.checkSync(t.Context()))
+			return p.result.Findings
+		}
+		found := check(server.Config)
+		rulestest.Raises("sync-resets-fields").Saying("ConfigMap shop/tuned: the live object loses data.extra$").Check(t, found)
+		rulestest.Raises("sync-will-fail").Saying("ConfigMap shop/new: the key 80").Check(t, found)
+		rulestest.Raises("sync-will-fail").Saying("Gadget shop/unserved: the cluster does not serve").Check(t, found)
+		onlyJournal := kubetest.Allow("get", "", "configmaps")
+		onlyJournal.ResourceNames = []string{journal.Ref("shop").Name}
+		found = check(server.User(t, map[string][]rbacv1.PolicyRule{"shop": {kubetest.Allow("get", "", "pods"), onlyJournal}}))
+		rulestest.Raises("sync-objects-not-read").Saying("^cannot get ConfigMap$").Check(t, found)
 	})
 
 	t.Run("a legacy object goes only with the operator down, and comes back", func(t *testing.T) {

@@ -77,7 +77,10 @@ func (r Release) Fluxd() *Settings {
 	flags.setFromValues(r.Values, fluxdFlags)
 	flags.parse(texts(r.Values, "additionalArgs"))
 	login := slices.ContainsFunc(flags["git-url"], variableCredentials.MatchString)
-	return &Settings{Flags: flags, Incomplete: r.Incomplete, SSHSecret: flags.Value("k8s-secret-name"), Login: login}
+	return &Settings{
+		Flags: flags, Incomplete: r.Incomplete, SSHSecret: flags.Value("k8s-secret-name"), Login: login,
+		Version: manifest.Str(r.Values, "image", "tag"),
+	}
 }
 
 // Operator returns the settings that the chart gives the operator, or nil if it installs none.

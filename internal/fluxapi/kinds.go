@@ -86,3 +86,6 @@ func IsKustomization(id manifest.ID) bool {
 
 // IsSource reports whether an object is a Flux v2 source. A HelmChart is one.
 func IsSource(id manifest.ID) bool { return id.Group() == SourceGroup }
+
+// IsToolkit reports whether an object is of one of Flux v2's own kinds.
+func IsToolkit(id manifest.ID) bool { return strings.HasSuffix(id.Group(), ".toolkit.fluxcd.io") }

@@ -41,6 +41,10 @@ const (
 	StrictSubstitution Feature = "strict substitution"
 	// MergesImageEntries: a Kustomization's entry for an image keeps the other fields of the kustomization.yaml's entry.
 	MergesImageEntries Feature = "merges image entries"
+	// PatchKeepsNulls: a merge patch leaves the other fields of an object alone where they are `null` or `~`.
+	PatchKeepsNulls Feature = "patch keeps nulls"
+	// SecondPatchQuotesNulls: a second merge patch turns such a null into the text "null".
+	SecondPatchQuotesNulls Feature = "second patch quotes nulls"
 	// InsecureRegistries: an ImageRepository can have spec.insecure.
 	InsecureRegistries Feature = "insecure registries"
 	// DotInChartName: a chart from a Helm repository can have a dot in its name.
@@ -83,6 +87,7 @@ var versions = []version{
 		Target: Target{Name: "2.0", Kubernetes: "1.24"}, helmController: "0.32", helm: "3.12.1",
 		addsAPIs:   map[string][]string{GitRepository: {"v1"}, Kustomization: {"v1"}},
 		addsFields: map[string][]string{HelmRelease: {"chart.metadata", "persistentClient", "uninstall.deletionPropagation"}},
+		gains:      []Feature{PatchKeepsNulls, SecondPatchQuotesNulls},
 	},
 	{
 		Target: Target{Name: "2.1", Kubernetes: "1.25"}, helmController: "0.36", helm: "3.12.3",
@@ -104,6 +109,7 @@ var versions = []version{
 			HelmRelease: {"chartRef", "chart.spec.ignoreMissingValuesFiles"}, HelmChart: {"ignoreMissingValuesFiles"},
 		},
 		gains: []Feature{ChartRef, OptionalValuesFiles, DotInChartName},
+		loses: []Feature{SecondPatchQuotesNulls},
 	},
 	{
 		Target: Target{Name: "2.4", Kubernetes: "1.28"}, helmController: "1.1", helm: "3.16.1",

@@ -70,6 +70,11 @@ func (r *Repository) daemons() (fluxds, operators []*Daemon) {
 			operators = append(operators, operator)
 		}
 	}
+	for _, o := range r.Overlays {
+		if fluxd := r.remoteFluxd(o); fluxd != nil {
+			fluxds = append(fluxds, fluxd)
+		}
+	}
 	return fluxds, operators
 }
 

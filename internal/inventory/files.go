@@ -49,6 +49,12 @@ var (
 // IsUnreadableRelease reports whether a finding names a file or folder that may hold a legacy release and was not read.
 func IsUnreadableRelease(f report.Finding) bool { return unreadableRelease.Raised(f) }
 
+// IsLink reports whether a finding says that a file is a symbolic link.
+func IsLink(f report.Finding, file string) bool { return linkedManifest.Raised(f) && f.File == file }
+
+// IsRepeatedKey reports whether a finding names a repeated key in a manifest that is no release.
+func IsRepeatedKey(f report.Finding) bool { return repeatedKeyElsewhere.Raised(f) }
+
 // HidesRelease reports whether a finding names a legacy release that is not among the objects, or may do so.
 func HidesRelease(f report.Finding) bool { return IsUnreadableRelease(f) || templatedRelease.Raised(f) }
 

@@ -114,6 +114,9 @@ func (r *Repository) assignClusters() {
 		for _, object := range o.Objects {
 			object.Clusters = o.Clusters
 		}
+		if o.remoteFluxd != nil {
+			o.remoteFluxd.Clusters = o.Clusters
+		}
 	}
 }
 

@@ -2,6 +2,7 @@ package inventory
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
 
 	"fluxmigrate/internal/manifest"
@@ -87,13 +88,20 @@ func (o *Overlay) setFluxPatch(f *manifest.File) {
 // HasReleases reports whether the overlay builds a release of either Flux.
 func (o *Overlay) HasReleases() bool { return slices.ContainsFunc(o.Objects, (*Object).IsRelease) }
 
+var onlyGitRef = regexp.MustCompile(`(://[^?]*)\?ref=([\w./-]+)$`)
+
+// GapName names a gap in a message. Reports hide the query of a URL, so the ref of a remote base is given in words.
+func GapName(gap overlay.Gap) string {
+	return rules.RedactURL(onlyGitRef.ReplaceAllString(gap.Name, "$1 at $2"))
+}
+
 func (r *Repository) checkOverlay(o *Overlay) {
 	if o.Err != nil {
 		r.Findings = append(r.Findings, overlayFails.At(o.Root.File.Path, 1, "%v", o.Err))
 	}
 	for _, k := range o.Root.Reach() {
 		for _, gap := range k.Gaps {
-			switch name := rules.RedactURL(gap.Name); gap.Kind {
+			switch name := GapName(gap); gap.Kind {
 			case overlay.Remote:
 				r.Findings = append(r.Findings, remoteBase.At(k.File.Path, gap.Line, "%s was not read", name))
 			case overlay.Missing:

@@ -58,6 +58,9 @@ type Overlay struct {
 	Clusters  []*Cluster
 	// Unbuilt is true if a fluxd is known to read the folder as plain manifests.
 	Unbuilt bool
+
+	// remoteFluxd is the Deployment that it makes of fluxd's remote base, or nil.
+	remoteFluxd *Object
 }
 
 // Object is an object as it is applied. A base that three overlays use gives three.

@@ -8,11 +8,31 @@ import (
 	"slices"
 	"strings"
 
+	"fluxmigrate/internal/rules"
 	"fluxmigrate/internal/tree"
+	"fluxmigrate/report"
 )
 
 // SyncDir holds a folder for each cluster, with the objects that replace its fluxd.
 const SyncDir = "flux-sync"
+
+// The converter and the model of the sync both raise these.
+var (
+	// SyncFileLeftOut is for a manifest that fluxd applied and Flux v2 does not.
+	SyncFileLeftOut = rules.Declare(rules.Rule{
+		ID: "sync-file-left-out", Severity: report.Warning,
+		Title:  "A file in a sync path will not be applied",
+		Why:    "What it defines stays in the cluster, but no longer follows Git.",
+		Remedy: "If it should be applied, correct it, and take it out of the GitRepository's `ignore`.",
+	})
+	// SyncWillFail is for whatever stops a whole Kustomization.
+	SyncWillFail = rules.Declare(rules.Rule{
+		ID: "sync-will-fail", Severity: report.Warning,
+		Title:  "Flux v2 will refuse something in a sync path",
+		Why:    "Flux v1 passed over what it could not apply. Flux v2 then applies nothing of that Kustomization.",
+		Remedy: "Correct or delete what the message names before the hand-over.",
+	})
+)
 
 var notInFolderName = regexp.MustCompile(`[^a-z0-9]+`)
 

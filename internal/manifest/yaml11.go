@@ -14,6 +14,12 @@ var oldBooleans = map[string]bool{
 	"n": false, "N": false, "no": false, "No": false, "NO": false, "off": false, "Off": false, "OFF": false,
 }
 
+// IsOldBoolean reports whether a node is such a word, without quotes.
+func IsOldBoolean(n *Node) bool {
+	_, isWord := oldBooleans[n.Value]
+	return isWord && n.Kind == yaml.ScalarNode && n.Style == 0
+}
+
 // Dialect lists the places in a document that Flux v1 and Kustomize read differently.
 type Dialect struct {
 	// Respelled are the scalars now written so that both read what Flux v1 did.

@@ -131,8 +131,8 @@ func TestBuildGoesOnWithoutWhatItMustNotFetchOrRun(t *testing.T) {
 		t.Errorf("%d objects, and the error %v", len(b.Objects), b.Err)
 	}
 	want := []Gap{
-		{Remote, "https://git.example/base", 3}, {Missing, "absent.yaml", 4},
-		{Generator, "plugin.yaml", 5}, {Transformer, "plugin.yaml", 6},
+		{Remote, "https://git.example/base", 3, false}, {Missing, "absent.yaml", 4, false},
+		{Generator, "plugin.yaml", 5, true}, {Transformer, "plugin.yaml", 6, true},
 	}
 	got := slices.SortedFunc(slices.Values(b.Root.Gaps), func(a, b Gap) int { return a.Line - b.Line })
 	if diff := cmp.Diff(want, got); diff != "" {

@@ -49,6 +49,8 @@ type Kustomization struct {
 	// Transformers are the built-in ones under `transformers`, other than patches.
 	Transformers []Place
 	Gaps         []Gap
+	// References are the files of the tree that it names, and its own.
+	References []Reference
 	// Users are the kustomizations that include this one.
 	Users []*Kustomization
 
@@ -60,6 +62,14 @@ type Kustomization struct {
 type Input struct {
 	File          *manifest.File
 	Kustomization *Kustomization
+}
+
+// Reference is a file as a kustomization names it, with no link followed.
+type Reference struct {
+	Path string
+	Line int
+	// IsBase is true for the kustomization of a folder that it names.
+	IsBase bool
 }
 
 // Place is a node in a file.
@@ -85,6 +95,8 @@ type Gap struct {
 	Kind GapKind
 	Name string
 	Line int
+	// RunsProgram is true for what surely is a plugin or a Helm chart. Other generators and transformers may be built in.
+	RunsProgram bool
 }
 
 // IsKustomization reports whether a path names a kustomization file.

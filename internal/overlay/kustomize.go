@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/kustomize/api/types"
 	"sigs.k8s.io/kustomize/kyaml/filesys"
 	"sigs.k8s.io/kustomize/kyaml/openapi"
+	"sigs.k8s.io/kustomize/kyaml/yaml"
 
 	"fluxmigrate/internal/manifest"
 )
@@ -109,7 +110,13 @@ func (s *staging) run(dir string) (outputs []output, err error) {
 }
 
 func (s *staging) unmark(n *manifest.Node) output {
-	manifest.Walk(n, func(n *manifest.Node) { n.Tag = n.ShortTag() }) // Some filters leave it empty.
+	manifest.Walk(n, func(n *manifest.Node) {
+		// A patch's value takes on the quotes of the one that it replaces, and is text once it is printed.
+		if n.Style&(yaml.SingleQuotedStyle|yaml.DoubleQuotedStyle) != 0 && n.Style&yaml.TaggedStyle == 0 {
+			n.Tag = yaml.NodeTagString
+		}
+		n.Tag = n.ShortTag() // Some filters leave it empty.
+	})
 	out := output{node: n, origin: -1}
 	if i, err := strconv.Atoi(manifest.Str(manifest.Take(n, originKey).Value)); err == nil {
 		out.origin = i

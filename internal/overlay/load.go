@@ -17,20 +17,22 @@ func (g *Graph) load(dir string) *Kustomization {
 		return k
 	}
 	var file *manifest.File
+	own := Reference{Line: 1}
 	for _, name := range konfig.RecognizedKustomizationFileNames() {
 		if resolved, ok := g.tree.Resolve(path.Join(dir, name)); ok && file == nil {
-			file = g.tree.Parse(resolved)
+			file, own.Path = g.tree.Parse(resolved), path.Join(dir, name)
 		}
 	}
 	// Flux v2's own Kustomization is often saved under the same file name.
 	if file == nil || (len(file.Docs) > 0 && strings.Contains(manifest.Str(firstDoc(file), "apiVersion"), "toolkit.fluxcd.io")) {
 		return nil
 	}
-	return g.read(dir, file)
+	return g.read(dir, file, own)
 }
 
-func (g *Graph) read(dir string, file *manifest.File) *Kustomization {
-	k := &Kustomization{Dir: dir, File: file}
+// read resolves what a kustomization names. own is left out for one that is no file of the tree.
+func (g *Graph) read(dir string, file *manifest.File, own ...Reference) *Kustomization {
+	k := &Kustomization{Dir: dir, File: file, References: own}
 	g.byDir[dir], g.listed[file.Path] = k, true
 	g.All = append(g.All, k)
 	if file.Err != nil {
@@ -60,13 +62,14 @@ func firstDoc(f *manifest.File) *manifest.Node {
 func (g *Graph) locate(k *Kustomization, name string, line int) string {
 	if resolved, ok := g.tree.Resolve(path.Join(k.Dir, name)); ok && name != "" && !path.IsAbs(name) && g.tree.Exists(resolved) {
 		g.listed[path.Join(k.Dir, name)], g.listed[resolved] = true, true
+		k.References = append(k.References, Reference{Path: path.Join(k.Dir, name), Line: line})
 		return resolved
 	}
 	kind := Missing
 	if remotePattern.MatchString(name) {
 		kind = Remote
 	}
-	k.Gaps = append(k.Gaps, Gap{kind, name, line})
+	k.Gaps = append(k.Gaps, Gap{Kind: kind, Name: name, Line: line})
 	return ""
 }
 
@@ -76,7 +79,7 @@ func (g *Graph) file(k *Kustomization, name *manifest.Node) *manifest.File {
 	f := g.tree.Parse(resolved)
 	switch {
 	case f == nil && resolved != "":
-		k.Gaps = append(k.Gaps, Gap{Missing, manifest.Str(name), name.Line})
+		k.Gaps = append(k.Gaps, Gap{Kind: Missing, Name: manifest.Str(name), Line: name.Line})
 	case f != nil && f.Err != nil && k.Err == nil:
 		k.Err = fmt.Errorf("%s: %w", f.Path, f.Err)
 	}
@@ -93,8 +96,10 @@ func (g *Graph) readInputs(k *Kustomization) {
 		} else if base := g.load(resolved); base != nil {
 			base.Users = append(base.Users, k)
 			k.Inputs = append(k.Inputs, Input{Kustomization: base})
+			file := path.Join(k.Dir, manifest.Str(item), path.Base(base.File.Path))
+			k.References = append(k.References, Reference{Path: file, Line: item.Line, IsBase: true})
 		} else {
-			k.Gaps = append(k.Gaps, Gap{Missing, path.Join(manifest.Str(item), "kustomization.yaml"), item.Line})
+			k.Gaps = append(k.Gaps, Gap{Kind: Missing, Name: path.Join(manifest.Str(item), "kustomization.yaml"), Line: item.Line})
 		}
 	}
 }
@@ -112,7 +117,12 @@ func (g *Graph) readSettings(k *Kustomization) {
 			name = "inline"
 		}
 		g.listed[path.Join(k.Dir, name)] = true
-		k.Gaps = append(k.Gaps, Gap{Generator, name, item.Line})
+		config := g.tree.Parse(path.Join(k.Dir, name))
+		if name == "inline" {
+			config = g.inline(k.File, manifest.Resolve(item))
+		}
+		runsProgram := manifest.IsMap(item) || (config != nil && slices.ContainsFunc(config.Objects(), isPlugin))
+		k.Gaps = append(k.Gaps, Gap{Generator, name, item.Line, runsProgram})
 	}
 	for _, generator := range slices.Concat(k.List("configMapGenerator"), k.List("secretGenerator")) {
 		for _, item := range slices.Concat(manifest.Items(generator, "files"), manifest.Items(generator, "envs")) {
@@ -120,6 +130,12 @@ func (g *Graph) readSettings(k *Kustomization) {
 			g.locate(k, name, item.Line)
 		}
 	}
+}
+
+// isPlugin reports whether a generator or transformer needs a program other than Kustomize.
+func isPlugin(config manifest.Object) bool {
+	id := manifest.IDOf(config.Node)
+	return id.APIVersion != "builtin" || id.Kind == "HelmChartInflationGenerator"
 }
 
 // splitFileSource reads a generator's "key=path" or "path".

@@ -190,7 +190,7 @@ func (g *Graph) readTransformers(k *Kustomization, item *manifest.Node) {
 			slices.Contains(passiveTransformers, manifest.Str(n, "kind")) {
 			k.custom = append(k.custom, customStep{config: n})
 		} else {
-			k.Gaps = append(k.Gaps, Gap{Transformer, "inline", item.Line})
+			k.Gaps = append(k.Gaps, Gap{Transformer, "inline", item.Line, slices.ContainsFunc(f.Objects(), isPlugin)})
 		}
 	case g.tree.IsDir(resolved) && g.load(resolved) != nil:
 		g.load(resolved).Users = append(g.load(resolved).Users, k)
@@ -208,7 +208,7 @@ func (g *Graph) readTransformers(k *Kustomization, item *manifest.Node) {
 		}
 		for _, o := range f.Objects() {
 			if !g.readTransformer(k, Place{f, o.Node}) {
-				k.Gaps = append(k.Gaps, Gap{Transformer, name, item.Line})
+				k.Gaps = append(k.Gaps, Gap{Transformer, name, item.Line, isPlugin(o)})
 			}
 		}
 	}

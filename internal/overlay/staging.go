@@ -101,13 +101,15 @@ func (s *staging) layer(l *Layer) string {
 	return dir
 }
 
-// asRead returns a node as its reader saw it: a legacy release and JSON patch operations as YAML 1.1, and anything with
-// the last of each repeated key.
+// asRead returns a node as its reader saw it: as YAML 1.1, unless it is or may patch an object of Flux v2, and with the
+// last of each repeated key.
 func asRead(n *manifest.Node) *manifest.Node {
 	if manifest.ReadsAlike(n) {
 		return n
 	}
-	if manifest.IsSeq(n) || fluxapi.IsLegacy(manifest.IDOf(n)) {
+	id := manifest.IDOf(n)
+	ofFluxV2 := id.APIVersion == "" || fluxapi.IsToolkit(id) || id.Kind == fluxapi.HelmRelease
+	if manifest.IsSeq(n) || fluxapi.IsLegacy(id) || !ofFluxV2 {
 		return manifest.AsFluxV1(n)
 	}
 	return withStringKeys(n)

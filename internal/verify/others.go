@@ -148,6 +148,9 @@ func dropNulls(data any) {
 // withFluxPatch applies fluxd's patch file as fluxd did: a strategic merge for Kubernetes' own kinds, else a JSON merge.
 func withFluxPatch(o *inventory.Object) any {
 	merged := o.Read()
+	if !fluxapi.IsToolkit(o.ID) { // Package syncmodel reports the text that Flux v2 reads otherwise.
+		merged = manifest.ReadAsFluxV1(merged)
+	}
 	for _, entry := range o.FluxPatch {
 		merged = mergeAsFluxd(o.ID, merged, entry.Node)
 	}

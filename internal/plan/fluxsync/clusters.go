@@ -76,6 +76,7 @@ func (s *stage) sync() {
 	clusters := func() []*inventory.Cluster {
 		return keep(candidateClusters(s.now), func(c *inventory.Cluster) bool { return wanted[s.now.SyncFile(c)] })
 	}
+	s.respell(clusters())
 	s.enforceFluxPatches(clusters())
 	s.writeNamespaces(clusters())
 	for _, c := range clusters() {

@@ -45,7 +45,7 @@ func (s *clusterSync) objects() []*manifest.Node {
 // kustomizations returns the one for a path, or two if its custom resources must wait for releases in the same path.
 // providers are the Kustomizations whose releases may bring CRDs.
 func (s *clusterSync) kustomizations(p *syncPath, providers []string) []*manifest.Node {
-	fixes := slices.Concat(s.ignorePatches(p), s.namespacePatches(p))
+	fixes := slices.Concat(s.ignorePatches(p), s.replicaPatches(p), s.namespacePatches(p))
 	patches := slices.Concat(s.withoutFluxV1(p), fixes)
 	groups := undefinedGroups(p, s.paths)
 	whole := []*manifest.Node{s.kustomization(p, p.name, nil, patches)}
@@ -135,7 +135,13 @@ func (s *clusterSync) gitRepository(name string, paths ...*syncPath) *manifest.N
 			lines = append(lines, s.ignoreRule(hidden))
 		}
 	}
-	if len(lines) > 0 {
+	for _, p := range paths {
+		for _, file := range slices.Compact(slices.Sorted(slices.Values(keep(p.reads(), ignoredByDefault)))) {
+			lines = append(lines, "!"+s.ignoreRule(file))
+		}
+	}
+	isIgnoreFile := func(file string) bool { return path.Base(file) == ".sourceignore" }
+	if len(lines) > 0 || slices.ContainsFunc(s.now.Tree.Files(), isIgnoreFile) { // That file turns the defaults off too.
 		const text = "# Flux's defaults, which any other rule would turn off.\n%s\n# What is not for these Kustomizations to apply.\n%s\n"
 		manifest.Set(spec, "ignore", manifest.Literal(fmt.Sprintf(text, strings.Join(defaultIgnores, "\n"), strings.Join(lines, "\n"))))
 	}

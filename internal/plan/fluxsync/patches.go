@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"fluxmigrate/internal/daemon"
 	"fluxmigrate/internal/fluxapi"
 	"fluxmigrate/internal/inventory"
 	"fluxmigrate/internal/manifest"
@@ -28,6 +29,14 @@ var (
 		Why: "That starts them again after the hand-over has stopped them. " +
 			"The overlay does not build without them, so no patch leaves them out.",
 		Remedy: "Take them out of the overlay in this same change, by hand or with --remove-flux-v1.",
+	})
+	replicasKept = rules.Declare(rules.Rule{
+		ID: "sync-keeps-replicas", Severity: report.Note,
+		Title: "An autoscaled workload keeps its replicas through the first syncs",
+		Why: "Flux v2 would take over the fields that kubectl has set, and may set the replicas back to 1. With the annotation it " +
+			"does not, so a field that fluxd applied stays in the cluster when you delete it from the manifest.",
+		Remedy: "Delete the patch and the live annotation once `kubectl get --show-managed-fields -o yaml` shows the replicas " +
+			"under the subresource scale.",
 	})
 	notSplit = rules.Declare(rules.Rule{
 		ID: "sync-crd-order", Severity: report.Warning,
@@ -118,6 +127,34 @@ func (s *clusterSync) withoutFluxV1(p *syncPath) (patches []*manifest.Node) {
 			patches = append(patches, patchOf(idWhenPatched(o), leaveOut))
 			s.add(fluxV1LeftOut.At(file, line, "%s %s is left out", o.ID.Kind, o.ID))
 		}
+	}
+	for _, o := range p.overlays {
+		for _, k := range o.Root.Reach() {
+			patches = append(patches, s.withoutRemoteFluxV1(k)...)
+		}
+	}
+	return patches
+}
+
+// remoteDeployments holds, as a regular expression, the name of the Deployment in each remote base of Flux v1.
+var remoteDeployments = map[daemon.Program]string{daemon.Fluxd: "flux", daemon.Operator: "(flux-)?helm-operator"}
+
+func (s *clusterSync) withoutRemoteFluxV1(k *overlay.Kustomization) (patches []*manifest.Node) {
+	for _, gap := range k.Gaps {
+		if name := remoteDeployments[inventory.RemoteFluxV1(gap.Name)]; name != "" {
+			patches = append(patches, targetedPatch(leaveOut, manifest.StringPair("kind", "Deployment"), manifest.StringPair("name", name)))
+			s.add(fluxV1LeftOut.At(k.File.Path, gap.Line, "the Deployment of %s is left out", inventory.GapName(gap)))
+		}
+	}
+	return patches
+}
+
+// replicaPatches keeps the first syncs from scaling down what an autoscaler has scaled up.
+func (s *clusterSync) replicaPatches(p *syncPath) (patches []*manifest.Node) {
+	for _, o := range s.now.Autoscaled(p.objects) {
+		patches = append(patches, patchOf(idWhenPatched(o), anyObject+"  annotations:\n    "+inventory.MergeAnnotation+": merge\n"))
+		file, line := o.Position()
+		s.add(replicasKept.At(file, line, "a patch of the Kustomization gives %s %s %s: merge", o.ID.Kind, o.ID, inventory.MergeAnnotation))
 	}
 	return patches
 }

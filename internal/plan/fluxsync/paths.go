@@ -15,18 +15,6 @@ import (
 )
 
 var (
-	fileHidden = rules.Declare(rules.Rule{
-		ID: "sync-file-left-out", Severity: report.Warning,
-		Title:  "A file in a sync path will not be applied",
-		Why:    "What it defines stays in the cluster, but no longer follows Git.",
-		Remedy: "If it should be applied, correct it, and take it out of the GitRepository's `ignore`.",
-	})
-	syncFails = rules.Declare(rules.Rule{
-		ID: "sync-will-fail", Severity: report.Warning,
-		Title:  "Flux v2 will refuse something in a sync path",
-		Why:    "Flux v1 passed over what it could not apply. Flux v2 then applies nothing of that Kustomization.",
-		Remedy: "Correct or delete what the message names before the hand-over.",
-	})
 	builtNow = rules.Declare(rules.Rule{
 		ID: "sync-builds-kustomization", Severity: report.Warning,
 		Title:  "Flux v2 builds a kustomization that fluxd did not",
@@ -204,7 +192,7 @@ func (s *clusterSync) checkPaths() {
 		if other := first[id]; other != nil {
 			file, line := o.Position()
 			otherFile, otherLine := other.Position()
-			s.add(syncFails.At(file, line, "%s %s is also defined at %s:%d", o.ID.Kind, o.ID, otherFile, otherLine))
+			s.add(inventory.SyncWillFail.At(file, line, "%s %s is also defined at %s:%d", o.ID.Kind, o.ID, otherFile, otherLine))
 		}
 		first[id] = o
 	}
@@ -225,7 +213,7 @@ func (s *clusterSync) checkPaths() {
 	for _, name := range s.now.Tree.Files() {
 		reaches := func(dir string) bool { return tree.Within(dir, path.Dir(name)) || tree.Within(name, dir) }
 		if path.Base(name) == ".sourceignore" && slices.ContainsFunc(dirs, reaches) {
-			s.add(fileHidden.At(name, 1, "fluxd did not read this file, and Flux v2 leaves out what it names")).Remedy =
+			s.add(inventory.SyncFileLeftOut.At(name, 1, "fluxd did not read this file, and Flux v2 leaves out what it names")).Remedy =
 				"Check that it names no manifest."
 		}
 	}

@@ -31,9 +31,13 @@ func (s *pathReader) scan(dir string, overlays []*inventory.Overlay) *syncPath {
 		case folder != "":
 			p.hidden, seen[folder] = append(p.hidden, folder+"/"), true
 			if k != nil && len(k.Users) == 0 && !k.IsComponent() && !s.isChart(folder) && knowsClusters(s.repo) {
-				s.add(fileHidden.At(k.File.Path, 1, "this overlay defines what another in the same sync path does"))
+				s.add(inventory.SyncFileLeftOut.At(k.File.Path, 1, "this overlay defines what another in the same sync path does"))
 			}
-		case (ending != ".yaml" && ending != ".yml") || ignoredByDefault(name):
+		case ending != ".yaml" && ending != ".yml":
+		case ignoredByDefault(name):
+			if knowsClusters(s.repo) && holdsOnlyObjects(s.repo.Tree.Parse(name)) { // fluxd applied it, so the source keeps it.
+				p.files = append(p.files, name)
+			}
 		case s.isManifest(name):
 			p.files = append(p.files, name)
 		default:
@@ -76,7 +80,17 @@ func (s *pathReader) isChart(dir string) bool {
 
 func ignoredByDefault(file string) bool {
 	return slices.ContainsFunc(strings.Split(file, "/"), func(part string) bool {
-		return part != config.FileName && (slices.Contains(defaultIgnores, part) || slices.Contains(defaultIgnores, part+"/"))
+		return part != config.FileName && slices.ContainsFunc(defaultIgnores, func(pattern string) bool {
+			matches, _ := path.Match(strings.TrimSuffix(pattern, "/"), part) // The patterns are well formed.
+			return matches
+		})
+	})
+}
+
+func holdsOnlyObjects(f *manifest.File) bool {
+	return len(f.Objects()) > 0 && !slices.ContainsFunc(f.Objects(), func(o manifest.Object) bool {
+		id := manifest.IDOf(o.Node)
+		return id.APIVersion == "" || id.Name == ""
 	})
 }
 
@@ -84,7 +98,7 @@ func ignoredByDefault(file string) bool {
 func (s *pathReader) isManifest(name string) bool {
 	f := s.repo.Tree.Parse(name)
 	if f.Err != nil {
-		s.add(fileHidden.At(name, f.Err.Line, "it does not parse: %s", f.Err.Problem))
+		s.add(inventory.SyncFileLeftOut.At(name, f.Err.Line, "it does not parse: %s", f.Err.Problem))
 		return false
 	}
 	var stray *manifest.Node
@@ -95,7 +109,7 @@ func (s *pathReader) isManifest(name string) bool {
 		switch {
 		case manifest.IsNull(doc), manifest.IsMap(doc) && len(doc.Content) == 0:
 		case strings.Contains(id.APIVersion+id.Kind+id.Name+id.Namespace, "ENC["):
-			s.add(fileHidden.At(name, doc.Line, "SOPS has encrypted its apiVersion, kind or metadata")).Remedy =
+			s.add(inventory.SyncFileLeftOut.At(name, doc.Line, "SOPS has encrypted its apiVersion, kind or metadata")).Remedy =
 				"Encrypt it again with --encrypted-regex '^(data|stringData)$', and take it out of the GitRepository's `ignore`."
 			return false
 		case served && (strings.HasSuffix(id.Kind, "List") || (id.Kind != "" && id.Name != "")):
@@ -105,9 +119,9 @@ func (s *pathReader) isManifest(name string) bool {
 		}
 	}
 	if stray != nil && objects > 0 {
-		s.add(syncFails.At(name, stray.Line, "this document is no Kubernetes object, and others in the file are"))
+		s.add(inventory.SyncWillFail.At(name, stray.Line, "this document is no Kubernetes object, and others in the file are"))
 	} else if stray != nil && manifest.IDOf(stray).Kind != "" {
-		s.add(fileHidden.At(name, stray.Line, "its %s has no name, or is of no API that a cluster serves", manifest.IDOf(stray).Kind))
+		s.add(inventory.SyncFileLeftOut.At(name, stray.Line, "its %s has no name, or is of no API that a cluster serves", manifest.IDOf(stray).Kind))
 	}
 	return stray == nil || objects > 0
 }
@@ -119,7 +133,7 @@ func (s *pathReader) checkUnlisted(dir string) {
 			continue
 		}
 		if len(f.Objects()) > 0 && s.repo.GenerationOf(dir) == nil {
-			s.add(fileHidden.At(f.Path, 1, "the kustomization in %s does not list it", dir)).Remedy =
+			s.add(inventory.SyncFileLeftOut.At(f.Path, 1, "the kustomization in %s does not list it", dir)).Remedy =
 				"List it there if it should be applied."
 		}
 	}

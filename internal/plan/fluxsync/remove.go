@@ -2,10 +2,10 @@ package fluxsync
 
 import (
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
+	"fluxmigrate/internal/daemon"
 	"fluxmigrate/internal/fluxapi"
 	"fluxmigrate/internal/inventory"
 	"fluxmigrate/internal/legacy"
@@ -45,11 +45,8 @@ var (
 	})
 )
 
-// remoteFluxV1 matches a base that installs Flux v1, and remoteNames are the objects in it.
-var (
-	remoteFluxV1 = regexp.MustCompile(`github\.com[/:](fluxcd|weaveworks)/(flux|helm-operator)(\.git)?/+deploy`)
-	remoteNames  = []string{"flux", "flux-git-deploy", "memcached", "helm-operator", "flux-helm-operator"}
-)
+// remoteNames are the objects in the remote bases that install Flux v1.
+var remoteNames = []string{"flux", "flux-git-deploy", "memcached", "helm-operator", "flux-helm-operator"}
 
 // removal collects what goes with Flux v1: its documents, the files that are then empty, and the entries that list those.
 type removal struct {
@@ -141,8 +138,8 @@ func (r *removal) removeValuesFiles(o *inventory.Object) {
 func (r *removal) removeRemoteBases(notes *findings) (fluxd bool) {
 	for _, k := range r.repo.Graph.All {
 		for _, item := range slices.Concat(k.List("resources"), k.List("bases")) {
-			if match := remoteFluxV1.FindStringSubmatch(item.Value); match != nil {
-				r.entries[item], fluxd = k.File, fluxd || match[2] == "flux"
+			if program := inventory.RemoteFluxV1(item.Value); program != "" {
+				r.entries[item], fluxd = k.File, fluxd || program == daemon.Fluxd
 				notes.add(fluxV1Removed.At(k.File.Path, item.Line, "the base %s is no longer listed", rules.RedactURL(item.Value)))
 			}
 		}
@@ -161,7 +158,7 @@ func patchesOnly(p *overlay.Patch, hits, own []*inventory.Object) bool {
 	}
 	name := manifest.Str(p.Target, "name") + manifest.IDOf(p.Body.Node).Name
 	return slices.Contains(remoteNames, name) && slices.ContainsFunc(p.Owner.Reach(), func(k *overlay.Kustomization) bool {
-		return slices.ContainsFunc(k.Gaps, func(g overlay.Gap) bool { return remoteFluxV1.MatchString(g.Name) })
+		return slices.ContainsFunc(k.Gaps, func(g overlay.Gap) bool { return inventory.RemoteFluxV1(g.Name) != "" })
 	})
 }
 

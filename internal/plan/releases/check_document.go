@@ -51,13 +51,15 @@ var (
 		Why:    "A change to a submodule cannot be part of this repository's commit, and other repositories may use it.",
 		Remedy: "Copy the base into this repository, and convert again.",
 	})
-	repeatedKey = rules.Declare(rules.Rule{
+	// RepeatedKey and Respelled are also raised where --sync edits other manifests.
+	RepeatedKey = rules.Declare(rules.Rule{
 		ID: "repeated-key", Severity: report.Warning,
-		Title:  "A release repeats a key",
+		Title:  "A manifest repeats a key",
 		Why:    "Flux v1 took the last, and Flux v2 would reject the file. The earlier one becomes a comment; the two are not merged.",
 		Remedy: "Delete the comment, or merge it in if both were meant.",
 	})
-	respelled = rules.Declare(rules.Rule{
+	// Respelled is for a scalar that is written anew.
+	Respelled = rules.Declare(rules.Rule{
 		ID: "respelled-scalar", Severity: report.Note,
 		Title: "A value is spelled anew to keep its meaning",
 		Why: "Flux v1 read `yes`, `no`, `on` and `off` as booleans and dates as text. Flux v2 does the opposite, " +
@@ -135,13 +137,13 @@ func checkDialect(r *release, doc document) {
 		dialect = manifest.Respell(manifest.Copy(doc.node))
 	}
 	for _, f := range dialect.Overridden {
-		r.addAt(file, doc.line(f.Key.Line), repeatedKey, "%q is set again further down", f.Key.Value)
+		r.addAt(file, doc.line(f.Key.Line), RepeatedKey, "%q is set again further down", f.Key.Value)
 	}
 	for _, n := range dialect.Respelled {
 		if n.Tag == "!!bool" {
-			r.addAt(file, doc.line(n.Line), respelled, "a word becomes true or false")
+			r.addAt(file, doc.line(n.Line), Respelled, "a word becomes true or false")
 		} else {
-			r.addAt(file, doc.line(n.Line), respelled, "a date or key is quoted")
+			r.addAt(file, doc.line(n.Line), Respelled, "a date or key is quoted")
 		}
 	}
 	for _, key := range dialect.BooleanKeys {

@@ -1,0 +1,100 @@
+package inventory
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"fluxmigrate/internal/fluxapi"
+	"fluxmigrate/internal/manifest"
+	"fluxmigrate/internal/overlay"
+)
+
+// Document is a part of a file that goes into an object.
+type Document struct {
+	File *manifest.File
+	Node *manifest.Node
+	// Patch is nil unless a kustomization lists it as a patch.
+	Patch *overlay.Body
+}
+
+// Line returns the line of one of its nodes in the file at File.Path.
+func (d Document) Line(n *manifest.Node) int {
+	if d.Patch != nil {
+		return d.Patch.Line(n.Line)
+	}
+	return n.Line
+}
+
+// Documents returns an object's own document, and then the merge patches that Kustomize applies to it.
+func (o *Object) Documents() []Document {
+	if o.Origin.File == nil {
+		return nil
+	}
+	all := []Document{{File: o.Origin.File, Node: o.Origin.Node}}
+	if o.Built != nil {
+		for _, step := range o.Built.Steps {
+			if step.Patch != nil && !step.Patch.Body.IsJSON() {
+				all = append(all, Document{step.Patch.Body.File, step.Patch.Body.Node, step.Patch.Body})
+			}
+		}
+	}
+	return all
+}
+
+// OldKustomizes returns the ranges of Kustomize with which fluxd built an object, or may have. It is empty for an object
+// that fluxd applied as it stood.
+func (r *Repository) OldKustomizes(o *Object) (all []fluxapi.OldKustomize) {
+	if o.Overlay == nil || o.Overlay.Unbuilt {
+		return nil
+	}
+	for _, c := range o.Clusters {
+		tag, inKubectl := "", false
+		if c.Fluxd != nil {
+			tag = c.Fluxd.Version
+		}
+		for _, dir := range c.Paths {
+			if config := r.fluxConfigFor(dir); config != nil && slices.Contains(r.generated(dir), o.Overlay.Root) {
+				inKubectl = slices.ContainsFunc(config.generators, func(g *manifest.Node) bool {
+					return strings.Contains(manifest.Str(g, "command"), "kubectl kustomize")
+				})
+			}
+		}
+		all = append(all, fluxapi.KustomizeOfFluxd(tag, inKubectl)...)
+	}
+	return slices.Compact(slices.Sorted(slices.Values(all)))
+}
+
+// ReadAsYAML11 reports whether fluxd may have read an object with YAML 1.1's booleans and dates.
+func (r *Repository) ReadAsYAML11(o *Object) bool {
+	return !fluxapi.IsToolkit(o.ID) && !slices.Equal(r.OldKustomizes(o), []fluxapi.OldKustomize{fluxapi.Kustomize4})
+}
+
+// MergeAnnotation, set to "merge", keeps kustomize-controller from taking over the fields that kubectl has set.
+const MergeAnnotation = "kustomize.toolkit.fluxcd.io/ssa"
+
+// KeepsForeignFields reports whether an object's annotation has kustomize-controller leave alone what its manifest lacks.
+func KeepsForeignFields(annotation string) bool {
+	return slices.Contains([]string{"merge", "ignore", "ifnotpresent"}, strings.ToLower(annotation))
+}
+
+// Autoscaled returns those of some objects that leave their replicas to an autoscaler among all the objects, and lack
+// the MergeAnnotation.
+func (r *Repository) Autoscaled(objects []*Object) []*Object {
+	scalers := map[manifest.ID][]*Object{}
+	for _, o := range r.Objects {
+		if target := manifest.Get(o.Node(), "spec", "scaleTargetRef"); target != nil {
+			kind := cmp.Or(manifest.Str(target, "kind"), "Deployment") // That is KEDA's default.
+			id := manifest.ID{Kind: kind, Namespace: o.Namespace(), Name: manifest.Str(target, "name")}
+			scalers[id] = append(scalers[id], o)
+		}
+	}
+	if len(scalers) == 0 {
+		return nil
+	}
+	return keep(objects, func(o *Object) bool {
+		return slices.ContainsFunc(scalers[manifest.ID{Kind: o.ID.Kind, Namespace: o.Namespace(), Name: o.ID.Name}], o.SharesCluster) &&
+			manifest.Lookup(o.Node(), "spec", "replicas").Key == nil &&
+			!KeepsForeignFields(manifest.Str(o.Node(), "metadata", "annotations", MergeAnnotation))
+	})
+}

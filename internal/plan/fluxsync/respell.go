@@ -1,0 +1,62 @@
+package fluxsync
+
+import (
+	"slices"
+
+	"fluxmigrate/internal/fluxapi"
+	"fluxmigrate/internal/inventory"
+	"fluxmigrate/internal/kubetypes"
+	"fluxmigrate/internal/manifest"
+	"fluxmigrate/internal/plan/edit"
+	"fluxmigrate/internal/plan/releases"
+)
+
+// respell edits the manifests and patches that Kustomize would refuse, or read otherwise than fluxd did. The releases
+// have had that done. The model of the sync reports what is left.
+func (s *stage) respell(clusters []*inventory.Cluster) {
+	var notes findings
+	editor, done := edit.New(s.now.Tree), map[*manifest.Node]bool{}
+	for _, o := range s.now.Objects {
+		synced := slices.ContainsFunc(o.Clusters, func(c *inventory.Cluster) bool { return slices.Contains(clusters, c) })
+		if !synced || o.ID.APIVersion == "" || fluxapi.IsLegacy(o.ID) || !s.now.ReadAsYAML11(o) {
+			continue
+		}
+		for _, d := range o.Documents() {
+			if done[d.Node] || manifest.ReadsAlike(d.Node) || edit.IsEncrypted(d.File) || !s.now.Selects(d.File.Path) {
+				continue
+			}
+			done[d.Node] = true
+			if len(kubetypes.TextReadAsBoolean(d.Node)) == 0 { // fluxd never applied such a document, so it has no meaning to keep.
+				notes = append(notes, respellDocument(editor, d)...)
+			}
+		}
+	}
+	if s.commit(editor, intent{}) == "" {
+		s.findings = append(s.findings, notes...)
+		for _, f := range keep(notes, releases.RepeatedKey.Raised) {
+			s.deduplicated[f.File] = true
+		}
+	}
+}
+
+func respellDocument(editor *edit.Editor, d inventory.Document) (notes findings) {
+	var draft *manifest.Draft
+	if d.Patch != nil {
+		draft = editor.PatchDraft(d.Patch)
+	} else {
+		draft = editor.Draft(d.File)
+	}
+	dialect := manifest.Respell(draft.Node(d.Node))
+	for _, n := range dialect.Respelled {
+		change := "a date or key is quoted"
+		if n.Tag == "!!bool" {
+			change = "a word becomes true or false"
+		}
+		notes.add(releases.Respelled.At(d.File.Path, d.Line(n), "%s", change))
+	}
+	for _, f := range dialect.Overridden {
+		draft.Disable(f.Key)
+		notes.add(releases.RepeatedKey.At(d.File.Path, d.Line(f.Key), "%q is set again further down", f.Key.Value))
+	}
+	return notes
+}
