@@ -173,7 +173,7 @@ func (f *fleet) statuses(kind schema.GroupVersionKind) map[string]status {
 	return all
 }
 
-// await returns the results once each case has one. It gives up when none has come for some minutes.
+// await returns the results once each case has one. It is patient, as all fleets queue for one helm-controller.
 func (f *fleet) await(who string, results func() map[string]error) map[string]error {
 	f.t.Helper()
 	for done, lastProgress := 0, time.Now(); ; {
@@ -185,7 +185,7 @@ func (f *fleet) await(who string, results func() map[string]error) map[string]er
 		if len(all) > done {
 			done, lastProgress = len(all), time.Now()
 		}
-		if time.Since(lastProgress) > 5*time.Minute {
+		if time.Since(lastProgress) > 20*time.Minute {
 			statuses := f.statuses(releaseKind)
 			maps.DeleteFunc(statuses, func(name string, _ status) bool { _, ended := all[name]; return ended })
 			f.t.Fatalf("%s has dealt with only %v of %d releases\n%+v", who, slices.Sorted(maps.Keys(all)), len(f.cases), statuses)

@@ -84,6 +84,9 @@ func (g *generator) hook(name string) string {
 	runs := strings.Contains(events, "upgrade")
 	switch {
 	case g.chance(15):
+		if runs { // Helm 3.7 would run it, and then fail to delete it by its name.
+			annotations = strings.Replace(annotations, events, "post-delete", 1)
+		}
 		return strings.Replace(configMap(name, annotations, "  key: value\n"), "  name:", "  generateName:", 1)
 	case !runs && g.chance(20):
 		name = "main"
