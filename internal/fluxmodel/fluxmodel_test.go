@@ -123,7 +123,7 @@ func TestDefaultSettings(t *testing.T) {
 
 	waits := Action{Waits: true, WaitsForJobs: true}
 	want := Settings{
-		Timeout: time.Hour, RollbackTimeout: time.Hour, TestTimeout: time.Hour,
+		Timeout: time.Hour, InstallTimeout: time.Hour, UpgradeTimeout: time.Hour, RollbackTimeout: time.Hour, TestTimeout: time.Hour,
 		History: 5, InstallCRDs: "Create", UpgradeCRDs: "Skip", Install: waits, Upgrade: waits, Rollback: waits,
 	}
 	expect(t, want, ControllerSettings(node("timeout: 1h"), target(t, "2.1")))

@@ -19,6 +19,8 @@ type rendering struct {
 
 	// The rest is known only for Flux v2's side.
 	schema helmvalues.SchemaResult
+	// failingHooks describes the hooks on which an upgrade fails.
+	failingHooks []string
 	// refusals and rewrites are what Kustomize fails on, and what it changes unasked.
 	refusals []fluxmodel.Refusal
 	rewrites []string

@@ -31,6 +31,12 @@ var (
 			"The operator did not. Where Kustomize fails, so does every upgrade.",
 		Remedy: "Correct the template, or the values that it prints. For a hook, set postRenderStrategy: nohooks.",
 	})
+	ruleHookFails = rules.Declare(rules.Rule{
+		ID: "hook-without-name", Severity: report.Warning,
+		Title:  "An upgrade hook has no name",
+		Why:    "Flux v2's Helm deletes a hook by its name, so every upgrade fails. Adopting the release is an upgrade.",
+		Remedy: "Give the hook a metadata.name in the chart, or set upgrade.disableHooks if the release can do without its hooks.",
+	})
 	ruleRewritten = rules.Declare(rules.Rule{
 		ID: "post-render-changes", Severity: report.Warning,
 		Title: "Flux v2's post-rendering changes a value in the chart's output",
@@ -68,6 +74,9 @@ func (c *check) checkPostRendering(now *rendering, is job) {
 			c.add(ruleRefused, "%s%s", describeRefusal(r), is.lacking())
 		}
 	}
+	for _, hook := range now.failingHooks {
+		c.change(ruleHookFails, "Helm cannot delete %s", hook)
+	}
 	for _, text := range now.rewrites {
 		c.change(ruleRewritten, "%s", text)
 	}
@@ -92,7 +101,7 @@ func describeRefusal(r fluxmodel.Refusal) string {
 	return subject + " " + string(r.Cause) + inTemplate(r.Template)
 }
 
-// failures says why Helm or Kustomize ends an upgrade before it changes anything, each as the object of "fails on".
+// failures says why Helm or Kustomize ends an upgrade, each as the object of "fails on".
 func (r *rendering) failures() (texts []string) {
 	for _, violation := range r.schema.Violations {
 		texts = append(texts, "the chart's schema: "+violation)
@@ -100,5 +109,5 @@ func (r *rendering) failures() (texts []string) {
 	for _, refusal := range r.refusals {
 		texts = append(texts, "post-rendering: "+describeRefusal(refusal))
 	}
-	return texts
+	return append(texts, r.failingHooks...)
 }

@@ -60,6 +60,11 @@ func (j job) render() (*rendering, error) {
 		read := objectsOf(documents)
 		r.rewrites, r.objects = differences(r, &rendering{objects: read}), read
 	}
+	for _, o := range r.objects {
+		if j.post.FailsAsUpgradeHook(o.data) {
+			r.failingHooks = append(r.failingHooks, "a "+textAt(o.data, "kind")+" hook that has only a generateName")
+		}
+	}
 	if len(r.refusals) > 0 || !j.post.Changes() {
 		return r, nil
 	}

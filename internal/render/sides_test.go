@@ -17,7 +17,7 @@ import (
 
 const (
 	helm3      = "helmVersion: v3\n  "
-	hook       = "  annotations: {helm.sh/hook: pre-upgrade}\n"
+	hook       = "  annotations: {helm.sh/hook: pre-install}\n"
 	printsEnv  = configMap + "data: {env: {{ toJson .Values.env | quote }} }\n"
 	stringSize = `{"properties": {"size": {"type": "string"}}}`
 )
@@ -46,6 +46,10 @@ func TestWhatHelmAndKustomizeChange(t *testing.T) {
 	withProxy["charts/app/values.yaml"] = "env: {PROXY: a}"
 
 	remoteSchema := files{"charts/app/values.schema.json": `{"$ref": "other.json"}`}
+	namelessHook := func(policy string) string {
+		return "apiVersion: batch/v1\nkind: Job\nmetadata:\n  generateName: a-\n" +
+			"  annotations: {helm.sh/hook: post-upgrade, helm.sh/hook-delete-policy: " + policy + "}\n"
+	}
 	var none rulestest.Want
 	for name, c := range map[string]struct {
 		migration
@@ -55,8 +59,13 @@ func TestWhatHelmAndKustomizeChange(t *testing.T) {
 			migration{template: printsEnv, files: nullDefault},
 			rulestest.Raises("helm-version-differs").Saying("at env.PROXY"),
 		},
-		"null default on Helm 3": {migration{template: printsEnv, files: nullDefault, options: flux("2.7")}, none},
-		"null default unused":    {migration{template: configMap + "# {{ randAlpha 9 }}", files: nullDefault}, none},
+		"upgrade hook with no name": {
+			migration{template: namelessHook("hook-succeeded"), options: flux("2.7")},
+			rulestest.Raises("hook-without-name").Saying("a Job hook"),
+		},
+		"upgrade hook that is never deleted": {migration{template: namelessHook("hook-failed"), options: flux("2.7")}, none},
+		"null default on Helm 3":             {migration{template: printsEnv, files: nullDefault, options: flux("2.7")}, none},
+		"null default unused":                {migration{template: configMap + "# {{ randAlpha 9 }}", files: nullDefault}, none},
 		"null default needed": {
 			migration{template: `# {{ index (keys .Values.env) 0 }}`, files: nullDefault},
 			rulestest.Raises("helm-version-differs").Saying("4.3 in place of 2.17, the template .* fails"),
@@ -183,7 +192,7 @@ func TestPredict(t *testing.T) {
 	before, after := m.trees(t)
 	was, is := renderer(t, before).Predict(after, verify.Converted(before, after).Pairs[0])
 	const (
-		job    = `{"kind":"Job","metadata":{"annotations":{"helm.sh/hook":"pre-upgrade"}}}`
+		job    = `{"kind":"Job","metadata":{"annotations":{"helm.sh/hook":"pre-install"}}}`
 		crd    = `{"kind":"CRD","metadata":{"annotations":{"helm.sh/hook":"crd-install"}}}`
 		labels = `"labels":{"helm.toolkit.fluxcd.io/name":"app","helm.toolkit.fluxcd.io/namespace":"web"},`
 	)
