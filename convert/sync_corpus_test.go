@@ -118,7 +118,8 @@ func checkSyncKeeps(t *testing.T, plan *Plan, after *inventory.Repository) {
 		// verify may only repeat what the conversion has said that it leaves undone.
 		announced := slices.ContainsFunc(plan.report.Findings, func(own report.Finding) bool {
 			if image, _, stops := strings.Cut(f.Message, "): "); stops && f.Rule == "image-automation-stops" {
-				return own.Release == f.Release && strings.Contains(own.Message, image[strings.Index(image, "image updates stop"):])
+				_, which, _ := strings.Cut(image, "image updates stop")
+				return own.Release == f.Release && strings.Contains(own.Message, "image updates stop"+which)
 			}
 			return own.Rule == f.Rule || (f.Rule == "not-converted" && own.Release == f.Release && own.Severity == report.Blocker)
 		})

@@ -59,9 +59,9 @@ func doc(kind, name string, fields ...string) string {
 }
 
 // deployment has one container.
-func deployment(name string, replicas int, image string, args ...string) string {
-	return doc("Deployment", name, fmt.Sprintf("spec: {replicas: %d, selector: {matchLabels: {a: b}}, template: {metadata: {labels: {a: b}}, "+
-		"spec: {containers: [{name: a, image: %s, args: ['%s']}]}}}", replicas, image, strings.Join(args, "', '")))
+func deployment(name, image string, args ...string) string {
+	return doc("Deployment", name, fmt.Sprintf("spec: {replicas: 1, selector: {matchLabels: {a: b}}, template: {metadata: {labels: {a: b}}, "+
+		"spec: {containers: [{name: a, image: %s, args: ['%s']}]}}}", image, strings.Join(args, "', '")))
 }
 
 func obj(kind, name string, fields ...string) *object { return parse(doc(kind, name, fields...)) }

@@ -127,7 +127,7 @@ func TestTheLeastRiskyReleaseGoesFirstAndAlone(t *testing.T) {
 func TestEachLegacyObjectIsMatchedToItsOperator(t *testing.T) {
 	const official, private = "fluxcd/helm-operator", "example.com/ours"
 	operator := func(name, image, namespace string) *object {
-		return parse(deployment(name, 1, image, "--allow-namespace="+namespace))
+		return parse(deployment(name, image, "--allow-namespace="+namespace))
 	}
 	unseen, ops := rulestest.Raises("operator-not-found"), operator("ops", private, "ops")
 	for name, c := range map[string]struct {

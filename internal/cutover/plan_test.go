@@ -137,7 +137,7 @@ func TestAddControllers(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			p, _ := newPlan(t)
 			p.journal.Controllers, p.kustomizations = nil, snapshot(obj("Kustomization", "apps", "status: {conditions: [{type: Ready, status: '"+cmp.Or(c.ready, "True")+"'}]}"))
-			p.facts.Operators = []cluster.Operator{{Deployment: parse(deployment("operator", 1, "fluxcd/helm-operator", "--allow-namespace="+c.watches))}}
+			p.facts.Operators = []cluster.Operator{{Deployment: parse(deployment("operator", "fluxcd/helm-operator", "--allow-namespace="+c.watches))}}
 			var fluxds []fluxd
 			if c.fluxd != nil {
 				fluxds = append(fluxds, fluxdOf(c.fluxd))

@@ -123,7 +123,7 @@ func TestRollbackLeavesASyncStoppedThatGivesNoProof(t *testing.T) {
 
 	// Its controllers are up, and it never applies anything.
 	for _, name := range []string{"source-controller", "kustomize-controller"} {
-		d := s.CreateYAML(t, "shop", deployment(name, 1, name))[0]
+		d := s.CreateYAML(t, "shop", deployment(name, name))[0]
 		d.Object["status"] = map[string]any{"replicas": int64(1), "readyReplicas": int64(1), "availableReplicas": int64(1)}
 		must(t, s.Client.Status().Update(t.Context(), d))
 	}

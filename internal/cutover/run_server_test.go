@@ -92,7 +92,7 @@ func TestTheOperatorStopsAfterItsWork(t *testing.T) {
 	for _, ends := range []bool{true, false} {
 		t.Run(fmt.Sprint("the upgrade ends: ", ends), func(t *testing.T) {
 			s := newShop(t)
-			operator := deployment("operator", 1, "fluxcd/helm-operator")
+			operator := deployment("operator", "fluxcd/helm-operator")
 			s.create(operator, doc("legacy", "web"), record(1, deployed, ""), record(2, release.StatusPendingUpgrade, ""))
 			s.opts.Timeout = 2 * time.Second
 			waited := false

@@ -81,7 +81,7 @@ func TestWithAServer(t *testing.T) {
 		fails(t, "has been started again", s.removeLegacy(ctx, []*journal.Entry{web}))
 		must(t, server.Client.Delete(ctx, operator))
 		// One that has come since the plan.
-		newcomer := server.CreateYAML(t, "shop", deployment("newcomer", 1, "example.com/ours", "--allow-namespace=shop"))[0]
+		newcomer := server.CreateYAML(t, "shop", deployment("newcomer", "example.com/ours", "--allow-namespace=shop"))[0]
 		fails(t, "Deployment shop/newcomer may be a Helm Operator", s.removeLegacy(ctx, []*journal.Entry{web}))
 		must(t, server.Client.Delete(ctx, newcomer))
 		must(t, s.removeLegacy(ctx, []*journal.Entry{web}))

@@ -70,7 +70,7 @@ func (r *Repository) ReadAsYAML11(o *Object) bool {
 	return !fluxapi.IsToolkit(o.ID) && !slices.Equal(r.OldKustomizes(o), []fluxapi.OldKustomize{fluxapi.Kustomize4})
 }
 
-// MergeAnnotation, set to "merge", keeps kustomize-controller from taking over the fields that kubectl has set.
+// MergeAnnotation with the value "merge" keeps kustomize-controller from taking over the fields that kubectl has set.
 const MergeAnnotation = "kustomize.toolkit.fluxcd.io/ssa"
 
 // KeepsForeignFields reports whether an object's annotation has kustomize-controller leave alone what its manifest lacks.

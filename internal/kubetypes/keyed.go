@@ -82,7 +82,7 @@ func keysOf(object *manifest.Node, path Path) (keys []schema.StructField) {
 		if at.List != nil {
 			next = at.List.ElementType
 		} else if at.Map != nil {
-			field, _ := at.Map.FindField(step)
+			field, _ := at.FindField(step)
 			next = field.Type
 		}
 		at, _ = types.Resolve(next)
@@ -94,8 +94,8 @@ func keysOf(object *manifest.Node, path Path) (keys []schema.StructField) {
 	if item.Map == nil {
 		return []schema.StructField{{}}
 	}
-	for _, name := range at.List.Keys {
-		key, _ := item.Map.FindField(name)
+	for _, name := range at.Keys {
+		key, _ := item.FindField(name)
 		keys = append(keys, key)
 	}
 	return keys

@@ -55,6 +55,7 @@ func (c *check) run(later side, p verify.Pair) error {
 	if len(old.objects) == 0 {
 		c.Detail += ", which gives no objects"
 	}
+	c.checkUnseenObjects(was, is)
 	now, err := is.render()
 	if c.runner.GaveUp(is.Chart) != nil { // The comparison resolves its values in this process, where nothing limits that.
 		return err

@@ -120,7 +120,7 @@ func (c *check) checkPacking(later side, p verify.Pair, was *job, is job, old *r
 	if old != nil && !was.source.Equal(is.source) && c.sameCommit(later, p, *was) {
 		effect = effectOf(*was, repacked, old)
 	}
-	effect.isKnown = old != nil && len(was.missing)+len(is.missing) == 0
+	effect.isKnown = old != nil && len(was.missing)+len(is.missing) == 0 && !asksCluster(was.Chart)
 	omitted, causes := neededFiles(is.source.Omitted(), is.Chart), otherSubcharts(p, *was, is)
 	if len(omitted)+len(causes) == 0 && effect.text != "" {
 		omitted = is.source.Omitted() // A release's own values can read files too.
@@ -155,7 +155,7 @@ type packingEffect struct {
 	// text is "" if no object changes.
 	text    string
 	deletes bool
-	// isKnown is false if some input was not at hand.
+	// isKnown is false if some input was not at hand, or the chart asks the cluster.
 	isKnown bool
 	// later is nil if the later chart was not rendered, or fails.
 	later *rendering

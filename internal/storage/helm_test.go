@@ -77,7 +77,8 @@ func (f *fixture) observe(name string) (identity, build string) {
 }
 
 // useHelmV3 runs history, get values, upgrade and rollback on a converted release of the test chart.
-func (f *fixture) useHelmV3(name string, revisions, build int) {
+func (f *fixture) useHelmV3(revisions, build int) {
+	const name = "web"
 	identity, _ := f.observe(name)
 	check := func(build int) {
 		f.t.Helper()
@@ -109,7 +110,7 @@ func TestHelmV3WorksWithAConvertedRelease(t *testing.T) {
 	f := newFixture(t)
 	f.installShop(unedited)
 	expect(t, f.convert(), list("web converted"), rulestest.Raises("ownership-missing"))
-	f.useHelmV3("web", 2, 2)
+	f.useHelmV3(2, 2)
 
 	before := f.snapshot(f.apps, true)
 	expect(t, f.convert(), list("web continued"))
@@ -131,7 +132,7 @@ func TestMapAPIsMendsAnEarlierConversion(t *testing.T) {
 	expect(t, f.convert(), list("web converted"), rulestest.Raises("api-mapped"), rulestest.Raises("ownership-missing"))
 	f.opts.MapAPIs = false
 	expect(t, f.convert(), list("web unchanged"), rulestest.Raises("ownership-missing"))
-	f.useHelmV3("web", 2, 2)
+	f.useHelmV3(2, 2)
 }
 
 func TestAdoptLetsAnUpgradeChangeAnAPIVersion(t *testing.T) {

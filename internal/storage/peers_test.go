@@ -154,7 +154,7 @@ func TestPeersAgreeOnWhatARealTillerWrote(t *testing.T) {
 			run(t, f.Server, "migrate", "storage", "restore", "--write", backup)
 			helm2(true, "status", "web")
 
-			f.useHelmV3("web", 4, 2)
+			f.useHelmV3(4, 2)
 		})
 	}
 }

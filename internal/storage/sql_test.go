@@ -129,7 +129,7 @@ func TestPeersTillerWithSQLStorage(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "connection.txt")
 	f.must(os.WriteFile(file, []byte("\ufeff"+connection+"\r\n"), 0o600))
 	mentions(t, f.migrate("", 0, "storage", "convert", "-s", "sql", "--tiller-sql-file", f.tiller+"="+file), "1 unchanged")
-	f.useHelmV3("web", 3, 3)
+	f.useHelmV3(3, 3)
 
 	t.Run("rows past a page, and one too large for a Secret", func(t *testing.T) {
 		f := newFixture(t)

@@ -56,6 +56,6 @@ func keepWorker(task func(*worker), place chan struct{}) {
 			task = nil
 		}
 	}
-	w.stop()
+	_ = w.stop()
 	<-place
 }

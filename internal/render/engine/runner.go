@@ -78,7 +78,7 @@ func (r *Runner) Run(j Job) (result Result, err error) {
 func (r *Runner) GaveUp(c *chart.Chart) *GivenUp {
 	known, err := r.know(c)
 	if err != nil {
-		return nil
+		return nil //nolint:nilerr // Such a chart never runs, and Run says why.
 	}
 	return known.givenUp.Load()
 }

@@ -45,7 +45,7 @@ var (
 	})
 	decoding = sync.OnceValue(func() cbor.DecMode {
 		mode, _ := cbor.DecOptions{
-			DefaultMapType: reflect.TypeFor[map[string]any](), IntDec: cbor.IntDecConvertSigned, UTF8: cbor.UTF8DecodeInvalid,
+			DefaultMapType: reflect.TypeFor[map[string]any](), IntDec: cbor.IntDecConvertSignedOrFail, UTF8: cbor.UTF8DecodeInvalid,
 			MaxNestedLevels: math.MaxUint16, MaxArrayElements: math.MaxInt32, MaxMapPairs: math.MaxInt32,
 		}.DecMode()
 		return mode
