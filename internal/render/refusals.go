@@ -101,7 +101,7 @@ func describeRefusal(r fluxmodel.Refusal) string {
 	return subject + " " + string(r.Cause) + inTemplate(r.Template)
 }
 
-// failures says why Helm or Kustomize ends an upgrade, each as the object of "fails on".
+// failures says why Helm or Kustomize ends an upgrade before it stores a revision, each as the object of "fails on".
 func (r *rendering) failures() (texts []string) {
 	for _, violation := range r.schema.Violations {
 		texts = append(texts, "the chart's schema: "+violation)
@@ -109,5 +109,5 @@ func (r *rendering) failures() (texts []string) {
 	for _, refusal := range r.refusals {
 		texts = append(texts, "post-rendering: "+describeRefusal(refusal))
 	}
-	return append(texts, r.failingHooks...)
+	return texts
 }

@@ -94,7 +94,7 @@ func (p *Previewer) Upgrade(u Upgrade) (*Upgraded, error) {
 	rendered, err := j.render()
 	result := &Upgraded{
 		Chart: source.Name(), Version: source.Metadata.Version, Origin: source.Origin,
-		Failures: rendered.failures(), Unchecked: rendered.schema.Unchecked,
+		Failures: append(rendered.failures(), rendered.failingHooks...), Unchecked: rendered.schema.Unchecked,
 	}
 	if omitted := neededFiles(source.Omitted(), source.Chart); len(omitted) > 0 {
 		result.Origin += ", without " + listOmitted(omitted)
