@@ -61,6 +61,7 @@ func Run(before, after *inventory.Repository, plan *report.Report) (*report.Repo
 	for i, outcome := range render.NewRenderer(before, library).Compare(after, pairs) {
 		outcome.Unknown = outcome.Unknown || pairs[i].Unknown
 		a.rendered(outcome)
+		a.chartLookup(pairs[i])
 	}
 	for _, d := range result.Differences {
 		a.difference(d)
@@ -117,6 +118,18 @@ func (a *audit) rendered(o render.Outcome) {
 	a.add(o.Release, o.Note())
 	for _, f := range o.Findings {
 		a.add(o.Release, f)
+	}
+}
+
+// chartLookup finds a chart that is named as before, and that the target Flux does not find by that name or range.
+func (a *audit) chartLookup(p verify.Pair) {
+	was, is := p.Before.Chart, p.After.Chart
+	if is.Kind != fluxapi.HelmRepository || is.Name == "" || is.Name != was.Name || is.Version != was.Version {
+		return
+	}
+	file, line := p.After.Object.Position()
+	for _, f := range releases.LookupFaults(p.After.Target, is.Name, is.Version) {
+		a.add(p.Before.Object, f.Rule.At(file, line, "%s", f.Message))
 	}
 }
 

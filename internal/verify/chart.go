@@ -80,7 +80,7 @@ func (p *pairCheck) resolve(v clusterView, from *inventory.Object, field []strin
 		p.add(Sources, o, annotationsField, "it needs %s, which Flux v2 is told not to apply", ref)
 	}
 	if fluxmodel.IsTrue(o.Read(), "spec", "suspend") {
-		p.add(Sources, o, []string{"spec", "suspend"}, "it needs %s, which is suspended", ref)
+		p.add(Sources, o, []string{"spec", "suspend"}, "it needs %s, which is suspended", ref).Remedy = "Remove spec.suspend from it."
 	}
 	return o
 }

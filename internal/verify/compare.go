@@ -108,6 +108,7 @@ func run(earlier, later *kustomization.State, byHand bool) Result {
 	}
 	r.Differences = append(r.Differences, sharedCredentials(uses)...)
 	r.Differences = append(r.Differences, c.stalePatches(r.Differences)...)
+	r.Differences = append(r.Differences, c.obstructed()...)
 	c.added = c.withoutCopies(r.Pairs)
 	r.Differences = append(r.Differences, c.others()...)
 	r.Differences = append(r.Differences, c.unusedSources(uses)...)

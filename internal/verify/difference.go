@@ -49,7 +49,7 @@ const (
 	NewFields Aspect = "new fields"
 	// Dependencies is a dependsOn that is never met.
 	Dependencies Aspect = "dependencies"
-	// Unapplied is an object that no Kustomization of the repository applies, though there are some.
+	// Unapplied is an object that the repository's Kustomizations do not read, or may not bring to its cluster.
 	Unapplied Aspect = "not applied"
 	// Unknown is something that could not be compared: a variable, an encrypted value, or a source that is defined elsewhere.
 	Unknown Aspect = "not known"

@@ -40,7 +40,7 @@ func TestMovedAndRenamedByHand(t *testing.T) {
 func TestMistakesByHand(t *testing.T) {
 	before, after := restructured(t)
 	for says, m := range map[string][3]string{
-		"the cluster of clusters/west does not apply":  {"clusters/west/sync.yaml", "./infrastructure", "./nowhere"},
+		"defined in clusters/west does not apply":      {"clusters/west/sync.yaml", "./infrastructure", "./nowhere"},
 		"cluster east no longer applies it":            {"clusters/east/sync.yaml", "./apps/east", "./nowhere"},
 		"release name: was ops-sales-orders":           {"apps/common/orders.yaml", "  releaseName: ops-sales-orders\n", ""},
 		"applies from both":                            {"apps/common/again.yaml", "", after["infrastructure/sources.yaml"]},

@@ -39,13 +39,22 @@ func (c *comparison) failedKustomizations() (all []Difference) {
 const failureRemedy = "Correct what the message names. Keep a file that is no manifest out of the path with a kustomization.yaml or " +
 	"a .sourceignore, and write $${NAME} for a text that is no variable."
 
+// allKustomizations returns those of a sync's cluster, or nil if another repository may add to them.
+func allKustomizations(state *kustomization.State, s *kustomization.Sync) []*inventory.Object {
+	applied := slices.DeleteFunc(only(state.Objects, fluxapi.IsKustomization), func(o *inventory.Object) bool { return !s.Applies(o) })
+	if !s.Whole || slices.ContainsFunc(applied, func(k *inventory.Object) bool { return !state.Reads(k) }) {
+		return nil
+	}
+	return applied
+}
+
 // kustomizationDependencies checks the dependsOn of a sync that leaves nothing to other repositories.
 func (c *comparison) kustomizationDependencies(s *kustomization.Sync) []Difference {
-	applied := slices.DeleteFunc(only(c.after.Objects, fluxapi.IsKustomization), func(o *inventory.Object) bool { return !s.Applies(o) })
-	if !c.byHand || !s.Whole || slices.ContainsFunc(applied, func(k *inventory.Object) bool { return !c.later.Reads(k) }) {
+	if !c.byHand {
 		return nil
 	}
 	var n recorder
+	applied := allKustomizations(c.later, s)
 	byKey := groupBy(applied, (*inventory.Object).Key)
 	for _, k := range applied {
 		for _, key := range dependenciesOf(k) {

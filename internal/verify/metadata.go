@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"fluxmigrate/internal/fluxmodel"
+	"fluxmigrate/internal/inventory"
 	"fluxmigrate/internal/manifest"
 )
 
@@ -67,12 +68,27 @@ func annotationsOf(n *manifest.Node) func(string) string {
 func exemptionInV1(n *manifest.Node) exemption { return exemptionV1(annotationsOf(n)) }
 func exemptionInV2(n *manifest.Node) exemption { return exemptionV2(annotationsOf(n)) }
 
+// exemptionDiffers names the annotation of Flux v2 that is too much, or missing.
+func (n *recorder) exemptionDiffers(at *inventory.Object, subject string, was, is exemption) {
+	key := pruneKey
+	if was.skipped != is.skipped {
+		key = reconcileKey
+	}
+	remedy := "Remove the annotation " + key + "."
+	if was.or(is) == was {
+		remedy = "Add the annotation " + key + ": disabled. Flux v2 does not read fluxcd.io/ignore."
+	} else if was.unpruned {
+		remedy = "Replace the annotation " + key + " with " + pruneKey + ": disabled."
+	}
+	n.add(Ignoring, at, annotationsField, "%s was %s, and is %s (%s)", subject, was, is, key).Remedy = remedy
+}
+
 func (p *pairCheck) metadata(was, is *manifest.Node) {
 	// Flux v1 picks at random between two spellings that disagree, so the translation of either is right.
 	other := exemptionV1(func(string) string { return annotationsOf(was)(ignoreKeys[1]) })
 	before, after := exemptionInV1(was).or(exemptionInV2(was)), exemptionInV2(is)
 	if before != after && (after != other.or(before) || other == exemption{}) {
-		p.add(Ignoring, p.is.Object, annotationsField, "the manifest was %s, and is %s (fluxcd.io/ignore)", before, after)
+		p.exemptionDiffers(p.is.Object, "the manifest", before, after)
 	}
 	for _, section := range []string{"labels", "annotations"} {
 		old, now := entries(manifest.Get(was, "metadata", section)), entries(manifest.Get(is, "metadata", section))

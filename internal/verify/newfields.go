@@ -71,7 +71,8 @@ func (p *pairCheck) newFieldsOf(o *inventory.Object, compared []string) {
 		switch {
 		case slices.Contains(compared, name) || isUnset(n) || (n.Value != "" && n.Value == statedDefaults[name]):
 		case isHarmful && n.Value != "warn":
-			p.add(Behaviour, o, field, "%sspec.%s is new: %s", subject, name, effect)
+			d := p.add(Behaviour, o, field, "%sspec.%s is new: %s", subject, name, effect)
+			d.Remedy = "Remove the field. If it is wanted, add it in a change of its own after the migration."
 		case manifest.IsMap(n):
 			return true
 		case name == "dependsOn":

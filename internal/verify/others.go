@@ -48,7 +48,7 @@ func (c *comparison) unchanged(m match) []Difference {
 	c.uncompared(&n, m)
 	if c.byHand && !fluxapi.IsLegacy(m.after.ID) {
 		if was, is := exemptionInV1(m.before.Read()), exemptionInV2(m.after.Read()); is.or(was) != is {
-			n.add(Ignoring, m.after, annotationsField, "%s was %s, and is %s (fluxcd.io/ignore)", describe(m.after), was, is)
+			n.exemptionDiffers(m.after, describe(m.after), was, is)
 		}
 	}
 	samePatch := slices.EqualFunc(m.before.FluxPatch, m.after.FluxPatch, func(a, b manifest.Object) bool {

@@ -41,6 +41,7 @@ func (c *comparison) release(m match) pairResult {
 	p.is = fluxmodel.Release{Object: m.after, Target: c.target, Identity: fluxmodel.ReadIdentity(m.after, m.after.Namespace(), c.target)}
 	p.identity()
 	p.clusters()
+	p.missingPaths()
 	p.dependencies()
 	for _, f := range c.validate(m.after) {
 		p.add(Validity, m.after, f.field, "%s", f.message)

@@ -86,7 +86,7 @@ type clusterView struct {
 func (v clusterView) String() string {
 	switch {
 	case v.sync != nil:
-		return "the cluster of " + v.sync.Name
+		return "the cluster defined in " + v.sync.Name
 	case !v.cluster.Assumed:
 		return "cluster " + v.cluster.Name
 	case len(v.cluster.Overlays) > 0:

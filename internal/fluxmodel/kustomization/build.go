@@ -21,6 +21,8 @@ type builder struct {
 	live *Cluster
 	// secrets are the values from Secrets that have gone into objects.
 	secrets []string
+	// pathless becomes State.Pathless.
+	pathless []*inventory.Object
 
 	files     []string
 	plain     map[string][]*inventory.Object
@@ -91,6 +93,9 @@ func (b *builder) apply(s *Sync, k output) []output {
 	if !own || !b.repo.Tree.IsDir(dir) {
 		if own && sure && inside {
 			j.fail("its path %s is no folder of the repository", dir)
+		}
+		if !sure && inside && hasGitSource(k.object) && !b.repo.Tree.IsDir(dir) {
+			b.pathless = append(b.pathless, k.object)
 		}
 		return nil
 	}

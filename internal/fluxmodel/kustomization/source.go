@@ -38,6 +38,8 @@ func (b *builder) isOwnSource(s *Sync, k, source *inventory.Object, dir string) 
 	switch {
 	case b.live != nil && slices.Contains(s.Roots, k), tree.Within(k.File(), inventory.SyncDir):
 		return true, true
+	case b.live == nil && source == nil && bootstrapped && hasGitSource(k): // `flux bootstrap` makes that source.
+		return true, true
 	case source == nil || source.ID.Kind != fluxapi.GitRepository:
 	case bootstrapped || slices.Contains(b.ownNames, repositoryName(manifest.Str(source.Read(), "spec", "url"))):
 		return true, true
@@ -46,6 +48,10 @@ func (b *builder) isOwnSource(s *Sync, k, source *inventory.Object, dir string) 
 	}
 	// A Kustomization of another repository's root would seem to apply all of this one.
 	return b.repo.Tree.IsDir(dir) && (dir != "." || bootstrapped), false
+}
+
+func hasGitSource(k *inventory.Object) bool {
+	return manifest.Str(k.Read(), "spec", "sourceRef", "kind") == fluxapi.GitRepository
 }
 
 // ownNames returns the names of the Git repositories that fluxd or `flux bootstrap` was pointed at.

@@ -18,9 +18,11 @@ import (
 // Kustomizations change in several ways is there once for each. One that their patches delete is not there.
 type State struct {
 	*inventory.Repository
-	Syncs   []*Sync
-	applied map[*inventory.Object]*Applied
-	secrets []string
+	Syncs []*Sync
+	// Pathless are the Kustomizations whose path is no folder here, and whose source may be this repository or another.
+	Pathless []*inventory.Object
+	applied  map[*inventory.Object]*Applied
+	secrets  []string
 }
 
 // Applied says how an object reaches the cluster. It is zero for one that no Kustomization applies.
@@ -55,7 +57,9 @@ func Apply(r *inventory.Repository, target fluxapi.Target) *State {
 	for _, s := range syncs {
 		s.Cluster = clusterOf(r, s, len(syncs))
 	}
-	return b.state(syncs)
+	state := b.state(syncs)
+	state.Pathless = b.pathless
+	return state
 }
 
 // ApplyIn applies the Kustomizations of a running cluster. The objects are to be sent to it, so they hold the values from

@@ -169,7 +169,8 @@ func (s *clusterSync) checkSecrets() {
 	create := fmt.Sprintf("flux create secret git %s --namespace=%s --url=%s", git.secret, s.namespace(), edit.ShellQuote(git.url))
 	if strings.HasPrefix(git.url, "ssh://") {
 		key := cmp.Or(s.Fluxd.Flag("k8s-secret-data-key"), "identity")
-		needs(git.secret, "known_hosts, and as identity the key that fluxd has under "+key, create+" --private-key-file=KEY")
+		content := "known_hosts and identity; copy identity, the private SSH key, from the entry " + key + " of fluxd's Secret"
+		needs(git.secret, content, create+" --private-key-file=KEY")
 	} else if git.secret != "" {
 		needs(git.secret, "the username and password that fluxd has in its URL", create+" --username=USER --password=TOKEN")
 	}

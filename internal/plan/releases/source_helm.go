@@ -2,6 +2,7 @@ package releases
 
 import (
 	"cmp"
+	"fmt"
 	"net/url"
 	"regexp"
 	"slices"
@@ -94,19 +95,33 @@ func checkPublished(target fluxapi.Target, r *release) {
 	if r.source.kind == nil || r.source.kind.objectKind() != fluxapi.HelmRepository {
 		return
 	}
-	switch name := r.spec.Chart.Name; {
+	for _, f := range LookupFaults(target, r.spec.Chart.Name, r.spec.Chart.Version) {
+		r.add(f.Rule, inSpec("chart", f.Field), "%s", f.Message)
+	}
+}
+
+// LookupFault is a reason for which source-controller does not find a chart in a Helm repository.
+type LookupFault struct {
+	Rule *rules.Rule
+	// Field is "name" or "version".
+	Field, Message string
+}
+
+// LookupFaults returns those of a chart's name and version in the target Flux.
+func LookupFaults(target fluxapi.Target, name, version string) (faults []LookupFault) {
+	switch {
 	case HasVariable(name):
 	case !validChartName.MatchString(name):
-		r.add(chartNameRefused, inSpec("chart", "name"), "the chart is called %q", name)
+		faults = append(faults, LookupFault{chartNameRefused, "name", fmt.Sprintf("the chart is called %q", name)})
 	case strings.Contains(name, ".") && !target.Has(fluxapi.DotInChartName):
-		r.add(chartNameRefused, inSpec("chart", "name"),
-			"the chart is called %q, and a dot needs Flux %s", name, fluxapi.DotInChartName.Since())
+		message := fmt.Sprintf("the chart is called %q, and a dot needs Flux %s", name, fluxapi.DotInChartName.Since())
+		faults = append(faults, LookupFault{chartNameRefused, "name", message})
 	}
-	version := r.spec.Chart.Version
 	if leadingZero.MatchString(version) && !oneVersion.MatchString(version) && !target.Has(fluxapi.RangesTakeLeadingZeros) {
-		r.add(rangeSkips, inSpec("chart", "version"),
-			"in Flux %s, the range %s skips every version with a leading zero", target.Name, version)
+		message := fmt.Sprintf("in Flux %s, the range %s skips every version with a leading zero", target.Name, version)
+		faults = append(faults, LookupFault{rangeSkips, "version", message})
 	}
+	return faults
 }
 
 // checkNameAndVersion blocks a packaged chart that lacks one of the two, and reports whether it has both.
