@@ -26,6 +26,9 @@ func run(tb testing.TB, s *kubetest.Server, name string, args ...string) []byte 
 	return []byte(peertest.Output(tb, peertest.New(tb, s).Command(name, args...)))
 }
 
+// shopChart is a whole path, as each program runs in a folder of its own.
+var shopChart = filepath.Join(peertest.Root, "internal", "storage", "testdata", "shop")
+
 // startTiller returns a function that runs Helm v2 against a real Tiller.
 func startTiller(f *fixture, driver cluster.Driver, flags ...string) func(succeeds bool, args ...string) {
 	programs, address := peertest.New(f.t, f.Server), peertest.FreeAddress(f.t)
@@ -119,19 +122,18 @@ func TestSamples(t *testing.T) {
 }
 
 func TestPeersAgreeOnWhatARealTillerWrote(t *testing.T) {
-	const shop = "testdata/shop"
 	for _, driver := range []cluster.Driver{cluster.ConfigMaps, cluster.Secrets} {
 		t.Run(string(driver), func(t *testing.T) {
 			f := newFixture(t)
 			helm2 := startTiller(f, driver)
 			for _, name := range list("web", "gone", "stuck") {
-				helm2(true, "install", shop, "--name", name, "--namespace", f.apps, "--set", "build=1")
+				helm2(true, "install", shopChart, "--name", name, "--namespace", f.apps, "--set", "build=1")
 			}
-			helm2(true, "upgrade", "web", shop, "--set", "build=2,note=größe,big=9007199254740993")
-			helm2(false, "upgrade", "web", shop, "--set", "build=3,port=0")
+			helm2(true, "upgrade", "web", shopChart, "--set", "build=2,note=größe,big=9007199254740993")
+			helm2(false, "upgrade", "web", shopChart, "--set", "build=3,port=0")
 			helm2(true, "rollback", "web", "2")
 			helm2(true, "delete", "gone")
-			helm2(false, "upgrade", "stuck", shop, "--set", "port=0")
+			helm2(false, "upgrade", "stuck", shopChart, "--set", "port=0")
 			before := f.snapshot(f.tiller, true)
 
 			for _, name := range list("web", "gone", "stuck") {

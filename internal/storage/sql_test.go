@@ -94,8 +94,8 @@ func TestPeersTillerWithSQLStorage(t *testing.T) {
 	mentions(t, f.migrate(connection, 2, "storage", "convert"), "no table releases")
 
 	helm2 := startTiller(f, cluster.SQL, "-sql-connection-string", connection)
-	helm2(true, "install", "testdata/shop", "--name", "web", "--namespace", f.apps, "--set", "build=1")
-	helm2(true, "upgrade", "web", "testdata/shop", "--set", "build=2")
+	helm2(true, "install", shopChart, "--name", "web", "--namespace", f.apps, "--set", "build=1")
+	helm2(true, "upgrade", "web", shopChart, "--set", "build=2")
 	f.release("web", deployed) // From before Tiller moved to SQL.
 	rows := func() (all string) {
 		f.must(conn.QueryRow(t.Context(), "SELECT string_agg(xmin::text || key, ' ' ORDER BY key) FROM releases").Scan(&all))
@@ -113,7 +113,7 @@ func TestPeersTillerWithSQLStorage(t *testing.T) {
 	equal(t, list("1 superseded", "2 deployed"), f.history("web"))
 
 	// Tiller goes on, and changes the status of a row that has been read.
-	helm2(true, "upgrade", "web", "testdata/shop", "--set", "build=3")
+	helm2(true, "upgrade", "web", shopChart, "--set", "build=3")
 	equal(t, false, before == rows())
 	before = rows()
 	f.migrate(connection, 0, "storage", "convert", "-t", f.tiller, "--write")
