@@ -5,6 +5,7 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+	"strings"
 
 	"fluxmigrate/internal/fluxmodel"
 	"fluxmigrate/internal/inventory"
@@ -173,6 +174,10 @@ func normaliseIgnoring(data any) {
 		maps.DeleteFunc(annotations, func(key string, value any) bool {
 			return (key == reconcileKey || key == pruneKey) && value == "enabled"
 		})
+		// With this, Flux v2 leaves others' fields alone, as kubectl did.
+		if strings.EqualFold(text(inventory.MergeAnnotation), "merge") {
+			delete(annotations, inventory.MergeAnnotation)
+		}
 		if len(annotations) == 0 {
 			delete(v, "annotations")
 		}
