@@ -65,7 +65,8 @@ func (f *fixture) installShop(edit func(manifest string) string) {
 }
 
 // observe returns what must not change, and the build that the ConfigMap has.
-func (f *fixture) observe(name string) (identity, build string) {
+func (f *fixture) observe() (identity, build string) {
+	const name = "web"
 	var settings corev1.ConfigMap
 	var service corev1.Service
 	var deployment appsv1.Deployment
@@ -79,10 +80,10 @@ func (f *fixture) observe(name string) (identity, build string) {
 // useHelmV3 runs history, get values, upgrade and rollback on a converted release of the test chart.
 func (f *fixture) useHelmV3(revisions, build int) {
 	const name = "web"
-	identity, _ := f.observe(name)
+	identity, _ := f.observe()
 	check := func(build int) {
 		f.t.Helper()
-		now, live := f.observe(name)
+		now, live := f.observe()
 		equal(f.t, identity, now)
 		equal(f.t, strconv.Itoa(build), live)
 	}
@@ -160,14 +161,14 @@ spec: {maxReplicas: 2, scaleTargetRef: {kind: Deployment, name: web, apiVersion:
 	if err := upgrade(); err == nil || !strings.Contains(err.Error(), "invalid ownership metadata") {
 		t.Fatalf("the upgrade should fail on ownership: %v", err)
 	}
-	identity, _ := f.observe("web")
+	identity, _ := f.observe()
 	f.opts.Adopt = true
 	r := f.convert()
 	expect(t, r, list("web converted"))
 	equal(t, 5, r.Releases[0].Adopted)
 	expect(t, f.convert(), list("web unchanged"))
 	f.must(upgrade())
-	now, _ := f.observe("web")
+	now, _ := f.observe()
 	equal(t, identity, now)
 }
 
