@@ -44,9 +44,7 @@ require (
 	sigs.k8s.io/yaml v1.6.0
 )
 
-require (
-	github.com/mitchellh/copystructure v1.2.0 // indirect
-)
+require github.com/mitchellh/copystructure v1.2.0 // indirect
 
 require (
 	github.com/jackc/pgpassfile v1.0.0 // indirect
