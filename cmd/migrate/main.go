@@ -75,6 +75,7 @@ Exit codes:
 	root.AddCommand(
 		newInspect(),
 		newConvert(),
+		newCharts(),
 		newStorage(),
 		newCutover(),
 		newVerify(),
