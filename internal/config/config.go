@@ -27,6 +27,8 @@ type Config struct {
 	FluxVersion, Defaults, ChartStyle string
 	SourceNamespace, SourcesDir       string
 	Select, Exclude                   []string
+	// ForClusters holds patterns of the clusters that a command is limited to. Only flags set it.
+	ForClusters []string
 
 	// KubeVersion is the Kubernetes for which charts are rendered.
 	KubeVersion  string
@@ -122,6 +124,9 @@ func (c Config) Over(base Config) (Config, error) {
 	}
 	c.ChartsDir, c.ChartCache = cmp.Or(c.ChartsDir, base.ChartsDir), cmp.Or(c.ChartCache, base.ChartCache)
 	c.TagsFile, c.CheckRegistry = cmp.Or(c.TagsFile, base.TagsFile), c.CheckRegistry || base.CheckRegistry
+	if len(c.ForClusters) == 0 {
+		c.ForClusters = base.ForClusters
+	}
 	if c.Values == nil {
 		c.Values = base.Values
 	}
