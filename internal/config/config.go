@@ -30,7 +30,7 @@ type Config struct {
 	// ForClusters holds patterns of the clusters that a command is limited to. Only flags set it.
 	ForClusters []string
 
-	// KubeVersion is the Kubernetes for which charts are rendered.
+	// KubeVersion is the Kubernetes of each cluster that names none.
 	KubeVersion  string
 	KeepHeritage bool
 	// ChartsDir and ChartCache are folders on disk. With ChartCache set, charts are downloaded. Only flags set them, so
@@ -57,13 +57,10 @@ type Config struct {
 	GitURL, GitBranch, GitChartsPath, GitDefaultRef, GitSecret string
 	HelmVersion, DefaultNamespace                              string
 	Interval, GitPollInterval, GitTimeout                      time.Duration
-	Clusters                                                   []Cluster
-}
 
-// Cluster is a set of sync paths.
-type Cluster struct {
-	Name  string
-	Paths []string
+	Clusters []Cluster
+	// LeaveUndeployed keeps the releases that no declared cluster applies as they are.
+	LeaveUndeployed bool
 }
 
 // The values of Defaults and ChartStyle.
@@ -77,27 +74,28 @@ const (
 // option is one key of the file, by its flag's name.
 type option struct {
 	flag string
-	// value points to a string, a list of strings, a duration or a bool.
+	// value points to a string, a list of strings, a duration, a bool or a pointer to one.
 	value any
 	check func(string) error
 }
 
 func (c *Config) options() []option {
 	return []option{
-		{"flux-version", &c.FluxVersion, func(s string) error { _, err := fluxapi.ParseTarget(s); return err }},
+		{"flux-version", &c.FluxVersion, fluxVersion},
 		{"defaults", &c.Defaults, oneOf(Preserve, FluxDefaults)},
 		{"chart-style", &c.ChartStyle, oneOf(ChartRef, Inline)},
 		{"source-namespace", &c.SourceNamespace, conforms(validation.IsDNS1123Label, "a namespace")},
 		{"sources-dir", &c.SourcesDir, insideRepository},
 		{"select", &c.Select, glob},
 		{"exclude", &c.Exclude, glob},
-		{"kube-version", &c.KubeVersion, func(s string) error { _, err := fluxapi.ParseKubernetes(s); return err }},
+		{"kube-version", &c.KubeVersion, kubernetesVersion},
 		{"keep-heritage", &c.KeepHeritage, nil},
 		{"localize-values", &c.LocalizeValues, nil},
 		{"no-new-legacy", &c.NoNewLegacy, nil},
 		{"images", &c.Images, nil},
 		{"sync", &c.Sync, nil},
 		{"remove-flux-v1", &c.RemoveFluxV1, nil},
+		{"leave-undeployed", &c.LeaveUndeployed, nil},
 		{"git-url", &c.GitURL, nil},
 		{"git-branch", &c.GitBranch, nil},
 		{"git-charts-path", &c.GitChartsPath, insideRepository},
@@ -113,15 +111,12 @@ func (c *Config) options() []option {
 
 // Over returns c with each unset option taken from base. It fails if one of c's own is not valid.
 func (c Config) Over(base Config) (Config, error) {
-	fallbacks := base.options()
-	for i, o := range c.options() {
+	for _, o := range c.options() {
 		if err := o.validate(); err != nil {
 			return c, fmt.Errorf("--%s: %w", o.flag, err)
 		}
-		if own := reflect.ValueOf(o.value).Elem(); own.IsZero() || (own.Kind() == reflect.Slice && own.Len() == 0) {
-			own.Set(reflect.ValueOf(fallbacks[i].value).Elem())
-		}
 	}
+	fillUnset(c.options(), base.options())
 	c.ChartsDir, c.ChartCache = cmp.Or(c.ChartsDir, base.ChartsDir), cmp.Or(c.ChartCache, base.ChartCache)
 	c.TagsFile, c.CheckRegistry = cmp.Or(c.TagsFile, base.TagsFile), c.CheckRegistry || base.CheckRegistry
 	if len(c.ForClusters) == 0 {
@@ -140,6 +135,16 @@ func (c Config) Over(base Config) (Config, error) {
 		c.Clusters = base.Clusters
 	}
 	return c, nil
+}
+
+// fillUnset gives each unset option the value of the fallback at the same index.
+func fillUnset(options, fallbacks []option) {
+	for i, o := range options {
+		own, fallback := reflect.ValueOf(o.value).Elem(), reflect.ValueOf(fallbacks[i].value).Elem()
+		if !fallback.IsZero() && (own.IsZero() || (own.Kind() == reflect.Slice && own.Len() == 0)) {
+			own.Set(fallback)
+		}
+	}
 }
 
 func (o option) validate() error {
@@ -162,6 +167,16 @@ func (o option) validate() error {
 		}
 	}
 	return nil
+}
+
+func fluxVersion(s string) error {
+	_, err := fluxapi.ParseTarget(s)
+	return err
+}
+
+func kubernetesVersion(s string) error {
+	_, err := fluxapi.ParseKubernetes(s)
+	return err
 }
 
 func oneOf(words ...string) func(string) error {
@@ -194,11 +209,4 @@ func glob(s string) error {
 		return fmt.Errorf("%q is not a valid pattern; check its brackets", s)
 	}
 	return nil
-}
-
-// SetSyncPaths declares one cluster with these paths, if there are any.
-func (c *Config) SetSyncPaths(paths []string) {
-	if len(paths) > 0 {
-		c.Clusters = []Cluster{{Name: "default", Paths: paths}}
-	}
 }

@@ -21,8 +21,14 @@ func TestParse(t *testing.T) {
 		"\ufeffgitURL: x\r\ninterval: 90s\r\n": {GitURL: "x", Interval: 90 * time.Second},
 		"images: yes\nsync: false":             {Images: true},
 		"select: shop/*\nexclude: [a, b/**]":   {Select: []string{"shop/*"}, Exclude: []string{"a", "b/**"}},
-		"clusters: {prod: [a, b], test: c}":    {Clusters: []Cluster{{"prod", []string{"a", "b"}}, {"test", []string{"c"}}}},
-		"clusters: [{name: prod, paths: [a]}]": {Clusters: []Cluster{{"prod", []string{"a"}}}},
+		"clusters: {prod: [a, b], test: c}": {
+			Clusters: []Cluster{{Name: "prod", Paths: []string{"a", "b"}, Line: 1}, {Name: "test", Paths: []string{"c"}, Line: 1}},
+		},
+		"clusters:\n- envs/{env}\n- {name: prod, prune: no, kube-version: 1.20, fluxdArgs: []}": {Clusters: []Cluster{
+			{Paths: []string{"envs/{env}"}, Line: 2},
+			{Name: "prod", Prune: new(false), KubeVersion: "1.20", FluxdArgs: []string{}, Line: 3},
+		}},
+		"clusters: [{name: prod, paths: [a]}]": {Clusters: []Cluster{{Name: "prod", Paths: []string{"a"}, Line: 1}}},
 		"imagePaths: [{group: g, kind: K, paths: spec.image}]": {
 			ImagePaths: []ImagePaths{{"g", "K", []string{"spec.image"}}},
 		},
@@ -56,6 +62,14 @@ func TestParseNamesTheLineAndTheRemedy(t *testing.T) {
 		"imagePaths: [{group: g/v1, kind: K}]": "imagePaths: give a list",
 		"accept: [{rule: r}]":                  "has no reason",
 		"accept: [{rule: r, reason: x, releases: []}]": "is not a list of patterns",
+
+		"clusters: [prod]":                                "clusters: give a list",
+		"clusters:\n- name: a\n  brunch: b":               `:3: clusters: "brunch" is not a key of a cluster (did you mean "branch"?)`,
+		"clusters: {a: {prune: maybe}}":                   "prune: give true or false",
+		"clusters: {a: {fluxVersion: 1.25}}":              "is not a supported Flux version",
+		"clusters: {a: {fluxdArgs: [sops]}}":              "write each as --flag or --flag=value",
+		"clusters: {a: {fluxdArgs: [--git-branch=b]}}":    "has a key of its own; use branch",
+		"clusters: {a: {fluxdArgs: [--sync-interval=5]}}": `"5" is not a duration`,
 		// No repository may send a run to the network or outside itself.
 		"chartCache: /tmp":    "is not an option",
 		"checkRegistry: true": "is not an option",
@@ -71,7 +85,7 @@ func TestParseNamesTheLineAndTheRemedy(t *testing.T) {
 func TestFlagsWinOverTheFile(t *testing.T) {
 	file := Config{
 		FluxVersion: "2.3", GitBranch: "main", Images: true, Interval: time.Minute, GitTimeout: time.Second,
-		Select: []string{"a"}, Exclude: []string{"b"}, Clusters: []Cluster{{"prod", []string{"prod"}}},
+		Select: []string{"a"}, Exclude: []string{"b"}, Clusters: []Cluster{{Name: "prod", Paths: []string{"prod"}}},
 		Accept: []Acceptance{{Rule: "r"}}, ImagePaths: []ImagePaths{{Kind: "K"}}, Values: map[string]Values{"url": {}},
 		ChartsDir: "charts", ChartCache: "cache", TagsFile: "tags", CheckRegistry: true,
 	}
@@ -80,7 +94,7 @@ func TestFlagsWinOverTheFile(t *testing.T) {
 
 	want := file
 	want.FluxVersion, want.Sync, want.Interval, want.Select = "2.4", true, time.Hour, []string{"c"}
-	want.Clusters = []Cluster{{"default", []string{"site"}}}
+	want.Clusters = []Cluster{{Name: "default", Paths: []string{"site"}}}
 	got, err := flags.Over(file)
 	if diff := cmp.Diff(want, got); err != nil || diff != "" {
 		t.Errorf("%v\n%s", err, diff)

@@ -14,6 +14,12 @@ import (
 // version is the format of the file. A file that names none has this one.
 const version = "1"
 
+// lineError is a mistake on a line of its own within the value of a key.
+type lineError struct {
+	line int
+	error
+}
+
 // Parse reads a configuration file. A key is a flag's name, as it is or in camel case.
 func Parse(f *manifest.File) (Config, error) {
 	var c Config
@@ -39,7 +45,9 @@ func Parse(f *manifest.File) (Config, error) {
 			}
 			seen[fold(field.Key.Value)] = true
 			if err := c.set(field.Key.Value, manifest.Resolve(field.Value)); err != nil {
-				return fail(field.Key.Line, err)
+				within := lineError{field.Key.Line, err}
+				errors.As(err, &within)
+				return fail(within.line, err)
 			}
 		}
 	}
@@ -61,10 +69,7 @@ func (c *Config) set(key string, n *manifest.Node) error {
 	known := []string{"version", "imagePaths", "accept", "clusters"}
 	for _, o := range c.options() {
 		if fold(o.flag) == fold(key) {
-			if err := errors.Join(o.read(n), o.validate()); err != nil {
-				return fmt.Errorf("%s: %w", key, err)
-			}
-			return nil
+			return o.set(key, n)
 		}
 		known = append(known, camel(o.flag))
 	}
@@ -81,9 +86,19 @@ func (c *Config) set(key string, n *manifest.Node) error {
 	return fmt.Errorf("%q is not an option%s; remove it", key, suggest.Hint(key, known))
 }
 
+func (o option) set(key string, n *manifest.Node) error {
+	if err := errors.Join(o.read(n), o.validate()); err != nil {
+		return fmt.Errorf("%s: %w", key, err)
+	}
+	return nil
+}
+
 func (o option) read(n *manifest.Node) (err error) {
 	if list, ok := o.value.(*[]string); ok {
 		*list, err = texts(n)
+		if *list == nil && manifest.IsSeq(n) {
+			*list = []string{}
+		}
 		return err
 	}
 	if manifest.IsNull(n) {
@@ -96,18 +111,30 @@ func (o option) read(n *manifest.Node) (err error) {
 	case *string:
 		*value = n.Value // As written, so that 2.0 is not the number 2.
 	case *bool:
-		on, ok := manifest.Data(manifest.AsFluxV1(n)).(bool)
-		if !ok {
-			return errors.New("give true or false")
-		}
-		*value = on
+		*value, err = boolean(n)
+	case **bool:
+		*value = new(bool)
+		**value, err = boolean(n)
 	case *time.Duration:
-		*value, err = time.ParseDuration(n.Value)
-		if err != nil {
-			return fmt.Errorf("%q is not a duration, such as 90s or 10m", n.Value)
-		}
+		*value, err = duration(n.Value)
 	}
-	return nil
+	return err
+}
+
+func boolean(n *manifest.Node) (bool, error) {
+	on, ok := manifest.Data(manifest.AsFluxV1(n)).(bool)
+	if !ok {
+		return false, errors.New("give true or false")
+	}
+	return on, nil
+}
+
+func duration(text string) (time.Duration, error) {
+	d, err := time.ParseDuration(text)
+	if err != nil {
+		return 0, fmt.Errorf("%q is not a duration, such as 90s or 10m", text)
+	}
+	return d, nil
 }
 
 // texts reads a list of strings, or one string.
@@ -123,37 +150,4 @@ func texts(n *manifest.Node) ([]string, error) {
 		return nil, errors.New("give a list of strings")
 	}
 	return list, nil
-}
-
-var errClusters = errors.New("clusters: give a list such as `- {name: prod, paths: [base, clusters/prod]}`")
-
-// readClusters takes a list of names and paths, or a mapping from each name to its paths.
-func (c *Config) readClusters(n *manifest.Node) error {
-	entries := manifest.Fields(n)
-	for _, item := range manifest.Items(n) {
-		entries = append(entries, manifest.Pair(manifest.Str(item, "name"), item))
-	}
-	if manifest.IsScalar(n) {
-		return errClusters
-	}
-	for _, entry := range entries {
-		name, list := entry.Key.Value, manifest.Resolve(entry.Value)
-		for _, f := range manifest.Fields(list) {
-			if f.Key.Value != "name" && f.Key.Value != "paths" {
-				return fmt.Errorf("clusters: %q is not a key of a cluster; use name and paths", f.Key.Value)
-			}
-		}
-		if manifest.IsMap(list) {
-			list = manifest.Get(list, "paths")
-		}
-		paths, err := texts(list)
-		if err != nil || name == "" || len(paths) == 0 {
-			return errClusters
-		}
-		if slices.ContainsFunc(c.Clusters, func(other Cluster) bool { return other.Name == name }) {
-			return fmt.Errorf("clusters: two are named %q; rename one", name)
-		}
-		c.Clusters = append(c.Clusters, Cluster{name, paths})
-	}
-	return nil
 }

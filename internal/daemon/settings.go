@@ -2,6 +2,7 @@ package daemon
 
 import (
 	"cmp"
+	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -29,6 +30,19 @@ type Settings struct {
 	ImportsRepositories bool
 	// Private holds the URLs that are known to have credentials in that file.
 	Private []string
+}
+
+// With returns the settings with some arguments in the place of those for the same flags.
+func (s Settings) With(args []string) Settings {
+	given, all := Flags{}, Flags{}
+	given.parse(args)
+	maps.Copy(all, s.Flags)
+	maps.Copy(all, given)
+	s.Flags, s.SSHSecret = all, cmp.Or(given.Value("k8s-secret-name"), s.SSHSecret)
+	if given.Has("git-url") {
+		s.Login = variableCredentials.MatchString(given.Last("git-url"))
+	}
+	return s
 }
 
 // FromDeployment returns the settings of the fluxd and the operator that a Deployment surely runs. Each may be nil.

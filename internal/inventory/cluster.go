@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"fluxmigrate/internal/config"
+	"fluxmigrate/internal/fluxapi"
 	"fluxmigrate/internal/rules"
 	"fluxmigrate/internal/tree"
 	"fluxmigrate/report"
@@ -27,8 +27,10 @@ type Cluster struct {
 	// Assumed is true for what no known cluster applies: each such overlay counts as a cluster, and so do all such plain
 	// manifests together.
 	Assumed bool
-	// Fluxd is nil if the tree does not hold it.
+	// Fluxd is nil if neither the tree nor the configuration has its settings.
 	Fluxd *Daemon
+	// KubeVersion and FluxVersion are "" unless the cluster has its own. FluxVersion is the name of a target.
+	KubeVersion, FluxVersion string
 	// DefaultNamespace is "" if no setting names it.
 	DefaultNamespace string
 	// Scanned are the paths that are read as plain manifests.
@@ -62,19 +64,20 @@ func (c *Cluster) hasPaths(paths []string) bool {
 func (r *Repository) findClusters() error {
 	var fluxds []*Daemon
 	fluxds, r.operators = r.daemons()
-	for _, declared := range r.Config.Clusters {
-		c := &Cluster{Name: declared.Name}
-		for _, name := range declared.Paths {
-			resolved := r.syncPath(name)
-			if resolved == "" {
-				return fmt.Errorf("cluster %q syncs %s, which is not in the repository; paths in %s and --sync-path count from its root",
-					c.Name, name, config.FileName)
-			}
-			c.Paths = append(c.Paths, resolved)
+	declared, err := r.declaredClusters()
+	if err != nil {
+		return err
+	}
+	for _, entry := range declared {
+		c := &Cluster{Name: entry.Name, Paths: entry.Paths, KubeVersion: entry.KubeVersion, DefaultNamespace: entry.DefaultNamespace}
+		if entry.FluxVersion != "" {
+			target, _ := fluxapi.ParseTarget(entry.FluxVersion) // It was checked when it was read.
+			c.FluxVersion = target.Name
 		}
 		r.addCluster(c)
-		c.Fluxd = r.fluxdOf(c, fluxds)
+		c.Fluxd = r.describedFluxd(entry, r.fluxdOf(c, fluxds))
 	}
+	r.Config.FluxVersion = cmp.Or(r.Config.FluxVersion, r.oldestFlux())
 	if len(r.Config.Clusters) == 0 {
 		own, unused := r.ownFluxds(fluxds)
 		r.Findings = append(r.Findings, unused...)
@@ -83,7 +86,7 @@ func (r *Repository) findClusters() error {
 		}
 	}
 	for _, c := range r.Clusters {
-		c.DefaultNamespace = cmp.Or(r.Config.DefaultNamespace, c.Fluxd.Flag("k8s-default-namespace"))
+		c.DefaultNamespace = cmp.Or(c.DefaultNamespace, r.Config.DefaultNamespace, c.Fluxd.Flag("k8s-default-namespace"))
 		c.operators = r.operatorsOf(c)
 	}
 	return nil
@@ -91,12 +94,7 @@ func (r *Repository) findClusters() error {
 
 // syncPath resolves a path that counts from the Git root or the tree's, or returns "".
 func (r *Repository) syncPath(name string) string {
-	name = path.Clean(strings.TrimLeft(strings.TrimSpace(name), "/"))
-	if prefix := r.Tree.GitPrefix(); prefix != "." && tree.Within(name, prefix) {
-		name = tree.Rel(prefix, name)
-	} else if prefix != "." && tree.Within(prefix, name) {
-		name = "."
-	}
+	name = r.fromRoot(name)
 	if path.Base(name) == fluxConfigName {
 		name = path.Dir(name)
 	}

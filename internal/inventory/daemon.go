@@ -17,13 +17,18 @@ import (
 type Daemon struct {
 	Object *Object
 	daemon.Settings
+	// Described is true if only the configuration describes it. Object then holds no more than its place in that file.
+	Described bool
 }
+
+// HasManifest reports whether a Deployment or a release is known to run the daemon.
+func (d *Daemon) HasManifest() bool { return d != nil && !d.Described }
 
 func (o *Object) daemon(settings *daemon.Settings) *Daemon {
 	if settings == nil {
 		return nil
 	}
-	return &Daemon{o, *settings}
+	return &Daemon{Object: o, Settings: *settings}
 }
 
 func (d *Daemon) flags() daemon.Flags {
@@ -48,6 +53,11 @@ func (d *Daemon) Duration(name string) time.Duration { return d.flags().Duration
 // Prunes reports whether a fluxd deletes the objects that leave Git.
 func (d *Daemon) Prunes() bool {
 	return d.Bool("sync-garbage-collection") && !d.Bool("sync-garbage-collection-dry")
+}
+
+// KnowsPruning reports whether the answer of Prunes rests on a setting.
+func (d *Daemon) KnowsPruning() bool {
+	return d != nil && (!d.Incomplete || d.Flags.Has("sync-garbage-collection"))
 }
 
 // AllowedNamespaces returns those to which a fluxd is confined, or none.

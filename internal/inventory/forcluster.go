@@ -24,7 +24,9 @@ func (r *Repository) IsFor(c *Cluster) bool {
 }
 
 // IsForAny reports whether --for-cluster, if given, names one of some clusters.
-func (r *Repository) IsForAny(clusters []*Cluster) bool { return slices.ContainsFunc(clusters, r.IsFor) }
+func (r *Repository) IsForAny(clusters []*Cluster) bool {
+	return slices.ContainsFunc(clusters, r.IsFor)
+}
 
 // CheckForClusters fails if a pattern of --for-cluster names no cluster.
 func (r *Repository) CheckForClusters() error {

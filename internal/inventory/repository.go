@@ -165,7 +165,7 @@ func (r *Repository) Later(t *tree.Tree) *Repository {
 	next.readFiles()
 	next.findObjects()
 	for _, c := range r.KnownClusters() {
-		next.addCluster(&Cluster{Name: c.Name, Paths: c.Paths, Fluxd: c.Fluxd,
+		next.addCluster(&Cluster{Name: c.Name, Paths: c.Paths, Fluxd: c.Fluxd, KubeVersion: c.KubeVersion, FluxVersion: c.FluxVersion,
 			DefaultNamespace: c.DefaultNamespace, operators: c.operators})
 	}
 	next.finish()

@@ -19,8 +19,11 @@ func (r *Repository) WithinPaths(o *Object) bool {
 	return r.Selects(o.File())
 }
 
-// MatchesSelect reports whether --select, if given, names an object.
+// MatchesSelect reports whether --select, if given, names an object, and no setting leaves it alone.
 func (r *Repository) MatchesSelect(o *Object) bool {
+	if r.Config.LeaveUndeployed && !r.IsDeployed(o) {
+		return false
+	}
 	patterns := r.Config.Select
 	return (len(patterns) == 0 || slices.ContainsFunc(patterns, o.Matches)) && (r.Only == nil || r.Only(o))
 }

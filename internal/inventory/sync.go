@@ -93,7 +93,7 @@ func (r *Repository) Neighbours(c *Cluster) []*Cluster {
 		return file != "" && tree.WithinAny(file, c.Paths)
 	}
 	return slices.DeleteFunc(slices.Clone(r.Clusters), func(other *Cluster) bool {
-		if c.Fluxd == nil || other.Fluxd == nil || c.Fluxd.Object.Key() == other.Fluxd.Object.Key() {
+		if !c.Fluxd.HasManifest() || !other.Fluxd.HasManifest() || c.Fluxd.Object.Key() == other.Fluxd.Object.Key() {
 			return true
 		}
 		together := r.Live.Is(c) && r.Live.Is(other)

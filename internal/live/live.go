@@ -35,7 +35,7 @@ func Read(ctx context.Context, src cluster.Source, name string, repo *inventory.
 			opts.Namespaces = append(opts.Namespaces, o.Namespace(), identityOf(o, o.Namespace()).namespace)
 		}
 		for _, c := range repo.Clusters {
-			if c.Fluxd != nil {
+			if c.Fluxd.HasManifest() {
 				opts.Namespaces = append(opts.Namespaces, c.Fluxd.Object.Namespace())
 			}
 		}

@@ -102,6 +102,9 @@ func (t *Tree) Dir() string { return t.dir }
 // Files returns the paths of the regular files, in order.
 func (t *Tree) Files() []string { return slices.Sorted(maps.Keys(t.files)) }
 
+// Dirs returns the folders that hold something, in order.
+func (t *Tree) Dirs() []string { return slices.Sorted(maps.Keys(t.dirs)) }
+
 // Links returns the paths of the symbolic links, in order.
 func (t *Tree) Links() []string { return slices.Sorted(maps.Keys(t.links)) }
 

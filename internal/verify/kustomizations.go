@@ -70,7 +70,7 @@ func (c *comparison) kustomizationDependencies(s *kustomization.Sync) []Differen
 func retiredClusters(later *kustomization.State) map[string]bool {
 	retired := map[string]bool{}
 	for _, s := range later.Syncs {
-		if s.Cluster == nil || s.Cluster.Fluxd == nil {
+		if s.Cluster == nil || !s.Cluster.Fluxd.HasManifest() {
 			continue
 		}
 		retired[s.Cluster.Name] = !slices.ContainsFunc(later.Objects, func(o *inventory.Object) bool {

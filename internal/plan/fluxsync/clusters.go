@@ -189,7 +189,7 @@ func (s *clusterSync) write() *manifest.File {
 		text = append(text, "---\n"+manifest.Encode(n)...)
 	}
 	pruned := "did not prune either"
-	if s.Fluxd == nil {
+	if !s.Fluxd.KnowsPruning() {
 		pruned = "may have pruned"
 	} else if s.Fluxd.Prunes() {
 		pruned = "pruned, so turn it on afterwards"

@@ -127,7 +127,7 @@ func (s *stage) unreplaced(removed removedFluxds) (blockers findings) {
 		clusters := clustersOf(s.now, d)
 		if len(clusters) == 0 { // The options then stand in for its settings. An assumed path does not, for one that is set.
 			isSet := d.Flags.Has("git-url") || d.Flags.Has("git-path")
-			clusters = keep(s.now.Clusters, func(c *inventory.Cluster) bool { return c.Fluxd == nil && (c.IsKnown() || !isSet) })
+			clusters = keep(s.now.Clusters, func(c *inventory.Cluster) bool { return !c.Fluxd.HasManifest() && (c.IsKnown() || !isSet) })
 		}
 		replaced := slices.ContainsFunc(clusters, func(c *inventory.Cluster) bool {
 			return s.Clusters[s.now.SyncFile(c)] != "" || s.now.Tree.IsFile(s.now.SyncFile(c))
@@ -145,7 +145,7 @@ func (s *stage) unreplaced(removed removedFluxds) (blockers findings) {
 // clustersOf returns the clusters that a fluxd of the tree syncs. It may come from another reading of the tree.
 func clustersOf(repo *inventory.Repository, d *inventory.Daemon) []*inventory.Cluster {
 	return keep(repo.Clusters, func(c *inventory.Cluster) bool {
-		if c.Fluxd == nil || c.Fluxd.Object.ID.Name != d.Object.ID.Name {
+		if !c.Fluxd.HasManifest() || c.Fluxd.Object.ID.Name != d.Object.ID.Name {
 			return false
 		}
 		own, other := c.Fluxd.Object, d.Object

@@ -150,6 +150,13 @@ func (s *clusterSync) checkSettings() {
 		assumed("no fluxd is known, so the path %s, the branch %s and the intervals are assumed", s.paths[0].dir, s.source.branch)
 	case s.Fluxd == nil:
 		assumed("no fluxd is known, so the branch %s and the intervals are assumed", s.source.branch)
+	case s.Fluxd.Described && s.Fluxd.Incomplete:
+		what := "the intervals are assumed"
+		if !s.Fluxd.Flags.Has("git-branch") && s.repo.Config.GitBranch == "" {
+			what = "the branch " + s.source.branch + " and " + what
+		}
+		s.add(syncAssumed.At(s.file, 1, "the cluster %s has no fluxdArgs, so %s", s.Name, what)).Remedy =
+			"List fluxd's other arguments under the cluster's `fluxdArgs:` in .migrate.yaml. If it has none, write `fluxdArgs: []`."
 	case s.Fluxd.Incomplete:
 		assumed("some of fluxd's settings are not in this repository, and its defaults stand in")
 	}
