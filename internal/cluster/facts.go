@@ -58,6 +58,8 @@ func (f *Facts) Complete(topic Topic) bool {
 type Options struct {
 	// Namespaces are tried one by one, with kube-system, where a list over all namespaces is forbidden.
 	Namespaces []string
+	// KeepRecords is for a caller that needs more of a release than its values, and would read the record again.
+	KeepRecords bool
 }
 
 // Read gathers the facts. What the server refuses becomes a Gap; a server that does not answer is an error.
@@ -67,6 +69,7 @@ func Read(ctx context.Context, src Source, opts Options) (*Facts, error) {
 		return nil, err
 	}
 	r := &reader{Facts: &Facts{Server: server}, src: src, fallback: append([]string{"kube-system"}, opts.Namespaces...)}
+	r.keepRecords = opts.KeepRecords
 	r.everywhere(TopicControllers, func(namespace string) error {
 		found, err := FindControllers(ctx, src, namespace)
 		r.Fluxd, r.Operators = append(r.Fluxd, found.Fluxd...), append(r.Operators, found.Operators...)
@@ -115,9 +118,10 @@ func (t Tiller) WhyUnreadable() string {
 // reader stops at the first error that is not a refusal, and keeps it.
 type reader struct {
 	*Facts
-	src      Source
-	fallback []string
-	err      error
+	src         Source
+	fallback    []string
+	keepRecords bool
+	err         error
 }
 
 func (r *reader) note(topic Topic, err error) {

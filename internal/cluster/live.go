@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"sync"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
@@ -42,6 +43,8 @@ type Live struct {
 	authorization authorization.AuthorizationV1Interface
 	apis          apiCache
 	databases     []*database
+	// everywhere has the answers of Allowed for all namespaces.
+	everywhere sync.Map
 }
 
 // NewLive returns the cluster behind a connection.

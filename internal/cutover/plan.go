@@ -50,6 +50,8 @@ type plannedRelease struct {
 	mayUseCopy bool
 	// unmarked are the live objects that need Helm's marks before the first upgrade.
 	unmarked []ref
+	// isConverted is true once this run has given Helm v3 a copy of history.
+	isConverted bool
 	// hasOwnSettings is true once this run has applied want over what forAdoption gave.
 	hasOwnSettings bool
 }
@@ -78,6 +80,10 @@ type planner struct {
 	reader *kube.Reader
 	// accepted has the objects whose dry run has passed.
 	accepted map[ref]bool
+}
+
+func newPlanner(s *session, p *plan) *planner {
+	return &planner{session: s, plan: p, reader: kube.NewReader(s.client), accepted: map[ref]bool{}}
 }
 
 // raiseAt adds a finding at a release's place in the checkout. A blocker ends the checks of that release.
@@ -120,7 +126,7 @@ func makePlan(ctx context.Context, s *session) (*plan, error) {
 		return nil, err
 	}
 	s.journal = s.journal.Next()
-	p := &planner{session: s, plan: &plan{command: s.command}, reader: kube.NewReader(s.client), accepted: map[ref]bool{}}
+	p := newPlanner(s, &plan{command: s.command})
 	if err := inOrder(ctx, s.forgetUninstalled, p.readCluster); err != nil || s.blocked() != nil {
 		return p.plan, err
 	}
@@ -139,7 +145,7 @@ func makePlan(ctx context.Context, s *session) (*plan, error) {
 }
 
 func (p *planner) readCluster(ctx context.Context) (err error) {
-	if p.plan.facts, err = cluster.Read(ctx, p.client.Live, cluster.Options{}); err == nil {
+	if p.plan.facts, err = cluster.Read(ctx, p.client.Live, cluster.Options{KeepRecords: true}); err == nil {
 		p.plan.checkGaps()
 	}
 	return err
@@ -278,6 +284,9 @@ func (p *plan) describe() {
 	}
 	p.announce("back up the legacy objects and the release records")
 	p.announce("have Flux v2 fetch the charts")
+	if len(p.toConvert()) > 0 {
+		p.announce("convert the Helm v2 histories")
+	}
 	for _, c := range p.journal.With(journal.AllRoles...) {
 		p.announce("stop %s", c)
 	}
@@ -286,4 +295,5 @@ func (p *plan) describe() {
 	}
 	p.announce("take each release through its steps, %d at a time", p.BatchSize)
 	p.announce("wait for the merge, with the old controllers down")
+	p.result.Estimate = p.estimate()
 }

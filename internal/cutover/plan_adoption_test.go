@@ -176,7 +176,7 @@ func TestATillerReleaseInAnotherNamespace(t *testing.T) {
 		must(t, p.chooseReleases())
 		want.Check(t, p.result.Findings)
 		if spec == there {
-			equal(t, 1, len(p.conversions()))
+			equal(t, 1, len(p.toConvert()))
 			p.checkOneOwner(objects(legacy), []*journal.Entry{p.releases[0].Entry}, objects(obj("HelmRelease", "web")))
 			rulestest.Raises("legacy-object-is-back").Check(t, p.result.Findings)
 		}

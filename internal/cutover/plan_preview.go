@@ -66,10 +66,23 @@ type previewer struct {
 	renderer     *render.Previewer
 	capabilities *chartutil.Capabilities
 	minor        int
+	// records are those that came with the facts.
+	records map[recordVersion]*cluster.Record
+}
+
+type recordVersion struct {
+	store                cluster.Store
+	key, resourceVersion string
 }
 
 func newPreviewer(planner *planner) (*previewer, error) {
 	p := &previewer{plan: planner.plan, client: planner.client, reader: planner.reader, capabilities: chartutil.DefaultCapabilities.Copy()}
+	p.records = map[recordVersion]*cluster.Record{}
+	for _, rel := range slices.Concat(p.plan.facts.V2, p.plan.facts.V3) {
+		if rel.Record != nil {
+			p.records[recordVersion{rel.Store, rel.Record.Name, rel.Record.ResourceVersion}] = rel.Record
+		}
+	}
 	server := p.plan.facts.Server
 	p.minor, _ = server.Minor()
 	p.capabilities.KubeVersion = chartutil.KubeVersion{Version: server.Version, Major: "1", Minor: fmt.Sprint(p.minor)}
@@ -97,6 +110,9 @@ func (p *previewer) deployed(ctx context.Context, h *cluster.History) (*release.
 	current, ok := h.Deployed()
 	if !ok {
 		return nil, nil
+	}
+	if read := p.records[recordVersion{h.Store, current.Key, current.ResourceVersion}]; read != nil {
+		return decodeRecord(*read, p.minor), nil
 	}
 	record, err := p.client.Record(ctx, h.Store, current.Key)
 	if err != nil {

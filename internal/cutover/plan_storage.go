@@ -9,16 +9,20 @@ import (
 	"fluxmigrate/report"
 )
 
-// conversions groups the releases that Tiller still holds by what one call of package storage can take.
-func (p *plan) conversions() (groups []storage.Options) {
-	for _, rel := range p.releases {
-		if rel.ConvertedFrom() == nil || rel.State != journal.Pending || rel.blocked {
-			continue
-		}
+// toConvert returns the releases that Tiller still holds.
+func (p *plan) toConvert() []*plannedRelease {
+	return filter(p.releases, func(rel *plannedRelease) bool {
+		return rel.ConvertedFrom() != nil && rel.State == journal.Pending && !rel.blocked
+	})
+}
+
+// conversions groups releases by what one call of package storage can take.
+func conversions(releases []*plannedRelease) (groups []storage.Options) {
+	for _, rel := range releases {
 		i := slices.IndexFunc(groups, func(o storage.Options) bool { return o.Tiller == *rel.Tiller })
 		if i < 0 {
 			i = len(groups)
-			groups = append(groups, storage.Options{MapAPIs: true})
+			groups = append(groups, storage.Options{MapAPIs: true, RecordsOnly: true})
 			groups[i].Tiller = *rel.Tiller
 		}
 		groups[i].Names = append(groups[i].Names, rel.Helm)
@@ -27,15 +31,15 @@ func (p *plan) conversions() (groups []storage.Options) {
 }
 
 func (p *planner) checkStorage(ctx context.Context) error {
-	for _, opts := range p.plan.conversions() {
+	for _, opts := range conversions(p.plan.toConvert()) {
 		r, err := storage.Plan(ctx, p.client.Live, opts)
 		if err != nil {
 			return err
 		}
 		p.plan.addStorageBlockers(r)
 		for _, rel := range p.plan.continuedByHelm3(r) {
-			if rel.history, err = p.historyOf(ctx, rel.Entry, nil); rel.history == nil {
-				return err
+			if rel.history = historyIn(p.plan.helm3, rel.Helm, helm3Store(rel.Entry)); rel.history == nil {
+				return changedSincePlan(rel)
 			}
 			rel.Continued, rel.Before = true, rel.history.Latest().Version
 		}
@@ -43,7 +47,7 @@ func (p *planner) checkStorage(ctx context.Context) error {
 	return nil
 }
 
-// blockersOf leaves out the warnings of a conversion. The preview says more exactly what they guess at.
+// blockersOf leaves out what a conversion says of old revisions. The preview covers the first upgrade.
 func blockersOf(r *storage.Result) []report.Finding {
 	return filter(r.Findings, func(f report.Finding) bool { return f.Severity == blocker })
 }

@@ -70,7 +70,7 @@ func TestChooseHistory(t *testing.T) {
 			p.helm3 = map[string][]*cluster.History{"shop-web": {history(deployed)}}
 		}
 		p.chooseHistory(rel, nil)
-		equal(t, c.fromTiller, len(p.conversions()) == 1)
+		equal(t, c.fromTiller, len(p.toConvert()) == 1)
 	}
 }
 

@@ -2,6 +2,7 @@ package cutover
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -158,7 +159,7 @@ func (s *session) forgetUninstalled(ctx context.Context) error {
 			return err
 		}
 		if gone {
-			s.say("%s was uninstalled before its turn, and is left out.", e.Key())
+			s.say("%s was uninstalled before its turn, and is left out.%s", e.Key(), staleCopyAdvice(e))
 		} else {
 			kept = append(kept, e)
 		}
@@ -167,18 +168,25 @@ func (s *session) forgetUninstalled(ctx context.Context) error {
 	return nil
 }
 
+func staleCopyAdvice(e *journal.Entry) string {
+	if e.ConvertedFrom() == nil {
+		return ""
+	}
+	return fmt.Sprintf(" If its objects are gone too, delete any copy of its history: `kubectl -n %s delete secrets -l owner=helm,name=%s`.",
+		e.Storage, e.Helm)
+}
+
+// wasUninstalled goes by Tiller's records if the release is Tiller's. Helm v3 may have a copy from before the uninstall.
 func (s *session) wasUninstalled(ctx context.Context, e *journal.Entry) (bool, error) {
-	if e.State != journal.Pending {
+	tiller := e.ConvertedFrom()
+	if e.State != journal.Pending || (tiller != nil && !s.client.Reads(*tiller)) {
 		return false, nil
 	}
-	for _, r := range e.Legacy {
+	for _, r := range append(slices.Clone(e.Legacy), e.Ref()) {
 		if o, err := s.client.Get(ctx, r); o != nil || err != nil {
 			return false, err
 		}
 	}
-	h, err := s.historyOf(ctx, e, nil)
-	if h == nil && err == nil && e.Tiller != nil {
-		h, err = s.historyOf(ctx, e, e.Tiller)
-	}
+	h, err := s.historyOf(ctx, e, tiller)
 	return !hasDeployed(h), err
 }

@@ -34,6 +34,7 @@ type Result struct {
 	Controllers []Controller `json:"controllers,omitempty"`
 	// Actions are what would be done, in order.
 	Actions   []string         `json:"actions,omitempty"`
+	Estimate  *Estimate        `json:"estimate,omitempty"`
 	Findings  []report.Finding `json:"findings"`
 	NextSteps []string         `json:"nextSteps,omitempty"`
 	// Changed is true if this command has changed the cluster, and Error says why it stopped.
@@ -133,6 +134,9 @@ func (r *Result) Print(w io.Writer, opts report.Options) error {
 	r.effects(&out, opts.Verbose)
 	if !rules.Blocks(r.Findings) {
 		numbered(&out, "In order:", r.Actions)
+		if r.Estimate != nil {
+			fmt.Fprintf(&out, "\n%s\n", r.Estimate)
+		}
 	}
 	if err := r.findings(&out, opts); err != nil {
 		return err

@@ -157,6 +157,7 @@ func (p *rollbackPlan) decideReleases() {
 	for _, e := range p.journal.Releases {
 		records := p.seen.records[e.Key()]
 		helm2, helm3 := records.helm2, records.helm3
+		e.Continued = e.Continued || p.operatorUsesCopy(e, records)
 		steps := releaseSteps{Entry: e, deleteHelmRelease: p.seen.live[e.Ref()] != nil, restore: p.missingLegacy(e)}
 		steps.repair = records.repairOf(e)
 		if steps.deleteHelmRelease {
@@ -194,6 +195,16 @@ func (p *rollbackPlan) decideReleases() {
 		}
 		p.releases = append(p.releases, steps)
 	}
+}
+
+// operatorUsesCopy reports a release that was moved to Helm v3 after its history was converted, and before the operator
+// stopped. The copy is then the operator's own history.
+func (p *rollbackPlan) operatorUsesCopy(e *journal.Entry, records releaseRecords) bool {
+	if e.State != journal.Pending || records.helm2 == nil || records.helm3 == nil {
+		return false
+	}
+	onHelm3 := func(r ref) bool { return p.seen.live[r] != nil && !cluster.UseOf(p.seen.live[r], nil).HelmV2 }
+	return records.helm3.Latest().Version > records.helm2.Latest().Version && slices.ContainsFunc(e.Legacy, onHelm3)
 }
 
 // refuse raises a blocker, unless --allow names the release.

@@ -3,14 +3,12 @@ package cutover
 import (
 	"context"
 	"fmt"
-	"reflect"
 	"slices"
 	"strings"
 
 	"fluxmigrate/internal/cluster"
 	"fluxmigrate/internal/cutover/journal"
 	"fluxmigrate/internal/cutover/kube"
-	"fluxmigrate/internal/storage"
 )
 
 // Run hands the selected releases over, up to the merge. With Options.Revision it does what follows the merge.
@@ -36,8 +34,8 @@ func runToMerge(ctx context.Context, s *session) error {
 		return err
 	}
 	r := &run{s, p}
-	return inOrder(ctx, r.begin, r.deleteEarlierAttempts, r.fetchCharts, r.stopControllers, r.checkUnchanged, r.convertStorage,
-		r.adoptAll, r.finish)
+	return inOrder(ctx, r.begin, r.deleteEarlierAttempts, r.fetchCharts, r.convertEarly,
+		r.stopControllers, r.catchUp, r.convertRest, r.adoptAll, r.finish)
 }
 
 // begin backs up, and saves the journal. The backup alone is enough to go back: it has the journal, and every release of the round.
@@ -92,60 +90,6 @@ func (p *plan) recordsToKeep(rel *plannedRelease) (all []ref) {
 }
 
 func (r *run) stopControllers(ctx context.Context) error { return r.stop(ctx, journal.AllRoles...) }
-
-// checkUnchanged notices what the sync and the operator did between the plan and their stop.
-func (r *run) checkUnchanged(ctx context.Context) error {
-	legacy, err := r.client.List(ctx, cluster.LegacyKinds...)
-	if err != nil {
-		return err
-	}
-	helm2, helm3, err := r.allHistories(ctx)
-	if err != nil {
-		return err
-	}
-	for _, rel := range r.plan.releases {
-		history := historyIn(helm3, rel.Helm, helm3Store(rel.Entry))
-		if tiller := rel.ConvertedFrom(); tiller != nil {
-			history = historyIn(helm2, rel.Helm, *tiller)
-		}
-		if rel.State == journal.Pending && !rel.isAsPlanned(history, legacy) {
-			return fmt.Errorf("the release or the legacy object of %s has changed since the plan was made; "+
-				"the next run makes a new one", rel.Key())
-		}
-	}
-	return nil
-}
-
-// isAsPlanned takes the release's records and all legacy objects, as they are now.
-func (rel *plannedRelease) isAsPlanned(history *cluster.History, legacy []*object) bool {
-	specs := func(all []*object) map[ref]any {
-		own := map[ref]any{}
-		for _, o := range all {
-			if slices.Contains(rel.Legacy, kube.RefOf(o)) || legacyIdentity(o) == entryIdentity(rel.Entry) {
-				own[kube.RefOf(o)] = o.Object["spec"]
-			}
-		}
-		return own
-	}
-	was := rel.history.Latest()
-	sameRevision := history != nil && history.Latest().Version == was.Version && history.Latest().Status == was.Status
-	return sameRevision && reflect.DeepEqual(specs(rel.legacy), specs(legacy))
-}
-
-func (r *run) convertStorage(ctx context.Context) error {
-	for _, opts := range r.plan.conversions() {
-		converted, err := storage.Convert(ctx, r.client.Live, opts)
-		if err != nil {
-			return err
-		}
-		if blockers := blockersOf(converted); len(blockers) > 0 {
-			r.result.Findings = append(r.result.Findings, blockers...)
-			return errBlocked
-		}
-		r.say("Converted the Helm v2 history of %s; Tiller's records are unchanged.", plural(len(opts.Names), "release"))
-	}
-	return nil
-}
 
 // fetchCharts applies what the releases need, and waits for every chart. The old controllers still run, so a chart that
 // cannot be fetched costs no time with nothing syncing.

@@ -194,7 +194,7 @@ func upgradeStateOf(e *journal.Entry, status kube.Status, history *cluster.Histo
 func (r *run) awaitAny(ctx context.Context, running []*plannedRelease) (failures []error, err error) {
 	var upgrades time.Duration
 	for _, rel := range running {
-		upgrades += rel.typed.GetUpgrade().GetTimeout(rel.typed.GetTimeout()).Duration
+		upgrades += rel.upgradeTimeout()
 	}
 	err = r.client.Await(ctx, upgrades, func() (string, error) {
 		var waiting []string

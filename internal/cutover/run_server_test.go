@@ -39,7 +39,7 @@ func TestStorageIsNotConvertedWithoutTheLease(t *testing.T) {
 		return nil
 	}
 	r := &run{session, &plan{command: session.command, releases: []*plannedRelease{{Entry: e}}}}
-	fails(t, "taken over the Lease", r.convertStorage(t.Context()))
+	fails(t, "taken over the Lease", r.convertRest(t.Context()))
 	written, err := session.historyOf(t.Context(), e, nil)
 	must(t, err)
 	equal(t, 1, len(written.Entries))

@@ -128,12 +128,23 @@ func TestChangesSinceThePlan(t *testing.T) {
 	p, rel := newPlan(t, namesWeb)
 	web := obj("legacy", "web")
 	rel.legacy, rel.Legacy, rel.history = objects(web), kube.RefsOf(objects(web)), history(deployed)
-	equal(t, true, rel.isAsPlanned(history(deployed), objects(web, obj("legacy", "cart"))))
-	for _, h := range []*cluster.History{nil, history(superseded, deployed), history(failed)} {
-		equal(t, false, rel.isAsPlanned(h, objects(web)))
+	changes := func(now *cluster.History, legacy ...*object) string {
+		p.releases, p.helm3, rel.history = []*plannedRelease{rel}, kube.Histories{}, history(deployed)
+		if now != nil {
+			p.helm3["shop-web"] = []*cluster.History{now}
+		}
+		changed, err := p.takeChanges(legacy)
+		if err != nil {
+			return "a new plan"
+		}
+		return plural(len(changed), "new preview")
 	}
+	equal(t, "0 new previews", changes(history(deployed), web, obj("legacy", "cart")))
+	equal(t, "1 new preview", changes(history(superseded, deployed), web))
+	equal(t, "1 new preview", changes(history(failed), web))
+	equal(t, "a new plan", changes(nil, web))
 	for _, legacy := range [][]*object{nil, {obj("legacy", "web", "spec: {values: {a: 1}}")}, {web, obj("legacy", "www", namesWeb)}} {
-		equal(t, false, rel.isAsPlanned(history(deployed), legacy))
+		equal(t, "a new plan", changes(history(deployed), legacy...))
 	}
 	rel.preview.version = "v1.2.0"
 	fails(t, "", p.checkFetched(rel, "1.2.0+abc"))

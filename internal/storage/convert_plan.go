@@ -74,7 +74,7 @@ func (c *converter) plan(ctx context.Context, j *job, h *history) (plan, error) 
 	if stored := have.stored[current.version]; stored != nil {
 		current = stored
 	}
-	if j.Status != release.StatusUninstalled {
+	if j.Status != release.StatusUninstalled && !c.opts.RecordsOnly {
 		if p.unowned, err = c.inspect(ctx, j, current.release); err != nil {
 			return plan{}, err
 		}

@@ -49,6 +49,8 @@ type Options struct {
 	MapAPIs bool
 	// Adopt gives the live objects Helm v3's ownership metadata.
 	Adopt bool
+	// RecordsOnly leaves the live objects unread, and gives no warning about the first upgrade.
+	RecordsOnly bool
 	// Minor is the x of the Kubernetes 1.x for which APIs are checked. 0 is the server's, or else the newest.
 	Minor int
 }

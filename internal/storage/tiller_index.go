@@ -50,6 +50,9 @@ var (
 	})
 )
 
+// WaitsForTiller reports a blocker that lasts only as long as something calls Tiller.
+func WaitsForTiller(f report.Finding) bool { return ruleTillerWrote.Raised(f) || ruleBusy.Raised(f) }
+
 // tillerIndex is the index of Tiller's records. It holds no payload, so it stays small.
 type tillerIndex struct {
 	src      cluster.Source
