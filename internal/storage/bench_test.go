@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
-	"regexp"
 	"strconv"
 	"strings"
 	"testing"
@@ -102,31 +101,11 @@ func (s bench) seed(releases int) (tillerNamespace string, apps []string) {
 	return tillerNamespace, apps
 }
 
-var highWater = regexp.MustCompile(`VmHWM:\s+(\d+)`)
-
-// convert runs the program. The peak comes from /proc, because a child's rusage starts at its parent's size.
 func (s bench) convert(tillerNamespace string) (took time.Duration, peakMB float64) {
 	cmd := peertest.New(s.b, s.Server).Command("migrate", "storage", "convert", "--write", "--tiller-ns", tillerNamespace)
-	began, done := time.Now(), make(chan error)
-	if err := cmd.Start(); err != nil {
-		s.b.Fatal(err)
-	}
-	go func() { done <- cmd.Wait() }()
-	for {
-		select {
-		case err := <-done:
-			if err != nil || peakMB == 0 {
-				s.b.Fatalf("migrate: %v, with a peak of %v MB in /proc", err, peakMB)
-			}
-			return time.Since(began), peakMB
-		case <-time.After(50 * time.Millisecond):
-			status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", cmd.Process.Pid))
-			if m := highWater.FindSubmatch(status); m != nil {
-				kb, _ := strconv.ParseFloat(string(m[1]), 64)
-				peakMB = kb * 1024 / 1e6
-			}
-		}
-	}
+	began := time.Now()
+	peakMB = peertest.PeakMB(s.b, cmd)
+	return time.Since(began), peakMB
 }
 
 func BenchmarkConvert(b *testing.B) {

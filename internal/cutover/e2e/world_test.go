@@ -32,7 +32,7 @@ import (
 // world is one cluster, its Git repository and its chart repository.
 type world struct {
 	*kubetest.Server
-	t        *testing.T
+	t        testing.TB
 	programs *peertest.Programs
 	flux     flux
 	// url serves charts/ and git/. checkout is the user's clone.
@@ -141,12 +141,12 @@ func (l layout) start(t *testing.T, releases ...legacy) *world {
 	return w
 }
 
-func parse(t *testing.T, documents string) (all []*unstructured.Unstructured) {
-	t.Helper()
+func parse(tb testing.TB, documents string) (all []*unstructured.Unstructured) {
+	tb.Helper()
 	for document := range strings.SplitSeq(documents, "---\n") {
 		o := &unstructured.Unstructured{}
 		if err := yaml.Unmarshal([]byte(document), &o.Object); err != nil {
-			t.Fatal(err)
+			tb.Fatal(err)
 		}
 		if o.Object != nil {
 			all = append(all, o)
@@ -176,6 +176,9 @@ type pod struct {
 	ending bool
 }
 
+// noKubelet is the label of a Deployment that runKubelet leaves alone.
+const noKubelet = "no-kubelet"
+
 // runKubelet stands in for the Deployment controller and the kubelet.
 func (w *world) runKubelet() {
 	ctx, cancel := context.WithCancel(context.Background())
@@ -183,7 +186,7 @@ func (w *world) runKubelet() {
 	var loop sync.WaitGroup
 	loop.Go(func() {
 		for ; ctx.Err() == nil; time.Sleep(200 * time.Millisecond) {
-			if list, err := w.Clientset.AppsV1().Deployments("").List(ctx, metav1.ListOptions{}); err == nil {
+			if list, err := w.Clientset.AppsV1().Deployments("").List(ctx, metav1.ListOptions{LabelSelector: "!" + noKubelet}); err == nil {
 				w.reconcile(ctx, list.Items, pods)
 			}
 		}
