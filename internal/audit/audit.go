@@ -62,6 +62,7 @@ func Run(before, after *inventory.Repository, plan *report.Report) (*report.Repo
 		outcome.Unknown = outcome.Unknown || pairs[i].Unknown
 		a.rendered(outcome)
 		a.chartLookup(pairs[i])
+		a.move(pairs[i])
 	}
 	for _, d := range result.Differences {
 		a.difference(d)
@@ -130,6 +131,15 @@ func (a *audit) chartLookup(p verify.Pair) {
 	file, line := p.After.Object.Position()
 	for _, f := range releases.LookupFaults(p.After.Target, is.Name, is.Version) {
 		a.add(p.Before.Object, f.Rule.At(file, line, "%s", f.Message))
+	}
+}
+
+// move says that a release's chart was compared with the one that movedCharts declares.
+func (a *audit) move(p verify.Pair) {
+	if p.Move != nil {
+		file, line := p.Before.Object.Position()
+		chart := strings.TrimSpace(p.Move.Name + " " + p.Move.Version)
+		a.add(p.Before.Object, ruleMoveDeclared.At(file, line, "its chart is declared to be %s in %s", chart, rules.RedactURL(p.Move.URL)))
 	}
 }
 

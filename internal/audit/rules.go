@@ -85,6 +85,13 @@ var (
 		Remedy: "Undo it, or compare with a revision that has it already.",
 	})
 
+	ruleMoveDeclared = rules.Declare(rules.Rule{
+		ID: "move-declared", Severity: report.Note,
+		Title: "A release's chart has moved, as movedCharts declares",
+		Why: "The Flux v2 release was compared with that place. If the chart is gone from the old one, nothing in the " +
+			"repository shows that the two are the same.",
+		Remedy: "Nothing. `migrate cutover plan` compares the chart's objects with those that run.",
+	})
 	ruleUnconverted = rules.Declare(rules.Rule{
 		ID: "not-converted", Severity: report.Warning,
 		Title:  "A release stays with the Helm Operator",

@@ -9,6 +9,7 @@ import (
 	"helm.sh/helm/v3/pkg/chart"
 
 	"fluxmigrate/internal/charts/repourl"
+	"fluxmigrate/internal/config"
 	"fluxmigrate/internal/fluxapi"
 	"fluxmigrate/internal/fluxmodel/packing"
 	"fluxmigrate/internal/tree"
@@ -41,6 +42,9 @@ func (s search) inGit(in *Checkout, ref Ref) (*Chart, error) {
 	}
 	found := &Chart{}
 	dir := tree.Rel(prefix, ref.Name)
+	if config.IsArchive(ref.Name) && !in.folders.holdsChart(dir) {
+		return s.archiveInGit(in, ref, dir, prefix)
+	}
 	// The operator saw no submodule, so a chart in one is rather that of another repository.
 	elsewhere := in.folders.tree.IsNested(dir) && s.directory.gitChart(ref.Name) != ""
 	if in.folders.holdsChart(dir) && in.isOwn(ref.URL) && !elsewhere {

@@ -45,6 +45,9 @@ type Config struct {
 	NoNewLegacy bool
 	Accept      []Acceptance
 
+	// Moves are the entries of movedCharts.
+	Moves []Move
+
 	Images     bool
 	ImagePaths []ImagePaths
 	// TagsFile is a file on disk, and CheckRegistry uses the network. Only flags set them.
@@ -127,6 +130,9 @@ func (c Config) Over(base Config) (Config, error) {
 	}
 	if len(c.Accept) == 0 {
 		c.Accept = base.Accept
+	}
+	if len(c.Moves) == 0 {
+		c.Moves = base.Moves
 	}
 	if len(c.ImagePaths) == 0 {
 		c.ImagePaths = base.ImagePaths

@@ -66,7 +66,7 @@ func camel(flag string) string {
 }
 
 func (c *Config) set(key string, n *manifest.Node) error {
-	known := []string{"version", "imagePaths", "accept", "clusters"}
+	known := []string{"version", "imagePaths", "accept", MovedChartsKey, "clusters"}
 	for _, o := range c.options() {
 		if fold(o.flag) == fold(key) {
 			return o.set(key, n)
@@ -78,6 +78,8 @@ func (c *Config) set(key string, n *manifest.Node) error {
 		return nil
 	case "accept":
 		return c.readAccept(n)
+	case MovedChartsKey, "moved-charts":
+		return c.readMoves(n)
 	case "imagePaths", "image-paths":
 		return c.readImagePaths(n)
 	case "clusters":

@@ -27,6 +27,8 @@ type Chart struct {
 	ReplacesDefaults bool
 	// Secret holds the credentials for the source. Its name is "" if there are none.
 	Secret Reference
+	// Insecure is true if a registry is reached over plain HTTP.
+	Insecure bool
 	// Packer makes the chart of what the source holds.
 	Packer packing.Packer
 }
@@ -49,6 +51,7 @@ func readChart(spec *manifest.Node, source *inventory.Object, target fluxapi.Tar
 		c = gitChart(url, RootedPath(name), gitRef(manifest.Get(sourceSpec, "ref")), followsCommits)
 	case fluxapi.HelmRepository:
 		c = packagedChart(url, name, cmp.Or(manifest.Str(spec, "version"), "*"))
+		c.Insecure = IsTrue(sourceSpec, "insecure")
 	default:
 		c, err = Chart{Kind: source.ID.Kind, URL: url}, fmt.Errorf("a %s is no known kind of chart source", source.ID.Kind)
 	}

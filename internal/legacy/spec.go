@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"path"
 
+	"fluxmigrate/internal/config"
 	"fluxmigrate/internal/manifest"
 )
 
@@ -20,7 +21,9 @@ type Spec struct {
 	ForceUpgrade, SkipCRDs                    bool
 	DisableOpenAPIValidation                  bool
 
-	Chart    Chart
+	Chart Chart
+	// Moved is nil unless the converter has put the place that movedCharts declares into Chart.
+	Moved    *Moved
 	Rollback Rollback
 	Test     Test
 	// ValuesFrom is in order of precedence, weakest first, so it starts with valueFileSecrets.
@@ -40,6 +43,15 @@ type Chart struct {
 	SkipDepUpdate                         bool
 	// GitPath is the first generation's folder under the operator's charts path.
 	GitPath string
+}
+
+// Moved is what a move adds to a Chart.
+type Moved struct {
+	// From is where the operator found the chart.
+	From config.Location
+	// Secret is for the new source, and DroppedSecret is one that only the old source had.
+	Secret, DroppedSecret string
+	Insecure              bool
 }
 
 // Rollback is what happens after a failed upgrade.
@@ -76,8 +88,19 @@ type ValuesRef struct {
 	Index int
 }
 
+// ChartGeneration is the generation by whose rules Chart is read. A moved chart has the fields of the third.
+func (s *Spec) ChartGeneration() int {
+	if s.Moved != nil {
+		return 3
+	}
+	return s.Generation
+}
+
 // FromGit reports whether the operator took the chart from Git. The third generation needs a path for that.
 func (s *Spec) FromGit() bool {
+	if s.Moved != nil {
+		return s.Chart.Repository == ""
+	}
 	return s.Generation == 1 || (s.Chart.Git != "" && (s.Generation == 2 || s.Chart.Path != "" || s.Chart.Repository == ""))
 }
 

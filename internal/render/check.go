@@ -33,7 +33,7 @@ func (c *check) remedy(text string) { c.Findings[len(c.Findings)-1].Remedy = tex
 
 // run returns why the pair was not rendered, if it was not.
 func (c *check) run(later side, p verify.Pair) error {
-	was, err := c.operatorJob(p.Before)
+	was, err := c.operatorJob(p.Before, later)
 	if err != nil {
 		return err
 	}

@@ -40,7 +40,7 @@ func (r *Renderer) KeepHeritage(o *inventory.Object) ([]Patch, error) {
 	if release.Helm == "v3" {
 		return nil, nil
 	}
-	j, err := r.operatorJob(release)
+	j, err := r.operatorJob(release, r.before)
 	if err != nil || !j.Helm2 {
 		return nil, err
 	}

@@ -19,6 +19,7 @@ import (
 
 // side is one state of the repository, as a source of charts and values.
 type side struct {
+	repo     *inventory.Repository
 	checkout *charts.Checkout
 	objects  func() fluxmodel.ValueObjects
 }
@@ -41,7 +42,7 @@ func newSide(r, before *inventory.Repository) side {
 		return url == "" || len(own) == 0 || slices.Contains(own, name) || name == repositoryName(r.Config.GitURL)
 	}
 	objects := sync.OnceValue(func() fluxmodel.ValueObjects { return fluxmodel.NewValueObjects(r) })
-	return side{charts.NewCheckout(r.Tree, prefix, isOwn), objects}
+	return side{r, charts.NewCheckout(r.Tree, prefix, isOwn), objects}
 }
 
 // repositoryName is the owner and the name, because one server often has several hosts and ports.

@@ -101,7 +101,7 @@ func listOmitted(omitted []charts.Omitted) string {
 // earlier job that chart, so that no other check repeats this, and returns its rendering. That is nil if nothing is
 // left to compare. old is nil if the earlier side does not render.
 func (c *check) checkPacking(later side, p verify.Pair, was *job, is job, old *rendering) *rendering {
-	if p.Before.Chart.Kind != fluxapi.GitRepository || p.After.Chart.Kind != fluxapi.GitRepository {
+	if p.Before.Chart.Kind != fluxapi.GitRepository || p.After.Chart.Kind != fluxapi.GitRepository || is.source.Committed == nil {
 		return old
 	}
 	for _, l := range p.After.Layers {
@@ -249,7 +249,7 @@ func listSubcharts(source *charts.Chart) string {
 // KeepFiles returns the lines that a GitRepository needs in spec.ignore so that a legacy release's chart loses no file
 // to an ignore rule. There are none for a chart that is not at hand.
 func (r *Renderer) KeepFiles(o *inventory.Object, target fluxapi.Target) (lines []string) {
-	release := fluxmodel.ReadLegacy(r.repo, o)
+	release, _ := fluxmodel.ReadLegacy(r.repo, o).Moved(r.repo)
 	if release.Chart.Kind != fluxapi.GitRepository {
 		return nil
 	}

@@ -60,7 +60,11 @@ func FetchCharts(repo *inventory.Repository, releases func() []*inventory.Object
 	if err != nil || repo.Config.ChartCache == "" {
 		return library, err
 	}
-	refs := parallel.Map(releases(), func(o *inventory.Object) charts.Ref { return refOf(fluxmodel.ReadLegacy(repo, o).Chart) })
+	refs := slices.Concat(parallel.Map(releases(), func(o *inventory.Object) []charts.Ref {
+		release := fluxmodel.ReadLegacy(repo, o)
+		moved, _ := release.Moved(repo)
+		return slices.Compact([]charts.Ref{refOf(release.Chart), refOf(moved.Chart)})
+	})...)
 	for _, ref := range slices.Clone(refs) { // Flux v2 may pick other versions. The converter keeps ignored files for it.
 		ref.Packer = packing.Packer{Target: fluxmodel.TargetOf(repo), Ignore: "!*"}
 		refs = append(refs, ref)
@@ -78,6 +82,9 @@ func FetchPairs(before, after *inventory.Repository, pairs []verify.Pair) (*char
 	var was, is []charts.Ref
 	for _, p := range pairs {
 		was, is = append(was, refOf(p.Before.Chart)), append(is, refOf(laterChart(p)))
+		if p.Move != nil {
+			is = append(is, refOf(*p.Move))
+		}
 	}
 	library.Download(newSide(before, before).checkout, was...)
 	library.Download(newSide(after, before).checkout, is...)

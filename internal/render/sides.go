@@ -11,9 +11,9 @@ import (
 	"fluxmigrate/internal/verify"
 )
 
-// operatorJob returns what the Helm Operator renders for a legacy release.
-func (r *Renderer) operatorJob(release fluxmodel.Release) (job, error) {
-	j, err := r.prepare(r.before, release)
+// operatorJob returns what the Helm Operator renders for a legacy release. holder has its chart if that has moved.
+func (r *Renderer) operatorJob(release fluxmodel.Release, holder side) (job, error) {
+	j, err := r.prepareLegacy(release, holder)
 	if err != nil {
 		return j, err
 	}
@@ -94,7 +94,8 @@ type Prediction struct {
 
 // Predict returns what an upgrade stores under the operator, and under the target's helm-controller.
 func (r *Renderer) Predict(after *inventory.Repository, p verify.Pair) (was, is Prediction) {
-	return predict(r.operatorJob(p.Before)), predict(r.controllerJob(newSide(after, r.repo), p))
+	later := newSide(after, r.repo)
+	return predict(r.operatorJob(p.Before, later)), predict(r.controllerJob(later, p))
 }
 
 func predict(j job, err error) Prediction {

@@ -74,7 +74,11 @@ func (p *pairCheck) resolve(v clusterView, from *inventory.Object, field []strin
 		p.add(Validity, o, f.field, "%s: %s", describe(o), f.message)
 	}
 	if isNew && p.byHand {
-		p.newFieldsOf(o, comparedInSources)
+		compared := comparedInSources
+		if p.was.Chart.Insecure {
+			compared = append(slices.Clone(compared), "insecure")
+		}
+		p.newFieldsOf(o, compared)
 	}
 	if exemptionInV2(o.Read()).skipped && !exemptionInV2(p.is.Object.Read()).skipped && isNew {
 		p.add(Sources, o, annotationsField, "it needs %s, which Flux v2 is told not to apply", ref)
@@ -112,13 +116,19 @@ func referenceIn(n *manifest.Node, from *inventory.Object) fluxmodel.Reference {
 }
 
 func (p *pairCheck) chartDiffers(at *inventory.Object, field []string, what, was, is string) {
-	p.add(ChartSource, at, field, "%s: was %s, is %s", what, cmp.Or(rules.RedactURL(was), "unset"), cmp.Or(rules.RedactURL(is), "unset"))
+	format := "%s: was %s, is %s"
+	if p.moved {
+		format = "%s: movedCharts declares %s, and it is %s"
+	}
+	p.add(ChartSource, at, field, format, what, cmp.Or(rules.RedactURL(was), "unset"), cmp.Or(rules.RedactURL(is), "unset"))
 }
 
 func (p *pairCheck) credentials(source *inventory.Object) {
 	was, is, field := p.was.Chart.Secret, p.is.Chart.Secret, []string{"spec", "secretRef"}
 	copies := []string{was.Name, was.Namespace + "-" + was.Name, p.was.Object.Namespace() + "-" + was.Name}
 	switch login := repourl.UserInfo(p.was.Chart.URL); {
+	case was.Name != "" && was.Namespace == "" && is.Name != was.Name: // Only a move names a Secret without its namespace.
+		p.add(Credentials, source, field, "movedCharts declares the Secret %s, which %s does not name", was.Name, describe(source))
 	case was.Name != "" && is.Name == "":
 		p.add(Credentials, source, field, "Git credentials: were in %s, and %s has none", was, describe(source))
 	case was.Name != "" && !slices.Contains(copies, is.Name) && !p.byHand:
@@ -137,7 +147,7 @@ func sharedCredentials(uses []use) []Difference {
 	first := map[*inventory.Object]fluxmodel.Reference{}
 	for _, u := range uses {
 		secret := u.secret
-		if secret.Name == "" || u.source.ID.Kind != fluxapi.GitRepository {
+		if secret.Namespace == "" || u.source.ID.Kind != fluxapi.GitRepository {
 			continue
 		}
 		if other, ok := first[u.source]; !ok {

@@ -19,6 +19,8 @@ import (
 // Pair is a legacy release and what it became.
 type Pair struct {
 	Before, After fluxmodel.Release
+	// Move is nil unless movedCharts declares another chart for the release. The later one is then compared with that.
+	Move *fluxmodel.Chart
 	// Unknown is true if a part of the later release is not known: a variable, or what its Kustomization builds.
 	Unknown bool
 }

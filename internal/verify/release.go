@@ -29,7 +29,9 @@ type use struct {
 type pairCheck struct {
 	*comparison
 	recorder
-	was, is    fluxmodel.Release
+	was, is fluxmodel.Release
+	// moved is true if was has the chart that movedCharts declares, in the place of the operator's.
+	moved      bool
 	legacySpec *manifest.Node
 	uses       []use
 }
@@ -37,7 +39,8 @@ type pairCheck struct {
 func (c *comparison) release(m match) pairResult {
 	was, is := m.before.Read(), m.after.Read()
 	p := &pairCheck{comparison: c, recorder: recorder{subject: m.before}, legacySpec: manifest.Get(was, "spec")}
-	p.was = fluxmodel.ReadLegacySpec(c.before, m.before, p.legacySpec)
+	legacy := fluxmodel.ReadLegacySpec(c.before, m.before, p.legacySpec)
+	p.was, p.moved = legacy.Moved(c.after)
 	p.is = fluxmodel.Release{Object: m.after, Target: c.target, Identity: fluxmodel.ReadIdentity(m.after, m.after.Namespace(), c.target)}
 	p.identity()
 	p.clusters()
@@ -66,7 +69,11 @@ func (c *comparison) release(m match) pairResult {
 	applied := c.later.Of(m.after)
 	unknown := applied.Failure != "" || slices.ContainsFunc(applied.Hidden, func(h kustomization.Hidden) bool { return !h.Compared })
 	unknown = unknown || slices.ContainsFunc(p.list, func(d Difference) bool { return d.Aspect == Unknown })
-	return pairResult{&Pair{p.was, p.is, unknown}, p.list, p.uses}
+	pair := &Pair{Before: legacy, After: p.is, Unknown: unknown}
+	if p.moved {
+		pair.Move = &p.was.Chart
+	}
+	return pairResult{pair, p.list, p.uses}
 }
 
 // same records a difference in one setting, which the later release has at a dotted path below its spec.

@@ -48,6 +48,9 @@ func (p *pairCheck) helmRepository(at chartObjects) {
 	if strings.HasPrefix(is.URL, "oci://") != (manifest.Str(at.source.Read(), "spec", "type") == "oci") {
 		p.add(ChartSource, at.source, specField("type"), "the type of %s does not fit its URL", describe(at.source))
 	}
+	if was.Insecure && !is.Insecure {
+		p.add(ChartSource, at.source, specField("insecure"), "movedCharts declares plain HTTP, and %s does not", describe(at.source))
+	}
 	if !p.sameVersion() {
 		p.chartDiffers(at.holder, at.field("version"), "chart version", was.Version, is.Version)
 	}
@@ -77,7 +80,7 @@ func (p *pairCheck) gitRepository(at chartObjects) {
 			p.chartDiffers(at.source, specField("ref"), "Git ref", was.Ref, is.Ref)
 		}
 	}
-	if !is.FollowsCommits && !fullHash.MatchString(is.Ref) {
+	if was.FollowsCommits && !is.FollowsCommits && !fullHash.MatchString(is.Ref) {
 		p.add(FollowsCommits, at.holder, at.field("reconcileStrategy"),
 			"a commit to the chart upgrades the release: was true, is false (reconcileStrategy)")
 	}

@@ -44,7 +44,7 @@ const (
 	fluxdInterval = 5 * time.Minute
 	signersSecret = "flux-sync-signers" //nolint:gosec // It is a name.
 	sopsSecret    = "flux-sync-sops"    //nolint:gosec // It is a name.
-	loginName     = "flux-sync-login"
+	loginName     = releases.LoginSecret
 )
 
 // gitSource is the Git branch that a cluster follows, and the Secret with which to fetch it.

@@ -27,6 +27,8 @@ type release struct {
 	unbuilt bool
 	group   *releaseGroup
 
+	// destination is nil unless an entry of movedCharts selects the release.
+	destination *inventory.Destination
 	// source is zero if the chart's location is not valid.
 	source sourceKey
 	// inline is true if it gets spec.chart, and false for a HelmChart called chartName.
@@ -98,6 +100,7 @@ func (r *release) read(repo *inventory.Repository) {
 	if r.Built != nil {
 		applyPatches(r)
 	}
+	followMoves(repo, r)
 }
 
 // helm3 reports whether the operator ran a release with that spec on Helm 3.

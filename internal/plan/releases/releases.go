@@ -62,6 +62,7 @@ func Plan(repo *inventory.Repository, target fluxapi.Target, renderer *render.Re
 	parallel.Map(x.all, func(r *release) *release { return checkRelease(opt, r) })
 	checkUnmatched(x, x.formGroups())
 	checkFluxPatches(x)
+	checkUnusedMoves(x)
 	references := findReferences(x)
 	shareChartStyle(x.all)
 	checkCollisions(x)

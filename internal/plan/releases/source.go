@@ -108,7 +108,8 @@ func (k sourceKey) location() sourceKey {
 // sourceOf is keyFor of the spec's own kind. The key is zero if it has none.
 func sourceOf(r *release, spec *legacy.Spec) (sourceKey, string) {
 	if kind := sourceKindOf(spec); kind != nil {
-		return kind.keyFor(r, spec)
+		key, address := kind.keyFor(r, spec)
+		return withMovedSecret(key, spec), address
 	}
 	return sourceKey{}, ""
 }

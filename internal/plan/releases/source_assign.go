@@ -241,6 +241,8 @@ func noteSecret(s *source, r *release) {
 	case s.secretNamespace != "" && (s.secretNamespace != namespace || s.secret != s.secretName):
 		r.note(loginSecret, inSpec("chart", "secretRef"), "copy the Secret %s/%s to %s/%s",
 			s.secretNamespace, s.secret, namespace, s.secretName)
+	case r.spec.Moved != nil && r.spec.Moved.Secret != "":
+		r.note(loginSecret, where, "%s needs the Secret %s/%s", s, namespace, s.secretName)
 	case s.takesLogin() && s.secretName != "":
 		r.note(loginSecret, where, "the operator has a login for %s; put it in the Secret %s/%s", s, namespace, s.secretName)
 	}

@@ -81,7 +81,7 @@ func (g gitRepository) keyFor(r *release, spec *legacy.Spec) (sourceKey, string)
 	if urlProblem != "" || key.refKind == "" {
 		return sourceKey{}, ""
 	}
-	if spec.Generation == 1 {
+	if spec.ChartGeneration() == 1 {
 		key.refKind, key.ref = "branch", ref
 	}
 	if key.isSSH() { // Flux v2 needs a key and known_hosts even for a public repository.
@@ -105,7 +105,7 @@ func (g gitRepository) keyOf(spec *manifest.Node) sourceKey {
 
 func (gitRepository) check(r *release) {
 	switch chart := r.spec.Chart; {
-	case r.spec.Generation == 1 && chart.GitPath == "":
+	case r.spec.ChartGeneration() == 1 && chart.GitPath == "":
 		r.add(missingChart, inSpec(), "it has no chartGitPath")
 	case chart.Path+chart.GitPath == "":
 		r.add(missingChart, inSpec("chart"), "chart.git has no chart.path beside it")
@@ -124,7 +124,7 @@ func (gitRepository) chartSettings(opt *options, r *release, spec *legacy.Spec, 
 		s.text("chart.spec.chart", chartPath(r, spec))
 		valuesFiles(spec, chartPath(r, spec), s)
 	}
-	if r.followsVersions {
+	if r.followsVersions || !followsItsCommits(spec) {
 		s.text("chart.spec.reconcileStrategy", "ChartVersion")
 	} else if opt.preserve { // Without it, even moving a pinned ref does nothing until Chart.yaml has a new version.
 		s.text("chart.spec.reconcileStrategy", "Revision")
@@ -160,14 +160,14 @@ func (gitRepository) spec(s *source) *manifest.Node {
 
 // chartPath returns a Git chart's folder, from the root of its repository.
 func chartPath(r *release, spec *legacy.Spec) string {
-	if spec.Generation == 1 {
+	if spec.ChartGeneration() == 1 {
 		return path.Join(r.operator.ChartsPath, spec.Chart.GitPath)
 	}
 	return path.Clean(cmp.Or(strings.TrimLeft(spec.Chart.Path, "/"), "."))
 }
 
 func gitLocation(r *release, spec *legacy.Spec) (address, ref string) {
-	switch spec.Generation {
+	switch spec.ChartGeneration() {
 	case 1:
 		return r.operator.GitURL, r.operator.GitBranch
 	case 2: // Its operator had no setting for this.
@@ -239,9 +239,9 @@ func checkGitLocation(r *release) {
 	spec, where := r.spec, inSpec("chart", "git")
 	address, ref := gitLocation(r, spec)
 	var depends []string
-	if spec.Generation == 1 {
+	if spec.ChartGeneration() == 1 {
 		where, depends = inSpec("chartGitPath"), []string{"git-url", "git-branch", "git-charts-path"}
-	} else if spec.Generation == 3 && spec.Chart.Ref == "" {
+	} else if spec.ChartGeneration() == 3 && spec.Chart.Ref == "" {
 		depends = []string{"git-default-ref"}
 	}
 	if i := slices.IndexFunc(depends, func(flag string) bool { return slices.Contains(r.operator.Conflicts, flag) }); i >= 0 {
@@ -262,9 +262,9 @@ func checkGitLocation(r *release) {
 			"Replace it by the output of `git rev-parse " + ref + "`, or by refs/heads/" + ref + " if it is a branch."
 	case r.source.kind == nil:
 		r.add(unsupportedRef, inSpec("chart", "ref"), "its ref is %s", ref)
-	case spec.Generation == 1:
+	case spec.ChartGeneration() == 1:
 		r.add(gitURLUsed, where, "its source is %s, branch %s, from %s", r.source, ref, r.operator.GitURLFrom)
-	case spec.Generation == 3 && spec.Chart.Ref == "" && r.operator.DefaultRef == "":
+	case spec.ChartGeneration() == 3 && spec.Chart.Ref == "" && r.operator.DefaultRef == "":
 		r.add(refDefault, inSpec("chart"), "the branch master is assumed")
 	case r.source.refKind == "tag" && r.source.ref == ref:
 		r.add(refGuessed, inSpec("chart", "ref"), "%s may be a tag or a branch, and is written as a tag", ref)

@@ -170,7 +170,7 @@ func (x *sourceIndex) nameSecrets() {
 		if key.secretNamespace != "" && key.secretNamespace != x.sourceNamespace && len(namespaces[key.secret]) > 1 {
 			s.secretName = key.secretNamespace + "-" + key.secret
 		}
-		if slices.ContainsFunc(s.users, hasRepositoryLogin) {
+		if key.secret == "" && slices.ContainsFunc(s.users, hasRepositoryLogin) {
 			s.secretName = key.nameChoices()[1] + "-auth"
 		}
 	}

@@ -78,6 +78,9 @@ func checkChart(opt *options, r *release) {
 	}) {
 		return
 	}
+	if !checkMove(opt, r) {
+		return
+	}
 	if kind := sourceKindOf(spec); kind != nil {
 		kind.check(r)
 		checkPublished(opt.target, r)
@@ -91,7 +94,7 @@ func checkChart(opt *options, r *release) {
 	if chart.PullSecret != "" {
 		r.add(pullSecret, inSpec("chart", "chartPullSecret"), "chartPullSecret %s is dropped", chart.PullSecret)
 	}
-	if opt.preserve && r.source.refKind == "branch" {
+	if opt.preserve && r.source.refKind == "branch" && followsItsCommits(spec) {
 		r.add(followsCommits, inSpec("chart"), "its chart is on the branch %s of %s", r.source.ref, r.source)
 	}
 }

@@ -104,7 +104,7 @@ func chartFiles(spec *legacy.Spec) []legacy.ValuesRef {
 // valuesFiles lists a Git chart's files from the repository's root.
 func valuesFiles(spec *legacy.Spec, chart string, s settings) {
 	files := chartFiles(spec)
-	if len(files) == 0 {
+	if len(files) == 0 || !wasInGit(spec) {
 		return
 	}
 	list := manifest.Seq(manifest.String(path.Join(chart, "values.yaml")))
@@ -151,9 +151,10 @@ func checkValues(opt *options, r *release) {
 
 func checkChartFile(opt *options, r *release, ref legacy.ValuesRef, where fieldPath, afterObject bool) {
 	switch {
-	case !r.spec.FromGit() && ref.Optional:
+	case checkMovedFile(r, ref, where):
+	case !wasInGit(r.spec) && ref.Optional:
 		r.add(chartFileSkipped, where, "the operator skipped %s, so it is dropped", ref.Path)
-	case !r.spec.FromGit():
+	case !wasInGit(r.spec):
 		r.add(chartFilePackaged, where,
 			"the operator cannot read %s from a packaged chart, so this never deployed; valuesFiles can", ref.Path)
 	case afterObject:
