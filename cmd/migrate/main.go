@@ -73,6 +73,7 @@ Exit codes:
 		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
 	})
 	root.AddCommand(
+		newInit(),
 		newInspect(),
 		newConvert(),
 		newCharts(),

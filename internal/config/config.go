@@ -64,6 +64,9 @@ type Config struct {
 	Clusters []Cluster
 	// LeaveUndeployed keeps the releases that no declared cluster applies as they are.
 	LeaveUndeployed bool
+	Templates       []Templates
+	// RemoteBasesWithoutReleases holds patterns of URLs.
+	RemoteBasesWithoutReleases []string
 }
 
 // The values of Defaults and ChartStyle.
@@ -99,6 +102,7 @@ func (c *Config) options() []option {
 		{"sync", &c.Sync, nil},
 		{"remove-flux-v1", &c.RemoveFluxV1, nil},
 		{"leave-undeployed", &c.LeaveUndeployed, nil},
+		{"remote-bases-without-releases", &c.RemoteBasesWithoutReleases, glob},
 		{"git-url", &c.GitURL, nil},
 		{"git-branch", &c.GitBranch, nil},
 		{"git-charts-path", &c.GitChartsPath, insideRepository},
@@ -136,6 +140,9 @@ func (c Config) Over(base Config) (Config, error) {
 	}
 	if len(c.ImagePaths) == 0 {
 		c.ImagePaths = base.ImagePaths
+	}
+	if len(c.Templates) == 0 {
+		c.Templates = base.Templates
 	}
 	if len(c.Clusters) == 0 {
 		c.Clusters = base.Clusters

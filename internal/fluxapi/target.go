@@ -97,6 +97,20 @@ func (t Target) Serves(id manifest.ID) bool {
 	return id.Group() == groups[id.Kind] && slices.Contains(t.served(id.Kind), id.Version())
 }
 
+// RunsOn reports whether what is written for the target works on the Flux of that name. A later one may have dropped its APIs.
+func (t Target) RunsOn(name string) bool {
+	if position(name) < position(t.Name) {
+		return false
+	}
+	installed := versions[position(name)].Target
+	for _, kind := range []string{HelmRelease, HelmChart, HelmRepository, GitRepository} {
+		if !installed.Serves(manifest.ID{APIVersion: t.APIVersion(kind), Kind: kind}) {
+			return false
+		}
+	}
+	return true
+}
+
 // served returns the versions in which the target serves a kind, oldest first.
 func (t Target) served(kind string) []string {
 	var served []string

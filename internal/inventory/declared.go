@@ -218,8 +218,3 @@ func (r *Repository) oldestFlux() string {
 func (r *Repository) KubeVersionOf(c *Cluster) string {
 	return cmp.Or(c.KubeVersion, r.Config.KubeVersion)
 }
-
-// IsDeployed reports whether some cluster applies an object. Unless clusters are declared, any may be.
-func (r *Repository) IsDeployed(o *Object) bool {
-	return !r.Config.DeclaresClusters() || slices.ContainsFunc(o.Clusters, func(c *Cluster) bool { return c.IsKnown() || r.Live.Is(c) })
-}

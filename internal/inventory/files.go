@@ -70,8 +70,11 @@ func isYAML(name string) bool {
 }
 
 // Excludes reports whether --exclude names a file.
-func (r *Repository) Excludes(name string) bool {
-	return slices.ContainsFunc(r.Config.Exclude, func(pattern string) bool {
+func (r *Repository) Excludes(name string) bool { return matchesPath(r.Config.Exclude, name) }
+
+// matchesPath reports whether a pattern names a file, or a folder that holds it.
+func matchesPath(patterns []string, name string) bool {
+	return slices.ContainsFunc(patterns, func(pattern string) bool {
 		pattern = path.Clean(pattern)
 		return doublestar.MatchUnvalidated(pattern, name) || doublestar.MatchUnvalidated(pattern+"/**", name)
 	})

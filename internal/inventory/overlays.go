@@ -14,9 +14,10 @@ import (
 var (
 	remoteBase = rules.Declare(rules.Rule{
 		ID: "remote-base", Severity: report.Warning,
-		Title:  "A kustomization uses a remote resource",
-		Why:    "It was not downloaded. Any legacy release in it stays with the Helm Operator, and so do the patches to it.",
-		Remedy: "If it holds legacy releases, convert its repository, or copy it into this one and convert again.",
+		Title: "A kustomization uses a remote resource",
+		Why:   "It was not downloaded. Any legacy release in it stays with the Helm Operator, and so do the patches to it.",
+		Remedy: "If it holds legacy releases, convert its repository, or copy it into this one and convert again. " +
+			"If it holds none, list it under `remoteBasesWithoutReleases:` in .migrate.yaml.",
 	})
 	missingFile = rules.Declare(rules.Rule{
 		ID: "missing-file", Severity: report.Warning,
@@ -103,7 +104,9 @@ func (r *Repository) checkOverlay(o *Overlay) {
 		for _, gap := range k.Gaps {
 			switch name := GapName(gap); gap.Kind {
 			case overlay.Remote:
-				r.Findings = append(r.Findings, remoteBase.At(k.File.Path, gap.Line, "%s was not read", name))
+				if r.MayHoldReleases(gap) {
+					r.Findings = append(r.Findings, remoteBase.At(k.File.Path, gap.Line, "%s was not read", name))
+				}
 			case overlay.Missing:
 				r.Findings = append(r.Findings, missingFile.At(k.File.Path, gap.Line, "%s is missing", name))
 			case overlay.Generator:

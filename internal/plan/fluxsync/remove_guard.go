@@ -103,7 +103,7 @@ func liveReleases(repo *inventory.Repository) (blockers findings) {
 func unreadSources(repo *inventory.Repository) (warnings findings) {
 	for _, k := range repo.Graph.All {
 		for _, gap := range k.Gaps {
-			if gap.Kind != overlay.Transformer && inventory.RemoteFluxV1(gap.Name) == "" {
+			if gap.Kind != overlay.Transformer && inventory.RemoteFluxV1(gap.Name) == "" && repo.MayHoldReleases(gap) {
 				warnings.add(mayBeNeeded.At(k.File.Path, gap.Line,
 					"%s was not read, and may hold legacy releases", rules.RedactURL(gap.Name)))
 			}

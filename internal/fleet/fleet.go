@@ -1,0 +1,37 @@
+// Package fleet answers what concerns a repository's clusters as a whole. [Describe] writes the .migrate.yaml of
+// `migrate init`, and [Plan] works out the target, the waves and the checklist of `migrate plan`.
+//
+// It takes repositories that have been read, and converted where that matters. It reads no disk and changes nothing.
+package fleet
+
+import (
+	"fmt"
+	"slices"
+
+	"fluxmigrate/internal/inventory"
+)
+
+// deployedClusters returns the known clusters and, unless clusters are declared, the assumed ones with a release.
+func deployedClusters(repo *inventory.Repository) []*inventory.Cluster {
+	hasRelease := map[*inventory.Cluster]bool{}
+	for _, o := range keep(repo.Releases(), repo.IsDeployed) {
+		for _, c := range o.Clusters {
+			hasRelease[c] = true
+		}
+	}
+	return keep(repo.Clusters, func(c *inventory.Cluster) bool { return c.IsKnown() || hasRelease[c] })
+}
+
+// keep returns the items that pass a test, in a new slice.
+func keep[T any](items []T, test func(T) bool) []T {
+	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return !test(item) })
+}
+
+func sortedSet(texts []string) []string { return slices.Compact(slices.Sorted(slices.Values(texts))) }
+
+func counted(n int, one, many string) string {
+	if n == 1 {
+		return "1 " + one
+	}
+	return fmt.Sprintf("%d %s", n, many)
+}

@@ -1,0 +1,137 @@
+package fleet
+
+import (
+	"maps"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"fluxmigrate/internal/config"
+	"fluxmigrate/internal/inventory"
+	"fluxmigrate/internal/manifest"
+	"fluxmigrate/internal/tree"
+)
+
+var sharedFolder = regexp.MustCompile(`(?i)(^|[-_.])(common|shared|bases?|all|global)($|[-_.])`)
+
+// guessClusters proposes clusters for a repository that names no sync paths. One cluster cannot apply a release twice,
+// so the folders that repeat one are taken for clusters, and all else for shared by those around it.
+func guessClusters(repo *inventory.Repository) (clusters []config.Cluster) {
+	units := map[*inventory.Object]string{}
+	var all []string
+	var releases []*inventory.Object
+	var templates []string
+	for _, o := range repo.Objects {
+		switch unit := syncUnit(repo, o); {
+		case o.IsRelease() && len(inventory.Placeholders(o)) > 0:
+			templates = append(templates, unit)
+		case o.IsRelease():
+			units[o], all, releases = unit, append(all, unit), append(releases, o)
+		case o.ID.APIVersion != "" && !strings.Contains("/"+unit, "/."):
+			all = append(all, unit)
+		}
+	}
+	if len(all) == 0 {
+		return nil
+	}
+	all = sortedSet(all)
+	forks := withSiblings(repo.Tree, forkFolders(repo.Tree, releases, units), sortedSet(slices.Collect(maps.Values(units))))
+	if len(forks) == 0 {
+		return []config.Cluster{{Name: "default", Paths: oneClusterPaths(repo, all, templates)}}
+	}
+	leaves := keep(forks, func(dir string) bool { return !holdsAnother(dir, forks) })
+	parent := tree.CommonDir(leaves)
+	for _, leaf := range leaves {
+		c := config.Cluster{Name: tree.Rel(parent, leaf)}
+		for _, unit := range all {
+			if !slices.ContainsFunc(forks, func(fork string) bool { return tree.Within(unit, fork) && !tree.Within(leaf, fork) }) {
+				c.Paths = append(c.Paths, widen(repo, unit, forks))
+			}
+		}
+		c.Paths = sortedSet(c.Paths)
+		clusters = append(clusters, c)
+	}
+	return clusters
+}
+
+// syncUnit returns the narrowest sync path that applies an object.
+func syncUnit(repo *inventory.Repository, o *inventory.Object) string {
+	if o.Overlay == nil {
+		return o.File()
+	}
+	for dir := o.OverlayDir(); ; dir = path.Dir(dir) {
+		if g := repo.GenerationOf(dir); g != nil && slices.Contains(g.Roots, o.Overlay.Root) {
+			return dir
+		}
+		if dir == "." {
+			return o.OverlayDir()
+		}
+	}
+}
+
+// forkFolders returns the folders at which the paths to two copies of one release part.
+func forkFolders(t *tree.Tree, releases []*inventory.Object, units map[*inventory.Object]string) (forks []string) {
+	byName, byDocument := map[string]string{}, map[*manifest.Node]string{}
+	for _, o := range releases {
+		for _, twin := range []string{byName[o.Key()], byDocument[o.Origin.Node]} {
+			if twin == "" || twin == units[o] {
+				continue
+			}
+			parent := tree.CommonDir([]string{twin, units[o]})
+			for _, unit := range []string{twin, units[o]} {
+				forks = append(forks, childOf(parent, unit))
+			}
+		}
+		byName[o.Key()], byDocument[o.Origin.Node] = units[o], units[o]
+	}
+	return sortedSet(keep(forks, func(dir string) bool { return dir != "." && t.IsDir(dir) }))
+}
+
+// childOf returns the entry of a folder through which a path leads.
+func childOf(dir, name string) string {
+	first, _, _ := strings.Cut(tree.Rel(dir, name), "/")
+	return path.Join(dir, first)
+}
+
+// withSiblings adds the folders with releases beside some forks, unless their names say that they are shared.
+func withSiblings(t *tree.Tree, forks, releaseUnits []string) []string {
+	all := slices.Clone(forks)
+	for _, fork := range forks {
+		parent := path.Dir(fork)
+		for _, unit := range keep(releaseUnits, func(unit string) bool { return unit != parent && tree.Within(unit, parent) }) {
+			if sibling := childOf(parent, unit); t.IsDir(sibling) && !sharedFolder.MatchString(path.Base(sibling)) {
+				all = append(all, sibling)
+			}
+		}
+	}
+	return sortedSet(all)
+}
+
+func holdsAnother(dir string, forks []string) bool {
+	return slices.ContainsFunc(forks, func(fork string) bool { return fork != dir && tree.Within(fork, dir) })
+}
+
+// widen returns the widest folder around a plain manifest that holds no other cluster's folder.
+func widen(repo *inventory.Repository, unit string, forks []string) string {
+	if repo.Tree.IsDir(unit) {
+		return unit
+	}
+	for path.Dir(unit) != "." && !holdsAnother(path.Dir(unit), forks) {
+		unit = path.Dir(unit)
+	}
+	return unit
+}
+
+// oneClusterPaths is the common folder of plain manifests. It is several paths where that would hold overlays or templates.
+func oneClusterPaths(repo *inventory.Repository, units, templates []string) []string {
+	apart := append(keep(units, repo.Tree.IsDir), templates...)
+	if len(apart) == 0 {
+		return []string{tree.CommonDir(units)}
+	}
+	var paths []string
+	for _, unit := range units {
+		paths = append(paths, widen(repo, unit, apart))
+	}
+	return sortedSet(paths)
+}

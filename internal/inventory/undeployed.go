@@ -1,0 +1,100 @@
+package inventory
+
+import (
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"fluxmigrate/internal/config"
+	"fluxmigrate/internal/manifest"
+	"fluxmigrate/internal/overlay"
+	"fluxmigrate/internal/rules"
+	"fluxmigrate/internal/tree"
+)
+
+// IsDeployed reports whether some cluster applies an object. Unless clusters are declared, any may be.
+func (r *Repository) IsDeployed(o *Object) bool {
+	return !r.Config.DeclaresClusters() || slices.ContainsFunc(o.Clusters, func(c *Cluster) bool { return c.IsKnown() || r.Live.Is(c) })
+}
+
+// DeployedFiles returns a test of whether a declared cluster reads a file or a folder, or might if it could be parsed.
+func (r *Repository) DeployedFiles() func(name string) bool {
+	var paths []string
+	read := map[string]bool{config.FileName: true}
+	for _, c := range keep(r.Clusters, func(c *Cluster) bool { return c.IsKnown() || r.Live.Is(c) }) {
+		paths = append(paths, c.Paths...)
+		for _, o := range c.Overlays {
+			for _, k := range o.Root.Reach() {
+				for _, reference := range k.References {
+					read[reference.Path] = true
+				}
+				for _, file := range k.Files() {
+					read[file] = true
+				}
+			}
+		}
+	}
+	return func(name string) bool {
+		dir := name
+		if path.Base(name) == fluxConfigName {
+			dir = path.Dir(name)
+		}
+		holdsPath := slices.ContainsFunc(paths, func(synced string) bool { return tree.Within(synced, dir) })
+		isSynced := func(name string) bool { return tree.WithinAny(name, paths) }
+		return read[name] || holdsPath || isSynced(name) || slices.ContainsFunc(r.links[name], isSynced)
+	}
+}
+
+// UndeployedFolders returns the widest folders around some objects that hold nothing which a cluster applies.
+func (r *Repository) UndeployedFolders(objects []*Object) []string {
+	inUse := map[string]bool{".": true}
+	for _, o := range keep(r.Objects, r.IsDeployed) {
+		for _, start := range []string{o.Folder(), path.Dir(o.File())} {
+			for dir := range upwards(start) {
+				inUse[dir] = true
+			}
+		}
+	}
+	var folders []string
+	for _, o := range objects {
+		dir := o.Folder()
+		for !inUse[path.Dir(dir)] {
+			dir = path.Dir(dir)
+		}
+		folders = append(folders, dir)
+	}
+	return slices.Compact(slices.Sorted(slices.Values(folders)))
+}
+
+// likePlaceholder matches what no name of Kubernetes can hold, and pipelines use to mark what they replace.
+var likePlaceholder = regexp.MustCompile(`\$\{\w+\}|\$\(\w+\)|\$\w+|\{\{[^}]*\}\}|[%@]+\w+[%@]+|<\w+>|_*[A-Z][A-Z0-9_]{2,}`)
+
+// Placeholders returns what looks like a placeholder in the names of a release.
+func Placeholders(o *Object) []string {
+	spec := manifest.Get(o.Node(), "spec")
+	names := []string{o.ID.Name, o.ID.Namespace, manifest.Str(spec, "releaseName"), manifest.Str(spec, "targetNamespace")}
+	return slices.Compact(slices.Sorted(slices.Values(likePlaceholder.FindAllString(strings.Join(names, " "), -1))))
+}
+
+// TemplatesOf returns the entry of `templates:` that names a file, or nil.
+func (r *Repository) TemplatesOf(file string) *config.Templates {
+	for i, t := range r.Config.Templates {
+		if matchesPath(t.Paths, file) {
+			return &r.Config.Templates[i]
+		}
+	}
+	return nil
+}
+
+// MayHoldReleases reports whether a part that a build goes without may hold releases. The configuration can say of a
+// remote base that it does not. An entry with no query stands for every ref.
+func (r *Repository) MayHoldReleases(gap overlay.Gap) bool {
+	address, _, _ := strings.Cut(gap.Name, "?")
+	names := []string{gap.Name, address, rules.RedactURL(address)}
+	return gap.Kind != overlay.Remote || !slices.ContainsFunc(r.Config.RemoteBasesWithoutReleases, func(pattern string) bool {
+		return slices.ContainsFunc(names, func(name string) bool { return name == pattern || doublestar.MatchUnvalidated(pattern, name) })
+	})
+}
