@@ -49,8 +49,30 @@ func holdsManifest(name string) bool {
 	return len(manifest.Parse(name, raw).Objects()) > 0
 }
 
+// linkIn returns a symbolic link that a commit may have put in a path, or "". That is the file itself, or a folder below the
+// working folder. The system's own links, such as /dev/stdout, do not count.
+func linkIn(name string) string {
+	full, _ := filepath.Abs(name)
+	if strings.HasPrefix(full, "/dev/") {
+		return ""
+	}
+	working, _ := os.Getwd()
+	for {
+		if info, err := os.Lstat(full); err == nil && info.Mode()&fs.ModeSymlink != 0 {
+			return filepath.Base(full)
+		}
+		full = filepath.Dir(full)
+		if !strings.HasPrefix(full, working+string(filepath.Separator)) {
+			return ""
+		}
+	}
+}
+
 // probe finds out early that the file cannot be written, because by then --write has changed the tree.
 func (f reportFile) probe() error {
+	if link := linkIn(f.path); link != "" {
+		return fmt.Errorf("%s is a symbolic link, and nothing is written through one", link)
+	}
 	info, err := os.Stat(f.path)
 	if err == nil && info.Mode()&fs.ModeNamedPipe != 0 {
 		return nil // Its reader would take a close for the end.

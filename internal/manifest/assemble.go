@@ -35,6 +35,13 @@ func (d *Draft) assemble(src *source, texts []*printed) string {
 		at = max(at, end)
 	}
 	last := &printed{style: defaultStyle}
+	// Kustomize finds a marker only between two line feeds, and reads no document after any other.
+	separate := func() {
+		if strings.HasSuffix(out.String(), "\r") {
+			out.WriteString("\n")
+		}
+		out.WriteString("---" + strings.TrimSuffix(last.style.eol, "\n") + "\n")
+	}
 	last.style.eol = d.lineBreak()
 	for i, p := range texts {
 		if p == nil {
@@ -48,10 +55,16 @@ func (d *Draft) assemble(src *source, texts []*printed) string {
 		}
 		for _, n := range p.before {
 			if marked {
-				out.WriteString("---" + last.style.eol + n)
+				separate()
+				out.WriteString(n)
 			} else {
-				out.WriteString(n + "---" + last.style.eol)
+				out.WriteString(n)
+				separate()
 			}
+		}
+		if marked && len(p.before) > 0 && last.style.eol == "\r" && !doc.removed && isBlank(src.line(marker)[3:]) {
+			separate()
+			at = src.nextLine(marker)
 		}
 		if doc.removed && marked && isBlank(src.line(marker)[3:]) {
 			at = src.nextLine(marker)
@@ -67,12 +80,14 @@ func (d *Draft) assemble(src *source, texts []*printed) string {
 			copyTo(src.documentEnd(at))
 		}
 		for _, n := range p.after {
-			out.WriteString("---" + last.style.eol + n)
+			separate()
+			out.WriteString(n)
 		}
 	}
 	copyTo(len(text))
 	for _, n := range d.appended {
-		out.WriteString("---" + last.style.eol + (&printer{style: last.style}).fresh(n))
+		separate()
+		out.WriteString((&printer{style: last.style}).fresh(n))
 	}
 	if !endsInBreak(d.file.text) && !d.needsFinalBreak() {
 		return strings.TrimSuffix(strings.TrimSuffix(out.String(), "\n"), "\r")

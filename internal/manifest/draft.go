@@ -165,5 +165,10 @@ func (f *File) DocumentAt(line int) int {
 // Bytes returns the file as it is stored.
 func (f *File) Bytes() []byte { return f.form.encode(f.text) }
 
-// Blank returns an empty file whose documents will have the line endings of f.
-func (f *File) Blank(path string) *File { return &File{Path: path, lineBreak: firstLineBreak(f.text)} }
+// Blank returns an empty file whose documents will have the line endings of f, unless those are CR alone.
+func (f *File) Blank(path string) *File {
+	if firstLineBreak(f.text) == "\r\n" {
+		return &File{Path: path, lineBreak: "\r\n"}
+	}
+	return &File{Path: path}
+}

@@ -1,7 +1,8 @@
 // Package tree is a snapshot of a repository's files, and the only code that writes to them.
 //
 // A [Tree] never changes: [Tree.With] gives the one that some changes would lead to, and [Tree.Write] puts changes on
-// disk, all or none. No link is followed out of the tree. [Recover] finishes or undoes a write that was killed.
+// disk, all or none. No link is followed out of the tree. One writer at a time holds a lock, and [Recover] settles
+// a write that was killed.
 package tree
 
 import (

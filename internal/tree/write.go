@@ -2,12 +2,11 @@ package tree
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
-	"path"
-	"slices"
 )
 
 // disk is the part of os.Root that a write uses.
@@ -25,6 +24,14 @@ func (t *Tree) Write(changes []Change) error {
 	if t.dir == "" {
 		return errors.New("these files were not read from a folder")
 	}
+	if len(changes) == 0 {
+		return nil
+	}
+	unlock, err := lock(t.dir)
+	if err != nil {
+		return err
+	}
+	defer unlock()
 	root, err := os.OpenRoot(t.dir)
 	if err != nil {
 		return err
@@ -33,76 +40,92 @@ func (t *Tree) Write(changes []Change) error {
 	return t.write(root, changes)
 }
 
+// write assumes the lock.
 func (t *Tree) write(d disk, changes []Change) error {
-	if len(changes) == 0 {
-		return nil
+	w := &writer{disk: d, tree: t, record: t.recordOf(changes)}
+	if w.exists(recordName) || w.exists(finishedName) {
+		return &KilledWriteError{t.dir}
 	}
-	w := &writer{disk: d, tree: t}
 	for _, c := range changes {
-		if err := w.stage(c); err != nil {
-			w.discard()
+		if err := w.check(c); err != nil {
 			return fmt.Errorf("cannot write %s: %w; no file was changed", c.Path, cause(err))
 		}
 	}
-	if name, err := w.checkInputs(changes); err != nil {
-		w.discard()
-		return fmt.Errorf("%s: %w; no file was changed", name, cause(err))
-	}
-	if err := w.create(marker, nil, nil); err != nil {
-		w.discard()
-		return fmt.Errorf("cannot write %s: %w; no file was changed", marker, cause(err))
-	}
-	for i, c := range changes {
-		if err := w.commit(c); err != nil {
-			if undoErr := w.undo(changes[:i]); undoErr != nil {
-				return fmt.Errorf("cannot write %s: %w; nor put back %w; the earlier text of each changed file is beside it, in *%s",
-					c.Path, cause(err), undoErr, oldEnding)
-			}
-			w.discard()
-			return fmt.Errorf("cannot write %s: %w; every file was put back", c.Path, cause(err))
+	if err := w.replaceAll(changes); err != nil {
+		if undoErr := w.undo(); undoErr != nil {
+			return fmt.Errorf("%w; nor put back %w; run it again, which first undoes the rest", err, undoErr)
 		}
+		return fmt.Errorf("%w; no file was changed", err)
 	}
-	for _, name := range w.staged { // The marker goes last, so that a kill here counts as one after a finished write.
-		_ = w.Remove(name)
-	}
+	_ = w.removeOldVersions() // The next write removes what stays, and until then every command names it.
 	return nil
 }
 
-// writer is one write. It first stages each file's old and new version beside it, and only then replaces the files.
+// writer is one write. It lists its files in a record, stages the new and the old version of each beside it, and only then
+// replaces the files. One that recovers has no tree.
 type writer struct {
 	disk
-	tree *Tree
-	// staged and dirs are what has been created.
-	staged, dirs []string
+	tree   *Tree
+	record record
 }
 
 var errChanged = errors.New("it changed while migrate ran; run it again")
 
-func (c Change) backup() string {
-	if c.After == nil {
-		return c.Path + goneEnding
-	}
-	return c.Path + oldEnding
-}
-
-func (w *writer) stage(c Change) error {
+// check also makes sure that the names of the two versions are free, since an undo removes what has them.
+func (w *writer) check(c Change) error {
 	if resolved, _ := w.tree.Resolve(c.Path); resolved != c.Path {
 		return errors.New("its path holds a symbolic link")
 	}
+	for _, staged := range []string{c.Path + oldEnding, c.Path + newEnding} {
+		if w.exists(staged) {
+			return fmt.Errorf("%s is in the way; move it", staged)
+		}
+	}
+	_, err := w.unchanged(c.Path)
+	return err
+}
+
+func (w *writer) replaceAll(changes []Change) error {
+	failed := func(name string, err error) error { return fmt.Errorf("cannot write %s: %w", name, cause(err)) }
+	listed, _ := json.Marshal(w.record) // It has only strings.
+	if err := w.create(recordName, listed, nil); err != nil {
+		return failed(recordName, err)
+	}
+	for _, dir := range w.record.Dirs {
+		// A folder that has come meanwhile may be a link.
+		if err := w.Mkdir(dir, 0o777); err != nil {
+			return failed(dir, err)
+		}
+	}
+	for _, c := range changes {
+		if err := w.stage(c); err != nil {
+			return failed(c.Path, err)
+		}
+	}
+	if name, err := w.checkInputs(changes); err != nil {
+		return fmt.Errorf("%s: %w", name, cause(err))
+	}
+	for _, c := range changes {
+		if err := w.commit(c); err != nil {
+			return failed(c.Path, err)
+		}
+	}
+	if err := w.Rename(recordName, finishedName); err != nil {
+		return failed(finishedName, err)
+	}
+	return nil
+}
+
+func (w *writer) stage(c Change) error {
 	info, err := w.unchanged(c.Path)
-	if err != nil {
+	if err == nil && c.After != nil {
+		err = w.create(c.Path+newEnding, c.After.Bytes(), info)
+	}
+	if err != nil || info == nil {
 		return err
 	}
-	if info == nil {
-		err = w.makeDir(path.Dir(c.Path))
-	} else {
-		before, _ := w.tree.Read(c.Path)
-		err = w.create(c.backup(), before, info)
-	}
-	if err != nil || c.After == nil {
-		return err
-	}
-	return w.create(c.Path+newEnding, c.After.Bytes(), info)
+	before, _ := w.tree.Read(c.Path)
+	return w.create(c.Path+oldEnding, before, info)
 }
 
 // unchanged checks that a path holds what the tree does. The result is nil if that is nothing.
@@ -141,17 +164,6 @@ func (w *writer) checkInputs(changes []Change) (string, error) {
 	return "", nil
 }
 
-func (w *writer) makeDir(dir string) error {
-	if _, err := w.Lstat(dir); !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	if err := w.makeDir(path.Dir(dir)); err != nil {
-		return err
-	}
-	w.dirs = append(w.dirs, dir)
-	return w.Mkdir(dir, 0o777)
-}
-
 // create writes a new file with the mode and owner of like, or with the usual ones if that is nil.
 func (w *writer) create(name string, content []byte, like fs.FileInfo) error {
 	mode := fs.FileMode(0o666)
@@ -162,7 +174,6 @@ func (w *writer) create(name string, content []byte, like fs.FileInfo) error {
 	if err != nil {
 		return err
 	}
-	w.staged = append(w.staged, name)
 	_, err = f.Write(content)
 	if err == nil && like != nil {
 		keepOwner(f, like)
@@ -182,32 +193,6 @@ func (w *writer) commit(c Change) error {
 		return w.Remove(c.Path)
 	}
 	return w.Rename(c.Path+newEnding, c.Path)
-}
-
-func (w *writer) undo(done []Change) error {
-	var failed error
-	for _, c := range done {
-		var err error
-		if w.tree.IsFile(c.Path) {
-			err = w.Rename(c.backup(), c.Path)
-		} else {
-			err = w.Remove(c.Path)
-		}
-		if err != nil && failed == nil {
-			failed = fmt.Errorf("%s: %w", c.Path, cause(err))
-		}
-	}
-	return failed
-}
-
-// discard removes what is left of the staged files. One that stays is named by the next run.
-func (w *writer) discard() {
-	for _, name := range slices.Backward(w.staged) { // The marker goes first.
-		_ = w.Remove(name)
-	}
-	for _, dir := range slices.Backward(w.dirs) {
-		_ = w.Remove(dir)
-	}
 }
 
 // cause strips the path from an error of the file system, as messages name the path within the tree.

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -167,24 +168,57 @@ func TestALinkMadeMeanwhileIsNotFollowed(t *testing.T) {
 	}
 }
 
-// dyingDisk stops for good at its nth change, as a killed process does.
-type dyingDisk struct{ failingDisk }
+// dyingDisk stops for good once its life is used up, as a killed process does.
+type dyingDisk struct {
+	failingDisk
+	life int
+}
 
 func (d *dyingDisk) die() {
-	if d.step() != nil {
+	if d.life--; d.life == 0 {
 		runtime.Goexit()
 	}
 }
 
 func (d *dyingDisk) OpenFile(name string, flag int, perm fs.FileMode) (*os.File, error) {
-	f, err := d.Root.OpenFile(name, flag, perm)
+	d.die()
+	f, err := d.failingDisk.OpenFile(name, flag, perm)
 	d.die() // The file is there, and empty.
 	return f, err
 }
 
-func (d *dyingDisk) Mkdir(name string, perm fs.FileMode) error { return d.Root.Mkdir(name, perm) }
-func (d *dyingDisk) Rename(from, to string) error              { d.die(); return d.Root.Rename(from, to) }
-func (d *dyingDisk) Remove(name string) error                  { d.die(); return d.Root.Remove(name) }
+func (d *dyingDisk) Mkdir(name string, perm fs.FileMode) error {
+	d.die()
+	return d.failingDisk.Mkdir(name, perm)
+}
+
+func (d *dyingDisk) Rename(from, to string) error {
+	d.die()
+	return d.failingDisk.Rename(from, to)
+}
+
+func (d *dyingDisk) Remove(name string) error {
+	d.die()
+	return d.failingDisk.Remove(name)
+}
+
+// survives works on a disk that is full at one change, and kills the work at another. 0 is never.
+func survives(t *testing.T, dir string, full, killed int, work func(disk)) (survived bool) {
+	t.Helper()
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer root.Close()
+	stopped := make(chan struct{})
+	go func() {
+		defer close(stopped)
+		work(&dyingDisk{failingDisk{root, full}, killed})
+		survived = true
+	}()
+	<-stopped
+	return survived
+}
 
 func TestAKilledWriteIsNoticedAndRecovered(t *testing.T) {
 	whole := onDisk(t)
@@ -193,36 +227,121 @@ func TestAKilledWriteIsNoticedAndRecovered(t *testing.T) {
 		t.Fatal(err)
 	}
 	after := listing(t, whole.dir)
-	for n, finished := 1, false; !finished; n++ {
+	// With a full disk at the last replacement, the kill also hits each step of the undo.
+	for _, full := range []int{0, 5, 12} {
+		for killed, ended := 1, false; !ended; killed++ {
+			tree := onDisk(t)
+			ended = survives(t, tree.dir, full, killed, func(d disk) { _ = tree.write(d, someChanges) })
+			left := listing(t, tree.dir)
+			if err := reload(t, tree.dir).CheckNoKilledWrite(); (err == nil) != (cmp.Equal(left, after) || cmp.Equal(left, before)) {
+				t.Fatalf("full at %d, killed at %d: %v is left, and the check says %v", full, killed, left, err)
+			}
+			// Each recovery is killed after one change.
+			for range 20 {
+				survives(t, tree.dir, 0, 2, func(d disk) { _, _ = recoverOn(d) })
+			}
+			if _, err := Recover(tree.dir); err != nil {
+				t.Fatalf("full at %d, killed at %d: %v", full, killed, err)
+			}
+			if got := listing(t, tree.dir); !cmp.Equal(got, before) && !cmp.Equal(got, after) {
+				t.Errorf("full at %d, killed at %d: a mixture is left: %v", full, killed, got)
+			}
+		}
+	}
+}
+
+// killedHalfway has replaced a.yaml, and not yet b.yaml.
+func killedHalfway(t *testing.T) string {
+	t.Helper()
+	for killed := 1; ; killed++ {
 		tree := onDisk(t)
-		root, err := os.OpenRoot(tree.dir)
-		if err != nil {
-			t.Fatal(err)
+		survives(t, tree.dir, 0, killed, func(d disk) { _ = tree.write(d, someChanges) })
+		if strings.HasSuffix(listing(t, tree.dir)["a.yaml"], "a: 2\n") {
+			return tree.dir
 		}
-		stopped := make(chan struct{})
-		go func() {
-			defer close(stopped)
-			finished = tree.write(&dyingDisk{failingDisk{root, n}}, someChanges) == nil
-		}()
-		<-stopped
-		root.Close()
-		if err := reload(t, tree.dir).CheckNoKilledWrite(); (err == nil) != cmp.Equal(listing(t, tree.dir), after) {
-			t.Fatalf("step %d left %v, and the check says %v", n, listing(t, tree.dir), err)
+	}
+}
+
+func put(t *testing.T, dir, name, content string) {
+	t.Helper()
+	if err := os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestRecoveryLosesNoEditAndNoStrangersFile(t *testing.T) {
+	dir := killedHalfway(t)
+	for _, name := range []string{"a.yaml", "b.yaml", "gone.yaml", "notes" + oldEnding, "new/mine"} {
+		put(t, dir, name, "mine")
+	}
+	if _, err := Recover(dir); err == nil || !strings.Contains(err.Error(), "a.yaml: it has been edited since") {
+		t.Fatalf("got %v", err)
+	}
+	if err := os.Remove(filepath.Join(dir, "a.yaml"+oldEnding)); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := Recover(dir); err != nil {
+		t.Fatal(err)
+	}
+	var left []string
+	for name, content := range listing(t, dir) {
+		if content != "folder" && !strings.HasSuffix(content, "mine") {
+			t.Errorf("%s holds %s", name, content)
 		}
-		completed, err := Recover(tree.dir)
-		if err != nil {
-			t.Fatalf("step %d: %v", n, err)
+		left = append(left, name)
+	}
+	slices.Sort(left)
+	if diff := cmp.Diff([]string{".", "a.yaml", "b.yaml", "gone.yaml", "new", "new/mine", "notes.migrate-old"}, left); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestAFileThatIsNamedLikeAVersionStays(t *testing.T) {
+	dir := onDisk(t).dir
+	put(t, dir, "a.yaml"+oldEnding, "mine")
+	before, tree := listing(t, dir), reload(t, dir)
+	if err := tree.CheckNoKilledWrite(); err != nil {
+		t.Error(err)
+	}
+	if err := tree.Write(someChanges); err == nil || !strings.Contains(err.Error(), "a.yaml.migrate-old is in the way") {
+		t.Errorf("got %v", err)
+	}
+	if diff := cmp.Diff(before, listing(t, dir)); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestOneWriterAtATime(t *testing.T) {
+	dir := killedHalfway(t)
+	unlock, err := lock(dir)
+	if err != nil {
+		t.Fatal(err)
+	}
+	before := listing(t, dir)
+	if _, err := Recover(dir); !errors.Is(err, errBusy) {
+		t.Errorf("a recovery: %v", err)
+	}
+	if err := reload(t, dir).Write(someChanges[3:]); !errors.Is(err, errBusy) {
+		t.Errorf("a write: %v", err)
+	}
+	for _, other := range []string{filepath.Join(dir, "new"), filepath.Dir(dir)} {
+		if killed := new(KilledWriteError); !errors.As(reload(t, other).CheckNoKilledWrite(), &killed) {
+			t.Errorf("%s is read as if nothing were being written", other)
 		}
-		got := listing(t, tree.dir)
-		if !finished && completed != cmp.Equal(got, after) {
-			t.Errorf("step %d left %v, and finished is %t", n, got, completed)
-		}
-		if _, created := got["new/deep/c.yaml"]; !created { // Empty folders may stay.
-			delete(got, "new")
-			delete(got, "new/deep")
-		}
-		if !cmp.Equal(got, before) && !cmp.Equal(got, after) {
-			t.Errorf("step %d left a mixture: %v", n, got)
-		}
+	}
+	if diff := cmp.Diff(before, listing(t, dir)); diff != "" {
+		t.Error(diff)
+	}
+	unlock()
+	if _, err := Recover(dir); err != nil {
+		t.Error(err)
+	}
+}
+
+func TestARecordCannotReachGit(t *testing.T) {
+	dir := t.TempDir()
+	put(t, dir, recordName, `{"files": [{"path": ".git/HEAD", "after": "`+digest([]byte("ref"))+`"}, {"path": "a", "after": "1"}]}`)
+	if _, err := Recover(dir); err == nil || !strings.Contains(err.Error(), "is not the record of a write") {
+		t.Errorf("got %v", err)
 	}
 }
