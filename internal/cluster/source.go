@@ -27,6 +27,8 @@ type Source interface {
 	Record(ctx context.Context, store Store, name string) (Record, error)
 	// Objects lists the objects of a kind. A kind that the server does not have has none.
 	Objects(ctx context.Context, kind schema.GroupKind, namespace string, each func(*unstructured.Unstructured) error) error
+	// Object returns one object.
+	Object(ctx context.Context, kind schema.GroupKind, namespace, name string) (*unstructured.Unstructured, error)
 	// Metadata returns one object's metadata. The namespace is ignored for a kind that has none.
 	Metadata(ctx context.Context, kind schema.GroupKind, namespace, name string) (*Metadata, error)
 }

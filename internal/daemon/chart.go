@@ -77,10 +77,12 @@ func (r Release) Fluxd() *Settings {
 	flags.setFromValues(r.Values, fluxdFlags)
 	flags.parse(texts(r.Values, "additionalArgs"))
 	login := slices.ContainsFunc(flags["git-url"], variableCredentials.MatchString)
-	return &Settings{
+	s := &Settings{
 		Flags: flags, Incomplete: r.Incomplete, SSHSecret: flags.Value("k8s-secret-name"), Login: login,
 		Version: manifest.Str(r.Values, "image", "tag"),
 	}
+	s.mountFluxdFiles(r.Values)
+	return s
 }
 
 // Operator returns the settings that the chart gives the operator, or nil if it installs none.
@@ -106,11 +108,7 @@ func (r Release) Operator() *Settings {
 	s.HelmVersions = helmVersions(s.Flags["enabled-helm-versions"]...)
 	s.SSHSecret = cmp.Or(manifest.Str(values, "git", "ssh", "secretName"), manifest.Str(values, "git", "secretName"), s.SSHSecret)
 	s.ImportsRepositories = manifest.Str(values, "configureRepositories", "enable") == "true"
-	for _, repository := range manifest.Items(values, "configureRepositories", "repositories") {
-		if s.ImportsRepositories && manifest.Str(repository, "username")+manifest.Str(repository, "password") != "" {
-			s.Private = append(s.Private, strings.TrimRight(manifest.Str(repository, "url"), "/"))
-		}
-	}
+	s.mountOperatorFiles(r.Values, values)
 	return s
 }
 

@@ -1,8 +1,8 @@
 // Package daemon recognises fluxd, the Helm Operator and Tiller in a container, and reads how they are set up. It gives
 // the same answers for a manifest in Git and for an object of a running cluster.
 //
-// It sees only the container's own spec. A value from a Secret, a ConfigMap or a command stays as a variable in the
-// flag that uses it, and nothing is run to find out more.
+// A value from a Secret, a ConfigMap or a command stays as a variable in the flag that uses it, and nothing is run to
+// find out more. Settings.ReadFiles reads mounted files, from the objects that its caller finds.
 package daemon
 
 import (

@@ -3,7 +3,6 @@ package daemon
 import (
 	"cmp"
 	"maps"
-	"path"
 	"slices"
 	"strings"
 
@@ -28,8 +27,11 @@ type Settings struct {
 	HelmVersions []string
 	// ImportsRepositories is true if an operator has a repositories.yaml.
 	ImportsRepositories bool
-	// Private holds the URLs that are known to have credentials in that file.
-	Private []string
+
+	// Files is empty until ReadFiles is called.
+	Files  Files
+	mounts []mount
+	env    map[string]string
 }
 
 // With returns the settings with some arguments in the place of those for the same flags.
@@ -103,16 +105,14 @@ func (c Container) settings(container, pod *manifest.Node) *Settings {
 		Flags: c.Flags, Version: c.Tag, Login: c.login, HelmVersions: c.HelmVersions(),
 		Incomplete:          c.hiddenFlags || slices.ContainsFunc(c.Flags.List("git-path"), hasVariable),
 		ImportsRepositories: c.Flags.Has("helm-repository-import"),
+		mounts:              mountsOf(manifest.Items(container, "volumeMounts"), manifest.Items(pod, "volumes")), env: c.Env,
 	}
-	for _, mount := range manifest.Items(container, "volumeMounts") {
-		at := manifest.Str(mount, "mountPath")
-		if strings.Contains(at, "helm/repository") && !strings.HasSuffix(at, "cache") {
+	for _, m := range s.mounts {
+		if strings.Contains(m.path, "helm/repository") && !strings.HasSuffix(m.path, "cache") {
 			s.ImportsRepositories = true
 		}
-		for _, volume := range manifest.Items(pod, "volumes") {
-			if path.Clean(at) == "/etc/fluxd/ssh" && manifest.Str(volume, "name") == manifest.Str(mount, "name") {
-				s.SSHSecret = cmp.Or(s.SSHSecret, manifest.Str(volume, "secret", "secretName"))
-			}
+		if m.path == keyFolder && m.kind == secret {
+			s.SSHSecret = cmp.Or(s.SSHSecret, m.name)
 		}
 	}
 	return s

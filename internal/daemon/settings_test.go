@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"fluxmigrate/internal/manifest"
 )
@@ -19,7 +20,7 @@ func parse(t *testing.T, text string) *manifest.Node {
 
 func expect(t *testing.T, want, got *Settings) {
 	t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
+	if diff := cmp.Diff(want, got, cmpopts.IgnoreUnexported(Settings{}, Files{})); diff != "" {
 		t.Errorf("-want +got:\n%s", diff)
 	}
 }
@@ -72,7 +73,7 @@ configureRepositories: {enable: true, repositories: [{url: "https://a.example/",
 	expect(t, nil, release.Fluxd())
 	expect(t, &Settings{
 		Flags: Flags{"enabled-helm-versions": {"v3,v2"}}, Version: "1.0.0-rc9", HelmVersions: []string{"v3", "v2"},
-		ImportsRepositories: true, Private: []string{"https://a.example"},
+		ImportsRepositories: true,
 	}, release.Operator())
 	if namesake := (Release{Chart: OperatorChart, Values: parse(t, "replicas: 1")}); namesake.HasFluxValues() || !release.HasFluxValues() {
 		t.Error("the values do not tell Flux's chart from another of its name")

@@ -47,6 +47,8 @@ const (
 	SecondPatchQuotesNulls Feature = "second patch quotes nulls"
 	// InsecureRegistries: an ImageRepository can have spec.insecure.
 	InsecureRegistries Feature = "insecure registries"
+	// CertSecretRef: a HelmRepository has a Secret of its own for certificates. Before, they went beside the login.
+	CertSecretRef Feature = "certSecretRef"
 	// DotInChartName: a chart from a Helm repository can have a dot in its name.
 	DotInChartName Feature = "dot in a chart's name"
 	// RangesTakeLeadingZeros: a chart's version range matches versions such as 21.03.7.
@@ -92,6 +94,7 @@ var versions = []version{
 	{
 		Target: Target{Name: "2.1", Kubernetes: "1.25"}, helmController: "0.36", helm: "3.12.3",
 		addsFields: map[string][]string{HelmRepository: {"certSecretRef"}, GitRepository: {"proxySecretRef"}},
+		gains:      []Feature{CertSecretRef},
 	},
 	{
 		Target: Target{Name: "2.2", Kubernetes: "1.26"}, helmController: "0.37", helm: "3.13.3",

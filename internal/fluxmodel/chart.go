@@ -15,6 +15,8 @@ import (
 type Chart struct {
 	// Kind is that of the Flux v2 source. It is "" if there is none.
 	Kind, URL string
+	// WrittenURL is the URL in a legacy release if the operator's SSH configuration has changed it, and otherwise "".
+	WrittenURL string
 	// Name is an entry of a Helm repository, or a path from the root of a Git repository.
 	Name, Version string
 	// Dir is the chart's folder in the source's artifact. It is "" for a packaged chart, which is the artifact.

@@ -1,6 +1,7 @@
 package fluxmodel
 
 import (
+	"cmp"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -14,9 +15,10 @@ import (
 // of movedCharts puts it elsewhere, and then isMoved is true. The paths of such an entry count from the root of repo.
 func (r Release) Moved(repo *inventory.Repository) (moved Release, isMoved bool) {
 	was := r.Chart
+	written := cmp.Or(was.WrittenURL, was.URL)
 	location := config.Location{Repository: was.URL, Name: was.Name, Version: was.Version}
 	if was.Kind == fluxapi.GitRepository {
-		location = config.Location{Git: was.URL, Ref: was.Ref, Path: was.Name}
+		location = config.Location{Git: written, Ref: was.Ref, Path: was.Name}
 	}
 	to := repo.DestinationOf(r.Object, location)
 	if to == nil || was.Kind == "" {
@@ -33,7 +35,7 @@ func (r Release) Moved(repo *inventory.Repository) (moved Release, isMoved bool)
 	switch {
 	case to.Move.Secret != "":
 		r.Chart.Secret = Reference{Kind: Secret, Name: to.Move.Secret}
-	case !to.Own && to.Git != "" && serverOf(was.URL) == serverOf(to.Git):
+	case !to.Own && to.Git != "" && serverOf(written) == serverOf(to.Git):
 		r.Chart.Secret = was.Secret
 	}
 	return r, true

@@ -27,6 +27,10 @@ func ReadLegacySpec(r *inventory.Repository, o *inventory.Object, spec *manifest
 	}
 	release.Chart = legacyChart(o, spec, operator)
 	if release.Chart.Kind == fluxapi.GitRepository {
+		remote, _ := operator.Remote(release.Chart.URL)
+		if remote.URL != release.Chart.URL {
+			release.Chart.URL, release.Chart.WrittenURL = remote.URL, release.Chart.URL
+		}
 		release.Chart.Packer = operatorPacker(r, release, spec, operator)
 	}
 	release.Layers = legacyLayers(o, spec, release.Chart)

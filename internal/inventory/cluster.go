@@ -89,6 +89,7 @@ func (r *Repository) findClusters() error {
 		c.DefaultNamespace = cmp.Or(c.DefaultNamespace, r.Config.DefaultNamespace, c.Fluxd.Flag("k8s-default-namespace"))
 		c.operators = r.operatorsOf(c)
 	}
+	r.Findings = append(r.Findings, UnreadFiles(fluxdsOf(r.Clusters), r.operators)...)
 	return nil
 }
 

@@ -85,6 +85,12 @@ func (r *Repository) daemons() (fluxds, operators []*Daemon) {
 			fluxds = append(fluxds, fluxd)
 		}
 	}
+	for _, d := range fluxds {
+		d.ReadFiles(daemon.Fluxd, objectsBeside(d.Object, all), nil)
+	}
+	for _, d := range operators {
+		d.ReadFiles(daemon.Operator, objectsBeside(d.Object, all), nil)
+	}
 	return fluxds, operators
 }
 

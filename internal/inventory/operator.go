@@ -30,6 +30,9 @@ type Operator struct {
 
 	// Conflicts names the flags on which the release's clusters disagree.
 	Conflicts []string
+
+	// daemons are the operators of all those clusters.
+	daemons []*Daemon
 }
 
 // operatorsOf returns the operators that a cluster applies, else the ones nearest to its fluxd, else all of the tree's.
@@ -70,7 +73,7 @@ func (r *Repository) OperatorOf(o *Object) Operator {
 		fluxds = fluxdsOf(r.Clusters)
 	}
 	if len(daemons) > 0 {
-		op.Daemon = daemons[0]
+		op.Daemon, op.daemons = daemons[0], daemons
 	}
 	// agreed returns the option if it is set, else the one value that the daemons have.
 	agreed := func(flag, option string, from []*Daemon, read func(*Daemon) string) string {

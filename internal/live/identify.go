@@ -16,12 +16,11 @@ import (
 // --sync-path decides, else the paths of the running fluxd, else which releases run. Two candidates for one release
 // are an error.
 func identify(repo *inventory.Repository, c *Cluster) (*inventory.Repository, error) {
-	fluxds, operators := c.daemons()
-	l := &inventory.Live{Operators: operators, Releases: map[*inventory.Object]*inventory.Running{}}
+	l := &inventory.Live{Operators: c.operators, Releases: map[*inventory.Object]*inventory.Running{}}
 	var syncs []inventory.LiveSync
 	var err error
 	if !repo.Stream {
-		syncs, err = repo.MatchFluxds(fluxds)
+		syncs, err = repo.MatchFluxds(c.fluxds)
 	}
 	for _, s := range syncs {
 		l.Clusters = append(l.Clusters, s.Cluster)

@@ -25,6 +25,8 @@ type Cluster struct {
 	Source string
 	// Dump is true if a kind of which nothing was found may merely have been left out.
 	Dump bool
+
+	fluxds, operators []*inventory.Daemon
 }
 
 // Read gathers a cluster's facts. Where it may not list all namespaces, it tries those of a repository, which may be nil.
@@ -47,7 +49,9 @@ func Read(ctx context.Context, src cluster.Source, name string, repo *inventory.
 		return nil, err
 	}
 	_, dump := src.(*cluster.Dump)
-	return &Cluster{Facts: facts, Source: name, Dump: dump}, nil
+	c := &Cluster{Facts: facts, Source: name, Dump: dump}
+	c.readDaemons(ctx, src, repo)
+	return c, nil
 }
 
 // Join returns the repository with the cluster's facts in place of assumptions, and with its Live set. It fails as
@@ -59,6 +63,7 @@ func Join(repo *inventory.Repository, c *Cluster) (*inventory.Repository, error)
 	}
 	l := joined.Live
 	joined.Config.FluxVersion, l.Findings = c.target(repo.Config.FluxVersion)
+	l.Findings = append(l.Findings, inventory.UnreadFiles(c.syncing(joined), c.operators)...)
 	if minor, known := c.Server.Minor(); known && joined.Config.KubeVersion == "" {
 		joined.Config.KubeVersion = "1." + strconv.Itoa(minor)
 	}
@@ -94,18 +99,4 @@ func asObject(u *unstructured.Unstructured) *inventory.Object {
 	manifest.Walk(n, func(n *manifest.Node) { n.Line = 0 })
 	clusters := []*inventory.Cluster{{Assumed: true}}
 	return &inventory.Object{ID: manifest.IDOf(n), Origin: manifest.Object{File: f, Node: n}, Clusters: clusters}
-}
-
-func (c *Cluster) daemons() (fluxds, operators []*inventory.Daemon) {
-	for _, u := range c.Fluxd {
-		if d, _ := inventory.FromDeployment(asObject(u)); d != nil {
-			fluxds = append(fluxds, d)
-		}
-	}
-	for _, o := range c.Operators {
-		if _, d := inventory.FromDeployment(asObject(o.Deployment)); d != nil {
-			operators = append(operators, d)
-		}
-	}
-	return fluxds, operators
 }

@@ -64,8 +64,23 @@ func Current(url string) string {
 
 // UserInfo returns the credentials within a URL that is not SSH's.
 func UserInfo(url string) string {
-	if m := urlParts.FindStringSubmatch(url); m != nil && !strings.Contains(m[1], "ssh") {
+	if m := urlParts.FindStringSubmatch(url); m != nil && !strings.Contains(m[1], "ssh") && !NamesAccount(url) {
 		return m[2]
 	}
 	return ""
+}
+
+var azureDevOps = regexp.MustCompile(`(?i)(^|\.)(dev\.azure\.com|visualstudio\.com)$`)
+
+// IsAzureDevOps reports whether a URL is that of a repository in Azure DevOps.
+func IsAzureDevOps(url string) bool {
+	m := urlParts.FindStringSubmatch(url)
+	return m != nil && azureDevOps.MatchString(m[3])
+}
+
+// NamesAccount reports whether the user in a URL is a name and no secret, as in those that Azure DevOps gives for cloning.
+func NamesAccount(url string) bool {
+	const shortestToken = 52 // A token may stand in the user's place too. An organisation's name is shorter.
+	m := urlParts.FindStringSubmatch(url)
+	return IsAzureDevOps(url) && !strings.Contains(m[2], ":") && len(m[2]) < shortestToken
 }

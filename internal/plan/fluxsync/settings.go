@@ -179,7 +179,7 @@ func (s *clusterSync) checkSecrets() {
 		content := "known_hosts and identity; copy identity, the private SSH key, from the entry " + key + " of fluxd's Secret"
 		needs(git.secret, content, create+" --private-key-file=KEY")
 	} else if git.secret != "" {
-		needs(git.secret, "the username and password that fluxd has in its URL", create+" --username=USER --password=TOKEN")
+		needs(git.secret, "the username and password that fluxd has in its URL or its .netrc", create+" --username=USER --password=TOKEN")
 	}
 	const fromFile = "kubectl create secret generic %s --namespace=%s --from-file=%s"
 	if name := secretName(s.repo, s.Cluster, signersSecret); verifiesSignatures(s.Fluxd) {

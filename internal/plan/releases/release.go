@@ -31,6 +31,10 @@ type release struct {
 	destination *inventory.Destination
 	// source is zero if the chart's location is not valid.
 	source sourceKey
+	// dependencySources are the private repositories from which Flux v2 fetches the dependencies of its chart.
+	dependencySources []sourceKey
+	// archiveHost is where its repository's index puts its chart, if that has been read and is another host.
+	archiveHost string
 	// inline is true if it gets spec.chart, and false for a HelmChart called chartName.
 	inline    bool
 	chartName string

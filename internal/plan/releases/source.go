@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"fluxmigrate/internal/charts/repourl"
 	"fluxmigrate/internal/fluxapi"
 	"fluxmigrate/internal/inventory"
 	"fluxmigrate/internal/legacy"
@@ -135,7 +136,8 @@ func hasScheme(address string, schemes ...string) bool {
 }
 
 func checkURLCredentials(r *release, where fieldPath) {
-	if u, err := url.Parse(r.source.url); err == nil && u.User != nil && r.source.String() != r.source.url {
+	u, err := url.Parse(r.source.url)
+	if err == nil && u.User != nil && r.source.String() != r.source.url && !repourl.NamesAccount(r.source.url) {
 		r.add(urlCredentials, where, "its URL is %s", r.source)
 	}
 }

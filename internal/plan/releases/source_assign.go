@@ -2,14 +2,12 @@ package releases
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"path"
 	"slices"
 
 	"fluxmigrate/internal/inventory"
 	"fluxmigrate/internal/manifest"
-	"fluxmigrate/internal/plan/edit"
 	"fluxmigrate/internal/plan/place"
 	"fluxmigrate/internal/rules"
 	"fluxmigrate/internal/verify"
@@ -29,18 +27,6 @@ var (
 		Title:  "A release's cluster or overlay does not apply --sources-dir",
 		Why:    "Until something applies its source, the release gets no chart and is not handed over.",
 		Remedy: "Add the folder to what Flux v2 syncs there, or leave out --sources-dir.",
-	})
-	sshSecret = rules.Declare(rules.Rule{
-		ID: "ssh-secret-needed", Severity: report.Warning,
-		Title:  "An SSH source needs a Secret with a key and known_hosts",
-		Why:    "The operator had one key and its image's host keys. Flux v2 needs both beside each source, even for a public repository.",
-		Remedy: "Create the Secret before the hand-over, with the keys identity and known_hosts.",
-	})
-	loginSecret = rules.Declare(rules.Rule{
-		ID: "source-secret-needed", Severity: report.Warning,
-		Title:  "A source needs its Secret beside it",
-		Why:    "Flux v2 reads a source's credentials only from the source's own namespace, and gets no chart without them.",
-		Remedy: "Create the Secret there before the hand-over, with the keys username and password.",
 	})
 	sourceRenamed = rules.Declare(rules.Rule{
 		ID: "source-transformed", Severity: report.Note,
@@ -78,7 +64,11 @@ func assignSources(c *conversion) {
 	byName := func(x, y *source) int {
 		return cmp.Or(cmp.Compare(x.name, y.name), cmp.Compare(x.kind.objectKind(), y.kind.objectKind()))
 	}
-	for _, s := range slices.SortedFunc(maps.Values(c.sources.wanted), byName) {
+	// The source of a dependency depends on the namespace of its chart's GitRepository, which therefore comes first.
+	byKind := func(x, y *source) int {
+		return cmp.Or(cmp.Compare(x.kind.objectKind(), y.kind.objectKind()), byName(x, y))
+	}
+	for _, s := range slices.SortedFunc(maps.Values(c.sources.wanted), byKind) {
 		users := slices.DeleteFunc(slices.Clone(s.users), func(r *release) bool { return r.group.blocked || a.reuse(s, r) })
 		if slices.ContainsFunc(users, func(r *release) bool { return r.group.selected }) {
 			a.placeSource(s, users)
@@ -86,8 +76,16 @@ func assignSources(c *conversion) {
 	}
 	if !c.failed() {
 		for _, folder := range a.needed {
+			slices.SortFunc(folder.sources, byName)
 			writeSources(c, folder)
 		}
+	}
+}
+
+// use makes a source the one that a release names. It names none of those that serve its chart's dependencies.
+func (r *release) use(s *source, id manifest.ID) {
+	if !s.servesDependencyOf(r) {
+		r.pass.source = id
 	}
 }
 
@@ -97,6 +95,9 @@ func (a *sourceAssigner) reuse(s *source, r *release) bool {
 		// Someone who names a namespace may keep tenants apart. Only the release's own overlay moves a source out of it.
 		allowed := o.ID.Namespace == a.sourceNamespace || (r.Overlay != nil && o.Overlay == r.Overlay && isSourcesFile(o)) ||
 			(a.repo.Config.SourceNamespace == "" && !isSourcesFile(o))
+		if s.servesDependencyOf(r) {
+			allowed = o.ID.Namespace == r.pass.source.Namespace || (allowed && isSourcesFile(o))
+		}
 		return !allowed || !a.sources.fits(s, o)
 	})
 	slices.SortStableFunc(fitting, func(x, y *inventory.Object) int { return a.distance(r, x) - a.distance(r, y) })
@@ -107,11 +108,11 @@ func (a *sourceAssigner) reuse(s *source, r *release) bool {
 		if slices.ContainsFunc(r.Clusters, lacksIt) {
 			continue
 		}
-		r.pass.source = s.id(o.ID.Namespace, o.ID.Name)
+		r.use(s, s.id(o.ID.Namespace, o.ID.Name))
 		if r.group.selected && !isSourcesFile(o) {
 			r.note(sourceReused, inSpec("chart"), "it uses %s %s of %s", o.ID.Kind, o.ID, o.Origin.File.Path)
 		} else if r.group.selected {
-			noteSecret(s, r)
+			noteSecrets(s, r, o.ID.Namespace)
 		}
 		if r.group.selected && r.Clusters[0].Assumed && r.Overlay == nil {
 			a.findings = append(a.findings, place.PathsUnknown.At(o.Origin.File.Path, 1,
@@ -147,7 +148,7 @@ func (a *sourceAssigner) placeSource(s *source, users []*release) {
 		}
 	}
 	for _, r := range users {
-		r.pass.source = id
+		r.use(s, id)
 	}
 	hasIt := func(c *inventory.Cluster) bool { return taken[place.Slot{Cluster: c, ID: id}] }
 	demands := place.Demands(users, func(r *release) (*inventory.Object, []*inventory.Cluster) {
@@ -190,17 +191,18 @@ func (a *sourceAssigner) assign(s *source, id manifest.ID, chosen []*place.Candi
 	for _, d := range demands {
 		candidate := chosen[slices.IndexFunc(chosen, func(c *place.Candidate) bool { return c.Meets(d) })]
 		for _, r := range a.index.releasesOf(d.Users) {
-			if built := nearest(candidate, d, r, id); built != id {
-				r.pass.source = built
+			built := nearest(candidate, d, r, id)
+			if built != id {
+				r.use(s, built)
 			}
 			if !r.group.selected {
 				continue
 			}
 			a.need(candidate.Folder, s, r)
-			if r.pass.source != id {
-				r.note(sourceRenamed, inSpec("chart"), "its source is built as %s %s", id.Kind, r.pass.source)
+			if built != id {
+				r.note(sourceRenamed, inSpec("chart"), "its source is built as %s %s", id.Kind, built)
 			}
-			noteSecret(s, r)
+			noteSecrets(s, r, built.Namespace)
 		}
 	}
 }
@@ -225,25 +227,4 @@ func nearest(o *place.Candidate, d *place.Demand, r *release, id manifest.ID) ma
 		}
 	}
 	return o.Serves[d]
-}
-
-// noteSecret says which Secret a release's source needs, if any.
-func noteSecret(s *source, r *release) {
-	namespace, where := r.pass.source.Namespace, inSpec("chart")
-	if r.spec.Generation == 1 {
-		where = inSpec("chartGitPath")
-	}
-	switch {
-	case s.isSSH():
-		f := r.note(sshSecret, where, "%s needs the Secret %s/%s, with identity and known_hosts", s, namespace, s.secretName)
-		f.Remedy = fmt.Sprintf("flux create secret git %s --namespace=%s --url=%s --private-key-file=KEY",
-			s.secretName, namespace, edit.ShellQuote(rules.RedactURL(s.address)))
-	case s.secretNamespace != "" && (s.secretNamespace != namespace || s.secret != s.secretName):
-		r.note(loginSecret, inSpec("chart", "secretRef"), "copy the Secret %s/%s to %s/%s",
-			s.secretNamespace, s.secret, namespace, s.secretName)
-	case r.spec.Moved != nil && r.spec.Moved.Secret != "":
-		r.note(loginSecret, where, "%s needs the Secret %s/%s", s, namespace, s.secretName)
-	case s.takesLogin() && s.secretName != "":
-		r.note(loginSecret, where, "the operator has a login for %s; put it in the Secret %s/%s", s, namespace, s.secretName)
-	}
 }

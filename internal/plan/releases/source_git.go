@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"fluxmigrate/internal/charts/repourl"
 	"fluxmigrate/internal/fluxapi"
 	"fluxmigrate/internal/inventory"
 	"fluxmigrate/internal/legacy"
@@ -75,7 +76,8 @@ func (gitRepository) holdsChart(spec *legacy.Spec) bool { return spec.FromGit() 
 
 func (g gitRepository) keyFor(r *release, spec *legacy.Spec) (sourceKey, string) {
 	address, ref := gitLocation(r, spec)
-	address, urlProblem := GitURL(address)
+	remote, _ := remoteOf(r, spec, address)
+	address, urlProblem := GitURL(remote.URL)
 	key := sourceKey{kind: g, url: strings.TrimSuffix(address, ".git")}
 	key.refKind, key.ref = gitRef(ref)
 	if urlProblem != "" || key.refKind == "" {
@@ -84,10 +86,13 @@ func (g gitRepository) keyFor(r *release, spec *legacy.Spec) (sourceKey, string)
 	if spec.ChartGeneration() == 1 {
 		key.refKind, key.ref = "branch", ref
 	}
-	if key.isSSH() { // Flux v2 needs a key and known_hosts even for a public repository.
-		key.secret = cmp.Or(r.operator.SSHSecret, DefaultSSHSecret)
-	} else if spec.Chart.SecretName != "" && strings.HasPrefix(address, "https://") {
+	switch {
+	case key.isSSH(): // Flux v2 needs a key and known_hosts even for a public repository.
+		key.secret = sshSecretName(r.operator, remote)
+	case spec.Chart.SecretName != "" && strings.HasPrefix(address, "https://"):
 		key.secret, key.secretNamespace = spec.Chart.SecretName, cmp.Or(spec.Chart.SecretNamespace, r.Namespace())
+	case remote.InNetrc:
+		key.secret = netrcSecretName(address)
 	}
 	return key, address
 }
@@ -248,6 +253,11 @@ func checkGitLocation(r *release) {
 		r.add(settingsConflict, where, "the operators in this repository disagree on --%s", depends[i])
 		return
 	}
+	remote, agreed := remoteOf(r, spec, address)
+	if !agreed {
+		r.add(settingsConflict, where, "the SSH configurations of the operators in this repository disagree on %s", address)
+		return
+	}
 	r.source, _ = sourceOf(r, spec)
 	switch _, problem := GitURL(address); {
 	case address == "":
@@ -276,11 +286,15 @@ func checkGitLocation(r *release) {
 		tagLike.MatchString(ref) && !branchLike.MatchString(ref):
 		r.add(refAssumedBranch, inSpec("chart", "ref"), "%s may be a tag or a branch, and is written as a branch", ref)
 	}
-	// Hosts have one account for all, and it is nearly always called git.
+	// Hosts have one account for all, and it is nearly always called git. Azure DevOps names it after the organisation.
 	scp := scpURL.FindStringSubmatch(address)
 	inHomeFolder := scp != nil && !strings.Contains(address, "://") && !strings.HasPrefix(scp[2], "/")
-	if r.source.isSSH() && inHomeFolder && !strings.HasPrefix(scp[1], "git") {
+	isGitHost := strings.HasPrefix(r.source.url, "ssh://git") || repourl.IsAzureDevOps(r.source.url)
+	if r.source.isSSH() && inHomeFolder && !isGitHost {
 		r.add(relativePath, where, "%s becomes %s", address, r.source)
+	}
+	if r.source.kind != nil && remote.URL != address {
+		r.add(sshAlias, where, "%s becomes %s", address, r.source)
 	}
 	if spec.Chart.SecretName != "" && r.source.kind != nil && r.source.secretNamespace == "" {
 		r.add(noEffect, inSpec("chart", "secretRef"), "chart.secretRef is dropped: the operator used it only for https")

@@ -158,5 +158,7 @@ func (helmRepository) spec(s *source) *manifest.Node {
 		s.interval(func(o inventory.Operator) time.Duration { return o.Interval }),
 		manifest.StringPair("url", s.address),
 		manifest.Pair("secretRef", edit.NameRef(s.secretName)),
+		manifest.Pair("certSecretRef", edit.NameRef(s.certSecretName)),
+		manifest.Pair("passCredentials", s.passCredentials()),
 	)
 }

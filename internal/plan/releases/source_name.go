@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"fluxmigrate/internal/access"
 	"fluxmigrate/internal/inventory"
 	"fluxmigrate/internal/legacy"
 	"fluxmigrate/internal/manifest"
@@ -31,6 +32,9 @@ type source struct {
 	// address is the URL as it is written.
 	address string
 	users   []*release
+	// entry is what the operators' repositories.yaml has for a private repository.
+	entry          access.Repository
+	certSecretName string
 }
 
 // interval returns the shortest of some interval among the operators of the source's users.
@@ -47,6 +51,11 @@ func (x *sourceIndex) fits(s *source, o *inventory.Object) bool {
 	partial := cmp.Or(manifest.Get(spec, "sparseCheckout"), manifest.Get(spec, "accessFrom")) != nil || !s.keepsFilesIn(spec)
 	idle := manifest.Str(spec, "suspend") == "true" || edit.IgnoreMode(manifest.Get(o.Read(), "metadata", "annotations")) == edit.Ignored
 	if !x.target.Serves(o.ID) || partial || idle || o.ID.Namespace == "" {
+		return false
+	}
+	// Someone else's source may have the certificates beside the login.
+	hasCertificates := manifest.Get(spec, "certSecretRef") != nil || (secretOf(o) != "" && !isSourcesFile(o))
+	if s.certSecretName != "" && !hasCertificates {
 		return false
 	}
 	switch secret := secretOf(o); {
@@ -85,9 +94,10 @@ func nameSources(opt *options, releases []*release) *sourceIndex {
 	for _, r := range releases {
 		if r.source.kind != nil {
 			_, address := sourceOf(r, r.spec)
-			s := cmp.Or(x.wanted[r.source], &source{sourceKey: r.source})
-			s.users, s.address = append(s.users, r), max(s.address, address) // Of two spellings, the one with .git wins.
-			x.wanted[r.source] = s
+			x.want(r.source, address, r)
+		}
+		for _, key := range r.dependencySources {
+			x.want(key, key.url, r)
 		}
 	}
 	taken := map[manifest.ID][]*inventory.Object{}
@@ -117,6 +127,15 @@ func nameSources(opt *options, releases []*release) *sourceIndex {
 		}
 	}
 	return x
+}
+
+func (x *sourceIndex) want(key sourceKey, address string, r *release) {
+	s := cmp.Or(x.wanted[key], &source{sourceKey: key})
+	s.users, s.address = append(s.users, r), max(s.address, address) // Of two spellings, the one with .git wins.
+	if key.takesLogin() {
+		s.entry = cmp.Or(s.entry, r.operator.Repository(key.url))
+	}
+	x.wanted[key] = s
 }
 
 // claims counts the sources that could have each name, with those that an earlier run has written.
@@ -170,15 +189,8 @@ func (x *sourceIndex) nameSecrets() {
 		if key.secretNamespace != "" && key.secretNamespace != x.sourceNamespace && len(namespaces[key.secret]) > 1 {
 			s.secretName = key.secretNamespace + "-" + key.secret
 		}
-		if key.secret == "" && slices.ContainsFunc(s.users, hasRepositoryLogin) {
-			s.secretName = key.nameChoices()[1] + "-auth"
-		}
+		s.nameAccessSecrets(x.target)
 	}
-}
-
-// hasRepositoryLogin reports whether the operator is known to have credentials for the release's chart repository.
-func hasRepositoryLogin(r *release) bool {
-	return r.operator.Daemon != nil && slices.Contains(r.operator.Daemon.Private, r.source.url)
 }
 
 // genericWords are the words of a URL that tell no repository from another.

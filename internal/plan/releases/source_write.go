@@ -54,7 +54,7 @@ func writeSources(c *conversion, folder *folderSources) {
 	case folder.IsAssumed() && len(c.index.assumed) > 1:
 		c.findings = append(c.findings, place.PathsUnknown.At(f.Path, 1, "each overlay is taken to be a cluster of its own"))
 	}
-	lacksLogin := func(s *source) bool { return s.takesLogin() && s.secretName == "" }
+	lacksLogin := func(s *source) bool { return s.takesLogin() && s.secretName+s.certSecretName == "" }
 	mayHaveLogins := func(r *release) bool { return r.operator.Daemon == nil || r.operator.Daemon.ImportsRepositories }
 	if slices.ContainsFunc(folder.sources, lacksLogin) && slices.ContainsFunc(folder.users, mayHaveLogins) {
 		c.findings = append(c.findings, repositoryLogin.At(f.Path, 1, "the new HelmRepositories have no credentials"))
