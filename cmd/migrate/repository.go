@@ -35,6 +35,8 @@ func addRepositoryFlags(cmd *cobra.Command) *repositoryFlags {
 	flags.StringVar(&c.Defaults, "defaults", "",
 		"`preserve` writes out what Flux v2 would do differently; flux only reports it (default preserve)")
 	flags.StringVar(&c.ChartStyle, "chart-style", "", "`chartref` for a HelmChart beside each release, or inline (default chartref)")
+	flags.StringVar(&c.ReconcileStrategy, "reconcile-strategy", "",
+		"`Revision` upgrades a Git chart with each commit; ChartVersion only with a new version (default Revision)")
 	flags.StringVar(&c.SourceNamespace, "source-namespace", "", "`namespace` of the sources and HelmCharts (default flux-system)")
 	flags.StringVar(&c.SourcesDir, "sources-dir", "",
 		"`folder` for the sources, from the root (default: where each cluster applies them once)")

@@ -21,6 +21,8 @@ func addValuesFlags(cmd *cobra.Command, c *config.Config) *valuesFlags {
 	v, flags := &valuesFlags{cmd: cmd}, cmd.Flags()
 	flags.BoolVar(&c.LocalizeValues, "localize-values", false,
 		"copy values from URLs and from other namespaces' ConfigMaps into ConfigMaps beside the releases")
+	flags.BoolVar(&c.DropValuesNamespace, "drop-values-namespace", false,
+		"read values from other namespaces in the release's own, and list the copies to make there")
 	flags.StringArrayVar(&v.files, "values-file", nil, "what a URL of values serves, as `URL=FILE`; repeat for more")
 	flags.BoolVar(&v.fetch, "fetch-values", false, "download what the URLs of values serve")
 	return v

@@ -153,9 +153,9 @@ func (a *audit) difference(d verify.Difference) {
 	case versionMended && d.At("spec", "postRenderers"): // The rendering has reported whatever else they change.
 		return
 	case d.Release != nil && (a.verdicts[d.Release] != nil || a.selects(d.Release)):
-		v := a.verdict(d.Release)
-		v.Same = v.Same && (d.Latent || d.Aspect == verify.Unknown || d.Aspect == verify.Unapplied)
-		v.Unknown = v.Unknown || d.Aspect == verify.Unapplied
+		v, unsettled := a.verdict(d.Release), d.Aspect == verify.Unapplied || d.Aspect == verify.ValuesCopy
+		v.Same = v.Same && (d.Latent || d.Aspect == verify.Unknown || unsettled)
+		v.Unknown = v.Unknown || unsettled
 	case d.Release != nil:
 		return
 	case !a.before.Selects(d.File) && (d.Overlay == nil || !slices.ContainsFunc(d.Overlay.Objects, a.before.WithinPaths)):
@@ -163,6 +163,9 @@ func (a *audit) difference(d verify.Difference) {
 	}
 	rule := ruleFor(d.Aspect)
 	if d.Minor || (d.Aspect.IsDefault() && strings.EqualFold(a.before.Config.Defaults, config.FluxDefaults)) {
+		rule = ruleAccepted
+	}
+	if d.Aspect == verify.FollowsCommits && strings.EqualFold(a.before.Config.ReconcileStrategy, config.ChartVersion) {
 		rule = ruleAccepted
 	}
 	if versionMended && d.Aspect == verify.FollowsCommits {

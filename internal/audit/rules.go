@@ -3,6 +3,7 @@ package audit
 import (
 	"cmp"
 
+	"fluxmigrate/internal/plan/releases"
 	"fluxmigrate/internal/rules"
 	"fluxmigrate/internal/verify"
 	"fluxmigrate/report"
@@ -144,6 +145,7 @@ var aspectRules = map[verify.Aspect]*rules.Rule{
 	verify.Credentials:  ruleChart,
 	verify.Values:       ruleValues,
 	verify.ValueSources: ruleValues,
+	verify.ValuesCopy:   releases.ValuesCopyNeeded,
 	verify.Presence:     rulePresence,
 	verify.Sources:      ruleSources,
 	verify.Validity:     ruleInvalid,

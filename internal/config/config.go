@@ -37,7 +37,10 @@ type Config struct {
 	// that no repository can send a run to the network or outside itself.
 	ChartsDir, ChartCache string
 
-	LocalizeValues bool
+	// ReconcileStrategy is that of Git charts. Unset, it follows Defaults.
+	ReconcileStrategy string
+
+	LocalizeValues, DropValuesNamespace bool
 	// Values holds what URLs serve. Only flags set it.
 	Values map[string]Values
 
@@ -77,6 +80,12 @@ const (
 	Inline       = "inline"
 )
 
+// The values of ReconcileStrategy.
+const (
+	Revision     = "revision"
+	ChartVersion = "chartversion"
+)
+
 // option is one key of the file, by its flag's name.
 type option struct {
 	flag string
@@ -97,6 +106,8 @@ func (c *Config) options() []option {
 		{"kube-version", &c.KubeVersion, kubernetesVersion},
 		{"keep-heritage", &c.KeepHeritage, nil},
 		{"localize-values", &c.LocalizeValues, nil},
+		{"drop-values-namespace", &c.DropValuesNamespace, nil},
+		{"reconcile-strategy", &c.ReconcileStrategy, oneOf(Revision, ChartVersion)},
 		{"no-new-legacy", &c.NoNewLegacy, nil},
 		{"images", &c.Images, nil},
 		{"sync", &c.Sync, nil},

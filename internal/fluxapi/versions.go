@@ -35,8 +35,6 @@ const (
 	InstallsServerSide Feature = "installs with server-side apply"
 	// PostRendersHooks: unless spec.postRenderStrategy says otherwise, hooks pass through Kustomize with the manifest.
 	PostRendersHooks Feature = "post-renders hooks"
-	// MultiDocumentPatches: an entry of a kustomization's `patches` can hold several documents.
-	MultiDocumentPatches Feature = "patches of several documents"
 	// StrictSubstitution: unless a feature gate says otherwise, a postBuild variable that is not set fails the Kustomization.
 	StrictSubstitution Feature = "strict substitution"
 	// MergesImageEntries: a Kustomization's entry for an image keeps the other fields of the kustomization.yaml's entry.
@@ -101,7 +99,7 @@ var versions = []version{
 		addsAPIs:   map[string][]string{HelmRelease: {"v2beta2"}},
 		addsFields: map[string][]string{HelmRelease: {"driftDetection", "test.filters"}, HelmRepository: {"insecure"}},
 		gains: []Feature{
-			OptionalInterval, ShortensReleaseName, UpgradeCreatesCRDs, MultiDocumentPatches, InsecureRegistries,
+			OptionalInterval, ShortensReleaseName, UpgradeCreatesCRDs, InsecureRegistries,
 			KeepsReleaseOnNewSettings, UnlocksPendingReleases,
 		},
 	},

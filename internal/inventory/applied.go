@@ -49,20 +49,26 @@ func (r *Repository) OldKustomizes(o *Object) (all []fluxapi.OldKustomize) {
 		return nil
 	}
 	for _, c := range o.Clusters {
-		tag, inKubectl := "", false
+		tag := ""
 		if c.Fluxd != nil {
 			tag = c.Fluxd.Version
 		}
-		for _, dir := range c.Paths {
-			if config := r.fluxConfigFor(dir); config != nil && slices.Contains(r.generated(dir), o.Overlay.Root) {
-				inKubectl = slices.ContainsFunc(config.generators, func(g *manifest.Node) bool {
-					return strings.Contains(manifest.Str(g, "command"), "kubectl kustomize")
-				})
-			}
-		}
-		all = append(all, fluxapi.KustomizeOfFluxd(tag, inKubectl)...)
+		all = append(all, fluxapi.KustomizeOfFluxd(tag, r.usesKubectl(c, o.Overlay.Root))...)
 	}
 	return slices.Compact(slices.Sorted(slices.Values(all)))
+}
+
+// BuiltByKubectl reports whether some cluster's fluxd builds a kustomization with `kubectl kustomize`.
+func (r *Repository) BuiltByKubectl(k *overlay.Kustomization) bool {
+	return slices.ContainsFunc(r.Clusters, func(c *Cluster) bool { return r.usesKubectl(c, k) })
+}
+
+func (r *Repository) usesKubectl(c *Cluster, k *overlay.Kustomization) bool {
+	isKubectl := func(g *manifest.Node) bool { return strings.Contains(manifest.Str(g, "command"), "kubectl kustomize") }
+	return slices.ContainsFunc(c.Paths, func(dir string) bool {
+		config := r.fluxConfigFor(dir)
+		return config != nil && slices.Contains(r.generated(dir), k) && slices.ContainsFunc(config.generators, isKubectl)
+	})
 }
 
 // ReadAsYAML11 reports whether fluxd may have read an object with YAML 1.1's booleans and dates.

@@ -101,6 +101,7 @@ func (r *Repository) checkOverlay(o *Overlay) {
 		r.Findings = append(r.Findings, overlayFails.At(o.Root.File.Path, 1, "%v", o.Err))
 	}
 	for _, k := range o.Root.Reach() {
+		r.checkBarePatches(k)
 		for _, gap := range k.Gaps {
 			switch name := GapName(gap); gap.Kind {
 			case overlay.Remote:

@@ -101,6 +101,11 @@ func (p *printer) changedEntry(e *entry, key, value *Node, prefix string) {
 		return
 	}
 	depth := p.depth(e, key, value)
+	if key == nil && e != nil && e.value.Kind == yaml.ScalarNode && value.Kind == yaml.MappingNode && len(value.Content) == 2 {
+		// The item has only gained a key, so its comment stays on its line.
+		p.changedEntry(e, value.Content[0], value.Content[1], line+spaces(depth-1))
+		return
+	}
 	if key == nil && value.Anchor == "" && (e == nil || p.startsOnDashLine(e)) {
 		p.block(value, indent+depth, line+spaces(depth-1))
 		return

@@ -40,7 +40,7 @@ func (g *Graph) read(dir string, file *manifest.File, own ...Reference) *Kustomi
 		return k
 	}
 	k.Node = cmp.Or(firstDoc(file), manifest.Map())
-	if err := k.Spec.Unmarshal([]byte(manifest.Encode(k.Node))); err != nil {
+	if err := k.Spec.Unmarshal([]byte(manifest.Encode(k.withoutBarePatches()))); err != nil {
 		k.Err = err // Its files are still read, so that none is taken for a plain manifest.
 	}
 	g.readInputs(k)

@@ -101,17 +101,13 @@ var passiveTransformers = []string{
 func (g *Graph) readPatches(k *Kustomization) {
 	for _, item := range k.List(FieldMerge) {
 		entry := Patch{Owner: k, Entry: Place{k.File, item}, Field: FieldMerge}
-		if strings.Contains(manifest.Str(item), "kind:") || strings.HasPrefix(manifest.Str(item), "{") {
-			k.Patches = append(k.Patches, g.patches(entry, nil, item)...)
-		} else {
-			k.Patches = append(k.Patches, g.patches(entry, item, nil)...)
-		}
+		k.Patches = append(k.Patches, g.stringPatches(entry, item)...)
 	}
 	for _, field := range []string{FieldPatches, FieldJSON} {
 		for _, item := range k.List(field) {
 			entry := Patch{Owner: k, Entry: Place{k.File, item}, Field: field, Target: selector(item)}
-			if manifest.IsScalar(item) { // Kustomize 1 to 3 took a bare file name here.
-				k.Patches = append(k.Patches, g.patches(entry, item, nil)...)
+			if manifest.IsScalar(item) {
+				k.Patches = append(k.Patches, g.stringPatches(entry, item)...)
 				continue
 			}
 			k.Patches = append(k.Patches, g.patches(entry, manifest.Get(item, "path"), manifest.Get(item, "patch"))...)

@@ -48,8 +48,11 @@ func (c *comparison) builds() []Difference {
 						"overlay %s no longer builds: the patch for %s matches nothing", is.Root.Dir, id)
 				}
 			}
-			known := missingFiles(was)
+			known, converted := missingFiles(was), legacyCount(is) < legacyCount(was)
 			for _, k := range is.Root.Reach() {
+				if bare := k.BarePatches(); len(bare) > 0 && converted && slices.ContainsFunc(is.Objects, isOnFluxV2) {
+					add(k.File.Path, bare[0].Line, "Flux v2 cannot build overlay %s: write this entry as `- path: FILE`", is.Root.Dir)
+				}
 				for _, gap := range k.Gaps {
 					if gap.Kind == overlay.Missing && !known[listedFile{k.Dir, gap.Name}] {
 						add(k.File.Path, gap.Line, "overlay %s no longer builds: %s is missing", is.Root.Dir, gap.Name)
@@ -60,6 +63,10 @@ func (c *comparison) builds() []Difference {
 	}
 	return all
 }
+
+func isOnFluxV2(o *inventory.Object) bool { return fluxapi.IsRelease(o.ID) }
+
+func legacyCount(o *inventory.Overlay) int { return len(only(o.Objects, fluxapi.IsLegacy)) }
 
 // listedFile is an entry of the kustomization in a folder.
 type listedFile struct{ dir, name string }

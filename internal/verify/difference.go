@@ -38,6 +38,8 @@ const (
 	Behaviour    Aspect = "behaviour"
 	Ignoring     Aspect = "ignoring"
 	Metadata     Aspect = "metadata"
+	// ValuesCopy is a source of values that must be copied into the release's namespace, outside the repository.
+	ValuesCopy Aspect = "copy of values"
 	// Presence is a release that is gone, new, or applied by other clusters.
 	Presence Aspect = "presence"
 	// Sources is a source or HelmChart that a cluster does not apply exactly once.

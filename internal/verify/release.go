@@ -66,6 +66,7 @@ func (c *comparison) release(m match) pairResult {
 	for _, u := range p.uses {
 		c.uncompared(&p.recorder, match{after: u.source})
 	}
+	p.readOriginals()
 	applied := c.later.Of(m.after)
 	unknown := applied.Failure != "" || slices.ContainsFunc(applied.Hidden, func(h kustomization.Hidden) bool { return !h.Compared })
 	unknown = unknown || slices.ContainsFunc(p.list, func(d Difference) bool { return d.Aspect == Unknown })

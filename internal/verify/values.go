@@ -148,9 +148,34 @@ func (p *pairCheck) withCopies(was, is []fluxmodel.Layer) []fluxmodel.Layer {
 	for i := range min(len(was), len(is)) {
 		if p.copyOf(Pair{Before: p.was, After: p.is}, was[i], is[i]) != nil {
 			was[i] = is[i]
+		} else if p.awaitsCopy(was[i], is[i]) {
+			p.add(ValuesCopy, p.is.Object, specField("valuesFrom"), "%s %s/%s must be a copy of the one in %s, which was not checked",
+				is[i].Kind, is[i].Namespace, is[i].Name, was[i].Namespace)
+			was[i] = is[i]
 		}
 	}
 	return was
+}
+
+// awaitsCopy reports whether a layer has only lost its namespace, on the user's word that the object will be copied.
+func (p *pairCheck) awaitsCopy(was, is fluxmodel.Layer) bool {
+	local := was
+	local.Namespace, local.Optional = is.Namespace, false
+	if !p.before.Config.DropValuesNamespace || was.Namespace == is.Namespace || local != is {
+		return false
+	}
+	copied, held := p.laterValues().Read(p.is.Object, is)
+	original, _ := p.earlierValues().Read(p.was.Object, was)
+	return !held || copied == original
+}
+
+// readOriginals has the later release read the objects whose copies it awaits, so that it can be rendered.
+func (p *pairCheck) readOriginals() {
+	for i, is := range p.is.Layers {
+		if j := slices.IndexFunc(p.was.Layers, func(was fluxmodel.Layer) bool { return p.awaitsCopy(was, is) }); j >= 0 {
+			p.is.Layers[i] = p.was.Layers[j]
+		}
+	}
 }
 
 // withoutCopies drops the copies from the objects that are new.

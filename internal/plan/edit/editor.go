@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"fluxmigrate/internal/fluxapi"
 	"fluxmigrate/internal/inventory"
 	"fluxmigrate/internal/manifest"
 	"fluxmigrate/internal/overlay"
@@ -113,28 +112,6 @@ func (e *Editor) List(k *overlay.Kustomization, key string, item *manifest.Node,
 		list.Style = 0
 	}
 	list.Content, list.Anchor = append(list.Content, item), ""
-}
-
-// afterPatches are the keys of a kustomization that take effect after its `patches`.
-var afterPatches = []string{"namespace", "namePrefix", "nameSuffix", "patchesJson6902", "replacements", "transformers", "images"}
-
-// ListFluxPatch has a kustomization apply a patch file last, as fluxd did, and by the built names that its entries have.
-func (e *Editor) ListFluxPatch(target fluxapi.Target, k *overlay.Kustomization, f *manifest.File, owners ...*inventory.Object) {
-	name := manifest.String(tree.Rel(k.Dir, f.Path))
-	later := slices.ContainsFunc(afterPatches, func(key string) bool { return manifest.Get(k.Node, k.Key(key)) != nil })
-	if !later && target.Has(fluxapi.MultiDocumentPatches) {
-		e.List(k, overlay.FieldPatches, manifest.Map(manifest.Pair("path", name)), owners...)
-		return
-	}
-	transformer := e.Create(path.Join(k.Dir, "flux-patch-transformer.yaml"), f)
-	file := path.Base(transformer.Path)
-	e.Draft(transformer, owners...).Append(manifest.Map(
-		manifest.StringPair("apiVersion", "builtin"),
-		manifest.StringPair("kind", "PatchStrategicMergeTransformer"),
-		manifest.Pair("metadata", NameRef(strings.NewReplacer("-transformer", "", ".yaml", "").Replace(file))),
-		manifest.Pair("paths", manifest.Seq(name)),
-	))
-	e.List(k, overlay.FieldTransformers, manifest.String(file), owners...)
 }
 
 // Print returns the changes in the order of their paths. They leave out each draft that has a problem.

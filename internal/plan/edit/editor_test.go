@@ -7,7 +7,6 @@ import (
 	"testing"
 
 	"fluxmigrate/internal/config"
-	"fluxmigrate/internal/fluxapi"
 	"fluxmigrate/internal/inventory"
 	"fluxmigrate/internal/manifest"
 	"fluxmigrate/internal/tree"
@@ -105,21 +104,18 @@ func TestAProblemLeavesItsFileOut(t *testing.T) {
 }
 
 func TestListFluxPatchAppliesItLast(t *testing.T) {
-	for _, tc := range []struct {
-		kustomization string
-		target        fluxapi.Target
-		key           string
-	}{
-		{"resources: []\n", fluxapi.Newest(), "patches"},
-		{"namePrefix: dev-\n", fluxapi.Newest(), "transformers"},
-		{"resources: []\n", fluxapi.Oldest(), "transformers"},
+	for _, tc := range []struct{ kustomization, generator, key string }{
+		{"resources: []\n", "kustomize build .", "transformers"},
+		{"resources: []\n", "kubectl kustomize .", "patchesStrategicMerge"},
+		{"namePrefix: dev-\n", "kubectl kustomize .", "transformers"},
 	} {
-		repo, e := files{"kustomization.yaml": tc.kustomization, "flux-patch.yaml": ""}.open(t)
-		e.ListFluxPatch(tc.target, repo.Graph.At("."), repo.Tree.Parse("flux-patch.yaml"))
+		config := "patchUpdated: {generators: [command: " + tc.generator + "]}"
+		repo, e := files{"kustomization.yaml": tc.kustomization, "flux-patch.yaml": "", ".flux.yaml": config}.open(t)
+		e.ListFluxPatch(repo, repo.Graph.At("."), repo.Tree.Parse("flux-patch.yaml"))
 		changes, _ := e.Print()
 		after := repo.Later(repo.Tree.With(changes))
 		if len(after.Graph.At(".").List(tc.key)) != 1 || !after.Graph.Lists("flux-patch.yaml") {
-			t.Errorf("for Flux %s, %q does not list the file under %s", tc.target.Name, tc.kustomization, tc.key)
+			t.Errorf("for %s, %q does not list the file under %s", tc.generator, tc.kustomization, tc.key)
 		}
 	}
 }

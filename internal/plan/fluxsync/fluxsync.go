@@ -51,8 +51,8 @@ type Result struct {
 	Removed map[string]bool
 	// patched holds the patch files of fluxd that are now in force, and deleted the files that are gone.
 	patched, deleted map[string]bool
-	// deduplicated holds the files that no longer repeat a key.
-	deduplicated map[string]bool
+	// deduplicated holds the files that no longer repeat a key, and respelled those that no longer have bare patches.
+	deduplicated, respelled map[string]bool
 }
 
 // Settles reports whether this stage has dealt with a finding of an earlier one.
@@ -60,6 +60,7 @@ func (r Result) Settles(f report.Finding) bool {
 	return r.Removed[f.Release] ||
 		(r.deleted[f.File] && !releases.MergeUninstalls.Raised(f)) ||
 		(r.deduplicated[f.File] && inventory.IsRepeatedKey(f)) ||
+		(r.respelled[f.File] && inventory.BarePatches.Raised(f)) ||
 		(r.patched[f.File] && releases.FluxPatchNotApplied.Raised(f))
 }
 
@@ -74,7 +75,7 @@ func Plan(repo *inventory.Repository, target fluxapi.Target, changes []tree.Chan
 	}
 	begin := func() *stage {
 		result := Result{Changes: changes, Clusters: map[string]string{}, patched: map[string]bool{}, deleted: map[string]bool{}}
-		result.deduplicated = map[string]bool{}
+		result.deduplicated, result.respelled = map[string]bool{}, map[string]bool{}
 		return &stage{repo: repo, now: now, target: target, Result: result}
 	}
 	s := begin()

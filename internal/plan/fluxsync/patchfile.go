@@ -87,7 +87,7 @@ func (s *stage) enforceFluxPatch(f *manifest.File) {
 			}
 			matched[entry.Node] = true
 		}
-		editor.ListFluxPatch(s.target, o.Root, to)
+		editor.ListFluxPatch(s.now, o.Root, to)
 	}
 	if problem := s.commit(editor, intent{patchFile: f.Path}); problem != "" {
 		s.add(patchNotInForce.At(f.Path, 1, "Kustomize would not apply the file as fluxd does: %s", problem))

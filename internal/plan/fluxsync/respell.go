@@ -7,6 +7,7 @@ import (
 	"fluxmigrate/internal/inventory"
 	"fluxmigrate/internal/kubetypes"
 	"fluxmigrate/internal/manifest"
+	"fluxmigrate/internal/overlay"
 	"fluxmigrate/internal/plan/edit"
 	"fluxmigrate/internal/plan/releases"
 )
@@ -31,12 +32,34 @@ func (s *stage) respell(clusters []*inventory.Cluster) {
 			}
 		}
 	}
+	bare := withBarePatches(s.now, clusters)
+	for _, k := range bare {
+		editor.RespellBarePatches(k)
+	}
 	if s.commit(editor, intent{}) == "" {
+		for _, k := range bare {
+			s.respelled[k.File.Path] = true
+		}
 		s.findings = append(s.findings, notes...)
 		for _, f := range keep(notes, releases.RepeatedKey.Raised) {
 			s.deduplicated[f.File] = true
 		}
 	}
+}
+
+// withBarePatches returns the kustomizations of some clusters that have strings under `patches`, and that may be edited.
+func withBarePatches(repo *inventory.Repository, clusters []*inventory.Cluster) (found []*overlay.Kustomization) {
+	for _, c := range clusters {
+		for _, o := range c.Overlays {
+			for _, k := range o.Root.Reach() {
+				editable := repo.Selects(k.File.Path) && !repo.Tree.IsNested(k.File.Path)
+				if editable && len(k.BarePatches()) > 0 && !slices.Contains(found, k) {
+					found = append(found, k)
+				}
+			}
+		}
+	}
+	return found
 }
 
 func respellDocument(editor *edit.Editor, d inventory.Document) (notes findings) {

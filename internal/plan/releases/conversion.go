@@ -42,6 +42,8 @@ type conversion struct {
 	editor   *edit.Editor
 	// annotated holds the files that translate fluxcd.io/ignore for something else than a release.
 	annotated []string
+	// respelled holds the kustomizations that no longer have bare patches.
+	respelled map[string]bool
 	// findings concern no one release.
 	findings []report.Finding
 }
@@ -64,6 +66,7 @@ func (c *conversion) edit() ([]tree.Change, bool) {
 		func() { keepFluxPatches(c, w.fluxPatchEntries) },
 		func() { addPatches(c) },
 		func() { rewriteReferences(c) },
+		func() { respellBarePatches(c) },
 	} {
 		step()
 		if c.failed() {

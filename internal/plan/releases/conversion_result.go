@@ -39,7 +39,8 @@ func (c *conversion) result(changes []tree.Change) Result {
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 	})
 	for _, f := range slices.Concat(c.repo.Findings, c.index.findings) {
-		if relevant[f.File] || c.repo.Selects(f.File) {
+		settled := c.respelled[f.File] && inventory.BarePatches.Raised(f)
+		if !settled && (relevant[f.File] || c.repo.Selects(f.File)) {
 			result.Findings = append(result.Findings, f)
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"fluxmigrate/internal/fluxapi"
 	"fluxmigrate/internal/manifest"
 	"fluxmigrate/internal/overlay"
+	"fluxmigrate/internal/plan/edit"
 )
 
 // patchAdder gives each release what its shared documents could not, in a new patch of the overlay that makes the
@@ -38,11 +39,40 @@ func addPatches(c *conversion) {
 			}
 		}
 	}
+	restoreNulls(c, built)
+}
+
+// restoreNulls adds the operations of lostNulls as transformers, since they must follow the one for fluxd's patch file.
+func restoreNulls(c *conversion, built []*release) {
+	files := map[*overlay.Kustomization]*manifest.File{}
 	for _, r := range built {
-		if ops := lostNulls(r); len(ops) > 0 {
-			a.addPatch(r, r.rootLayer(), ops)
+		ops, root := lostNulls(r), r.Overlay.Root
+		if len(ops) == 0 {
+			continue
 		}
+		if files[root] == nil {
+			files[root] = c.editor.ListTransformers(root, "flux-patch-nulls.yaml", root.File)
+		}
+		c.editor.Draft(root.File, r.Object)
+		target := releaseTarget(manifest.String(regexp.QuoteMeta(r.ID.Name)), r.ID.Namespace)
+		patch := manifest.Pair("patch", manifest.Literal(encodeOperations(ops)))
+		c.editor.Draft(files[root], r.Object).Append(edit.Transformer("PatchTransformer", r.Namespace()+"-"+r.ID.Name, target, patch))
 	}
+}
+
+func releaseTarget(name *manifest.Node, namespace string) manifest.Field {
+	return manifest.Pair("target", manifest.Map(
+		manifest.StringPair("group", fluxapi.HelmGroup), manifest.StringPair("kind", fluxapi.HelmRelease),
+		manifest.Pair("name", name), manifest.StringPair("namespace", namespace),
+	))
+}
+
+func encodeOperations(ops []operation) string {
+	list := manifest.Seq()
+	for _, o := range ops {
+		list.Content = append(list.Content, o.node())
+	}
+	return manifest.Encode(list)
 }
 
 // missingSettings returns what a release still lacks.
@@ -112,11 +142,7 @@ func reached(r *release, l *overlay.Layer, siblings []*release) []releaseInLayer
 }
 
 func (a *patchAdder) addPatch(r *release, l *overlay.Layer, ops []operation) {
-	list := manifest.Seq()
-	for _, o := range ops {
-		list.Content = append(list.Content, o.node())
-	}
-	id, text := r.idAt(l.Patched), manifest.Encode(list)
+	id, text := r.idAt(l.Patched), encodeOperations(ops)
 	key, first := entryKey{l.Kustomization, id.Namespace, text, nil}, entryKey{kustomization: l.Kustomization, origin: r.Origin.Node}
 	// A release's second patch must follow its first, so it joins no earlier entry.
 	if name := a.names[key]; name != nil && a.names[first] == nil {
@@ -128,10 +154,7 @@ func (a *patchAdder) addPatch(r *release, l *overlay.Layer, ops []operation) {
 	name := manifest.String(regexp.QuoteMeta(id.Name))
 	a.names[key], a.names[first] = name, name
 	a.editor.List(l.Kustomization, overlay.FieldPatches, manifest.Map(
-		manifest.Pair("target", manifest.Map(
-			manifest.StringPair("group", fluxapi.HelmGroup), manifest.StringPair("kind", fluxapi.HelmRelease),
-			manifest.Pair("name", name), manifest.StringPair("namespace", id.Namespace),
-		)),
+		releaseTarget(name, id.Namespace),
 		manifest.Pair("patch", manifest.Literal(text)),
 	), r.Object)
 }

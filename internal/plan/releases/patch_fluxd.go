@@ -24,7 +24,7 @@ var (
 		ID: "flux-patch-not-applied", Severity: report.Warning,
 		Title:  "fluxd's patch file also changes objects that are no releases",
 		Why:    "Flux v2 does not read .flux.yaml, so these objects would go back to the images and annotations of their bases.",
-		Remedy: "Before Flux v2 syncs the overlay, list these entries under its `patches`, without their $setElementOrder keys.",
+		Remedy: "Convert with --sync, which has the overlay apply these entries too.",
 	})
 )
 
@@ -95,13 +95,13 @@ func keepFluxPatches(c *conversion, all []fluxPatchEntry) {
 			for _, entry := range entries {
 				entry.rewrite(c.editor.Draft(from, objectsOf(releases)...))
 			}
-			c.editor.ListFluxPatch(c.target, o.Root, from, objectsOf(releases)...)
+			c.editor.ListFluxPatch(c.repo, o.Root, from, objectsOf(releases)...)
 			noteKept(entries, "its entry stays here, and the kustomization lists this file")
 			continue
 		}
 		if to == nil || !slices.Contains(o.Root.Files(), moved) {
 			to = c.editor.Create(moved, from)
-			c.editor.ListFluxPatch(c.target, o.Root, to, objectsOf(releases)...)
+			c.editor.ListFluxPatch(c.repo, o.Root, to, objectsOf(releases)...)
 		}
 		moveEntries(c, from, to, entries, releases)
 		noteKept(entries, "its entry moves to "+to.Path+", which the kustomization lists")

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"fluxmigrate/internal/charts/repourl"
+	"fluxmigrate/internal/config"
 	"fluxmigrate/internal/fluxapi"
 	"fluxmigrate/internal/inventory"
 	"fluxmigrate/internal/legacy"
@@ -129,9 +130,9 @@ func (gitRepository) chartSettings(opt *options, r *release, spec *legacy.Spec, 
 		s.text("chart.spec.chart", chartPath(r, spec))
 		valuesFiles(spec, chartPath(r, spec), s)
 	}
-	if r.followsVersions || !followsItsCommits(spec) {
+	if r.followsVersions || !followsItsCommits(spec) || opt.asksFor(config.ChartVersion) {
 		s.text("chart.spec.reconcileStrategy", "ChartVersion")
-	} else if opt.preserve { // Without it, even moving a pinned ref does nothing until Chart.yaml has a new version.
+	} else if opt.followsCommits() { // Without it, even moving a pinned ref does nothing until Chart.yaml has a new version.
 		s.text("chart.spec.reconcileStrategy", "Revision")
 	}
 }

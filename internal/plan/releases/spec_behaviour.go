@@ -213,7 +213,9 @@ func declareDefaults(opt *options, r *release) {
 	declare(verify.RollbackTimeout, wouldInherit(rollback.Timeout, rollback.Enable, spec), "a rollback gets the release's timeout, not 5m")
 	declare(verify.TestTimeout, wouldInherit(spec.Test.Timeout, tests, spec), "tests get the release's timeout, not 5m")
 	declare(verify.CRDUpgrades, !spec.SkipCRDs && opt.target.Has(fluxapi.UpgradeCreatesCRDs), "an upgrade creates CRDs that are missing")
-	declare(verify.FollowsCommits, followsItsCommits(spec), "a commit deploys only if it changes the version in Chart.yaml")
+	if opt.repo.Config.ReconcileStrategy == "" {
+		declare(verify.FollowsCommits, followsItsCommits(spec), "a commit deploys only if it changes the version in Chart.yaml")
+	}
 }
 
 // declareDefault allows a difference in one aspect, and reports it if it applies.

@@ -11,6 +11,7 @@ import (
 	"fluxmigrate/internal/overlay"
 	"fluxmigrate/internal/plan/edit"
 	"fluxmigrate/internal/rules"
+	"fluxmigrate/internal/verify"
 	"fluxmigrate/report"
 )
 
@@ -32,7 +33,13 @@ var (
 		Title: "Every commit to a chart's Git branch upgrades its release",
 		Why: "reconcileStrategy: Revision keeps chart changes deploying without a new version, but it reacts to any commit, " +
 			"and appends the commit to the chart's version.",
-		Remedy: "To upgrade less often, remove reconcileStrategy and raise the version in Chart.yaml with each change.",
+		Remedy: "To upgrade less often, convert with --reconcile-strategy ChartVersion, and raise the version in Chart.yaml with each change.",
+	})
+	versionsChosen = rules.Declare(rules.Rule{
+		ID: "chart-needs-new-version", Severity: report.Note,
+		Title:  "A change to a Git chart deploys only with a new version",
+		Why:    "The operator deployed every change. --reconcile-strategy ChartVersion has Flux v2 wait for a new version in Chart.yaml.",
+		Remedy: "Raise the version with each change, also when you move a pinned ref.",
 	})
 	fluxItself = rules.Declare(rules.Rule{
 		ID: "flux-v1-release", Severity: report.Blocker, Last: true,
@@ -94,9 +101,24 @@ func checkChart(opt *options, r *release) {
 	if chart.PullSecret != "" {
 		r.add(pullSecret, inSpec("chart", "chartPullSecret"), "chartPullSecret %s is dropped", chart.PullSecret)
 	}
-	if opt.preserve && r.source.refKind == "branch" && followsItsCommits(spec) {
+	switch {
+	case !followsItsCommits(spec):
+	case opt.followsCommits() && r.source.refKind == "branch":
 		r.add(followsCommits, inSpec("chart"), "its chart is on the branch %s of %s", r.source.ref, r.source)
+	case opt.asksFor(config.ChartVersion):
+		r.declared = append(r.declared, verify.FollowsCommits)
+		r.add(versionsChosen, inSpec("chart"), "its chart is in %s", r.source)
 	}
+}
+
+// asksFor reports whether --reconcile-strategy names a strategy.
+func (opt *options) asksFor(strategy string) bool {
+	return strings.EqualFold(opt.repo.Config.ReconcileStrategy, strategy)
+}
+
+// followsCommits reports whether Git charts get reconcileStrategy: Revision.
+func (opt *options) followsCommits() bool {
+	return opt.asksFor(config.Revision) || (opt.preserve && !opt.asksFor(config.ChartVersion))
 }
 
 // checkUnused reports a field of the chart that belongs to another kind of source than the used one.

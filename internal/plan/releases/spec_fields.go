@@ -166,7 +166,7 @@ func settingsFor(c *conversion, r *release, spec *legacy.Spec) settings {
 	chartSettings(c, r, spec, s)
 	behaviourSettings(c.options, r, spec, s)
 	helmSettings(c.options, r, spec, s)
-	valuesFromSettings(withCopies(r, spec), s)
+	valuesFromSettings(withRequiredCopies(r, withCopies(r, spec)), s)
 	if r.postRenderers != nil {
 		s["postRenderers"] = r.postRenderers
 	}

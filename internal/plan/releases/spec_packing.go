@@ -86,7 +86,7 @@ func mendVersion(opt *options, r *release, outcome render.Outcome) bool {
 		r.add(versionPinned, inSpec("chart"), "the chart's version gains a +, which Kubernetes rejects in %s; a post-renderer patches that",
 			outcome.VersionBreaks)
 		return true
-	case !opt.preserve || len(chartFiles(r.spec)) > 0: // valuesFiles add to the version with either strategy.
+	case !opt.followsCommits() || len(chartFiles(r.spec)) > 0: // valuesFiles add to the version with either strategy.
 		return false
 	}
 	r.followsVersions, r.versionPatches = true, nil

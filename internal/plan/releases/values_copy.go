@@ -65,7 +65,10 @@ func checkUnreachable(repo *inventory.Repository, r *release, ref legacy.ValuesR
 	if repo.Config.LocalizeValues && obstacle == "" {
 		obstacle = checkValuesText(c.text)
 	}
+	copiedInGit := repo.Config.LocalizeValues && obstacle == "" && ref.Kind != legacy.Secret
 	switch {
+	case repo.Config.DropValuesNamespace && ref.Kind != legacy.URL && !copiedInGit:
+		dropNamespace(repo, r, ref, where)
 	case ref.Kind == legacy.Secret && r.spec.Generation == 3:
 		r.add(rule, where, "%s, which is never copied into Git; copy it in the cluster, and remove `namespace` from the reference",
 			message).Remedy = copySecret(ref, r.Namespace())

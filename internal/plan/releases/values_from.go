@@ -27,7 +27,7 @@ var (
 		Title: "Values come from another namespace",
 		Why:   "Flux v2 reads values only from the HelmRelease's own namespace.",
 		Remedy: "Copy the object into the release's namespace, and remove `namespace` from the reference. " +
-			"For a ConfigMap in the repository, --localize-values does that.",
+			"For a ConfigMap in the repository, --localize-values does that. --drop-values-namespace lists the copies to make.",
 	})
 	chartFileBlocked = rules.Declare(rules.Rule{
 		ID: "chart-file-no-equivalent", Severity: report.Blocker,
@@ -107,9 +107,13 @@ func valuesFiles(spec *legacy.Spec, chart string, s settings) {
 	if len(files) == 0 || !wasInGit(spec) {
 		return
 	}
-	list := manifest.Seq(manifest.String(path.Join(chart, "values.yaml")))
+	names := []string{path.Join(chart, "values.yaml")}
 	for _, ref := range files {
-		list.Content = append(list.Content, manifest.String(path.Join(chart, ref.Path)))
+		names = append(names, path.Join(chart, ref.Path))
+	}
+	list := manifest.Seq()
+	for _, name := range slices.Compact(names) { // A file that comes again after another overrides it, and so stays.
+		list.Content = append(list.Content, manifest.String(name))
 	}
 	s["chart.spec.valuesFiles"] = list
 	s.flag("chart.spec.ignoreMissingValuesFiles", files[0].Optional)
@@ -127,7 +131,7 @@ func checkValues(opt *options, r *release) {
 			checkChartFile(opt, r, ref, where, objectSeen)
 		default:
 			objectSeen = true
-			if ref.Namespace != "" && ref.Namespace != r.Namespace() {
+			if isElsewhere(r, ref) {
 				checkUnreachable(opt.repo, r, ref, where)
 			} else if ref.Optional {
 				r.add(optionalValues, where, "%s %s is optional", objectKinds[ref.Kind], ref.Name)
