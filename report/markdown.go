@@ -189,5 +189,5 @@ func (c *comment) diffs() {
 			items = append(items, openDetails(summary)+fenced("diff", change.Diff)+closeDetails)
 		}
 	}
-	c.omit(c.section("\n### Changes\n\nSecret-looking values are masked, so these diffs are for reading only.\n", items, ""), "diff")
+	c.omit(c.section("\n### Changes\n\nThese diffs are for reading only. They leave out values and comments, unless `--show-values` is given.\n", items, ""), "diff")
 }

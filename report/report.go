@@ -117,7 +117,7 @@ type Change struct {
 	Action string `json:"action"`
 	// Clusters names the clusters that apply the file.
 	Clusters []string `json:"clusters"`
-	// Diff is the hunks of a unified diff, for reading only: secret-looking values are masked.
+	// Diff is the hunks of a unified diff, for reading only: values and comments may be left out.
 	Diff string `json:"diff,omitempty"`
 }
 

@@ -67,7 +67,7 @@ Options can also stand in a .migrate.yaml at the repository's root.`,
 		if err != nil {
 			return err
 		}
-		err = out.publish(r, review.Review{Repository: repo, Diff: plan.MaskedDiff, KeepRelatives: *write})
+		err = out.publish(r, review.Review{Repository: repo, Diff: out.diffOf(plan), KeepRelatives: *write})
 		if exit := new(exitError); err != nil && *write && !errors.As(err, &exit) {
 			// Exit 2 would say that nothing changed.
 			return &exitError{code: exitFindings, err: fmt.Errorf("the files are converted, but: %w", err)}

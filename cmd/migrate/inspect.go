@@ -37,7 +37,7 @@ With --cluster or --from, it also says which Helm holds each release, and what r
 			return err
 		}
 		r.Command = "inspect"
-		return out.publish(r, review.Review{Repository: repo, Diff: plan.MaskedDiff})
+		return out.publish(r, review.Review{Repository: repo, Diff: out.diffOf(plan)})
 	}
 	return cmd
 }

@@ -21,6 +21,7 @@ type reviewer struct {
 	files []reportFile
 	// noNewLegacy is the flag; the repository's configuration can set it too.
 	noNewLegacy bool
+	showValues  bool
 	change      *review.Change
 }
 
@@ -29,6 +30,7 @@ func addReviewer(cmd *cobra.Command) *reviewer {
 	flags := cmd.Flags()
 	files := flags.StringArray("report-file", nil,
 		"write the report to this `file`; FORMAT=FILE adds one in another format, and can be repeated")
+	flags.BoolVar(&v.showValues, "show-values", false, "show values and comments in the report's diffs, secret ones too")
 	flags.StringVar(&v.since, "since", "", "only releases that the changes since this Git `revision` affect")
 	flags.BoolVar(&v.noNewLegacy, "no-new-legacy", false, "with --since, exit 1 if a legacy release was added, whatever --fail-on says")
 	cmd.PreRunE = func(*cobra.Command, []string) error {
@@ -79,6 +81,13 @@ func (v *reviewer) plan(repo *inventory.Repository, flags *repositoryFlags) (*co
 		return nil, err
 	}
 	return newPlan(repo)
+}
+
+func (v *reviewer) diffOf(plan *convert.Plan) func(file string) string {
+	if v.showValues {
+		return plan.UnmaskedDiff
+	}
+	return plan.MaskedDiff
 }
 
 // redirected reports whether the report that -o names goes to a file.

@@ -53,8 +53,11 @@ spec:
 	if convert("--fetch-values", "--select", "good"); requests.Load() != 1 {
 		t.Fatalf("%d requests for one selected release", requests.Load())
 	}
+	if got := convert("--fetch-values", "--show-values"); !strings.Contains(got, `+    colour: blue\n`) {
+		t.Fatalf("the values are not copied:\n%s", got)
+	}
 	got := convert("--fetch-values")
-	for _, want := range []string{`"blocked": 4`, `+    colour: blue\n`, "seems to hold a secret", "no YAML mapping", "1 MiB", "404 Not Found"} {
+	for _, want := range []string{`"blocked": 4`, "seems to hold a secret", "no YAML mapping", "1 MiB", "404 Not Found"} {
 		if !strings.Contains(got, want) || strings.Contains(got, "hunter2") {
 			t.Fatalf("want %q and no secret in\n%s", want, got)
 		}

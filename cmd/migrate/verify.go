@@ -61,7 +61,7 @@ func verifyConversion(out *reviewer, flags *repositoryFlags, args []string) erro
 		return err
 	}
 	r.Changes = plan.Report().Changes
-	return out.publish(r, review.Review{Repository: before, Diff: plan.MaskedDiff})
+	return out.publish(r, review.Review{Repository: before, Diff: out.diffOf(plan)})
 }
 
 func verifyMigrated(out *reviewer, flags *repositoryFlags, args []string, dir, ref string) error {
@@ -87,6 +87,6 @@ func verifyMigrated(out *reviewer, flags *repositoryFlags, args []string, dir, r
 		return err
 	}
 	from := review.Review{Repository: before, Current: after}
-	r.Changes, from.Diff = review.Changes(before, after)
+	r.Changes, from.Diff = review.Changes(before, after, out.showValues)
 	return out.publish(r, from)
 }

@@ -75,7 +75,7 @@ func (r *Repository) readFluxConfigs() {
 			if dir, ok := builtFolder(command); ok {
 				c.builds = append(c.builds, dir)
 			} else {
-				r.Findings = append(r.Findings, generatorCommand.At(name, g.Line, "the generator is `%s`", rules.Redact(command)))
+				r.Findings = append(r.Findings, generatorCommand.At(name, g.Line, "the generator is `%s`", rules.Program(command)))
 			}
 		}
 	}

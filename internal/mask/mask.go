@@ -1,84 +1,81 @@
-// Package mask hides what looks like a secret. It goes by names and shapes, and would rather hide too much.
+// Package mask keeps values out of the diffs of a report.
 //
-// [Text] is for a message, and [YAML] and [Diff] for files. Their results are for people to read, never to be applied.
+// No pattern recognises every secret, so it goes the other way: it shows the settings of Flux and Kustomize, which it knows
+// by name, and nothing else. The result is for people to read, never to be applied.
 package mask
 
 import (
 	"regexp"
+	"slices"
 	"strings"
+
+	"fluxmigrate/internal/rules"
 )
 
-// stars stands in for a value.
+// stars stands in for what is left out.
 const stars = "***"
 
-var (
-	secretName = regexp.MustCompile(`passw|passphrase|pass$|pwd|secret|token|credential|creds|key$|keys$|keybase|keydata|keyid|keyjson|` +
-		`private|auth$|authorization|bearer|salt$|dsn$|connectionstring|webhook|cookie$|dockerconfig|licen[cs]e$|htpasswd|pw$|psk$`)
-	// These name or locate a secret, and the reader of a diff needs them.
-	referenceName = regexp.MustCompile(`(name|names|namespace|ref|refs|path|file|enabled|pullsecrets?|filesecrets)$|^existing|` +
-		`^(key|valueskey|topologykey)$`)
+// line is what a report may show of one line of a file.
+type line struct {
+	// shown is the line up to its first value or comment, with stars for the rest. It is "" if nothing is left.
+	shown string
+	// byKey stands for a line within values if that has changed, as in "image.tag: ***".
+	byKey string
+	// opener is the index of the line that names the values, or -1 if the whole document is values.
+	opener int
+	blank  bool
+}
 
-	userInfo = regexp.MustCompile(`(?i)\b(ssh://[^/\s:@]*:|[a-z][a-z0-9+.-]*://)([^\s/]*:\S*|[^\s/]*)@`)
-	query    = regexp.MustCompile(`(://[^\s?]*\?)[^\s"'` + "`" + `]+`)
-	hookPath = regexp.MustCompile(`(?i)(://(?:hooks\.[^/\s]+|[^\s]*/(?:incoming)?webhooks?\w*)/)[^\s"'` + "`" + `]+`)
-	token    = regexp.MustCompile(`\b(gh[pousr]_\w{16,}|github_pat_\w{16,}|glpat-[\w-]{16,}|xox[a-z]-[\w-]{10,}|(AKIA|ASIA)[A-Z0-9]{16}|` +
-		`AIza[\w-]{30,}|[sr]k_(live|test)_\w{10,}|eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*)|\$(2[aby]|apr1|[156])\$[^\s"']+`)
-	scheme = regexp.MustCompile(`\b(Bearer|Basic) [\w.+/=-]{8,}`)
-	random = regexp.MustCompile(`[A-Za-z0-9+/]{32,}={0,2}`)
+var (
+	// These are all the line breaks that YAML's parser counts.
+	lineBreaks = strings.NewReplacer("\r\n", "\n", "\r", "\n", "\u0085", "\n", "\u2028", "\n", "\u2029", "\n")
+	comment    = regexp.MustCompile(`(^|\s)#`)
+	// imageMarker is the one comment that is a setting.
+	imageMarker = regexp.MustCompile(`\s# \{"\$imagepolicy": "[a-z0-9.-]+:[a-z0-9.-]+(:name|:tag)?"\}$`)
 )
 
-// secret reports whether a key's name promises a secret.
-func secret(name string) bool {
-	name = fold(name)
-	return secretName.MatchString(name) && !referenceName.MatchString(name)
-}
-
-func fold(name string) string {
-	return strings.Map(func(r rune) rune {
-		if r < 'a' || r > 'z' {
-			return -1
+// linesOf takes a file whose line breaks are LF.
+func linesOf(name, text string) []line {
+	r := newReader(text)
+	r.file(name, text)
+	lines := make([]line, len(r.lines))
+	for i, seen := range r.lines {
+		lines[i] = seen.masked()
+		if i == 0 || seen.hasSetting || seen.byKey != "" || isDocumentMarker(seen.text) {
+			continue
 		}
-		return r
-	}, strings.ToLower(name))
-}
-
-// Text hides the credentials of URLs, and tokens of well-known shapes, in a message.
-func Text(text string) string {
-	if strings.Contains(text, "://") {
-		text = userInfo.ReplaceAllStringFunc(text, func(found string) string {
-			m := userInfo.FindStringSubmatch(found)
-			if strings.EqualFold(m[1], "ssh://") || (strings.Contains(m[2], "/") && port.MatchString(m[2])) {
-				return found // A user of SSH, or an @ in the path.
-			}
-			return m[1] + stars + "@"
-		})
-		text = hookPath.ReplaceAllString(query.ReplaceAllString(text, "${1}"+stars), "${1}"+stars)
+		// A comment or the rest of a long string belongs to the values above it.
+		lines[i].opener = lines[i-1].opener
+		if !isComment(seen.text) {
+			lines[i].byKey = lines[i-1].byKey
+		}
 	}
-	return token.ReplaceAllString(text, stars)
+	return lines
 }
 
-var port = regexp.MustCompile(`^[^:/]*(:\d+)?/`)
+func isComment(text string) bool { return strings.HasPrefix(strings.TrimSpace(text), "#") }
 
-// hideRandom hides long runs of letters and digits that read like no words. A digest has one case, and stays.
-func hideRandom(text string) string {
-	if len(text) < 32 {
-		return text
+func isDocumentMarker(text string) bool { return strings.TrimSpace(text) == "---" }
+
+func (s seenLine) masked() line {
+	l := line{byKey: s.byKey, opener: s.opener, blank: strings.TrimSpace(s.text) == ""}
+	marker := imageMarker.FindString(s.text)
+	if l.byKey != "" {
+		l.byKey += marker
 	}
-	return random.ReplaceAllStringFunc(text, func(run string) string {
-		var upper, lower, digits int
-		for _, c := range run {
-			switch {
-			case c >= 'a':
-				lower++
-			case c >= 'A':
-				upper++
-			case c >= '0':
-				digits++
-			}
-		}
-		if digits > 0 && lower > 0 && upper*5 > len(run) {
-			return stars
-		}
-		return run
-	})
+	if isDocumentMarker(s.text) {
+		l.shown = s.text
+	}
+	if !s.hasSetting {
+		return l
+	}
+	l.shown = strings.TrimSuffix(s.text, marker)
+	if characters := []rune(l.shown); s.valuesFrom < len(characters) {
+		l.shown = string(slices.Clip(characters[:s.valuesFrom])) + stars
+	}
+	if at := comment.FindStringIndex(l.shown); at != nil {
+		l.shown = l.shown[:at[1]] + " " + stars
+	}
+	l.shown = rules.RedactURL(l.shown) + marker
+	return l
 }

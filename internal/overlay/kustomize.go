@@ -171,7 +171,18 @@ var (
 		`': (file is not|must be a) directory.*|` + "`.*")
 )
 
+// generatorProblems stand for the errors that quote a generator's input, by how those start.
+var generatorProblems = map[string]string{
+	"literal sources [":  "a literal of a generator is not of the form key=value",
+	"env source files: ": "a file in the envs of a generator is missing, or has a line that is not of the form key=value",
+}
+
 func readable(err error) error {
+	for start, problem := range generatorProblems {
+		if strings.Contains(err.Error(), start) {
+			return errors.New(problem)
+		}
+	}
 	text := quotedInput.ReplaceAllString(stagedPath.ReplaceAllString(err.Error(), ""), "")
 	text = strings.Trim(text, `:'" `)
 	if strings.Count(text, `"`)%2 == 1 {

@@ -1,5 +1,5 @@
 // Package review makes a report fit for a pull request: it narrows it to what changed, applies what people have
-// accepted, and adds masked diffs and what was not seen. It raises no finding about a conversion, and changes no file.
+// accepted, and adds diffs and what was not seen. It raises no finding about a conversion, and changes no file.
 package review
 
 import (
@@ -26,7 +26,7 @@ type Review struct {
 	Change *Change
 	// KeepRelatives keeps the releases that the change does not affect, but that convert along with one that it does.
 	KeepRelatives bool
-	// Diff returns a changed file's masked hunks. It is nil where no format shows them.
+	// Diff returns a changed file's hunks. It is nil where no format shows them.
 	Diff func(file string) string
 }
 
@@ -87,12 +87,12 @@ func covers(spans []report.Span, f report.Finding) bool {
 	return slices.ContainsFunc(spans, func(s report.Span) bool { return s.File == f.File && s.Line <= f.Line && f.Line <= s.EndLine })
 }
 
-// maskMessages hides credentials that got into a finding, although each rule is to keep values out of its messages.
+// maskMessages hides the credentials of a URL that got into a finding, although each rule is to keep values out of its messages.
 func maskMessages(r *report.Report) {
 	masked := map[string]string{}
 	text := func(s string) string {
 		if _, done := masked[s]; !done {
-			masked[s] = mask.Text(s)
+			masked[s] = rules.RedactURL(s)
 		}
 		return masked[s]
 	}
@@ -136,7 +136,7 @@ func unseen(repo *inventory.Repository, r *report.Report) []string {
 }
 
 // Changes lists the manifests that differ between two states of a repository, with a function for Review.Diff.
-func Changes(before, after *inventory.Repository) ([]report.Change, func(string) string) {
+func Changes(before, after *inventory.Repository, showValues bool) ([]report.Change, func(string) string) {
 	var names []string
 	for _, repo := range []*inventory.Repository{before, after} {
 		for _, f := range repo.Files {
@@ -159,7 +159,12 @@ func Changes(before, after *inventory.Repository) ([]report.Change, func(string)
 			changes = append(changes, report.Change{File: name, Action: "edit"})
 		}
 	}
-	return changes, func(name string) string { return mask.Diff(textOf(before.Tree, name), textOf(after.Tree, name)) }
+	return changes, func(name string) string {
+		if showValues {
+			return mask.Hunks(textOf(before.Tree, name), textOf(after.Tree, name))
+		}
+		return mask.Diff(name, textOf(before.Tree, name), textOf(after.Tree, name))
+	}
 }
 
 // textOf has LF line ends, because a checkout may have converted those that Git stores.

@@ -1,18 +1,42 @@
 package rules
 
-import "regexp"
+import (
+	"regexp"
+	"strings"
+)
 
 var (
-	// The user of an SSH URL is no secret. That of another often is a token.
-	urlCredentials = regexp.MustCompile(`(?i)\b(ssh://[^/\s:@]*:|(?:https?|oci|git|s3|gs)://)[^/\s]*@`)
+	// The user of an SSH URL is no secret. That of another often is a token. A password may hold a slash.
+	urlCredentials = regexp.MustCompile(`(?i)\b(ssh://[^/\s:@]*:|[a-z][a-z0-9+.-]*://)([^\s/]*:\S*|[^\s/]*)@`)
 	urlQuery       = regexp.MustCompile(`(://[^\s?]*\?)[^\s"'` + "`" + `]+`)
-	assignment     = regexp.MustCompile(`(?i)((?:password|passwd|token|secret|key)\w*[= ])("[^"]*"|'[^']*'|[^\s|;&/.$-][^\s|;&]*)`)
+	hostAndPath    = regexp.MustCompile(`^[^:/]*(:\d+)?/`)
 )
 
 // RedactURL hides the credentials and the query of each URL in a text.
 func RedactURL(text string) string {
-	return urlQuery.ReplaceAllString(urlCredentials.ReplaceAllString(text, "${1}***@"), "${1}***")
+	if !strings.Contains(text, "://") {
+		return text
+	}
+	text = urlCredentials.ReplaceAllStringFunc(text, func(found string) string {
+		parts := urlCredentials.FindStringSubmatch(found)
+		if strings.EqualFold(parts[1], "ssh://") || hostAndPath.MatchString(parts[2]) {
+			return found // A user of SSH, or an @ in the path.
+		}
+		return parts[1] + "***@"
+	})
+	return urlQuery.ReplaceAllString(text, "${1}***")
 }
 
-// Redact also hides what a command line assigns to a secret-looking name.
-func Redact(command string) string { return assignment.ReplaceAllString(RedactURL(command), "${1}***") }
+var programName = regexp.MustCompile(`^[\w./-]+$`)
+
+// Program is all that a message shows of a command line, since any other word may be a secret.
+func Program(command string) string {
+	words := strings.Fields(command)
+	switch {
+	case len(words) == 0 || !programName.MatchString(words[0]):
+		return "…"
+	case len(words) > 1:
+		return words[0] + " …"
+	}
+	return words[0]
+}

@@ -44,7 +44,9 @@ func TestTextForMessages(t *testing.T) {
 		{Inert("a\x1b[2J"), `"a\x1b[2J"`},
 		{RedactURL("https://token@example.com/a?key=1"), "https://***@example.com/a?***"},
 		{RedactURL("ssh://git@example.com/a"), "ssh://git@example.com/a"},
-		{Redact("login --password=hunter2 now"), "login --password=*** now"},
+		{RedactURL("postgres://app:a/b@db/app https://example.com:8080/a@b"), "postgres://***@db/app https://example.com:8080/a@b"},
+		{Program("./login -p hunter2"), "./login …"},
+		{Program("KEY=hunter2 ./login"), "…"},
 	} {
 		if c.got != c.want {
 			t.Errorf("got %q, want %q", c.got, c.want)

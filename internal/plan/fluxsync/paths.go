@@ -164,7 +164,7 @@ func (s *pathReader) readings(c *inventory.Cluster) (scanned []string, overlays 
 				scanned = append(scanned, dir)
 			}
 		case g.Unusable != nil:
-			command := rules.Redact(strings.TrimSpace(manifest.Str(g.Unusable, "command")))
+			command := rules.Program(manifest.Str(g.Unusable, "command"))
 			s.add(syncSkipped.At(g.File, g.Unusable.Line, "%s gets no Kustomization, as its generator is `%s`", dir, command)).Remedy =
 				"Express the command as a kustomization, and convert again."
 			overlays = slices.DeleteFunc(overlays, func(o *inventory.Overlay) bool {

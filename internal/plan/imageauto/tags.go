@@ -85,7 +85,7 @@ func (r Result) CheckTags(ctx context.Context, catalog images.Catalog, registrie
 func (s *automation) reportPick(ctx context.Context, a *automatedImage, t *tagList) {
 	switch picked := a.Policy.Pick(t.tags...); {
 	case t.err != nil:
-		s.raise(a.object, imageNoTags, "", "%s: %s", a.subject(), rules.Redact(t.err.Error()))
+		s.raise(a.object, imageNoTags, "", "%s: %s", a.subject(), rules.RedactURL(t.err.Error()))
 	case len(t.tags) == 0:
 		s.raise(a.object, imageNoTags, "", "%s: no tags are listed for it", a.subject())
 	case picked == "":

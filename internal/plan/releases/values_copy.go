@@ -12,7 +12,6 @@ import (
 	"fluxmigrate/internal/inventory"
 	"fluxmigrate/internal/legacy"
 	"fluxmigrate/internal/manifest"
-	"fluxmigrate/internal/mask"
 	"fluxmigrate/internal/overlay"
 	"fluxmigrate/internal/plan/edit"
 	"fluxmigrate/internal/plan/place"
@@ -96,7 +95,7 @@ func readURL(repo *inventory.Repository, c *valuesCopy) (obstacle, remedy string
 		return "its content is not at hand", "Add --fetch-values to download it, or pass its content as --values-file URL=FILE."
 	case strings.TrimSpace(c.text) == "": // More likely a failed export than the truth.
 		return "its content is empty", "If that is right, remove the reference."
-	case values.Downloaded && mask.YAML(c.text) != strings.ReplaceAll(c.text, "\r\n", "\n"):
+	case values.Downloaded && seemsToHoldSecret(c.text):
 		return "it seems to hold a secret, which must not get into Git",
 			"Put it in a Secret, and list that at the same position. If it holds none, pass it as --values-file URL=FILE."
 	case !values.Downloaded:
