@@ -22,6 +22,7 @@ import (
 	"fluxmigrate/internal/plan/fluxsync"
 	"fluxmigrate/internal/plan/imageauto"
 	"fluxmigrate/internal/plan/releases"
+	"fluxmigrate/internal/plan/templates"
 	"fluxmigrate/internal/render"
 	"fluxmigrate/internal/tree"
 	"fluxmigrate/report"
@@ -99,11 +100,12 @@ func NewPlan(inv *inspect.Inventory, opts Options) (*Plan, error) {
 
 // stages holds what each stage has returned. The changes of each include those of the ones before it.
 type stages struct {
-	repo     *inventory.Repository
-	target   fluxapi.Target
-	releases releases.Result
-	images   imageauto.Result
-	sync     fluxsync.Result
+	repo      *inventory.Repository
+	target    fluxapi.Target
+	releases  releases.Result
+	templates templates.Result
+	images    imageauto.Result
+	sync      fluxsync.Result
 }
 
 // readCatalog returns the tags of --tags, or nil.
@@ -134,7 +136,11 @@ func runStages(repo *inventory.Repository, target fluxapi.Target) (*stages, erro
 	}
 	s := &stages{repo: repo, target: target}
 	s.releases = releases.Plan(repo, target, render.NewRenderer(repo, library))
-	s.images = imageauto.Plan(repo, target, s.releases.Changes, s.releases.Selected).CheckTags(context.Background(), catalog, registries)
+	renderer := func(filled *inventory.Repository) *render.Renderer { return render.NewRenderer(filled, library) }
+	if s.templates, err = templates.Plan(repo, target, s.releases.Changes, renderer); err != nil {
+		return nil, err
+	}
+	s.images = imageauto.Plan(repo, target, s.templates.Changes, s.releases.Selected).CheckTags(context.Background(), catalog, registries)
 	s.sync = fluxsync.Plan(repo, target, s.images.Changes)
 	return s, nil
 }

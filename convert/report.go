@@ -3,6 +3,7 @@ package convert
 import (
 	"slices"
 
+	"fluxmigrate/internal/fleet"
 	"fluxmigrate/internal/fluxapi"
 	"fluxmigrate/internal/fluxmodel/syncmodel"
 	"fluxmigrate/internal/inventory"
@@ -22,13 +23,14 @@ var sharedChange = rules.Declare(rules.Rule{
 func (s *stages) report() *report.Report {
 	r := &report.Report{
 		Command: "convert", Target: &report.Target{Flux: s.target.Name, Kubernetes: s.target.Kubernetes},
-		Releases: s.releases.Releases, Findings: s.releases.Findings,
+		Releases: s.releases.Releases, Findings: slices.Concat(s.releases.Findings, s.templates.Findings),
 	}
 	s.describeImages(r)
 	s.describeChanges(r)
 	s.describeLive(r)
 	s.describeSync(r)
 	s.describeModel(r)
+	r.Findings = append(r.Findings, fleet.CheckVersions(s.repo, s.target)...)
 	r.Findings = releases.Unique(r.Findings)
 	r.Rules = rules.Named(r.Findings)
 	return r
@@ -101,7 +103,8 @@ func (s *stages) describeChanges(r *report.Report) {
 			add(c.Path, owner.Clusters)
 		}
 		clusters := slices.DeleteFunc(slices.Clone(s.repo.Clusters), func(cluster *inventory.Cluster) bool {
-			return !appliers[c.Path][cluster] && (s.repo.Tree.IsFile(c.Path) || !cluster.Scans(c.Path))
+			applies := appliers[c.Path][cluster] || (!s.repo.Tree.IsFile(c.Path) && cluster.Scans(c.Path))
+			return !applies || !s.repo.Exists(cluster)
 		})
 		names := make([]string, len(clusters))
 		for i, cluster := range clusters {

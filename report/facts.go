@@ -19,6 +19,9 @@ func (r *Report) facts() []fact {
 	if n := len(ordered(r.Accepted)); n > 0 {
 		all = append(all, fact{"Accepted", plural(n, "warning")})
 	}
+	if r.NotDeployed != nil {
+		all = append(all, fact{"Outside", r.NotDeployed.describe()})
+	}
 	if r.Live != nil {
 		all = append(all, r.liveFacts()...)
 	}

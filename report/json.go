@@ -36,6 +36,11 @@ func writeJSON(w io.Writer, r *Report) error {
 	full.Findings, full.Accepted, full.Unseen = ordered(r.Findings), ordered(r.Accepted), list(r.unseen())
 	full.Clusters, full.Releases, full.Changes = list(r.Clusters), list(r.Releases), list(r.Changes)
 	full.Rules = list(r.Rules)
+	if r.NotDeployed != nil {
+		outside := *r.NotDeployed
+		outside.Folders, outside.Findings = list(outside.Folders), ordered(outside.Findings)
+		full.NotDeployed = &outside
+	}
 	for i := range full.Releases {
 		own := &full.Releases[i]
 		own.Clusters, own.Findings, own.Accepted = list(own.Clusters), ordered(own.Findings), ordered(own.Accepted)

@@ -68,6 +68,8 @@ func (r *Report) headline() string {
 	switch {
 	case len(r.Releases) == 0 && r.Since != "":
 		return "No Helm release has changed since " + r.Since + "."
+	case len(r.Releases) == 0 && r.NotDeployed != nil:
+		return "No declared cluster deploys a Helm release from here."
 	case len(r.Releases) == 0 && r.Live != nil:
 		return "No manifest defines a Helm release."
 	case len(r.Releases) == 0:

@@ -22,6 +22,8 @@ type Report struct {
 	Findings []Finding `json:"findings"`
 	// Accepted holds the warnings that a person has accepted. They are not among Findings.
 	Accepted []Finding `json:"accepted"`
+	// NotDeployed is set if clusters are declared, and something lies outside them all.
+	NotDeployed *NotDeployed `json:"notDeployed,omitempty"`
 	// Unseen says what was not looked at, and so may hold more.
 	Unseen []string `json:"unseen"`
 	// Rules explains each rule that a finding names.

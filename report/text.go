@@ -45,6 +45,7 @@ func writeText(w io.Writer, r *Report, opts Options) error {
 		s.findings(groups, level)
 		if opts.Verbose {
 			s.accepted(r.Accepted)
+			s.notDeployed(r.NotDeployed)
 		}
 		if i > 0 {
 			s.add("")

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"fluxmigrate/internal/config"
+	"fluxmigrate/internal/fleet"
 	"fluxmigrate/internal/fluxapi"
 	"fluxmigrate/internal/fluxmodel"
 	"fluxmigrate/internal/fluxmodel/kustomization"
@@ -75,6 +76,7 @@ func Run(before, after *inventory.Repository, plan *report.Report) (*report.Repo
 	a.unmatched(result.New)
 	a.synced(pairs)
 	a.unread()
+	a.findings = append(a.findings, fleet.CheckVersions(before, fluxmodel.TargetOf(before))...)
 	return a.report(stayed), nil
 }
 

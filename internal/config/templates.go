@@ -3,6 +3,7 @@ package config
 import (
 	"errors"
 	"fmt"
+	"path"
 	"regexp"
 
 	"fluxmigrate/internal/manifest"
@@ -44,6 +45,7 @@ func (c *Config) readTemplates(n *manifest.Node) error {
 		if len(t.Paths) == 0 || len(t.Placeholders) == 0 || t.Into == "" {
 			return lineError{item.Line, errTemplates}
 		}
+		t.Into = path.Clean(t.Into)
 		c.Templates = append(c.Templates, t)
 	}
 	return nil

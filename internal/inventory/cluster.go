@@ -38,6 +38,8 @@ type Cluster struct {
 	Overlays []*Overlay
 
 	operators []*Daemon
+	// onFluxV2 is true for an assumed cluster with a release in the path of a Flux v2 Kustomization.
+	onFluxV2 bool
 }
 
 // IsKnown reports whether a fluxd or the user names the cluster's paths.

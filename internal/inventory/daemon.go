@@ -100,6 +100,9 @@ func (r *Repository) daemonsIn(o *Object, all []*Object) (fluxd, operator *Daemo
 		return FromDeployment(o)
 	case IsFluxV1(o):
 		release := r.daemonRelease(o, all)
+		if fluxapi.IsLegacy(o.ID) && !release.Incomplete && !release.HasFluxValues() && !r.IsSurelyFluxV1(o) {
+			return nil, nil // Only its chart's name is Flux's.
+		}
 		return o.daemon(release.Fluxd()), o.daemon(release.Operator())
 	}
 	return nil, nil

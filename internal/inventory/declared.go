@@ -10,8 +10,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/bmatcuk/doublestar/v4"
-
 	"fluxmigrate/internal/config"
 	"fluxmigrate/internal/daemon"
 	"fluxmigrate/internal/fluxapi"
@@ -66,7 +64,7 @@ func addSettings(clusters, settings []config.Cluster) error {
 	for _, entry := range settings {
 		matched := false
 		for i, c := range clusters {
-			if c.Name == entry.Name || doublestar.MatchUnvalidated(entry.Name, c.Name) {
+			if (&Cluster{Name: c.Name}).Matches(entry.Name) {
 				clusters[i], matched = c.With(entry), true
 			}
 		}

@@ -72,6 +72,9 @@ func isYAML(name string) bool {
 // Excludes reports whether --exclude names a file.
 func (r *Repository) Excludes(name string) bool { return matchesPath(r.Config.Exclude, name) }
 
+// IsReadOnly reports whether no conversion may edit a path: it belongs to another Git repository, or is excluded.
+func (r *Repository) IsReadOnly(name string) bool { return r.Tree.IsNested(name) || r.Excludes(name) }
+
 // matchesPath reports whether a pattern names a file, or a folder that holds it.
 func matchesPath(patterns []string, name string) bool {
 	return slices.ContainsFunc(patterns, func(pattern string) bool {
@@ -113,7 +116,7 @@ func (r *Repository) readFiles() {
 		if s.file != nil {
 			r.Files = append(r.Files, s.file)
 		}
-		r.Findings = append(r.Findings, s.findings...)
+		r.Findings = append(r.Findings, keep(s.findings, func(f report.Finding) bool { return r.TemplatesOf(f.File) == nil })...)
 	}
 	for _, err := range r.Unlisted() {
 		r.Findings = append(r.Findings, unreadableRelease.At(err.Path, 0, "the folder cannot be listed: %v", err.Err))

@@ -210,6 +210,7 @@ func (r *Repository) finish() {
 	slices.SortFunc(r.Overlays, func(a, b *Overlay) int { return cmp.Compare(a.Root.Dir, b.Root.Dir) })
 	r.assignClusters()
 	r.Objects = r.all()
+	r.markFluxV2()
 	for _, o := range r.Overlays {
 		r.checkOverlay(o)
 	}

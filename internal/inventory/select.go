@@ -19,14 +19,20 @@ func (r *Repository) WithinPaths(o *Object) bool {
 	return r.Selects(o.File())
 }
 
-// MatchesSelect reports whether --select, if given, names an object, and no setting leaves it alone.
+// MatchesSelect reports whether --select, if given, names an object, and no setting leaves it alone. A template is
+// converted only once it is filled in.
 func (r *Repository) MatchesSelect(o *Object) bool {
-	if r.Config.LeaveUndeployed && !r.IsDeployed(o) {
-		return false
-	}
+	leftAlone := (r.Config.LeaveUndeployed && !r.IsDeployed(o)) || r.TemplatesOf(o.File()) != nil
+	return !leftAlone && r.matchesPatterns(o)
+}
+
+func (r *Repository) matchesPatterns(o *Object) bool {
 	patterns := r.Config.Select
 	return (len(patterns) == 0 || slices.ContainsFunc(patterns, o.Matches)) && (r.Only == nil || r.Only(o))
 }
+
+// IsAskedFor reports whether the user's paths and patterns include an object, even if a setting leaves it alone.
+func (r *Repository) IsAskedFor(o *Object) bool { return r.WithinPaths(o) && r.matchesPatterns(o) }
 
 // Matches reports whether a pattern of --select names the object.
 func (o *Object) Matches(pattern string) bool {

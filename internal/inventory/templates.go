@@ -15,9 +15,10 @@ import (
 
 var templatedRelease = rules.Declare(rules.Rule{
 	ID: "templated-release", Severity: report.Warning,
-	Title:  "A template writes a legacy release",
-	Why:    "Templates are not run, so this release is not converted and stays with the Helm Operator.",
-	Remedy: "Render the template, pipe the result to `migrate convert -`, and make the same change in the template.",
+	Title: "A template writes a legacy release",
+	Why:   "Templates are not run, so this release is not converted and stays with the Helm Operator.",
+	Remedy: "If it only has placeholders, declare them under `templates:` in .migrate.yaml. " +
+		"Otherwise render it, pipe the result to `migrate convert -`, and make the same change in the template.",
 })
 
 // templateEndings are those of files that are rendered into manifests.

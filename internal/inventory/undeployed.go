@@ -9,22 +9,50 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 
 	"fluxmigrate/internal/config"
+	"fluxmigrate/internal/fluxapi"
 	"fluxmigrate/internal/manifest"
 	"fluxmigrate/internal/overlay"
 	"fluxmigrate/internal/rules"
 	"fluxmigrate/internal/tree"
 )
 
-// IsDeployed reports whether some cluster applies an object. Unless clusters are declared, any may be.
-func (r *Repository) IsDeployed(o *Object) bool {
-	return !r.Config.DeclaresClusters() || slices.ContainsFunc(o.Clusters, func(c *Cluster) bool { return c.IsKnown() || r.Live.Is(c) })
+// Exists reports whether a cluster may be a real one. Once clusters are declared, an assumed one only holds what is not
+// deployed, so that it can be converted by itself.
+func (r *Repository) Exists(c *Cluster) bool {
+	return c.IsKnown() || !r.Config.DeclaresClusters() || r.Live.Is(c) || c.onFluxV2
 }
+
+// fluxV2Paths returns the folders that the user's own Flux v2 Kustomizations may apply, whatever the clusters' sync paths are.
+func (r *Repository) fluxV2Paths() (paths []string) {
+	for _, o := range r.Objects {
+		if fluxapi.IsKustomization(o.ID) && !tree.Within(o.File(), SyncDir) {
+			paths = append(paths, r.fromRoot(manifest.Str(o.Read(), "spec", "path")))
+		}
+	}
+	return paths
+}
+
+// markFluxV2 notes the assumed clusters of which such a Kustomization applies a release.
+func (r *Repository) markFluxV2() {
+	paths := r.fluxV2Paths()
+	if len(paths) == 0 {
+		return
+	}
+	for _, o := range r.Releases() {
+		if c := o.Clusters[0]; c.Assumed && tree.WithinAny(o.Folder(), paths) {
+			c.onFluxV2 = true
+		}
+	}
+}
+
+// IsDeployed reports whether a real cluster may apply an object.
+func (r *Repository) IsDeployed(o *Object) bool { return slices.ContainsFunc(o.Clusters, r.Exists) }
 
 // DeployedFiles returns a test of whether a declared cluster reads a file or a folder, or might if it could be parsed.
 func (r *Repository) DeployedFiles() func(name string) bool {
-	var paths []string
+	paths := r.fluxV2Paths()
 	read := map[string]bool{config.FileName: true}
-	for _, c := range keep(r.Clusters, func(c *Cluster) bool { return c.IsKnown() || r.Live.Is(c) }) {
+	for _, c := range keep(r.Clusters, r.Exists) {
 		paths = append(paths, c.Paths...)
 		for _, o := range c.Overlays {
 			for _, k := range o.Root.Reach() {
@@ -38,13 +66,17 @@ func (r *Repository) DeployedFiles() func(name string) bool {
 		}
 	}
 	return func(name string) bool {
+		// Helm, Terraform and the like deploy what they render, wherever it is kept.
+		if r.Tree.IsFile(name) && (r.namesTemplate(name) || !isYAML(name)) {
+			return true
+		}
 		dir := name
 		if path.Base(name) == fluxConfigName {
 			dir = path.Dir(name)
 		}
 		holdsPath := slices.ContainsFunc(paths, func(synced string) bool { return tree.Within(synced, dir) })
 		isSynced := func(name string) bool { return tree.WithinAny(name, paths) }
-		return read[name] || holdsPath || isSynced(name) || slices.ContainsFunc(r.links[name], isSynced)
+		return read[name] || tree.Within(name, SyncDir) || holdsPath || isSynced(name) || slices.ContainsFunc(r.links[name], isSynced)
 	}
 }
 

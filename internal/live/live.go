@@ -67,6 +67,11 @@ func Join(repo *inventory.Repository, c *Cluster) (*inventory.Repository, error)
 	if minor, known := c.Server.Minor(); known && joined.Config.KubeVersion == "" {
 		joined.Config.KubeVersion = "1." + strconv.Itoa(minor)
 	}
+	for _, own := range joined.Clusters {
+		if _, known := c.Server.Minor(); known && l.Is(own) {
+			own.KubeVersion = "" // The running version takes the place of the declared one.
+		}
+	}
 	for _, u := range c.Legacy {
 		l.Legacy = append(l.Legacy, asObject(u))
 	}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"helm.sh/helm/v3/pkg/chartutil"
 	"k8s.io/client-go/kubernetes/scheme"
@@ -21,6 +22,29 @@ import (
 func minorVersion(r *inventory.Repository) int {
 	minor, _ := fluxapi.ParseKubernetes(cmp.Or(r.Config.KubeVersion, fluxmodel.TargetOf(r).Kubernetes)) // Both were checked.
 	return minor
+}
+
+// on returns the renderer for the clusters of a release. Of several versions it takes the newest, which has removed most.
+func (r *Renderer) on(release *inventory.Object) *Renderer {
+	newest := 0
+	for _, c := range release.Clusters {
+		minor, _ := fluxapi.ParseKubernetes(r.repo.KubeVersionOf(c)) // It is 0 if it is not known.
+		newest = max(newest, minor)
+	}
+	own := *r
+	own.minor = cmp.Or(newest, r.minor)
+	return &own
+}
+
+// knownCapabilities holds the result of capabilities by minor version.
+var knownCapabilities sync.Map
+
+func (r *Renderer) capabilities() *chartutil.Capabilities {
+	known, ok := knownCapabilities.Load(r.minor)
+	if !ok {
+		known, _ = knownCapabilities.LoadOrStore(r.minor, capabilities(r.minor))
+	}
+	return known.(*chartutil.Capabilities)
 }
 
 // unlisted are the APIs that charts ask for and that client-go does not hold, with the version that brought them.

@@ -6,9 +6,6 @@ package render
 
 import (
 	"slices"
-	"sync"
-
-	"helm.sh/helm/v3/pkg/chartutil"
 
 	"fluxmigrate/internal/charts"
 	"fluxmigrate/internal/fluxmodel"
@@ -49,8 +46,7 @@ type Renderer struct {
 	library *charts.Library
 	runner  *engine.Runner
 	// minor is the version of Kubernetes 1.
-	minor        int
-	capabilities func() *chartutil.Capabilities
+	minor int
 }
 
 // FetchCharts returns the charts that the options give access to. With --fetch-charts, it downloads those of the
@@ -93,9 +89,9 @@ func FetchPairs(before, after *inventory.Repository, pairs []verify.Pair) (*char
 
 // NewRenderer returns a renderer for the repository as it is before the migration.
 func NewRenderer(before *inventory.Repository, library *charts.Library) *Renderer {
-	r := &Renderer{repo: before, before: newSide(before, before), library: library, runner: runnerOf(before.Tree), minor: minorVersion(before)}
-	r.capabilities = sync.OnceValue(func() *chartutil.Capabilities { return capabilities(r.minor) })
-	return r
+	return &Renderer{
+		repo: before, before: newSide(before, before), library: library, runner: runnerOf(before.Tree), minor: minorVersion(before),
+	}
 }
 
 var (
@@ -140,7 +136,7 @@ func (o Outcome) finding(rule *rules.Rule, format string, args ...any) report.Fi
 func (r *Renderer) Compare(after *inventory.Repository, pairs []verify.Pair) []Outcome {
 	later := newSide(after, r.repo)
 	checks := parallel.Map(pairs, func(p verify.Pair) *check {
-		c := &check{Renderer: r, Outcome: Outcome{Release: p.Before.Object}}
+		c := &check{Renderer: r.on(p.Before.Object), Outcome: Outcome{Release: p.Before.Object}}
 		if err := c.run(later, p); err != nil {
 			c.Detail = err.Error()
 		}

@@ -42,6 +42,7 @@ func (v Review) Complete(r *report.Report) {
 		v.Change.narrow(r, v.KeepRelatives)
 		v.Change.reportAdded(r)
 	}
+	v.setAsideUndeployed(r)
 	r.Unseen = append(slices.Clone(r.Unseen), unseen(v.Repository, r)...)
 	v.accept(r)
 	r.Rules = rules.Named(slices.Concat(r.Findings, r.Accepted))
@@ -97,6 +98,9 @@ func maskMessages(r *report.Report) {
 		return masked[s]
 	}
 	lists := [][]report.Finding{r.Findings, r.Accepted}
+	if r.NotDeployed != nil {
+		lists = append(lists, r.NotDeployed.Findings)
+	}
 	for _, own := range r.Releases {
 		lists = append(lists, own.Findings, own.Accepted)
 	}

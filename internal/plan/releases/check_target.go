@@ -49,7 +49,7 @@ func checkTarget(opt *options, releases []*release) []report.Finding {
 	var oldest *inventory.Object
 	removed, objects := 0, 0
 	for _, o := range opt.repo.Objects {
-		if !slices.ContainsFunc(o.Clusters, func(c *inventory.Cluster) bool { return clusters[c] || c.Assumed }) {
+		if !opt.repo.IsDeployed(o) || !slices.ContainsFunc(o.Clusters, func(c *inventory.Cluster) bool { return clusters[c] || c.Assumed }) {
 			continue
 		}
 		if _, since := hazard.Successor(o.ID.APIVersion, o.ID.Kind, opt.target.KubernetesMinor()); since > 0 {
@@ -74,9 +74,13 @@ func checkTarget(opt *options, releases []*release) []report.Finding {
 	}
 	findings = append(findings, failedInstallStays.At("", 0, "a release whose first install fails stays as it is until its next change"))
 	for _, c := range opt.repo.Clusters {
-		if clusters[c] && c.Fluxd.Bool("sync-garbage-collection") && !c.Fluxd.Bool("sync-garbage-collection-dry") {
+		if clusters[c] && c.Fluxd.Prunes() {
 			file, line := c.Fluxd.Object.Position()
-			findings = append(findings, MergeUninstalls.At(file, line, "--sync-garbage-collection is on"))
+			setting := "--sync-garbage-collection is on"
+			if c.Fluxd.Described {
+				setting = "the cluster " + c.Name + " has prune: true"
+			}
+			findings = append(findings, MergeUninstalls.At(file, line, "%s", setting))
 		}
 	}
 	return findings
