@@ -124,6 +124,9 @@ func (s *stage) commit(editor *edit.Editor, meant intent) (problem string) {
 	if len(changes) == 0 {
 		return ""
 	}
+	if i := slices.IndexFunc(changes, func(c tree.Change) bool { return s.repo.Excludes(c.Path) }); i >= 0 {
+		return changes[i].Path + " would have to change, and is excluded"
+	}
 	next := s.now.Later(s.now.Tree.With(changes))
 	for _, o := range next.Objects {
 		if o.FluxPatch != nil && o.Overlay.FluxPatch.Path == meant.patchFile {

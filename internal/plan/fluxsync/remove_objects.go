@@ -12,7 +12,7 @@ import (
 
 // fluxV1Objects returns fluxd, the operator, the legacy CRDs, and the objects that serve those and nothing else.
 func fluxV1Objects(repo *inventory.Repository) []*inventory.Object {
-	all := keep(repo.Objects, func(o *inventory.Object) bool { return o.Origin.File != nil && !repo.Tree.IsNested(o.File()) })
+	all := keep(repo.Objects, func(o *inventory.Object) bool { return o.Origin.File != nil && !repo.IsReadOnly(o.File()) })
 	own, daemonDirs := map[*inventory.Object]bool{}, map[string]bool{}
 	for _, o := range keep(all, repo.IsSurelyFluxV1) {
 		own[o], daemonDirs[path.Dir(o.File())] = true, true

@@ -28,7 +28,7 @@ type marking struct {
 // patchOrSkip records that images cannot be marked where their tag is. Each gets a patch if it can, and else no marker.
 func (m *marking) patchOrSkip(cause string, all ...*automatedImage) {
 	for _, a := range all {
-		if m.pinned[a.key()] == "" && canPin(m.base.Tree, a) {
+		if m.pinned[a.key()] == "" && canPin(m.base, a) {
 			m.pinned[a.key()] = cause
 		} else {
 			m.skipped[a.key()] = cmp.Or(m.pinned[a.key()], cause)
@@ -138,7 +138,7 @@ func (m *marking) markableFields(s *automation) (fields []*tagField, ok bool) {
 	seen, tried := map[*tagField]bool{}, maps.Clone(m.split)
 	for _, a := range slices.DeleteFunc(found, s.unselected) {
 		field := fieldOf[a]
-		switch cause := field.obstacle(s.state.Tree, a); {
+		switch cause := field.obstacle(s.state, a); {
 		case cause != "":
 			m.patchOrSkip(cause, a)
 			ok = false

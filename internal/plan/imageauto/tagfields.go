@@ -119,7 +119,7 @@ func probe(t *tree.Tree, found []*automatedImage) (fields []*tagField, probed *t
 }
 
 // obstacle says why a marker on the field would not update an image, or would update more. It is "" if all is well.
-func (s *tagField) obstacle(t *tree.Tree, a *automatedImage) string {
+func (s *tagField) obstacle(repo *inventory.Repository, a *automatedImage) string {
 	if s == nil {
 		return "its tag is set by an inline patch, a JSON patch or a replacement, where Flux reads no marker"
 	}
@@ -131,7 +131,9 @@ func (s *tagField) obstacle(t *tree.Tree, a *automatedImage) string {
 		return name + " is not UTF-8, or the tag has escapes"
 	case edit.IsEncrypted(s.File):
 		return name + " is encrypted with SOPS"
-	case t.IsNested(name):
+	case repo.Excludes(name):
+		return name + " is excluded"
+	case repo.Tree.IsNested(name):
 		return name + " is in a submodule"
 	case s.shape == images.Whole && s.Node.Value != a.Name+":"+a.Tag:
 		return "Kustomize renames the image in " + name
@@ -193,8 +195,8 @@ func pinTags(editor *edit.Editor, all []*automatedImage) {
 }
 
 // canPin reports whether pinTags can serve an image.
-func canPin(t *tree.Tree, a *automatedImage) bool {
-	return a.object.Built != nil && !edit.IsEncrypted(a.object.Origin.File) && !t.IsNested(a.object.Overlay.Root.File.Path) &&
+func canPin(repo *inventory.Repository, a *automatedImage) bool {
+	return a.object.Built != nil && !edit.IsEncrypted(a.object.Origin.File) && !repo.IsReadOnly(a.object.Overlay.Root.File.Path) &&
 		images.Pin(manifest.Map(), a.node, a.Field)
 }
 

@@ -155,7 +155,7 @@ func (all *Folders) Candidates(id manifest.ID, demands []*Demand) (candidates []
 			return
 		}
 		seen[f] = true
-		if c := f.Candidate(id, demands); c != nil && !all.repo.Tree.IsNested(f.Dir) {
+		if c := f.Candidate(id, demands); c != nil && !all.repo.IsReadOnly(f.Dir) {
 			candidates = append(candidates, c)
 		}
 	}

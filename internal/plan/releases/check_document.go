@@ -10,6 +10,7 @@ import (
 	"fluxmigrate/internal/manifest"
 	"fluxmigrate/internal/plan/edit"
 	"fluxmigrate/internal/rules"
+	"fluxmigrate/internal/suggest"
 	"fluxmigrate/report"
 )
 
@@ -50,6 +51,12 @@ var (
 		Title:  "A release is defined in another Git repository",
 		Why:    "A change to a submodule cannot be part of this repository's commit, and other repositories may use it.",
 		Remedy: "Copy the base into this repository, and convert again.",
+	})
+	excludedFile = rules.Declare(rules.Rule{
+		ID: "in-excluded-path", Severity: report.Blocker,
+		Title:  "An overlay builds a release from an excluded file",
+		Why:    "The overlay needs the file, so it was read. Excluded files are never edited, so the release stays as it is.",
+		Remedy: "Take the file out of --exclude, or exclude the overlay too if no cluster uses it.",
 	})
 	// RepeatedKey and Respelled are also raised where --sync edits other manifests.
 	RepeatedKey = rules.Declare(rules.Rule{
@@ -115,6 +122,9 @@ func checkDocuments(repo *inventory.Repository, r *release) {
 		if repo.Tree.IsNested(doc.file.Path) && !slices.Contains(repo.Paths, doc.file.Path) {
 			r.addAt(doc.file.Path, doc.line(doc.node.Line), otherRepository, "the file is in a submodule")
 		}
+		if r.Overlay != nil && repo.Excludes(doc.file.Path) {
+			r.addAt(doc.file.Path, doc.line(doc.node.Line), excludedFile, "the overlay %s needs this file", r.Overlay.Root.Dir)
+		}
 		if !doc.isJSON() {
 			checkDialect(r, doc)
 		}
@@ -128,6 +138,17 @@ func checkDocuments(repo *inventory.Repository, r *release) {
 }
 
 var objectKeys = []string{"apiVersion", "kind", "metadata", "spec", "status", "$patch"}
+
+// metadataKeys are the fields of Kubernetes' ObjectMeta, and Kustomize's directive.
+var metadataKeys = append([]string{
+	"name", "generateName", "namespace", "labels", "annotations", "finalizers", "ownerReferences", "$patch",
+}, serverMetadata...)
+
+// unknownMetadata returns the keys of a document's metadata that the API server dropped.
+func unknownMetadata(doc *manifest.Node) []manifest.Field {
+	fields := slices.Clone(manifest.Fields(manifest.Get(doc, "metadata")))
+	return slices.DeleteFunc(fields, func(f manifest.Field) bool { return slices.Contains(metadataKeys, f.Key.Value) })
+}
 
 // checkDialect reports what Flux v1 and Flux v2 read differently in one document.
 func checkDialect(r *release, doc document) {
@@ -158,5 +179,9 @@ func checkDialect(r *release, doc document) {
 		} else if !slices.Contains(objectKeys, f.Key.Value) {
 			r.addAt(file, doc.line(f.Key.Line), unknownField, "%s is not a field of the object; it may belong under spec", f.Key.Value)
 		}
+	}
+	for _, f := range unknownMetadata(doc.node) {
+		r.addAt(file, doc.line(f.Key.Line), unknownField, "metadata.%s is not a field of any object%s",
+			f.Key.Value, suggest.Hint(f.Key.Value, metadataKeys))
 	}
 }

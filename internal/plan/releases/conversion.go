@@ -80,7 +80,19 @@ func (c *conversion) edit() ([]tree.Change, bool) {
 	for _, problem := range problems {
 		c.refuse(problem)
 	}
-	return changes, len(problems) == 0
+	return changes, len(problems) == 0 && c.sparesExcluded(changes)
+}
+
+// sparesExcluded blocks the releases for whose sake an excluded file would change, and reports whether there is none.
+func (c *conversion) sparesExcluded(changes []tree.Change) bool {
+	for _, change := range changes {
+		if c.repo.Excludes(change.Path) && c.repo.Tree.IsFile(change.Path) {
+			for _, r := range c.index.releasesOf(c.editor.Owners[change.Path]) {
+				r.addAt(change.Path, 1, excludedFile, "its conversion would change this file")
+			}
+		}
+	}
+	return !c.failed()
 }
 
 // failed reports whether this pass has blocked a release.

@@ -41,6 +41,11 @@ func rewriteEnvelope(target fluxapi.Target, d *manifest.Draft, doc *manifest.Nod
 			d.Disable(manifest.Take(doc, f.Key.Value).Key)
 		}
 	}
+	for _, f := range unknownMetadata(doc) {
+		metadata := manifest.Open(doc, "metadata")
+		manifest.Unmerge(metadata)
+		d.Disable(manifest.Take(metadata, f.Key.Value).Key)
+	}
 	metadata := manifest.Get(doc, "metadata")
 	for _, key := range serverMetadata {
 		manifest.Take(metadata, key)

@@ -146,7 +146,7 @@ func noteIgnored(c *conversion, o *inventory.Object, r *release, chain []*ignore
 		line = last.body.Line(line)
 	}
 	editable := (r == nil || r.group.converts()) && !slices.ContainsFunc(chain, func(s *ignoreDocument) bool {
-		return edit.IsEncrypted(s.file) || c.uneditable[s.file.Path] || c.repo.Tree.IsNested(s.file.Path)
+		return edit.IsEncrypted(s.file) || c.uneditable[s.file.Path] || c.repo.IsReadOnly(s.file.Path)
 	})
 	switch {
 	case last.mode == "" || manifest.Str(o.Read(), "metadata", "annotations", form) != "":

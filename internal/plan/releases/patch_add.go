@@ -102,7 +102,7 @@ func (a *patchAdder) correct(r *release, writes settings, siblings []*release) {
 	l := r.Built.Layer
 	for ; l.Parent != nil; l = l.Parent {
 		appliedLast := l.Patched >= last && len(r.FluxPatch) == 0
-		if appliedLast && !a.repo.Tree.IsNested(l.Dir) && !slices.ContainsFunc(reached(r, l, siblings), needsOther) {
+		if appliedLast && !a.repo.IsReadOnly(l.Dir) && !slices.ContainsFunc(reached(r, l, siblings), needsOther) {
 			break
 		}
 	}

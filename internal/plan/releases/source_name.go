@@ -207,6 +207,12 @@ func (k sourceKey) nameChoices() []string {
 	if len(short) == 0 {
 		short = long
 	}
+	// A number names nothing without the word before it, however generic that is.
+	if len(short) > 0 && isNumber(short[0]) {
+		if i := slices.Index(long, short[0]); i > 0 {
+			short = slices.Insert(short, 0, long[i-1])
+		}
+	}
 	// Credentials in the URL stay out of the hash, which would otherwise help to guess them.
 	sum := sha256.Sum256(fmt.Appendf(nil, "%s %s %s %s %s %s", u.User.Username(), k, k.refKind, k.ref, k.secret, k.secretNamespace))
 	return []string{
@@ -215,5 +221,7 @@ func (k sourceKey) nameChoices() []string {
 		fmt.Sprintf("%s-%x", edit.Name(short, 50), sum[:3]),
 	}
 }
+
+func isNumber(word string) bool { return strings.Trim(word, "0123456789") == "" }
 
 func isSpecific(word string) bool { return !slices.Contains(genericWords, word) }

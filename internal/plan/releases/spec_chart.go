@@ -41,6 +41,13 @@ var (
 		Why:    "The operator deployed every change. --reconcile-strategy ChartVersion has Flux v2 wait for a new version in Chart.yaml.",
 		Remedy: "Raise the version with each change, also when you move a pinned ref.",
 	})
+	namedLikeFlux = rules.Declare(rules.Rule{
+		ID: "chart-named-like-flux-v1", Severity: report.Warning,
+		Title: "A chart has the name of one of Flux v1's",
+		Why: "Neither its repository nor its values are Flux's, so it converts like any other. " +
+			"If it is a copy of Flux v1's chart, Flux v2 would keep fluxd or the Helm Operator running.",
+		Remedy: "If it is another chart, accept this warning. If it is Flux v1, leave it out with --exclude or --select.",
+	})
 	fluxItself = rules.Declare(rules.Rule{
 		ID: "flux-v1-release", Severity: report.Blocker, Last: true,
 		Title:  "A release is Flux v1 itself",
@@ -77,8 +84,11 @@ func checkChart(opt *options, r *release) {
 	r.inline = needsInline(opt, r)
 	spec, chart := r.spec, r.spec.Chart
 	if name := spec.ChartName(); name == "flux" || name == "helm-operator" {
-		r.add(fluxItself, inSpec("chart"), "it installs the %s chart", name)
-		return
+		if opt.repo.IsSurelyFluxV1(r.Object) {
+			r.add(fluxItself, inSpec("chart"), "it installs the %s chart", name)
+			return
+		}
+		r.add(namedLikeFlux, inSpec("chart"), "its chart is called %s, but nothing else says that it is Flux v1", name)
 	}
 	if slices.ContainsFunc(spec.Problems, func(problem legacy.Problem) bool {
 		return problem.Kind == legacy.WrongType && (len(problem.Path) == 0 || strings.HasPrefix(problem.Path[0], "chart"))
