@@ -54,17 +54,23 @@ func (l *liveFlags) check(args []string) (err error) {
 	return err
 }
 
-func (l *liveFlags) read(repo *inventory.Repository) (err error) {
-	var src cluster.Source
-	name := strings.Join(l.from, ", ")
-	if l.on {
-		klog.SetLogger(logr.Discard()) // client-go logs errors that it also returns.
-		connected, err := l.connection.Connect(l.cmd.Context())
-		if err != nil {
-			return err
-		}
-		src, name = connected, rules.RedactURL(connected.Config().Host)
-	} else if src, err = cluster.OpenDumps(l.from, l.cmd.InOrStdin()); err != nil {
+// source returns the cluster or the dumps, and what reports call them.
+func (l *liveFlags) source() (src cluster.Source, name string, err error) {
+	if !l.on {
+		src, err = cluster.OpenDumps(l.from, l.cmd.InOrStdin())
+		return src, strings.Join(l.from, ", "), err
+	}
+	klog.SetLogger(logr.Discard()) // client-go logs errors that it also returns.
+	connected, err := l.connection.Connect(l.cmd.Context())
+	if err != nil {
+		return nil, "", err
+	}
+	return connected, rules.RedactURL(connected.Config().Host), nil
+}
+
+func (l *liveFlags) read(repo *inventory.Repository) error {
+	src, name, err := l.source()
+	if err != nil {
 		return err
 	}
 	l.cluster, err = live.Read(l.cmd.Context(), src, name, repo)

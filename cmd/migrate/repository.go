@@ -78,15 +78,21 @@ func (r *repositoryFlags) settle() error {
 	if _, err := r.config.Over(config.Config{}); err != nil { // A wrong flag need not wait for the repository to be read.
 		return err
 	}
-	if !r.fetchCharts {
-		return nil
+	var err error
+	r.config.ChartCache, err = chartCache(r.fetchCharts)
+	return err
+}
+
+// chartCache returns the folder for downloads, or "" without --fetch-charts.
+func chartCache(fetchCharts bool) (string, error) {
+	if !fetchCharts {
+		return "", nil
 	}
 	cache, err := os.UserCacheDir()
 	if err != nil {
-		return fmt.Errorf("--fetch-charts needs a folder for its cache: %w", err)
+		return "", fmt.Errorf("--fetch-charts needs a folder for its cache: %w", err)
 	}
-	r.config.ChartCache = filepath.Join(cache, "migrate", "charts")
-	return nil
+	return filepath.Join(cache, "migrate", "charts"), nil
 }
 
 // open reads the repository around the paths, or standard input for "-".

@@ -91,3 +91,6 @@ func measure(files []*loader.BufferedFile, room *int, depth int) error {
 	}
 	return nil
 }
+
+// Load reads an archive as Helm does, within the limits that hold for every other chart. Its error quotes no value.
+func Load(name string, raw []byte) (*chart.Chart, error) { return loadArchive(name, raw) }

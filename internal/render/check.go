@@ -35,6 +35,10 @@ func (c *check) remedy(text string) { c.Findings[len(c.Findings)-1].Remedy = tex
 func (c *check) run(later side, p verify.Pair) error {
 	was, err := c.operatorJob(p.Before, later)
 	if err != nil {
+		if p.Move != nil { // The fault may be at the new place, and Flux v2 then has it too.
+			_, failure := c.controllerJob(later, p)
+			c.checkBuild(failure)
+		}
 		return err
 	}
 	c.helm2, c.Unknown = was.Helm2, true

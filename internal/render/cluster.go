@@ -15,9 +15,9 @@ var (
 	looksUp    = regexp.MustCompile(`\{\{(?:-?|[^}]*[(=|]|-?\s*(?:if|with|range))\s*lookup\s`)
 )
 
-// asksCluster reports whether a chart's objects can depend on what only a cluster knows: its objects, or the APIs that
+// AsksCluster reports whether a chart's objects can depend on what only a cluster knows: its objects, or the APIs that
 // it serves beyond Kubernetes' own. A rendering here gets "no" to both, and so may lack objects.
-func asksCluster(c *chart.Chart) bool {
+func AsksCluster(c *chart.Chart) bool {
 	for _, template := range c.Templates {
 		if looksUp.Match(template.Data) {
 			return true
@@ -28,7 +28,7 @@ func asksCluster(c *chart.Chart) bool {
 			}
 		}
 	}
-	return slices.ContainsFunc(c.Dependencies(), asksCluster)
+	return slices.ContainsFunc(c.Dependencies(), AsksCluster)
 }
 
 // isKubernetesGroup is false for the groups under k8s.io that only a CRD brings.
@@ -45,7 +45,7 @@ func (c *check) checkUnseenObjects(was, is job) {
 	if was.sameInputs(is) && is.BuildMetadata == "" {
 		return
 	}
-	if asksCluster(was.Chart) || asksCluster(is.Chart) {
+	if AsksCluster(was.Chart) || AsksCluster(is.Chart) {
 		c.Unknown = true
 		c.Detail += ", without what its templates ask of a cluster"
 	}

@@ -19,7 +19,7 @@ func TestAsksCluster(t *testing.T) {
 	} {
 		parent := &chart.Chart{}
 		parent.AddDependency(&chart.Chart{Templates: []*chart.File{{Data: []byte(template)}}})
-		if got := asksCluster(parent); got != want {
+		if got := AsksCluster(parent); got != want {
 			t.Errorf("%s: got %t", template, got)
 		}
 	}

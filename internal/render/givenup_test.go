@@ -39,7 +39,7 @@ func TestThePreviewNamesAChartThatIsGivenUp(t *testing.T) {
 	}
 	_, err = previewer.Upgrade(Upgrade{
 		Chart: fluxmodel.Chart{Kind: fluxapi.GitRepository, Name: "charts/app"}, Values: map[string]any{"flood": true},
-		Release: fluxmodel.PostRendering{Spec: manifest.Map(), Target: fluxapi.Newest()}, Capabilities: capabilities(30),
+		Release: fluxmodel.PostRendering{Spec: manifest.Map(), Target: fluxapi.Newest()}, Capabilities: Capabilities(30),
 	})
 	if err == nil || !strings.HasPrefix(err.Error(), "the chart app 1.0.0 was given up: it gives more") {
 		t.Error(err)

@@ -42,7 +42,7 @@ var knownCapabilities sync.Map
 func (r *Renderer) capabilities() *chartutil.Capabilities {
 	known, ok := knownCapabilities.Load(r.minor)
 	if !ok {
-		known, _ = knownCapabilities.LoadOrStore(r.minor, capabilities(r.minor))
+		known, _ = knownCapabilities.LoadOrStore(r.minor, Capabilities(r.minor))
 	}
 	return known.(*chartutil.Capabilities)
 }
@@ -59,9 +59,9 @@ var unlisted = []struct {
 	{"apiregistration.k8s.io/v1", "APIService", 10},
 }
 
-// capabilities lists only what Kubernetes 1.minor serves. Helm's own list holds every API there ever was, with which a
+// Capabilities lists only what Kubernetes 1.minor serves. Helm's own list holds every API there ever was, with which a
 // chart that asks before it chooses would pick a removed one.
-func capabilities(minor int) *chartutil.Capabilities {
+func Capabilities(minor int) *chartutil.Capabilities {
 	c := chartutil.DefaultCapabilities.Copy()
 	c.KubeVersion = chartutil.KubeVersion{Version: fmt.Sprintf("v1.%d.0", minor), Major: "1", Minor: strconv.Itoa(minor)}
 	c.APIVersions = nil

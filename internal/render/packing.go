@@ -120,7 +120,7 @@ func (c *check) checkPacking(later side, p verify.Pair, was *job, is job, old *r
 	if old != nil && !was.source.Equal(is.source) && c.sameCommit(later, p, *was) {
 		effect = effectOf(*was, repacked, old)
 	}
-	effect.isKnown = old != nil && len(was.missing)+len(is.missing) == 0 && !asksCluster(was.Chart)
+	effect.isKnown = old != nil && len(was.missing)+len(is.missing) == 0 && !AsksCluster(was.Chart)
 	omitted, causes := neededFiles(is.source.Omitted(), is.Chart), otherSubcharts(p, *was, is)
 	if len(omitted)+len(causes) == 0 && effect.text != "" {
 		omitted = is.source.Omitted() // A release's own values can read files too.

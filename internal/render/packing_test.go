@@ -30,7 +30,7 @@ func TestPreviewIsOfTheArtifact(t *testing.T) {
 		packer := packing.Packer{Target: target, Ignore: ignore}
 		result, err := previewer.Upgrade(Upgrade{
 			Name: "app", Chart: fluxmodel.Chart{Kind: fluxapi.GitRepository, Name: "app", FollowsCommits: true, Packer: packer},
-			ValuesFiles: valuesFiles, Release: fluxmodel.PostRendering{Target: target}, Capabilities: capabilities(33),
+			ValuesFiles: valuesFiles, Release: fluxmodel.PostRendering{Target: target}, Capabilities: Capabilities(33),
 		})
 		if err != nil {
 			t.Fatal(err)

@@ -309,7 +309,7 @@ func TestCapabilities(t *testing.T) {
 		"apiextensions.k8s.io/v1beta1": {16, 21}, "rbac.authorization.k8s.io/v1": {16, 35},
 	} {
 		for minor := 16; minor <= 35; minor++ {
-			if got := capabilities(minor).APIVersions.Has(api); got != (served[0] <= minor && minor <= served[1]) {
+			if got := Capabilities(minor).APIVersions.Has(api); got != (served[0] <= minor && minor <= served[1]) {
 				t.Errorf("1.%d has %s: %t", minor, api, got)
 			}
 		}

@@ -219,7 +219,7 @@ func TestPreviewUsesTheTargetsHelm(t *testing.T) {
 	preview := func(version string, values map[string]any) *Upgraded {
 		target, _ := fluxapi.ParseTarget(version)
 		upgraded, err := previewer.Upgrade(Upgrade{
-			Chart: fluxmodel.Chart{Kind: fluxapi.GitRepository, Name: "charts/app"}, Values: values, Capabilities: capabilities(30),
+			Chart: fluxmodel.Chart{Kind: fluxapi.GitRepository, Name: "charts/app"}, Values: values, Capabilities: Capabilities(30),
 			Release: fluxmodel.PostRendering{Spec: manifest.Map(), Target: target},
 		})
 		if err != nil {

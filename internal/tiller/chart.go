@@ -1,6 +1,7 @@
 package tiller
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -9,9 +10,12 @@ import (
 	"sigs.k8s.io/yaml"
 )
 
-// chart leaves out subcharts, which Helm v3 never stores. Their output is in the manifest, and their defaults are in
-// the parent's values.
-func (d *Decoder) chart(old *hapi.Chart) (*chart.Chart, error) {
+// maxNesting limits the subcharts within subcharts.
+const maxNesting = 16
+
+// chart leaves out subcharts unless the Decoder is Whole, as Helm v3 never stores them. Their output is in the
+// manifest, and their defaults are in the parent's values.
+func (d *Decoder) chart(old *hapi.Chart, depth int) (*chart.Chart, error) {
 	m := old.Metadata
 	c := &chart.Chart{Metadata: &chart.Metadata{
 		Name: m.Name, Home: m.Home, Sources: m.Sources, Version: m.Version, Description: m.Description,
@@ -36,6 +40,20 @@ func (d *Decoder) chart(old *hapi.Chart) (*chart.Chart, error) {
 	var err error
 	if c.Values, err = d.values(old.GetValues().GetRaw()); err != nil {
 		return nil, fmt.Errorf("its chart's values %w", err)
+	}
+	if !d.Whole {
+		return c, nil
+	}
+	c.Raw = []*chart.File{{Name: "values.yaml", Data: []byte(old.GetValues().GetRaw())}}
+	for _, dependency := range old.Dependencies {
+		if dependency.GetMetadata() == nil || depth == maxNesting {
+			return nil, errors.New("a subchart has no metadata, or the subcharts nest too deeply")
+		}
+		sub, err := d.chart(dependency, depth+1)
+		if err != nil {
+			return nil, err
+		}
+		c.AddDependency(sub)
 	}
 	return c, nil
 }

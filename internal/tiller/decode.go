@@ -29,6 +29,8 @@ func Decode(payload []byte) (*release.Release, error) { return new(Decoder).Deco
 // Decoder decodes the revisions of one release faster than Decode, because it parses equal values only once. The
 // results share those maps, so do not change them.
 type Decoder struct {
+	// Whole also gives a chart what Helm v3 does not store: its subcharts, and in Raw the text of its values.yaml.
+	Whole  bool
 	parsed map[string]map[string]any
 }
 

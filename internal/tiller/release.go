@@ -57,7 +57,7 @@ func (d *Decoder) release(old *hapi.Release) (*release.Release, error) {
 	if rel.Config, err = d.values(old.GetConfig().GetRaw()); err != nil {
 		return nil, fmt.Errorf("the values given to it %w", err)
 	}
-	if rel.Chart, err = d.chart(old.Chart); err != nil {
+	if rel.Chart, err = d.chart(old.Chart, 0); err != nil {
 		return nil, err
 	}
 	for _, hook := range old.Hooks {

@@ -109,6 +109,9 @@ var (
 	dialectText = regexp.MustCompile(`(?i)^(|y|n|yes|no|on|off|true|false|null)$`)
 )
 
+// IsSecretName reports whether the key of a value suggests a secret.
+func IsSecretName(key string) bool { return secretName.MatchString(key) }
+
 func show(v reflect.Value, key string, secret bool) string {
 	if !v.IsValid() {
 		return "unset"

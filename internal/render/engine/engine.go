@@ -37,6 +37,10 @@ type Job struct {
 	Helm2 bool
 	// Revision is that of the upgrade, where it is known.
 	Revision int
+	// Install renders the first revision, and no upgrade.
+	Install bool
+	// OtherTime shows the templates one fixed moment long ago, to learn which fields depend on the time.
+	OtherTime bool
 	// BuildMetadata follows a + in the chart's version.
 	BuildMetadata string
 }
@@ -65,11 +69,15 @@ func runTemplates(j Job) (result Result, err error) {
 	if j.CheckSchema {
 		result.Schema = j.Helm.CheckSchemas(resolved)
 	}
+	revision := max(j.Revision, 2)
+	if j.Install {
+		revision = 1
+	}
 	top := chartutil.Values{
 		"Chart": c.Metadata, "Capabilities": j.Capabilities, "Values": chartutil.Values(resolved.Values),
 		"Release": map[string]any{
-			"Name": j.Name, "Namespace": j.Namespace, "Revision": max(j.Revision, 2),
-			"IsUpgrade": true, "IsInstall": false, "Service": "Helm",
+			"Name": j.Name, "Namespace": j.Namespace, "Revision": revision,
+			"IsUpgrade": !j.Install, "IsInstall": j.Install, "Service": "Helm",
 		},
 	}
 	if j.Helm2 {
@@ -77,6 +85,9 @@ func runTemplates(j Job) (result Result, err error) {
 	}
 	if j.Helm == helmvalues.Tiller {
 		useTillersToYaml(c)
+	}
+	if j.OtherTime {
+		useOtherTime(c)
 	}
 	result.Files, err = helmengine.Render(c, top)
 	if err != nil {
