@@ -47,7 +47,7 @@ a backup before it deletes anything.`,
 			return err
 		}
 		opts.Write, opts.Progress = s.write, newProgress(cmd.ErrOrStderr(), "Verifying")
-		opts.Backup = cmp.Or(opts.Backup, "tiller-backup-"+time.Now().UTC().Format("20060102-150405.000")+".jsonl")
+		opts.Backup = cmp.Or(opts.Backup, backupName("tiller"))
 		s.resume = "Run the command again, with a new backup file, to go on. To go back: migrate storage restore --write " + opts.Backup
 		live, err := releases.connection.Connect(cmd.Context())
 		if err != nil {
@@ -61,11 +61,16 @@ a backup before it deletes anything.`,
 	return cmd
 }
 
+// backupName is that of a new backup of one Helm's records.
+func backupName(helm string) string {
+	return helm + "-backup-" + time.Now().UTC().Format("20060102-150405.000") + ".jsonl"
+}
+
 func newStorageRestore() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "restore BACKUP",
-		Short: "Put back what a cleanup deleted",
-		Long:  "Put back the records, and Tiller, from a backup that cleanup wrote. Nothing is overwritten.",
+		Short: "Put back what a cleanup deleted, or --map-apis changed",
+		Long:  "Put back the records, and Tiller, from a backup. Nothing is overwritten, but for APIs that were mapped.",
 		Args:  cobra.ExactArgs(1),
 	}
 	s := addStorageFlags(cmd, "create what is missing", "Run the same command again to go on.")

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"runtime"
@@ -31,7 +32,8 @@ run changes nothing, and a run that stopped goes on where it was.`,
 	flags.IntVar(&opts.MaxRevisions, "release-versions-max", 0,
 		"most revisions to keep of a release, always with the deployed and the newest; 0 is all")
 	flags.BoolVar(&opts.SkipUnreadable, "skip-unreadable", false, "leave out old revisions that are corrupt or too large")
-	flags.BoolVar(&opts.MapAPIs, "map-apis", false, "replace removed APIs in the stored manifests")
+	flags.BoolVar(&opts.MapAPIs, "map-apis", false, "replace removed APIs in the stored manifests, also in Helm v3's own records")
+	flags.StringVar(&opts.Backup, "backup", "", "new file for the records of Helm v3 that --map-apis changes (default helm3-backup-TIME.jsonl)")
 	flags.BoolVar(&opts.Adopt, "adopt", false, "give the live objects Helm v3's ownership metadata")
 	from := flags.StringArray("from", nil, "read this dump in place of a cluster, and print Helm v3's records; - is stdin; may be repeated")
 	kubeVersion := flags.String("kube-version", "", "with --from, the Kubernetes for which APIs are checked (default the newest)")
@@ -45,6 +47,11 @@ run changes nothing, and a run that stopped goes on where it was.`,
 			return errors.New("converting never deletes; run `migrate storage cleanup` afterwards, " +
 				"which verifies and writes a backup first")
 		}
+		if opts.Backup != "" && (!opts.MapAPIs || len(*from) > 0) {
+			return errors.New("--backup is for --map-apis on a live cluster; leave it out")
+		}
+		opts.MapHelm3 = opts.MapAPIs
+		opts.Backup = cmp.Or(opts.Backup, backupName("helm3"))
 		if opts.MaxRevisions < 0 {
 			return errors.New("--release-versions-max cannot be negative; 0 keeps every revision")
 		}

@@ -10,6 +10,7 @@ import (
 	"helm.sh/helm/v3/pkg/release"
 	"k8s.io/apimachinery/pkg/types"
 
+	"fluxmigrate/internal/hazard"
 	"fluxmigrate/internal/tiller"
 )
 
@@ -31,6 +32,8 @@ type Release struct {
 	Values map[string]any
 	// Record is the one that the chart is from. It takes the place of Values under Options.KeepRecords.
 	Record *Record
+	// Outdated are the objects in the manifest of a Helm v3 release whose API some Kubernetes has removed.
+	Outdated []hazard.Object
 	// Unreadable says why the chart and values are missing, or is empty.
 	Unreadable string
 }
@@ -104,6 +107,9 @@ func summarize(h *History, record Record) Release {
 		m := decoded.Chart.Metadata
 		rel.Namespace, rel.Values = decoded.Namespace, decoded.Config
 		rel.Chart, rel.ChartVersion, rel.AppVersion = m.Name, m.Version, m.AppVersion
+		if record.Labels["owner"] == "helm" {
+			rel.Outdated = hazard.Outdated(decoded.Manifest)
+		}
 	}
 	return rel
 }

@@ -249,7 +249,7 @@ func (f *finalize) removeTillers(ctx context.Context, write bool) error {
 func (f *finalize) finish(ctx context.Context) error {
 	var copies []ref
 	for _, e := range f.journal.AllRounds() {
-		for _, r := range e.Legacy {
+		for _, r := range slices.Concat(e.Legacy, mappedRecords(e)) {
 			copies = append(copies, f.copyRef(r))
 		}
 	}

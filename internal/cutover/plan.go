@@ -233,7 +233,7 @@ func (p *planner) checkPermissions(ctx context.Context) error {
 	for _, rel := range p.plan.releases {
 		needed = append(needed, permission{"get create patch delete", rel.Ref().AnyName()})
 		needed = append(needed, onKindsOf("get delete", rel.Legacy)...)
-		needed = append(needed, onKindsOf("get patch", rel.unmarked)...)
+		needed = append(needed, onKindsOf("get patch", slices.Concat(rel.unmarked, mappedRecords(rel.Entry)))...)
 		// A source that has failed is asked to try again.
 		for _, source := range filter([]*object{rel.chart, rel.source}, func(o *object) bool { return o != nil }) {
 			needed = append(needed, permission{"get patch", kube.RefOf(source).AnyName()})

@@ -105,24 +105,27 @@ func newPreviewer(planner *planner) (*previewer, error) {
 	return p, err
 }
 
-// deployed returns the revision that an upgrade starts from, or nil if it cannot be read.
-func (p *previewer) deployed(ctx context.Context, h *cluster.History) (*release.Release, error) {
-	current, ok := h.Deployed()
+// deployed returns the revision that an upgrade starts from once its APIs are mapped, or nil if it cannot be read.
+func (p *previewer) deployed(ctx context.Context, rel *plannedRelease) (*release.Release, error) {
+	current, ok := rel.history.Deployed()
 	if !ok {
 		return nil, nil
 	}
-	if read := p.records[recordVersion{h.Store, current.Key, current.ResourceVersion}]; read != nil {
-		return decodeRecord(*read, p.minor), nil
+	record := p.records[recordVersion{rel.history.Store, current.Key, current.ResourceVersion}]
+	if record == nil {
+		read, err := p.client.Record(ctx, rel.history.Store, current.Key)
+		if err != nil {
+			return nil, err
+		}
+		record = &read
 	}
-	record, err := p.client.Record(ctx, h.Store, current.Key)
-	if err != nil {
-		return nil, err
-	}
-	return decodeRecord(record, p.minor), nil
+	stored, mapped := decodeRecord(*record, p.minor)
+	p.plan.planMapping(rel, mapped)
+	return stored, nil
 }
 
 func (p *previewer) preview(ctx context.Context, rel *plannedRelease, values map[string]any) error {
-	stored, err := p.deployed(ctx, rel.history)
+	stored, err := p.deployed(ctx, rel)
 	if err != nil {
 		return err
 	}

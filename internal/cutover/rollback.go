@@ -177,7 +177,7 @@ func (r *rollback) returnReleases(ctx context.Context) error {
 		return err
 	}
 	// Only now is it certain what helm-controller has done.
-	if err := inOrder(ctx, r.observeRecords, r.repairAll); err != nil {
+	if err := inOrder(ctx, r.observeRecords, r.repairAll, r.unmapStoredAPIs); err != nil {
 		return err
 	}
 	for _, e := range r.journal.Releases {

@@ -298,6 +298,7 @@ func (p *rollbackPlan) permissions() []permission {
 			needed = append(needed, permission{"delete", kube.NewRef(kube.Secret, steps.Storage, "")})
 		}
 		needed = append(needed, onKindsOf("create patch", steps.Legacy)...)
+		needed = append(needed, onKindsOf("patch", mappedRecords(steps.Entry))...)
 	}
 	needed = append(needed, onKindsOf("patch delete", p.neverAdopted)...)
 	for _, source := range p.sourcesToPointBack() {

@@ -201,20 +201,21 @@ func (r *rollback) objectsOf(ctx context.Context, e *journal.Entry, store cluste
 	}
 	server, err := r.client.Server(ctx)
 	minor, _ := server.Minor()
-	return r.manifestOf(e, decodeRecord(record, minor), key), err
+	stored, _ := decodeRecord(record, minor)
+	return r.manifestOf(e, stored, key), err
 }
 
-// decodeRecord returns nil for one that cannot be read. Tiller's comes as a conversion for Kubernetes 1.minor stores it.
-func decodeRecord(record cluster.Record, minor int) *release.Release {
+// decodeRecord returns nil for one that cannot be read. Its manifest has the APIs that Kubernetes 1.minor serves.
+func decodeRecord(record cluster.Record, minor int) (rel *release.Release, mapped []hazard.Mapped) {
+	decode := tiller.Decode
 	if record.Labels["owner"] == "helm" {
-		rel, _ := tiller.DecodeV3(record.Payload)
-		return rel
+		decode = tiller.DecodeV3
 	}
-	rel, _ := tiller.Decode(record.Payload)
+	rel, _ = decode(record.Payload)
 	if rel != nil {
-		rel.Manifest, _ = hazard.MapAPIs(rel.Manifest, minor)
+		rel.Manifest, mapped = hazard.MapAPIs(rel.Manifest, minor)
 	}
-	return rel
+	return rel, mapped
 }
 
 func (r *rollback) manifestOf(e *journal.Entry, stored *release.Release, key string) []*object {

@@ -35,7 +35,7 @@ func runToMerge(ctx context.Context, s *session) error {
 	}
 	r := &run{s, p}
 	return inOrder(ctx, r.begin, r.deleteEarlierAttempts, r.fetchCharts, r.convertEarly,
-		r.stopControllers, r.catchUp, r.convertRest, r.adoptAll, r.finish)
+		r.stopControllers, r.catchUp, r.convertRest, r.mapStoredAPIs, r.adoptAll, r.finish)
 }
 
 // begin backs up, and saves the journal. The backup alone is enough to go back: it has the journal, and every release of the round.

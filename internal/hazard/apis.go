@@ -17,8 +17,8 @@ var ruleRemovedAPI = rules.Declare(rules.Rule{
 	Title: "The release's manifest uses an API that Kubernetes has removed",
 	Why: "Helm v3 builds the stored manifest before it upgrades, so the upgrade fails on a server without " +
 		"that API, even if the new chart no longer uses it.",
-	Remedy: "Move to a chart version that renders the current API. For a stored Helm v2 release, also convert it " +
-		"with `migrate storage convert --map-apis`.",
+	Remedy: "Move to a chart version that renders the current API. For a release that either Helm has stored, also " +
+		"run `migrate storage convert --map-apis`.",
 })
 
 // Newest stands for a Kubernetes that has removed every API that this package knows to be removed.
@@ -85,7 +85,8 @@ func Successor(apiVersion, kind string, minor int) (served string, removedIn int
 	return apiVersion, 0
 }
 
-func removedAPI(o object, minor int) []Hazard {
+// RemovedAPI returns the hazard of an object whose API Kubernetes 1.minor no longer serves, or none.
+func RemovedAPI(o Object, minor int) []Hazard {
 	served, removedIn := Successor(o.APIVersion, o.Kind, minor)
 	if removedIn == 0 {
 		return nil
@@ -95,6 +96,14 @@ func removedAPI(o object, minor int) []Hazard {
 		advice = "the kind has no successor"
 	}
 	return []Hazard{o.hazard(ruleRemovedAPI, "uses %s, which Kubernetes 1.%d removed; %s", o.APIVersion, removedIn, advice)}
+}
+
+// Outdated lists the objects of a manifest whose API some Kubernetes has removed.
+func Outdated(manifest string) []Object {
+	if !strings.Contains(manifest, "beta") && !strings.Contains(manifest, "alpha") { // Most need no parsing.
+		return nil
+	}
+	return slices.DeleteFunc(Objects(manifest), func(o Object) bool { return RemovedAPI(o, Newest) == nil })
 }
 
 // Mapped is an object whose API MapAPIs changed.

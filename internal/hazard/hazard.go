@@ -41,7 +41,7 @@ func Check(manifest string, minor int) []Hazard {
 			continue
 		}
 		for _, o := range doc.objects {
-			found = append(found, removedAPI(o, minor)...)
+			found = append(found, RemovedAPI(o.Object, minor)...)
 			found = append(found, heritage(o)...)
 			found = append(found, lostHooks(o)...)
 			found = append(found, templatedCRD(o)...)
@@ -51,6 +51,6 @@ func Check(manifest string, minor int) []Hazard {
 	return found
 }
 
-func (o object) hazard(rule *rules.Rule, format string, args ...any) Hazard {
-	return Hazard{Rule: rule, Object: o.Object, Message: o.String() + " " + fmt.Sprintf(format, args...)}
+func (o Object) hazard(rule *rules.Rule, format string, args ...any) Hazard {
+	return Hazard{Rule: rule, Object: o, Message: o.String() + " " + fmt.Sprintf(format, args...)}
 }

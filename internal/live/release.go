@@ -229,6 +229,7 @@ func (m *matcher) running(o *inventory.Object) *inventory.Running {
 	if len(current) == 0 || current[0].Unreadable != "" || !fluxapi.IsLegacy(o.ID) {
 		return r
 	}
+	r.Findings = append(r.Findings, m.removedAPIs(o, current[0])...)
 	differing, unknown := compareValues(m.repo, o, current[0].Values)
 	r.ValuesNotInGit, r.ValuesCompared = differing, len(unknown) == 0
 	const mostKeys = 8

@@ -35,6 +35,15 @@ func (e backupEntry) records() []cluster.Record {
 	return records
 }
 
+func (e *backupEntry) add(r cluster.Record) {
+	switch object := r.Object.(type) {
+	case *corev1.ConfigMap:
+		e.ConfigMaps = append(e.ConfigMaps, object)
+	case *corev1.Secret:
+		e.Secrets = append(e.Secrets, object)
+	}
+}
+
 func isHelm3(r cluster.Record) bool { return r.Labels["owner"] == "helm" }
 
 // readBackup reads the file of a cleanup, or the release records in that of a hand-over.

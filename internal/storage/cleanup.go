@@ -7,7 +7,6 @@ import (
 	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
-	corev1 "k8s.io/api/core/v1"
 
 	"fluxmigrate/internal/backup"
 	"fluxmigrate/internal/cluster"
@@ -153,12 +152,7 @@ func (c *cleaner) verify(ctx context.Context, j *job, h *history) error {
 		if !have.verified[r.version] {
 			uncopied = append(uncopied, r.version)
 		}
-		switch object := r.record.Object.(type) {
-		case *corev1.ConfigMap:
-			entry.ConfigMaps = append(entry.ConfigMaps, object)
-		case *corev1.Secret:
-			entry.Secrets = append(entry.Secrets, object)
-		}
+		entry.add(r.record)
 	}
 	switch {
 	case len(have.stored) == 0:

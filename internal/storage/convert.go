@@ -11,6 +11,7 @@ import (
 
 	"fluxmigrate/internal/cluster"
 	"fluxmigrate/internal/hazard"
+	"fluxmigrate/report"
 )
 
 // converter is one run of Plan, Export or Convert. It assumes that nothing calls Tiller, and checks that at the end.
@@ -23,6 +24,11 @@ type converter struct {
 	writer *writer
 	// minor is the Kubernetes for which APIs are checked, and serverMinor the one that serves the objects.
 	minor, serverMinor int
+
+	// mappings are Helm v3's own releases, or else helm3Unread says why not. backup is set once that file is written.
+	mappings    []*mapping
+	helm3Unread []report.Finding
+	backup      string
 }
 
 func newConverter(ctx context.Context, src cluster.Source, opts Options) (*converter, error) {
@@ -39,7 +45,10 @@ func newConverter(ctx context.Context, src cluster.Source, opts Options) (*conve
 			return nil, err
 		}
 	}
-	c.tillerIndex, err = openTillerIndex(ctx, src, opts.Settings)
+	if err := c.findHelm3(ctx, src); err != nil {
+		return nil, err
+	}
+	c.tillerIndex, err = openTillerIndex(ctx, src, c.opts.Settings)
 	return c, err
 }
 
@@ -54,9 +63,18 @@ func (c *converter) run(ctx context.Context, act func(context.Context, *job, pla
 	})
 }
 
+// planAll is run for a command that writes nothing. It also plans Helm v3's own releases.
+func (c *converter) planAll(ctx context.Context, act func(context.Context, *job, plan) error) error {
+	if err := c.run(ctx, act); err != nil {
+		return err
+	}
+	return c.planMappings(ctx)
+}
+
 func (c *converter) result(write bool, err error) (*Result, error) {
 	r := &Result{Command: "storage convert", Write: write, Findings: c.findings}
 	r.collect(c.jobs, err)
+	c.addMappings(r, err)
 	return r, err
 }
 
@@ -66,7 +84,10 @@ func Plan(ctx context.Context, src cluster.Source, opts Options) (*Result, error
 	if err != nil {
 		return nil, err
 	}
-	r, err := c.result(false, c.run(ctx, func(context.Context, *job, plan) error { return nil }))
+	r, err := c.result(false, c.planAll(ctx, func(context.Context, *job, plan) error { return nil }))
+	if len(c.toMap()) > 0 {
+		r.NextSteps = []string{"Run the command again with --write, which first backs up Helm v3's records."}
+	}
 	if r.Count(ToConvert) > 0 {
 		r.NextSteps = []string{"Stop the Helm Operator and whatever else calls Tiller.", "Run the command again with --write."}
 	}
@@ -81,7 +102,7 @@ func Export(ctx context.Context, src cluster.Source, opts Options, w io.Writer) 
 	}
 	var mutex sync.Mutex
 	records := map[*job][]cluster.Record{}
-	r, err := c.result(false, c.run(ctx, func(_ context.Context, j *job, p plan) error {
+	r, err := c.result(false, c.planAll(ctx, func(_ context.Context, j *job, p plan) error {
 		mutex.Lock()
 		defer mutex.Unlock()
 		records[j] = p.records
@@ -90,15 +111,21 @@ func Export(ctx context.Context, src cluster.Source, opts Options, w io.Writer) 
 	if err != nil {
 		return r, err
 	}
+	var all []cluster.Record
 	for _, j := range c.jobs {
-		for _, record := range records[j] {
-			text, err := yaml.Marshal(record.Object)
-			if err == nil {
-				_, err = w.Write(append([]byte("---\n"), text...))
-			}
-			if err != nil {
-				return r, err
-			}
+		all = append(all, records[j]...)
+	}
+	for _, m := range c.toMap() {
+		all = append(all, m.replacements...)
+		r.NextSteps = []string{"Keep the dump as the backup of Helm v3's own records, and replace them with `kubectl replace -f`."}
+	}
+	for _, record := range all {
+		text, err := yaml.Marshal(record.Object)
+		if err == nil {
+			_, err = w.Write(append([]byte("---\n"), text...))
+		}
+		if err != nil {
+			return r, err
 		}
 	}
 	return r, nil
@@ -119,12 +146,18 @@ func Convert(ctx context.Context, live *cluster.Live, opts Options) (*Result, er
 			j.State = Converted
 		}
 	}
+	if err == nil {
+		err = c.applyMappings(ctx)
+	}
 	r, err := c.result(true, err)
 	if r.Count(Converted) > 0 {
 		r.NextSteps = []string{
 			"From now on, change these releases only with Helm v3 or Flux v2.",
 			"Once no legacy HelmRelease uses them, `migrate storage cleanup` removes Tiller's records.",
 		}
+	}
+	if r.Backup != "" {
+		r.NextSteps = append(r.NextSteps, "To give Helm v3's records their APIs back: migrate storage restore --write "+r.Backup)
 	}
 	return r, err
 }

@@ -24,7 +24,7 @@ import (
 var (
 	ruleMapped = rules.Declare(rules.Rule{
 		ID: "api-mapped", Severity: report.Note,
-		Title: "--map-apis changes an API in the stored manifest",
+		Title: "An API in the stored manifest is replaced by its successor",
 		Why: "Helm v3 can now upgrade the release. Only apiVersion is changed, so a rollback to this revision fails " +
 			"where the new API has other fields, as for an Ingress. A kind with no successor is taken out.",
 		Remedy: "Upgrade to a chart version that renders the current API.",
@@ -70,7 +70,7 @@ func (c *converter) mapAPIs(j *job, h *history, kept []*revision) {
 	for _, r := range kept {
 		for _, m := range mapRelease(r.release, c.minor) {
 			if r == h.current() {
-				j.raise(ruleMapped, "%s: %s becomes %s", m.Object, m.Object.APIVersion, cmp.Or(m.To, "nothing; the object is taken out"))
+				j.findings = append(j.findings, MappedFinding(m, j.file, j.line))
 			}
 		}
 	}

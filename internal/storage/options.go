@@ -33,6 +33,9 @@ type Settings struct {
 	Concurrency int
 	// Progress, if not nil, is called after each release, never by two goroutines at once.
 	Progress func(done, total int)
+
+	// otherNames are those among Names that Tiller need not know.
+	otherNames []string
 }
 
 func (s Settings) driver() cluster.Driver { return cmp.Or(s.Driver, cluster.Secrets) }
@@ -47,6 +50,9 @@ type Options struct {
 	SkipUnreadable bool
 	// MapAPIs replaces removed APIs in the stored manifests.
 	MapAPIs bool
+	// MapHelm3 does the same in the records that Helm v3 has made itself. Convert first writes those to the new file Backup.
+	MapHelm3 bool
+	Backup   string
 	// Adopt gives the live objects Helm v3's ownership metadata.
 	Adopt bool
 	// RecordsOnly leaves the live objects unread, and gives no warning about the first upgrade.

@@ -61,6 +61,8 @@ func (r *Result) headline() string {
 	case len(r.Releases) == 1:
 		line = strings.Replace(line, "releases", "release", 1)
 	case len(r.Releases) > 0:
+	case len(r.Helm3) > 0:
+		line = fmt.Sprintf("Helm v3 releases with removed APIs: %d.", len(r.Helm3))
 	case r.Command == "storage move-config" && len(r.Actions) == 0:
 		return "Nothing to carry over."
 	case r.Command == "storage move-config":

@@ -40,7 +40,7 @@ type RestoreOptions struct {
 	Concurrency  int
 }
 
-// Restore creates what a backup holds and the cluster lacks. It never overwrites.
+// Restore creates what a backup holds and the cluster lacks. It overwrites only to undo the mapping of APIs.
 func Restore(ctx context.Context, live *cluster.Live, opts RestoreOptions) (*Result, error) {
 	header, err := readBackup(opts.Backup, func(backupEntry) {})
 	if err != nil {
@@ -101,6 +101,9 @@ func (w *writer) hasMovedOn(ctx context.Context, j *job, records []cluster.Recor
 }
 
 func (w *writer) restoreRelease(ctx context.Context, j *job, records []cluster.Record, write bool) error {
+	if mapped, err := w.restoreAPIs(ctx, j, records, write); mapped || err != nil {
+		return err
+	}
 	if moved, err := w.hasMovedOn(ctx, j, records); moved || err != nil {
 		return err
 	}

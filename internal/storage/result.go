@@ -66,6 +66,8 @@ type Result struct {
 	// Partial is true if the cluster was changed, or may have been, and the work is not complete.
 	Partial  bool      `json:"partial"`
 	Releases []Outcome `json:"releases"`
+	// Helm3 are the releases with removed APIs in records that Helm v3 has made itself. Their Tiller is the store of those.
+	Helm3 []Outcome `json:"helm3,omitempty"`
 	// Actions are the changes that concern no release, such as a Tiller's removal.
 	Actions []string `json:"actions"`
 	// Backup is the file that was written.

@@ -180,7 +180,7 @@ func (c *tillerIndex) dropOtherNamespaces(ctx context.Context) error {
 // checkNames fails on a name that selected nothing.
 func (c *tillerIndex) checkNames() error {
 	for _, name := range c.settings.Names {
-		if slices.ContainsFunc(c.jobs, func(j *job) bool { return j.Name == name }) {
+		if slices.ContainsFunc(c.jobs, func(j *job) bool { return j.Name == name }) || slices.Contains(c.settings.otherNames, name) {
 			continue
 		}
 		var known []string

@@ -36,7 +36,7 @@ type Decoder struct {
 
 // Decode is like the function of that name.
 func (d *Decoder) Decode(payload []byte) (*release.Release, error) {
-	data, err := unpack(payload)
+	data, err := Unpack(payload)
 	if err != nil {
 		return nil, err
 	}
@@ -53,7 +53,7 @@ func (d *Decoder) Decode(payload []byte) (*release.Release, error) {
 // DecodeV3 reads the "release" key of a Helm v3 record. Helm's own decoder has no size limit, and its driver panics on
 // a corrupt record.
 func DecodeV3(payload []byte) (*release.Release, error) {
-	data, err := unpack(payload)
+	data, err := Unpack(payload)
 	if err != nil {
 		return nil, err
 	}
@@ -66,7 +66,8 @@ func DecodeV3(payload []byte) (*release.Release, error) {
 
 var readers = sync.Pool{New: func() any { return new(gzip.Reader) }}
 
-func unpack(payload []byte) ([]byte, error) {
+// Unpack decodes and decompresses the "release" key of either Helm's record.
+func Unpack(payload []byte) ([]byte, error) {
 	data, err := base64.StdEncoding.AppendDecode(nil, payload)
 	if err != nil {
 		return nil, fmt.Errorf("it is not base64: %w", err)

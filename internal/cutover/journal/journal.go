@@ -115,6 +115,8 @@ type Entry struct {
 	State  State `json:"state"`
 	// Chart is the name or path that was adopted. Flux v2 uninstalls a release whose chart's name changes.
 	Chart string `json:"chart,omitempty"`
+	// MappedRecord is the Helm v3 record in whose manifest the hand-over replaces removed APIs, or "".
+	MappedRecord string `json:"mappedRecord,omitempty"`
 	// Digest is that of the HelmRelease and chart that were applied.
 	Digest string `json:"digest,omitempty"`
 }
