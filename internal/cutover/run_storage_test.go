@@ -108,7 +108,7 @@ func TestManyRecordsAreListedAndNotReadAgain(t *testing.T) {
 	helm2, _, err := session.allHistories(t.Context())
 	must(t, err)
 	for _, name := range names {
-		stored, err := previewer.deployed(t.Context(), historyIn(helm2, "shop-"+name, shopTiller))
+		stored, err := previewer.deployed(t.Context(), &plannedRelease{history: historyIn(helm2, "shop-"+name, shopTiller)})
 		must(t, err)
 		equal(t, "shop-"+name, stored.Name)
 	}
