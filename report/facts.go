@@ -34,7 +34,7 @@ func (r *Report) overview() []fact {
 	if r.Target != nil {
 		all = append(all, fact{"Target", fmt.Sprintf("Flux %s, which needs Kubernetes %s or later", r.Target.Flux, r.Target.Kubernetes)})
 	}
-	if len(r.Changes) > 0 {
+	if len(r.Changes) > 0 && r.Plan == nil {
 		all = append(all, fact{"Changes", plural(len(r.Changes), "file")})
 	}
 	known := r.rulesByID()

@@ -33,6 +33,7 @@ type page struct {
 	NextSteps       []string
 	Actions         []action
 	Breakdowns      []breakdown
+	Plan            *planView
 
 	Policy       string
 	Style        template.CSS
@@ -79,7 +80,7 @@ func writeHTML(w io.Writer, r *Report) error {
 	p := page{
 		Title: r.title(), Headline: r.headline(), Labels: r.labels(), States: states, Counts: r.tally(),
 		Facts: r.overview(), Unseen: r.unseen(), Unowned: r.unowned(), NextSteps: r.NextSteps,
-		Actions: r.firstActions(), Breakdowns: r.usefulBreakdowns(),
+		Actions: r.firstActions(), Breakdowns: r.usefulBreakdowns(), Plan: r.planView(),
 		Policy: "default-src 'none'; base-uri 'none'; form-action 'none'; img-src data:; " +
 			"style-src " + digest(style) + "; script-src " + digest(script),
 		//nolint:gosec // Two constants, and JSON without < > &.

@@ -35,7 +35,7 @@ func writeJSON(w io.Writer, r *Report) error {
 	full := *r
 	full.Findings, full.Accepted, full.Unseen = ordered(r.Findings), ordered(r.Accepted), list(r.unseen())
 	full.Clusters, full.Releases, full.Changes = list(r.Clusters), list(r.Releases), list(r.Changes)
-	full.Rules = list(r.Rules)
+	full.Rules, full.Plan = list(r.Rules), r.Plan.forJSON()
 	if r.NotDeployed != nil {
 		outside := *r.NotDeployed
 		outside.Folders, outside.Findings = list(outside.Folders), ordered(outside.Findings)

@@ -15,6 +15,8 @@ const (
 	commentLimit  = 64000
 )
 
+const leftOutNotice = "\n**Left out to fit a comment:** %s. The formats `html` and `json` have everything.\n"
+
 // comment is Markdown that stays within a size.
 type comment struct {
 	*Report
@@ -78,8 +80,7 @@ func writeMarkdown(w io.Writer, r *Report) error {
 	c.limit = commentLimit
 	c.diffs()
 	if len(c.missing) > 0 {
-		const notice = "\n**Left out to fit a comment:** %s. The formats `html` and `json` have everything.\n"
-		fmt.Fprintf(&c.text, notice, strings.Join(c.missing, ", "))
+		fmt.Fprintf(&c.text, leftOutNotice, strings.Join(c.missing, ", "))
 	}
 	_, err := io.WriteString(w, c.text.String())
 	return err

@@ -58,6 +58,8 @@ func (r *Report) title() string {
 	switch r.Command {
 	case "verify":
 		return "Flux v2 migration check"
+	case "plan":
+		return "Flux v2 migration plan"
 	case "convert":
 		return "Flux v2 conversion"
 	}

@@ -31,6 +31,8 @@ type Report struct {
 	Changes []Change `json:"changes"`
 	// Live is set if a cluster or a dump was read.
 	Live *Live `json:"live,omitempty"`
+	// Plan is set by the command plan.
+	Plan *Plan `json:"plan,omitempty"`
 	// NextSteps is what to do once the changes are written, in order.
 	NextSteps []string `json:"nextSteps,omitempty"`
 }
@@ -172,10 +174,16 @@ type Options struct {
 func (r *Report) Write(w io.Writer, opts Options) error {
 	switch opts.Format {
 	case Text, "":
+		if r.Plan != nil {
+			return writePlanText(w, r, opts)
+		}
 		return writeText(w, r, opts)
 	case JSON:
 		return writeJSON(w, r)
 	case Markdown:
+		if r.Plan != nil {
+			return writePlanMarkdown(w, r)
+		}
 		return writeMarkdown(w, r)
 	case SARIF:
 		return writeSARIF(w, r)

@@ -75,6 +75,7 @@ Exit codes:
 	root.AddCommand(
 		newInit(),
 		newInspect(),
+		newPlanCommand(),
 		newConvert(),
 		newCharts(),
 		newStorage(),

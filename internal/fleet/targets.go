@@ -3,6 +3,7 @@ package fleet
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -66,7 +67,7 @@ func (e evidence) fit(target fluxapi.Target) fit {
 		}
 	}
 	for _, o := range e.objects {
-		if _, since := hazard.Successor(o.ID.APIVersion, o.ID.Kind, target.KubernetesMinor()); since > 0 && e.mayServe(o, since) {
+		if since := removedIn(o); since > 0 && since <= target.KubernetesMinor() && e.mayServe(o, since) {
 			f.removed = append(f.removed, o)
 		}
 		if slices.Contains(servedKinds, o.ID.Kind) && fluxapi.IsToolkit(o.ID) && !target.Serves(o.ID) {
@@ -81,6 +82,12 @@ func (e evidence) fit(target fluxapi.Target) fit {
 		}
 	}
 	return f
+}
+
+// removedIn returns the minor version of Kubernetes that removed an object's API, or 0.
+func removedIn(o *inventory.Object) int {
+	_, minor := hazard.Successor(o.ID.APIVersion, o.ID.Kind, math.MaxInt)
+	return minor
 }
 
 var servedKinds = []string{fluxapi.HelmRelease, fluxapi.HelmChart, fluxapi.HelmRepository, fluxapi.GitRepository}
@@ -162,10 +169,6 @@ func (e evidence) objection(f fit) string {
 	case len(f.tooOld) > 0:
 		return needs + fmt.Sprintf("the cluster %s runs %s", f.tooOld[0].Name, e.repo.KubeVersionOf(f.tooOld[0]))
 	case len(f.removed) > 0:
-		removedIn := func(o *inventory.Object) int {
-			_, since := hazard.Successor(o.ID.APIVersion, o.ID.Kind, f.KubernetesMinor())
-			return since
-		}
 		o := slices.MinFunc(f.removed, func(a, b *inventory.Object) int { return removedIn(a) - removedIn(b) })
 		return needs + fmt.Sprintf("%s has %s %s, which 1.%d removed", o.File(), o.ID.APIVersion, o.ID.Kind, removedIn(o))
 	}
