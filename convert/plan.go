@@ -1,6 +1,6 @@
 // Package convert decides what a repository's legacy releases become in Flux v2. Making a plan changes no file.
 //
-// A plan is made in three stages: releases with their sources, image automation, and the objects that replace fluxd.
+// A plan is made in stages: releases with their sources, templates, image automation, and the objects that replace fluxd.
 // Each starts from the changes of the one before it. This package runs them in that order, and joins their findings
 // into one report.
 package convert
