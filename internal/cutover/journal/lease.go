@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/semaphore"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -33,8 +34,9 @@ type Lease struct {
 	client            coordination.LeaseInterface
 	namespace, holder string
 
-	mutex   sync.Mutex
-	renewed time.Time
+	// renewing lets one renewal go at a time. Unlike a mutex, it lets a waiter give up while another outlasts an outage.
+	renewing *semaphore.Weighted
+	renewed  time.Time
 }
 
 // NewLease makes no request. holder says who runs the command, and where.
@@ -43,7 +45,10 @@ func NewLease(live *cluster.Live, namespace, holder string) (*Lease, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Lease{live: live, client: client.Leases(namespace), namespace: namespace, holder: holder + " " + rand.Text()[:6]}, nil
+	return &Lease{
+		live: live, client: client.Leases(namespace), namespace: namespace, holder: holder + " " + rand.Text()[:6],
+		renewing: semaphore.NewWeighted(1),
+	}, nil
 }
 
 // Holder says who has the Lease and when they last renewed it, or returns "".
@@ -160,8 +165,10 @@ func (l *Lease) acquire(ctx context.Context, say func(format string, args ...any
 
 // renew does nothing if the last renewal is younger than age.
 func (l *Lease) renew(ctx context.Context, age time.Duration, holder string) error {
-	l.mutex.Lock()
-	defer l.mutex.Unlock()
+	if err := l.renewing.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer l.renewing.Release(1)
 	// The wall clock also counts the time that a laptop slept.
 	start := time.Now()
 	if start.Sub(l.renewed) < age && start.Round(0).Sub(l.renewed.Round(0)) < age {
