@@ -33,6 +33,13 @@ var (
 		Why:    "They must start one after the other: an operator that runs while fluxd prunes a legacy object uninstalls its release.",
 		Remedy: "Move the operator's container into a Deployment of its own first.",
 	})
+	ruleJournalGone = rules.Declare(rules.Rule{
+		ID: "journal-gone", Severity: blocker,
+		Title: "A hand-over has stopped a controller, and its journal is not there",
+		Why:   "A new journal would take the controller for one that never ran, and no command would start it again.",
+		Remedy: "Pass that hand-over's --journal-namespace, or go back first with `migrate cutover rollback --from-backup FILE`. " +
+			"If the controller is to stay stopped, take its annotation " + kube.SkipByFluxd + " off.",
+	})
 	ruleSyncNotReady = rules.Declare(rules.Rule{
 		ID: "sync-not-ready", Severity: warning,
 		Title:  "A Kustomization that applies the legacy objects is not Ready",
@@ -219,6 +226,23 @@ func (p *plan) addControllers(namedOperators []*object, fluxds []fluxd, legacy [
 	}
 	if len(legacy) > 0 && len(j.With(journal.Kustomization, journal.Fluxd)) == 0 {
 		p.raise(ruleUnknownApplier, "nothing is stopped but the operator")
+	}
+	if j.Phase == journal.NotStarted {
+		p.checkNoneHeld()
+	}
+}
+
+// checkNoneHeld finds the controllers that an earlier hand-over has left down. That is as it should be for a fluxd whose
+// work a Kustomization does.
+func (p *plan) checkNoneHeld() {
+	j := p.journal
+	for _, o := range filter(p.deployments, func(o *object) bool { return isHeld(o) && kube.IgnoredByFluxd(o) }) {
+		watchesOne := slices.ContainsFunc(p.releases, func(rel *plannedRelease) bool { return mayWatch(o, rel.want) })
+		isOperator := watchesOne && slices.ContainsFunc(containersOf(o), mayBeOperator)
+		isSync := slices.Contains(j.Refs(journal.Fluxd), kube.RefOf(o)) && !j.WasRunning(journal.Kustomization)
+		if isOperator || isSync {
+			p.raise(ruleJournalGone, "%s is held at 0 replicas, and %s has no journal", kube.RefOf(o), p.Namespace)
+		}
 	}
 }
 

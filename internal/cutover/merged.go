@@ -26,7 +26,7 @@ func runMerged(ctx context.Context, s *session) error {
 		return err
 	}
 	m := &merge{session: s}
-	if err := inOrder(ctx, m.checkRevision, m.planSync, m.planBranchSources, m.checkSyncObjects, m.planStart); err != nil {
+	if err := inOrder(ctx, m.checkRevision, m.checkReleases, m.planSync, m.planBranchSources, m.checkSyncObjects, m.planStart); err != nil {
 		return err
 	}
 	if err := s.confirm(); err != nil {
@@ -54,6 +54,18 @@ func (m *merge) checkRevision(ctx context.Context) error {
 	p.checkOneOwner(p.operated(p.legacy), m.journal.AllRounds(), p.helmReleases)
 	p.checkMerged(p.merged, p.commit)
 	return m.blocked()
+}
+
+// checkReleases leaves it to Flux v2 what becomes of a release once Git rules the cluster.
+func (m *merge) checkReleases(ctx context.Context) error {
+	if !m.journal.Phase.Open() {
+		return nil
+	}
+	helm3, err := m.client.Histories(ctx, cluster.OwnedByHelm, "", cluster.Secrets)
+	if err == nil {
+		m.checkStillInstalled(helm3)
+	}
+	return err
 }
 
 func (m *merge) installedFlux(ctx context.Context) (fluxapi.Target, error) {

@@ -14,6 +14,7 @@ import (
 	"fluxmigrate/internal/cutover/journal"
 	"fluxmigrate/internal/cutover/kube"
 	"fluxmigrate/internal/fluxapi"
+	"fluxmigrate/internal/rules"
 )
 
 // helmReleaseState says what comes next in deleting a HelmRelease. Deleting an active one uninstalls its release.
@@ -142,6 +143,24 @@ func isHelm3(h *cluster.History) bool {
 // isLost takes Helm v3's records of a release that had a deployed revision there.
 func isLost(h *cluster.History) bool {
 	return h == nil || h.Latest().Status == release.StatusUninstalled || h.Latest().Status == release.StatusUninstalling
+}
+
+var ruleAdoptedGone = rules.Declare(rules.Rule{
+	ID: "adopted-release-gone", Severity: blocker,
+	Title: "A release has been uninstalled since Flux v2 adopted it",
+	Why:   "The sync of the merge would install it anew, with none of its data.",
+	Remedy: "`migrate cutover rollback --from-backup FILE` creates its objects and records again. " +
+		"To let Flux v2 install it, pass --allow NAMESPACE/NAME.",
+})
+
+// checkStillInstalled takes Helm v3's records. Those of a new install, or from the backup, end before the adopting revision.
+func (c *command) checkStillInstalled(helm3 kube.Histories) {
+	for _, e := range c.journal.Releases {
+		h := historyIn(helm3, e.Helm, helm3Store(e))
+		if e.IsAdopted() && (isLost(h) || h.Latest().Version < e.After) && !c.allows(e.Key()) {
+			c.raiseFor(e, ruleAdoptedGone, "%s has been uninstalled from %s", e.Helm, e.Storage)
+		}
+	}
 }
 
 // hasDeployed takes nil for a release with no records.

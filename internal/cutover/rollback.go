@@ -32,7 +32,7 @@ func rollBack(ctx context.Context, s *session) error {
 	}
 	r := &rollback{s, &rollbackPlan{command: s.command}}
 	switch phase := s.journal.Phase; {
-	case phase == journal.RolledBack && s.journal.SyncStopped:
+	case s.journal.SyncStopped && phase != journal.Finalized:
 		return r.startStoppedSync(ctx)
 	case phase == journal.NotStarted:
 		if err := s.requireNothingStopped(ctx); err != nil {
@@ -63,7 +63,7 @@ func rollBack(ctx context.Context, s *session) error {
 
 func (r *rollback) observeObjects(ctx context.Context) (err error) {
 	j, seen := r.journal, &r.plan.seen
-	named := slices.Concat(j.Created, releaseObjects(j), j.Refs(journal.Fluxd, journal.Operator))
+	named := slices.Concat(j.Created, releaseObjects(j), j.Refs(journal.AllRoles...))
 	if seen.live, err = r.client.GetAll(ctx, named...); err != nil {
 		return err
 	}
@@ -117,6 +117,11 @@ func (r *rollback) observeRecords(ctx context.Context) error {
 		}
 		if r.backup != nil {
 			records.backedUp = historyIn(r.backup.histories, e.Helm, helm3Store(e))
+		}
+		if r.plan.mayHaveOnlyRecords(e, records.helm3) {
+			if records.objectsGone, err = r.objectsAreGone(ctx, e, records.helm3); err != nil {
+				return err
+			}
 		}
 		for _, legacy := range r.plan.missingLegacy(e) {
 			kept, err := r.copyOf(ctx, legacy)
@@ -173,6 +178,9 @@ func (r *rollback) returnReleases(ctx context.Context) error {
 	for _, e := range r.journal.Releases {
 		helmReleases = append(helmReleases, e.Ref())
 	}
+	if err := r.noteAdoptionsBySync(ctx); err != nil {
+		return err
+	}
 	if err := r.deleteKeepingReleases(ctx, helmReleases...); err != nil {
 		return err
 	}
@@ -192,20 +200,34 @@ func (r *rollback) returnReleases(ctx context.Context) error {
 	return r.save(ctx)
 }
 
-// restoreLegacy leaves the object without fluxd's annotation, whose return shows that Git still defines it.
+// noteAdoptionsBySync is for a merge whose HelmReleases a sync has applied. helm-controller may have left those releases
+// half upgraded too.
+func (r *rollback) noteAdoptionsBySync(ctx context.Context) error {
+	helmReleases, err := r.client.List(ctx, kube.HelmRelease)
+	if err != nil {
+		return err
+	}
+	noted := false
+	for _, o := range helmReleases {
+		if e := r.journal.Entry(kube.RefOf(o).Key()); e != nil && !wasWithFlux(e) {
+			e.State, noted = journal.Adopting, true
+		}
+	}
+	if !noted {
+		return nil
+	}
+	return r.save(ctx)
+}
+
 func (r *rollback) restoreLegacy(ctx context.Context, legacy ref) error {
 	o, err := r.client.Get(ctx, legacy)
-	switch {
-	case err != nil:
+	if o != nil || err != nil {
 		return err
-	case o != nil && kube.SyncedByFluxd(o):
-		return r.client.Patch(ctx, legacy, nil, kube.Fields{kube.SyncChecksums[0]: nil, kube.SyncChecksums[1]: nil})
-	case o != nil:
-		return nil
 	}
 	if o, err = r.copyOf(ctx, legacy); o == nil {
 		return cmp.Or(err, fmt.Errorf("%s is gone; pass the run's backup as --from-backup", legacy))
 	}
+	// The annotation comes back when fluxd applies the object, which shows that Git still defines it.
 	for _, key := range kube.SyncChecksums {
 		unstructured.RemoveNestedField(o.Object, "metadata", "annotations", key)
 	}
@@ -224,7 +246,7 @@ func (r *rollback) deleteConvertedRecords(ctx context.Context) error {
 	}
 	var records []ref
 	for _, e := range r.journal.Releases {
-		if tiller := e.ConvertedFrom(); tiller != nil && (historyIn(helm2, e.Helm, *tiller) != nil || !r.client.Reads(*tiller)) {
+		if r.journal.HasConverted(e) && (historyIn(helm2, e.Helm, *e.Tiller) != nil || !r.client.Reads(*e.Tiller)) {
 			records = append(records, recordsOf(historyIn(helm3, e.Helm, helm3Store(e)))...)
 		}
 	}

@@ -154,8 +154,9 @@ func (b *runBackup) rebuildEntry(j *journal.Journal, legacy *object, helmRelease
 // requireNothingStopped keeps a rollback from saying that all is well, when only the journal is gone.
 func (s *session) requireNothingStopped(ctx context.Context) error {
 	deployments, err := s.listDeployments(ctx)
+	isOld := func(c daemon.Container) bool { return mayBeOperator(c) || isFluxd(c) }
 	for _, o := range deployments {
-		if isHeld(o) && slices.ContainsFunc(containersOf(o), mayBeOperator) {
+		if isHeld(o) && slices.ContainsFunc(containersOf(o), isOld) {
 			return fmt.Errorf("%s was stopped by a hand-over, whose journal is not in %s; "+
 				"pass the run's backup as --from-backup, or its --journal-namespace", kube.RefOf(o), s.Namespace)
 		}

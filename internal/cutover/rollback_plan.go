@@ -49,6 +49,13 @@ var (
 )
 
 var (
+	ruleSyncGone = rules.Declare(rules.Rule{
+		ID: "sync-gone", Severity: warning,
+		Title: "A Kustomization that synced the cluster has been removed",
+		Why:   "The operator gets its releases back, but nothing applies Git to them, or shows whether the migration was merged.",
+		Remedy: "If the migration was merged, revert it first: a sync of the merge would give each release two owners. " +
+			"Then create the Kustomization again.",
+	})
 	ruleLeftFailed = rules.Declare(rules.Rule{
 		ID: "returned-release-failed", Severity: warning,
 		Title:  "A returned release's newest revision is not deployed",
@@ -77,6 +84,8 @@ type releaseRecords struct {
 	helm2Unread bool
 	// backedUp is Helm v3's history in the file of --from-backup.
 	backedUp *cluster.History
+	// objectsGone is true if helm3 has a deployed revision, none of whose objects is in the cluster.
+	objectsGone bool
 	// copies are the missing legacy objects that have a copy.
 	copies []ref
 }
@@ -118,6 +127,12 @@ func (p *rollbackPlan) missingLegacy(e *journal.Entry) []ref {
 	return filter(e.Legacy, func(r ref) bool { return p.seen.live[r] == nil })
 }
 
+// mayHaveOnlyRecords takes Helm v3's records. An uninstall deletes those too, but `storage restore` may have put them back.
+// It is false for a release whose HelmRelease is still there to vouch for a revision of its own.
+func (p *rollbackPlan) mayHaveOnlyRecords(e *journal.Entry, h *cluster.History) bool {
+	return wasWithFlux(e) && e.ConvertedFrom() == nil && hasDeployed(h) && (p.seen.live[e.Ref()] == nil || h.Latest().Version <= e.Before)
+}
+
 func isKustomization(o *object) bool { return o.GetKind() == kube.Kustomization.Kind }
 
 // decideControllers brings the journal's controllers up to date. It refuses to give releases to nobody, as after a
@@ -131,6 +146,11 @@ func (p *rollbackPlan) decideControllers() {
 		}
 		if r, applied := kube.AppliedBy(kube.Kustomization, o); applied {
 			j.AddController(p.seen.live[r], journal.Kustomization, "")
+		}
+	}
+	for _, c := range j.With(journal.Kustomization) {
+		if p.restarts(c) && p.seen.live[c.Ref] == nil {
+			p.raise(ruleSyncGone, "%s is not in the cluster", c)
 		}
 	}
 	fluxdIsReplaced := slices.ContainsFunc(j.With(journal.Kustomization), p.restarts)
@@ -173,7 +193,7 @@ func (p *rollbackPlan) decideReleases() {
 		case steps.repair == repairImpossible:
 			p.refuse(e, ruleNoWayBack, "%s has been uninstalled, and Helm v3 has no records of it in %s; the run's backup has them (%s)",
 				e.Helm, e.Storage, rules.List(p.journal.Backups))
-		case helm3 != nil && e.ConvertedFrom() != nil:
+		case helm3 != nil && p.journal.HasConverted(e):
 			steps.deleteHelm3Records = true
 			last := e.Before
 			if helm2 != nil {
@@ -307,9 +327,9 @@ func (p *rollbackPlan) permissions() []permission {
 	return append(needed, onKindsOf("delete", p.journal.Created)...)
 }
 
-// checkReturned takes Helm v3's records of a release that the operator has again, or nil.
+// checkReturned takes Helm v3's records of a release that the operator has again, or nil. Converted ones are not in use.
 func (p *rollbackPlan) checkReturned(e *journal.Entry, history *cluster.History) {
-	if hasDeployed(history) && history.Latest().Status != release.StatusDeployed {
+	if !p.journal.HasConverted(e) && hasDeployed(history) && history.Latest().Status != release.StatusDeployed {
 		deployed, _ := history.Deployed()
 		p.raiseFor(e, ruleLeftFailed, "revision %d is %s; run `helm -n %s rollback %s %d`",
 			history.Latest().Version, history.Latest().Status, e.Storage, e.Helm, deployed.Version)

@@ -36,11 +36,17 @@ const (
 	repairImpossible repair = "impossible"
 )
 
-// repairOf leaves alone a release that Flux v2 never had, or that the operator has again.
+// wasWithFlux is false for a release that Flux v2 never had, or that the operator has again.
+func wasWithFlux(e *journal.Entry) bool {
+	return e.State != journal.Pending && e.State != journal.Returned
+}
+
 func (records releaseRecords) repairOf(e *journal.Entry) repair {
 	switch h := records.helm3; {
-	case e.State == journal.Pending || e.State == journal.Returned:
+	case !wasWithFlux(e):
 		return repairNone
+	case records.objectsGone:
+		return repairLost
 	// A restore that was cut short has written some records, and the deployed one comes last.
 	case isLost(h) || (!hasDeployed(h) && h.Latest().Version <= e.Before):
 		if hasDeployed(records.toRestore(e)) {
@@ -55,7 +61,10 @@ func (records releaseRecords) repairOf(e *journal.Entry) repair {
 
 // toRestore is the history that a lost release goes back to, or nil.
 func (records releaseRecords) toRestore(e *journal.Entry) *cluster.History {
-	if e.ConvertedFrom() != nil {
+	switch {
+	case records.objectsGone:
+		return records.helm3
+	case e.ConvertedFrom() != nil:
 		return records.helm2
 	}
 	return records.backedUp
@@ -77,6 +86,10 @@ func (r *rollback) repairAll(ctx context.Context) error {
 			err = r.undoUpgrade(ctx, e, records.helm3)
 		case repairLost:
 			err = r.restoreRelease(ctx, e, records)
+		case repairImpossible: // It was still there when the plan was made.
+			if !r.allows(e.Key()) {
+				err = fmt.Errorf("%s has been uninstalled; %s", e.Key(), lostAdvice)
+			}
 		}
 		if err != nil {
 			return err
@@ -131,9 +144,9 @@ func (r *rollback) restoreRelease(ctx context.Context, e *journal.Entry, records
 	deployed, _ := h.Deployed()
 	var want, kept []*object
 	var err error
-	if e.ConvertedFrom() != nil {
+	if e.ConvertedFrom() != nil || records.objectsGone {
 		want, err = r.objectsOf(ctx, e, h.Store, deployed.Key)
-	} else if kept, err = r.backedUpRecords(ctx, h); err == nil {
+	} else if kept, err = r.backedUpRecords(ctx, e, h); err == nil {
 		payload, _ := dataOf(kept[len(kept)-1], "release")
 		stored, _ := tiller.DecodeV3([]byte(payload))
 		want = r.manifestOf(e, stored, deployed.Key)
@@ -147,6 +160,9 @@ func (r *rollback) restoreRelease(ctx context.Context, e *journal.Entry, records
 	created, err := r.putBack(ctx, e, want, nil)
 	if created > 0 {
 		r.say("Created %s of %s again, as revision %d has them.", plural(created, "object"), e.Key(), deployed.Version)
+	}
+	if err == nil && records.objectsGone {
+		err = r.deleteRecords(ctx, recordsOf(failedRevisions(e, h)))
 	}
 	if err != nil || len(kept) == 0 {
 		return err
@@ -170,16 +186,32 @@ func isSurelyAdopted(e *journal.Entry) bool { return e.ConvertedFrom() == nil ||
 func (r *rollback) hasAnyOf(ctx context.Context, objects []*object) bool {
 	return slices.ContainsFunc(objects, func(o *object) bool {
 		live, err := r.client.Get(ctx, effects.ID(o))
-		return (live != nil || err != nil) && o.GetAnnotations()["helm.sh/resource-policy"] != "keep"
+		return (live != nil || err != nil) && goesWithRelease(o)
 	})
 }
 
-// backedUpRecords returns those of a history in the file of --from-backup, the deployed one last.
-func (r *rollback) backedUpRecords(ctx context.Context, h *cluster.History) ([]*object, error) {
+func goesWithRelease(o *object) bool { return o.GetAnnotations()["helm.sh/resource-policy"] != "keep" }
+
+// objectsAreGone takes a history with a deployed revision.
+func (r *rollback) objectsAreGone(ctx context.Context, e *journal.Entry, h *cluster.History) (bool, error) {
+	deployed, _ := h.Deployed()
+	record, err := r.client.Record(ctx, h.Store, deployed.Key)
+	stored, unreadable := tiller.DecodeV3(record.Payload)
+	if err != nil || unreadable != nil {
+		return false, err
+	}
+	objects := filter(r.manifestOf(e, stored, deployed.Key), goesWithRelease)
+	return len(objects) > 0 && !r.hasAnyOf(ctx, objects), nil
+}
+
+// backedUpRecords returns those of a history in the file of --from-backup, the deployed one last. It leaves out
+// the failed revisions that the backup of a resumed run may have, with which the operator would not go on.
+func (r *rollback) backedUpRecords(ctx context.Context, e *journal.Entry, h *cluster.History) ([]*object, error) {
 	var all []*object
 	var last *object
 	deployed, _ := h.Deployed()
-	refs := recordsOf(h)
+	failed := recordsOf(failedRevisions(e, h))
+	refs := filter(recordsOf(h), func(record ref) bool { return !slices.Contains(failed, record) })
 	err := r.readOwnBackup(ctx, func(o *object) {
 		if slices.Contains(refs, kube.RefOf(o)) && o.GetName() == deployed.Key {
 			last = o

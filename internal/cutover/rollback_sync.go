@@ -7,6 +7,9 @@ import (
 	"fmt"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"fluxmigrate/internal/cluster"
 	"fluxmigrate/internal/cutover/journal"
 	"fluxmigrate/internal/cutover/kube"
 	"fluxmigrate/internal/fluxmodel"
@@ -116,10 +119,9 @@ func (r *rollback) restartSync(ctx context.Context) error {
 	if err != nil || (stoppedNothing(r.journal, controllers) && r.Revision == "") {
 		return err
 	}
-	if r.journal.SyncStopped {
-		if err := r.stop(ctx, journal.Operator); err != nil {
-			return err
-		}
+	// It still runs if a run ended before its turn, and runs again after a rollback that left the sync stopped.
+	if err := r.stop(ctx, journal.Operator); err != nil {
+		return err
 	}
 	// The revert would prune them while they are active.
 	if err := r.deleteKeepingReleases(ctx, r.plan.neverAdopted...); err != nil {
@@ -128,7 +130,7 @@ func (r *rollback) restartSync(ctx context.Context) error {
 	for _, hr := range r.plan.neverAdopted {
 		r.say("Withdrew %s; its release stays.", hr)
 	}
-	found := inOrder(ctx, r.requireSyncControllers, r.refetchSources, r.startSync)
+	found := inOrder(ctx, r.requireSyncControllers, r.refetchSources, r.forgetEarlierSyncs, r.startSync)
 	r.journal.SyncStopped = errors.Is(found, kube.ErrGaveUp)
 	if r.journal.SyncStopped {
 		found = r.leaveSyncStopped(ctx, found)
@@ -198,6 +200,11 @@ func (r *rollback) startStoppedSync(ctx context.Context) (err error) {
 	if err := r.confirm(); err != nil {
 		return err
 	}
+	// Any merge that the journal knew of has been reverted.
+	r.journal.Merged = ""
+	if err := r.enter(ctx, journal.RollingBack); err != nil {
+		return err
+	}
 	return inOrder(ctx, r.restartSync, r.deleteConvertedRecords, r.finish)
 }
 
@@ -216,6 +223,29 @@ func (r *rollback) refetchSources(ctx context.Context) error {
 		return nil
 	}
 	return r.awaitRevision(ctx, r.plan.revert, sources)
+}
+
+// forgetEarlierSyncs takes fluxd's annotation off the legacy objects, so that only a sync from now on can vouch for Git.
+// A fluxd that runs has been started by an earlier attempt, after this.
+func (r *rollback) forgetEarlierSyncs(ctx context.Context) error {
+	fluxds, err := r.client.GetAll(ctx, r.journal.Refs(journal.Fluxd)...)
+	isStopped := func(c journal.Controller) bool {
+		return r.plan.restarts(c) && fluxds[c.Ref] != nil && kube.Replicas(fluxds[c.Ref]) == 0
+	}
+	if err != nil || !slices.ContainsFunc(r.journal.With(journal.Fluxd), isStopped) {
+		return err
+	}
+	legacy, err := r.client.List(ctx, cluster.LegacyKinds...)
+	if err != nil {
+		return err
+	}
+	ours := sets.New(releaseObjects(r.journal)...)
+	for _, o := range filter(legacy, func(o *object) bool { return ours.Has(kube.RefOf(o)) && kube.SyncedByFluxd(o) }) {
+		if err := r.client.Patch(ctx, kube.RefOf(o), nil, kube.Fields{kube.SyncChecksums[0]: nil, kube.SyncChecksums[1]: nil}); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (r *rollback) startSync(ctx context.Context) error {

@@ -83,6 +83,10 @@ func Restore(ctx context.Context, live *cluster.Live, opts RestoreOptions) (*Res
 		r.NextSteps = []string{"Run the command again with --write."}
 	} else if r.Count(Restored) > 0 {
 		r.NextSteps = []string{"Tiller knows nothing of what Helm v3 has done since. Let only one of the two change a release."}
+		if header.Format == backup.Cutover.Name {
+			r.NextSteps = append(r.NextSteps,
+				"Only records are back. `migrate cutover rollback` creates the objects of an uninstalled release.")
+		}
 	}
 	return r, err
 }

@@ -90,6 +90,8 @@ type Journal struct {
 	BranchSources []BranchSource `json:"followers,omitempty"`
 	// SyncStopped is true after a rollback whose sync gave no proof of what Git defines, and so was left stopped.
 	SyncStopped bool `json:"syncStopped,omitempty"`
+	// Converted has the keys of the releases whose Helm v3 records such a rollback has left to this round.
+	Converted []string `json:"converted,omitempty"`
 	// Earlier are the releases of completed rounds.
 	Earlier []*Entry `json:"earlier,omitempty"`
 }
@@ -146,6 +148,11 @@ func (j *Journal) Entry(key string) *Entry {
 	return nil
 }
 
+// HasConverted reports whether all of a release's Helm v3 records come from a hand-over, so that a rollback deletes them.
+func (j *Journal) HasConverted(e *Entry) bool {
+	return e.Tiller != nil && (!e.Continued || slices.Contains(j.Converted, e.Key()))
+}
+
 // AllRounds returns the releases of the earlier rounds, and then those of this one.
 func (j *Journal) AllRounds() []*Entry { return slices.Concat(j.Earlier, j.Releases) }
 
@@ -159,9 +166,14 @@ func (j *Journal) Next() *Journal {
 	if j.Phase == RolledBack {
 		next.Earlier = j.Earlier
 	}
-	// Only the journal knows that they ran before.
+	// Only the journal knows that they ran before, and whose the records are.
 	if j.SyncStopped {
 		next.Controllers = j.With(Kustomization, Fluxd)
+		for _, e := range j.Releases {
+			if j.HasConverted(e) {
+				next.Converted = append(next.Converted, e.Key())
+			}
+		}
 	}
 	if len(next.Earlier) > 0 {
 		next.Paths, next.DefaultNamespace = j.Paths, j.DefaultNamespace
