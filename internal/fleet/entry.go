@@ -81,7 +81,7 @@ func runningEntries(repo *inventory.Repository, running Running) (entries []conf
 		case running.Name != "":
 			entry.Name = running.Name + "-" + strings.TrimPrefix(c.Name, "live-")
 		case c.Name == "live":
-			entry.Name = cmp.Or(strings.Trim(path.Base(c.Paths[len(c.Paths)-1]), "."), "default")
+			entry.Name = cmp.Or(strings.Trim(path.Base(c.Paths[len(c.Paths)-1]), "."), onlyCluster)
 		}
 		entries = append(entries, entry)
 	}

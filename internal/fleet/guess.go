@@ -13,6 +13,9 @@ import (
 	"fluxmigrate/internal/tree"
 )
 
+// onlyCluster names a cluster with no better name. It is not "default", whose paths would win over a running fluxd's.
+const onlyCluster = "primary"
+
 var sharedFolder = regexp.MustCompile(`(?i)(^|[-_.])(common|shared|bases?|all|global)($|[-_.])`)
 
 // guessClusters proposes clusters for a repository that names no sync paths. One cluster cannot apply a release twice,
@@ -38,7 +41,7 @@ func guessClusters(repo *inventory.Repository) (clusters []config.Cluster) {
 	all = sortedSet(all)
 	forks := withSiblings(repo.Tree, forkFolders(repo.Tree, releases, units), sortedSet(slices.Collect(maps.Values(units))))
 	if len(forks) == 0 {
-		return []config.Cluster{{Name: "default", Paths: oneClusterPaths(repo, all, templates)}}
+		return []config.Cluster{{Name: onlyCluster, Paths: oneClusterPaths(repo, all, templates)}}
 	}
 	leaves := keep(forks, func(dir string) bool { return !holdsAnother(dir, forks) })
 	parent := tree.CommonDir(leaves)

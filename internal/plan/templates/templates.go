@@ -15,6 +15,7 @@ import (
 	"fluxmigrate/internal/inventory"
 	"fluxmigrate/internal/manifest"
 	"fluxmigrate/internal/plan/edit"
+	"fluxmigrate/internal/plan/imageauto"
 	"fluxmigrate/internal/plan/releases"
 	"fluxmigrate/internal/render"
 	"fluxmigrate/internal/rules"
@@ -56,7 +57,8 @@ func Plan(
 	repo *inventory.Repository, target fluxapi.Target, changes []tree.Change, renderer func(*inventory.Repository) *render.Renderer,
 ) (Result, error) {
 	s := &stage{repo: repo, target: target, renderer: renderer, Result: Result{Changes: changes}}
-	if len(repo.Config.Templates) == 0 || repo.Stream {
+	knowsOneCluster := len(repo.Config.Clusters) > 0 && !repo.Config.DeclaresClusters() // That is --sync-path.
+	if len(repo.Config.Templates) == 0 || repo.Stream || knowsOneCluster {
 		return s.Result, nil
 	}
 	for _, entry := range repo.Config.Templates {
@@ -125,6 +127,12 @@ func (s *stage) convert(batch []*template) (again []*template) {
 	for _, f := range result.Findings {
 		findings[f.File] = append(findings[f.File], f)
 	}
+	for _, f := range imageauto.Plan(filled, s.target, result.Changes, result.Selected).Findings {
+		if f.Severity == report.Warning {
+			f.Remedy = "Templates get no image policies. Have the pipeline set the tag, or write a policy and its marker by hand."
+			findings[f.File] = append(findings[f.File], f)
+		}
+	}
 	again = slices.DeleteFunc(slices.Clone(batch), func(t *template) bool {
 		return s.refuses(t, after[t.filled.Path], findings[t.filled.Path], sources)
 	})
@@ -172,7 +180,8 @@ func (s *stage) filledRepository(batch []*template) *inventory.Repository {
 		}
 	}
 	filled := s.repo.Later(now.With(commits))
-	filled.Paths, filled.Config.Templates, filled.Live = []string{"."}, nil, nil
+	filled.Paths, filled.Live = []string{"."}, nil
+	filled.Config.Templates, filled.Config.Images, filled.Config.ForClusters = nil, false, nil
 	filled.Only = func(o *inventory.Object) bool { return isFilled[o.File()] }
 	return filled
 }
