@@ -147,13 +147,28 @@ func TestEdits(t *testing.T) {
 	}
 }
 
-func TestRemovingAnAnchorInUseFails(t *testing.T) {
-	f := parse(t, "a: &v 1\nb: *v\n")
+func TestAnAnchorInUseMovesToItsFirstAlias(t *testing.T) {
+	for text, want := range map[string]string{
+		"a: &v 1\nb: *v\n":                          "b: 1\n",
+		"a: &v '1'\nb: *v # one\nc: [*v]\n":         "b: &v '1' # one\nc: [*v]\n",
+		"a: &v {x: 1}\nb:\n  <<: *v\n  y: 2\nc: *v\n": "b:\n  <<: &v\n    x: 1\n  y: 2\nc: *v\n",
+		"a: &v\n  x: &w 1\nb:\n  - *w\nc: *v\n":       "b:\n  - 1\nc:\n  x: 1\n",
+	} {
+		f := parse(t, text)
+		d := f.Edit()
+		Take(d.Node(f.Docs[0]), "a")
+		if got, err := d.Result(); err != nil || got.Text() != want {
+			t.Errorf("%q: got %+v, %v; want %q", text, got, err, want)
+		}
+	}
+}
+
+func TestRemovingAnAnchorOfAnotherDocumentFails(t *testing.T) {
+	f := parse(t, "a: &v 1\n---\nb: *v\n")
 	d := f.Edit()
 	Take(d.Node(f.Docs[0]), "a")
-	_, err := d.Result()
-	if len(err) != 1 || *err[0] != (EditError{Line: 1, Anchor: "v"}) {
-		t.Fatalf("got %#v", err)
+	if _, err := d.Result(); err == nil {
+		t.Fatal("the second document lost its anchor")
 	}
 }
 

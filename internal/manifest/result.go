@@ -34,6 +34,7 @@ func (d *Draft) result(pool *Pool) (*File, []*EditError) {
 		if doc.root == nil && len(doc.before) == 0 && (len(d.appended) == 0 || isEmpty(d.file.Docs[i])) {
 			return nil
 		}
+		doc.moveAnchors()
 		text := printDocument(&own, doc, d.file.Docs[i])
 		if pool != nil {
 			doc.shrink(pool)
@@ -121,6 +122,28 @@ func lostAlias(root *Node) (lost *Node) {
 		}
 	})
 	return lost
+}
+
+// moveAnchors keeps the meaning of each alias whose anchor an edit has taken away. The first such alias becomes the value
+// that the file has, and carries the anchor for the others.
+func (doc *draftDoc) moveAnchors() {
+	if doc.root == nil || doc.removed {
+		return
+	}
+	for lost := lostAlias(doc.root); lost != nil; lost = lostAlias(doc.root) {
+		target, name := lost.Alias, lost.Value
+		original := doc.origin[target]
+		if original == nil {
+			return
+		}
+		delete(doc.origin, lost)
+		*lost = *Expand(original)
+		Walk(doc.root, func(n *Node) {
+			if n.Alias == target {
+				n.Alias, lost.Anchor = lost, name
+			}
+		})
+	}
 }
 
 func sameTree(a, b *Node) bool {

@@ -14,8 +14,8 @@ import (
 var (
 	anchorInUse = rules.Declare(rules.Rule{
 		ID: "anchor-in-use", Severity: report.Blocker,
-		Title:  "An edit would change an anchor that something else uses",
-		Why:    "The anchored field moves or changes in Flux v2, and every alias of it would change too.",
+		Title:  "A release uses an anchor that is in another document",
+		Why:    "YAML defines an anchor for one document only, and Kustomize reads each document by itself.",
 		Remedy: "Write the value out where the alias is, and convert again.",
 	})
 	cannotPrint = rules.Declare(rules.Rule{
