@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path"
 )
 
 // disk is the part of os.Root that a write uses.
@@ -58,7 +59,19 @@ func (t *Tree) write(d disk, changes []Change) error {
 		return fmt.Errorf("%w; no file was changed", err)
 	}
 	_ = w.removeOldVersions() // The next write removes what stays, and until then every command names it.
+	for _, c := range changes {
+		if c.After == nil {
+			w.removeEmpty(path.Dir(c.Path))
+		}
+	}
 	return nil
+}
+
+// removeEmpty removes a folder and those above it as long as they are empty, as `git apply` does.
+func (w *writer) removeEmpty(dir string) {
+	for dir != "." && w.Remove(dir) == nil {
+		dir = path.Dir(dir)
+	}
 }
 
 // writer is one write. It lists its files in a record, stages the new and the old version of each beside it, and only then
