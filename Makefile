@@ -19,9 +19,9 @@ cross: ## Build for macOS and Windows
 	CGO_ENABLED=0 GOOS=windows GOARCH=amd64 $(GO) build -o bin/windows-amd64/ ./cmd/migrate
 
 # CORPUS is a folder with real repositories in corpus/, and each Flux version's CRDs in flux-crds/VERSION/.
-test-corpus: ## Convert the real repositories in CORPUS
+test-corpus: bin/kustomize ## Convert the real repositories in CORPUS
 	$(if $(CORPUS),,$(error set CORPUS to a folder with corpus/ and flux-crds/))
-	MIGRATE_CORPUS=$(abspath $(CORPUS)) $(GO) test -tags corpus -count 1 -run Corpus -v ./internal/manifest ./convert ./internal/plan/imageauto
+	MIGRATE_CORPUS=$(abspath $(CORPUS)) $(GO) test -tags corpus -count 1 -run Corpus -v ./internal/manifest ./convert ./cmd/migrate ./internal/plan/imageauto
 
 lint: bin/golangci-lint ## Run golangci-lint and go vet
 	bin/golangci-lint run ./...

@@ -42,6 +42,8 @@ type Options struct {
 	SourcesDir string
 	// Select holds patterns of "namespace/name", or of a name alone. Unset, every release converts.
 	Select []string
+	// ForClusters holds patterns of the names of the clusters to convert for. Every other cluster builds what it did.
+	ForClusters []string
 	// KeepHeritage adds a post-renderer where a chart in the repository has Helm 2's word Tiller in an immutable field.
 	KeepHeritage bool
 	// LocalizeValues copies values that Flux v2 cannot reach into ConfigMaps, where the repository holds them.
@@ -70,13 +72,10 @@ func NewPlan(inv *inspect.Inventory, opts Options) (*Plan, error) {
 	var err error
 	repo.Config, err = config.Config{
 		FluxVersion: opts.FluxVersion, Defaults: opts.Defaults, ChartStyle: opts.ChartStyle,
-		SourceNamespace: opts.SourceNamespace, SourcesDir: opts.SourcesDir, Select: opts.Select, KeepHeritage: opts.KeepHeritage,
+		SourceNamespace: opts.SourceNamespace, SourcesDir: opts.SourcesDir, Select: opts.Select, ForClusters: opts.ForClusters,
+		KeepHeritage:   opts.KeepHeritage,
 		LocalizeValues: opts.LocalizeValues, Images: opts.Images, Sync: opts.Sync, RemoveFluxV1: opts.RemoveFluxV1,
 	}.Over(repo.Config)
-	if err != nil {
-		return nil, err
-	}
-	target, err := fluxapi.ParseTarget(repo.Config.FluxVersion)
 	if err != nil {
 		return nil, err
 	}
@@ -87,11 +86,11 @@ func NewPlan(inv *inspect.Inventory, opts Options) (*Plan, error) {
 			return nil, fmt.Errorf("--sources-dir %s is a file; give a folder", dir)
 		}
 	}
-	s, err := runStages(&repo, target)
+	result, err := convertClusters(&repo)
 	if err != nil {
 		return nil, err
 	}
-	plan := &Plan{repo: &repo, changes: s.sync.Changes, after: map[string]*manifest.File{}, report: s.report()}
+	plan := &Plan{repo: &repo, changes: result.Changes, after: map[string]*manifest.File{}, report: result.Report}
 	for _, c := range plan.changes {
 		plan.after[c.Path] = c.After
 	}
@@ -121,7 +120,11 @@ func readCatalog(name string) (images.Catalog, error) {
 }
 
 // runStages gets what the options name outside the repository, and hands it to the stages.
-func runStages(repo *inventory.Repository, target fluxapi.Target) (*stages, error) {
+func runStages(repo *inventory.Repository) (*stages, error) {
+	target, err := fluxapi.ParseTarget(repo.Config.FluxVersion)
+	if err != nil {
+		return nil, err
+	}
 	catalog, err := readCatalog(repo.Config.TagsFile)
 	if err != nil {
 		return nil, err
@@ -209,15 +212,5 @@ func (p *Plan) Apply() error {
 }
 
 func (p *Plan) rank(c tree.Change) int {
-	return slices.Index([]string{"create", "edit", "delete"}, action(p.repo.Tree, c))
-}
-
-func action(t *tree.Tree, c tree.Change) string {
-	switch {
-	case c.After == nil:
-		return "delete"
-	case t.IsFile(c.Path):
-		return "edit"
-	}
-	return "create"
+	return slices.Index([]string{"create", "edit", "delete"}, p.repo.Tree.Action(c))
 }

@@ -29,6 +29,7 @@ func (s *stages) report() *report.Report {
 	s.describeChanges(r)
 	s.describeLive(r)
 	s.describeSync(r)
+	s.describeReach(r)
 	s.describeModel(r)
 	r.Findings = append(r.Findings, fleet.CheckVersions(s.repo, s.target)...)
 	r.Findings = releases.Unique(r.Findings)
@@ -110,7 +111,7 @@ func (s *stages) describeChanges(r *report.Report) {
 		for i, cluster := range clusters {
 			names[i], reached[cluster] = cluster.Name, true
 		}
-		r.Changes = append(r.Changes, report.Change{File: c.Path, Action: action(s.repo.Tree, c), Clusters: names})
+		r.Changes = append(r.Changes, report.Change{File: c.Path, Action: s.repo.Tree.Action(c), Clusters: names})
 		if len(clusters) > 1 && s.repo.Tree.IsFile(c.Path) {
 			r.Findings = append(r.Findings, sharedChange.At(c.Path, 1, "the change reaches %s", rules.List(names)))
 		}

@@ -14,6 +14,7 @@ import (
 	"fluxmigrate/convert"
 	"fluxmigrate/internal/review"
 	"fluxmigrate/internal/tree"
+	"fluxmigrate/internal/waves"
 )
 
 func newConvert() *cobra.Command {
@@ -26,9 +27,12 @@ Prints a patch for "git apply" on stdout and the findings on stderr. --write edi
 PATH selects files or folders, and defaults to the working folder; the repository around it is read too.
 With -, it converts standard input to standard output. With --cluster and no PATH, it prints the live objects converted.
 
+With --for-cluster, every other cluster builds what it did: shared bases are forked until the last cluster has moved.
+
 Options can also stand in a .migrate.yaml at the repository's root.`,
 		Example: `  migrate convert
   migrate convert --write --select 'shop/*' --flux-version 2.3
+  migrate convert --write --sync --for-cluster 'sandbox-*'
   migrate convert - < release.yaml`,
 	}
 	write := cmd.Flags().BoolP("write", "w", false, "edit the files in place")
@@ -48,6 +52,9 @@ Options can also stand in a .migrate.yaml at the repository's root.`,
 		}
 		if err != nil {
 			return err
+		}
+		if out.since != "" && waves.Applies(repo) {
+			return errors.New("--since cannot convert for only some clusters, nor before the last has moved; use --select")
 		}
 		plan, err := out.plan(repo, flags)
 		if err != nil {

@@ -30,6 +30,7 @@ func addRepositoryFlags(cmd *cobra.Command) *repositoryFlags {
 	c, flags := &r.config, cmd.Flags()
 	flags.SortFlags = false
 	flags.StringSliceVar(&c.Select, "select", nil, "only releases that match this `namespace/name`, with globs; repeat for more")
+	flags.StringSliceVar(&c.ForClusters, "for-cluster", nil, "only clusters that match this `name`, with globs; repeat for more")
 	flags.StringVar(&c.FluxVersion, "flux-version", "",
 		"target Flux `version`, from "+fluxapi.Oldest().Name+" to "+fluxapi.Newest().Name+" (default the newest)")
 	flags.StringVar(&c.Defaults, "defaults", "",

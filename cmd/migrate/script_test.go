@@ -41,7 +41,7 @@ func TestScenarios(t *testing.T) {
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"exits": exits, "raises": raises, "build": build, "has": has, "record": record,
-			"copytree": copyTree, "unescape": unescape, "replace": replace,
+			"copytree": copyTree, "sametree": sameTree, "unescape": unescape, "replace": replace,
 		},
 	})
 }
@@ -136,9 +136,9 @@ func copyTree(ts *testscript.TestScript, _ bool, args []string) {
 	ts.Check(os.CopyFS(ts.MkAbs(args[1]), os.DirFS(ts.MkAbs(args[0]))))
 }
 
-// unescape FILE... turns <CR>, <BOM>, <NUL> and <SPACE> into those characters, and cuts a file at <EOF>.
+// unescape FILE... turns <CR>, <NL>, <BOM>, <NUL> and <SPACE> into those characters, and cuts a file at <EOF>.
 func unescape(ts *testscript.TestScript, _ bool, args []string) {
-	characters := strings.NewReplacer("<CR>", "\r", "<BOM>", "\ufeff", "<NUL>", "\x00", "<SPACE>", " ")
+	characters := strings.NewReplacer("<CR>", "\r", "<NL>", "\n", "<BOM>", "\ufeff", "<NUL>", "\x00", "<SPACE>", " ")
 	for _, name := range args {
 		text, _, _ := strings.Cut(characters.Replace(ts.ReadFile(name)), "<EOF>")
 		ts.Check(os.WriteFile(ts.MkAbs(name), []byte(text), 0o600))

@@ -10,6 +10,8 @@ import (
 	"fluxmigrate/internal/review"
 	"fluxmigrate/internal/revision"
 	"fluxmigrate/internal/tree"
+	"fluxmigrate/internal/waves"
+	"fluxmigrate/report"
 )
 
 func newVerify() *cobra.Command {
@@ -86,7 +88,27 @@ func verifyMigrated(out *reviewer, flags *repositoryFlags, args []string, dir, r
 	if err != nil {
 		return err
 	}
+	if err := addForks(r, before, after); err != nil {
+		return err
+	}
 	from := review.Review{Repository: before, Current: after}
 	r.Changes, from.Diff = review.Changes(before, after, out.showValues)
 	return out.publish(r, from)
+}
+
+// addForks reports each change that was made to only one copy of a forked file.
+func addForks(r *report.Report, before, after *inventory.Repository) error {
+	if !waves.Begun(after.Tree) {
+		return before.CheckForClusters()
+	}
+	plan, err := newPlan(after)
+	if err != nil {
+		return err
+	}
+	for _, f := range plan.Report().Findings {
+		if waves.IsAboutForks(f) {
+			r.Findings = append(r.Findings, f)
+		}
+	}
+	return nil
 }

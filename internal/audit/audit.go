@@ -20,6 +20,7 @@ import (
 	"fluxmigrate/internal/render"
 	"fluxmigrate/internal/rules"
 	"fluxmigrate/internal/verify"
+	"fluxmigrate/internal/waves"
 	"fluxmigrate/report"
 )
 
@@ -49,6 +50,7 @@ func Run(before, after *inventory.Repository, plan *report.Report) (*report.Repo
 	if plan == nil && before.Config.FluxVersion == "" {
 		before, after = a.withTargetOf(before, after)
 	}
+	others := waves.CheckOthers(before, after)
 	earlier, later := kustomization.Apply(before, fluxmodel.TargetOf(before)), kustomization.Apply(after, fluxmodel.TargetOf(before))
 	before, after = earlier.Repository, later.Repository
 	a.before, a.after = before, after
@@ -75,6 +77,11 @@ func Run(before, after *inventory.Repository, plan *report.Report) (*report.Repo
 	a.unconverted(stayed)
 	a.unmatched(result.New)
 	a.synced(pairs)
+	if plan == nil {
+		a.findings = append(a.findings, others...)
+	} else {
+		a.repeat(waves.IsOwn)
+	}
 	a.unread()
 	a.findings = append(a.findings, fleet.CheckVersions(before, fluxmodel.TargetOf(before))...)
 	return a.report(stayed), nil
@@ -85,7 +92,7 @@ func (a *audit) selects(o *inventory.Object) bool {
 	patched := o.Built != nil && slices.ContainsFunc(o.Built.Steps, func(s overlay.Step) bool {
 		return s.Patch != nil && a.before.Selects(s.Patch.Body.Path())
 	})
-	return (patched || a.before.WithinPaths(o)) && a.before.MatchesSelect(o)
+	return (patched || a.before.WithinPaths(o)) && a.before.MatchesSelect(o) && a.before.IsForAny(o.Clusters)
 }
 
 func (a *audit) verdict(release *inventory.Object) *verdict {

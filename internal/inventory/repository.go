@@ -28,6 +28,8 @@ type Repository struct {
 	Paths []string
 	// Only narrows what --select chooses. It is nil unless --since is given.
 	Only func(*Object) bool
+	// Held are the objects that an earlier run wrote for the clusters that have moved. Sources keep those names.
+	Held []*Object
 	// Stream is true if the tree is one file from standard input.
 	Stream bool
 
@@ -145,7 +147,12 @@ func (o *Object) SharesCluster(other *Object) bool {
 
 // New reads a tree. It fails only if the configuration names a sync path that does not exist, or past the limit on aliases.
 func New(t *tree.Tree, c config.Config, paths []string) (*Repository, error) {
-	r := &Repository{Tree: t, Config: c, Paths: paths}
+	return (&Repository{Paths: paths}).Reread(t, c)
+}
+
+// Reread is New for another state of the repository, or other options. It repeats no build that r has made.
+func (r *Repository) Reread(t *tree.Tree, c config.Config) (*Repository, error) {
+	r = &Repository{Tree: t, Config: c, Paths: r.Paths, Graph: r.Graph}
 	r.readFiles()
 	if err := r.checkAliases(); err != nil {
 		return nil, err

@@ -10,6 +10,7 @@ import (
 	"fluxmigrate/internal/fluxapi"
 	"fluxmigrate/internal/inventory"
 	"fluxmigrate/internal/rules"
+	"fluxmigrate/internal/waves"
 	"fluxmigrate/report"
 )
 
@@ -68,6 +69,7 @@ func (v Review) setAsideUndeployed(r *report.Report) {
 		if !ofRelease {
 			goes = isOutside(f)
 		}
+		goes = goes && !waves.IsOwn(f)
 		if goes {
 			summary.Findings = append(summary.Findings, f)
 		}

@@ -180,6 +180,17 @@ type Change struct {
 	After *manifest.File
 }
 
+// Action says what a change does to the tree: "create", "edit" or "delete".
+func (t *Tree) Action(c Change) string {
+	switch {
+	case c.After == nil:
+		return "delete"
+	case t.IsFile(c.Path):
+		return "edit"
+	}
+	return "create"
+}
+
 // With returns the tree as it would be after the changes. It shares the other files with t.
 func (t *Tree) With(changes []Change) *Tree { return t.with(changes, (*manifest.File).Exact) }
 

@@ -83,8 +83,3 @@ func scannedFolder(clusters []*inventory.Cluster, file string) string {
 	}
 	return path.Dir(file)
 }
-
-// keep returns the items that pass a test, in a new slice.
-func keep[T any](items []T, test func(T) bool) []T {
-	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return !test(item) })
-}

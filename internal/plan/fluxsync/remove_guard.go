@@ -31,7 +31,7 @@ var (
 // removalBlockers names each legacy release that remains in the tree or the running cluster, or may.
 func removalBlockers(repo *inventory.Repository) (blockers findings) {
 	for _, o := range releases.Legacy(repo) {
-		if file, line := o.Position(); !repo.IsSurelyFluxV1(o) {
+		if file, line := o.Position(); !repo.IsSurelyFluxV1(o) && repo.IsForAny(o.Clusters) {
 			blockers.add(stillNeeded.At(file, line, "%s is still a legacy release", o.Key()))
 		}
 	}

@@ -16,7 +16,8 @@ var (
 		Why:    "A base and its patches convert together for every overlay, or not at all.",
 		Remedy: "Clear the other release's blocker.",
 	})
-	selectsNothing = rules.Declare(rules.Rule{
+	// SelectsNothing says that a run has nothing to convert.
+	SelectsNothing = rules.Declare(rules.Rule{
 		ID: "selects-nothing", Severity: report.Warning,
 		Title:  "A pattern selects no release",
 		Why:    "Nothing is converted for it.",
@@ -59,7 +60,7 @@ func (x *index) selectGroups() {
 	}
 	for _, pattern := range x.repo.Config.Select {
 		if !slices.ContainsFunc(x.repo.Objects, func(o *inventory.Object) bool { return o.Matches(pattern) }) {
-			x.report(selectsNothing.At("", 0, "nothing matches %q", pattern))
+			x.report(SelectsNothing.At("", 0, "nothing matches %q", pattern))
 		}
 	}
 }

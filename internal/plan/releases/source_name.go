@@ -118,6 +118,7 @@ func nameSources(opt *options, releases []*release) *sourceIndex {
 			return mayShareNamespace && (existingKey(o) != s.location() || !isSourcesFile(o) || !x.fits(s, o))
 		}
 		names := s.nameChoices()
+		s.name = x.heldName(s)
 		for i := 0; s.name == ""; i++ {
 			// Past its own three names, a source gets the last of them with a number.
 			names = append(names, fmt.Sprintf("%s-%d", names[2], len(names)+2))
@@ -136,6 +137,28 @@ func (x *sourceIndex) want(key sourceKey, address string, r *release) {
 		s.entry = cmp.Or(s.entry, r.operator.Repository(key.url))
 	}
 	x.wanted[key] = s
+}
+
+// heldName returns the name under which clusters that have moved hold a source, or "". A release that is added later
+// can make a short name ambiguous, and must not take it from them.
+func (x *sourceIndex) heldName(s *source) string {
+	for _, o := range x.repo.Held {
+		if existingKey(o) == s.location() && secretOf(o) == s.secretName && x.fits(s, o) && slices.Contains(s.nameChoices(), o.ID.Name) &&
+			!x.hasTwin(s) {
+			return o.ID.Name
+		}
+	}
+	return ""
+}
+
+// hasTwin reports whether another source has the same location and Secret, so that a written one could be either.
+func (x *sourceIndex) hasTwin(s *source) bool {
+	for _, other := range x.wanted {
+		if other != s && other.location() == s.location() && other.secretName == s.secretName {
+			return true
+		}
+	}
+	return false
 }
 
 // claims counts the sources that could have each name, with those that an earlier run has written.
