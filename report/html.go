@@ -32,6 +32,7 @@ type page struct {
 	Unseen, Unowned []string
 	NextSteps       []string
 	Actions         []action
+	Charts          []Chart
 	Breakdowns      []breakdown
 	Plan            *planView
 
@@ -80,14 +81,14 @@ func writeHTML(w io.Writer, r *Report) error {
 	p := page{
 		Title: r.title(), Headline: r.headline(), Labels: r.labels(), States: states, Counts: r.tally(),
 		Facts: r.overview(), Unseen: r.unseen(), Unowned: r.unowned(), NextSteps: r.NextSteps,
-		Actions: r.firstActions(), Breakdowns: r.usefulBreakdowns(), Plan: r.planView(),
+		Actions: r.firstActions(), Breakdowns: r.usefulBreakdowns(), Plan: r.planView(), Charts: r.Charts,
 		Policy: "default-src 'none'; base-uri 'none'; form-action 'none'; img-src data:; " +
 			"style-src " + digest(style) + "; script-src " + digest(script),
 		//nolint:gosec // Two constants, and JSON without < > &.
 		Style: template.CSS(style), Script: template.JS(script), Data: template.JS(data),
 	}
 	t, err := template.New("page").Funcs(template.FuncMap{
-		"text": inert, "lower": strings.ToLower, "segments": segments,
+		"text": inert, "label": Chart.label, "lower": strings.ToLower, "segments": segments,
 		"parts": func(text string) []string { return strings.Split(inert(text), "`") },
 		"odd":   func(i int) bool { return i%2 == 1 },
 	}).Parse(pageMarkup)

@@ -73,6 +73,8 @@ func each[T, R any](items []T, format func(T) R) []R {
 func writeMarkdown(w io.Writer, r *Report) error {
 	c := &comment{Report: r, limit: summaryLimit}
 	c.summary()
+	c.limit = (summaryLimit + findingsLimit) / 2
+	c.charts()
 	c.limit = findingsLimit
 	c.findings()
 	c.limit = releasesLimit

@@ -62,6 +62,8 @@ func (r *Report) title() string {
 		return "Flux v2 migration plan"
 	case "convert":
 		return "Flux v2 conversion"
+	case ChartsCheck:
+		return "Charts for Flux v2"
 	}
 	return "Flux v2 readiness"
 }
@@ -76,6 +78,8 @@ func (r *Report) headline() string {
 		return "No manifest defines a Helm release."
 	case len(r.Releases) == 0:
 		return "No Helm releases found."
+	case r.Command == ChartsCheck:
+		return r.chartsHeadline()
 	}
 	return plural(len(r.Releases), "release") + ": " + strings.Join(r.totals(), ", ")
 }

@@ -29,6 +29,8 @@ type Report struct {
 	// Rules explains each rule that a finding names.
 	Rules   []Rule   `json:"rules"`
 	Changes []Change `json:"changes"`
+	// Charts is set by ChartsCheck, with those of one state together and the most urgent first.
+	Charts []Chart `json:"charts,omitempty"`
 	// Live is set if a cluster or a dump was read.
 	Live *Live `json:"live,omitempty"`
 	// Plan is set by the command plan.

@@ -36,6 +36,7 @@ func writeText(w io.Writer, r *Report, opts Options) error {
 		if r.Command == "inspect" {
 			s.readiness(r, tableRows(i, opts.Verbose))
 		}
+		s.charts(r.Charts, tableRows(i, opts.Verbose))
 		if opts.Verbose {
 			s.releases(r.Releases)
 			for _, release := range r.unowned() {
@@ -63,7 +64,7 @@ func writeText(w io.Writer, r *Report, opts Options) error {
 
 func (s *screen) summary(r *Report) {
 	switch {
-	case len(r.Releases) == 0:
+	case len(r.Releases) == 0, r.Command == ChartsCheck:
 		s.add(s.paint(bold, inert(r.headline())))
 	case r.Command == "verify":
 		// All of it is too long for one line.
@@ -96,7 +97,7 @@ func (s *screen) summary(r *Report) {
 		s.paragraph("", fmt.Sprintf("%-10s", f.Label+":"), f.Text)
 	}
 	// Whoever converts has no use for the list of all that was left unread, but must know of a cluster's gaps.
-	if r.Command == "inspect" {
+	if r.Command == "inspect" || r.Command == ChartsCheck {
 		s.paragraph("", "Not seen: ", strings.Join(r.unseen(), " "))
 	} else if r.Live != nil {
 		s.paragraph("", "Not seen: ", strings.Join(r.Live.Unseen, "; "))

@@ -9,6 +9,6 @@ func newCharts() *cobra.Command {
 		Args:  cobra.NoArgs,
 		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	cmd.AddCommand(newChartsRescue())
+	cmd.AddCommand(newChartsCheck(), newChartsRescue())
 	return cmd
 }

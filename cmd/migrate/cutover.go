@@ -137,7 +137,7 @@ func (c *cutoverCommand) addReleaseFlags() {
 		"only releases that match this `namespace/name`, with globs; repeat for more")
 	flags.StringVar(&c.checkout.config.ChartsDir, "charts", "",
 		"preview with the charts in this `folder`: archives, unpacked charts or Git checkouts")
-	flags.BoolVar(&c.checkout.fetchCharts, "fetch-charts", false, "preview with charts downloaded from their Helm repositories")
+	flags.BoolVar(&c.checkout.fetchCharts, "fetch-charts", false, "ask each chart's repository, registry or Git remote for it, and preview with it")
 	flags.StringSliceVar(&c.opts.Allow, "allow", nil, "consent to a destructive first upgrade of this `namespace/name`; repeat for more")
 	flags.BoolVar(&c.opts.AllowUnpreviewed, "allow-unpreviewed", false, "accept releases whose first upgrade cannot be previewed")
 	flags.IntVar(&c.opts.BatchSize, "batch-size", c.opts.BatchSize, "releases to hand over at once")

@@ -22,6 +22,7 @@ With --cluster or --from, it also says which Helm holds each release, and what r
 	}
 	out := addReviewer(cmd)
 	flags := addRepositoryFlags(cmd)
+	flags.config.Inspecting = true
 	cluster := addLiveFlags(cmd)
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
 		repo, err := cluster.open(flags, args)

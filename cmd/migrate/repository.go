@@ -54,7 +54,7 @@ func addRepositoryFlags(cmd *cobra.Command) *repositoryFlags {
 	flags.StringVar(&c.KubeVersion, "kube-version", "",
 		"Kubernetes `version` for which charts are rendered (default: the oldest that the target Flux runs on)")
 	flags.StringVar(&c.ChartsDir, "charts", "", "also render the charts in this `folder`: archives, unpacked charts or Git checkouts")
-	flags.BoolVar(&r.fetchCharts, "fetch-charts", false, "also download charts from their Helm repositories, and render them")
+	flags.BoolVar(&r.fetchCharts, "fetch-charts", false, "ask each chart's repository, registry or Git remote for it, and render it")
 	flags.StringVar(&r.root, "root", "", "`folder` of the repository (default: the nearest with "+config.FileName+", else the Git root)")
 	flags.StringArrayVar(&c.Exclude, "exclude", nil, "do not read paths that match this `glob`, from the root; repeat for more")
 	flags.StringSliceVar(&r.syncPaths, "sync-path", nil, "a `path` that the cluster syncs, from the root (default: fluxd's --git-path)")

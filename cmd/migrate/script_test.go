@@ -41,7 +41,7 @@ func TestScenarios(t *testing.T) {
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"exits": exits, "raises": raises, "build": build, "has": has, "record": record,
-			"copytree": copyTree, "sametree": sameTree, "unescape": unescape, "replace": replace,
+			"chartserver": chartServer, "copytree": copyTree, "sametree": sameTree, "unescape": unescape, "replace": replace,
 		},
 	})
 }

@@ -142,14 +142,14 @@ func checkConcurrency(n int) error {
 }
 
 // newProgress draws a bar on a terminal. Elsewhere it prints a line every ten seconds.
-func newProgress(w io.Writer, activity string) func(done, total int) {
+func newProgress(w io.Writer, activity, things string) func(done, total int) {
 	var bar *progressbar.ProgressBar
 	last := time.Now()
 	return func(done, total int) {
 		if !isTerminal(w) {
 			if time.Since(last) >= 10*time.Second {
 				last = time.Now()
-				fmt.Fprintf(w, "%s: %d of %d releases\n", activity, done, total)
+				fmt.Fprintf(w, "%s: %d of %d %s\n", activity, done, total, things)
 			}
 			return
 		}

@@ -46,7 +46,7 @@ a backup before it deletes anything.`,
 		if opts.Settings, err = releases.parse(args); err != nil {
 			return err
 		}
-		opts.Write, opts.Progress = s.write, newProgress(cmd.ErrOrStderr(), "Verifying")
+		opts.Write, opts.Progress = s.write, newProgress(cmd.ErrOrStderr(), "Verifying", "releases")
 		opts.Backup = cmp.Or(opts.Backup, backupName("tiller"))
 		s.resume = "Run the command again, with a new backup file, to go on. To go back: migrate storage restore --write " + opts.Backup
 		live, err := releases.connection.Connect(cmd.Context())

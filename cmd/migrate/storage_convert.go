@@ -74,11 +74,11 @@ run changes nothing, and a run that stopped goes on where it was.`,
 		ctx, stop := interruptible(cmd)
 		defer stop()
 		if !s.write {
-			opts.Progress = newProgress(cmd.ErrOrStderr(), "Checking")
+			opts.Progress = newProgress(cmd.ErrOrStderr(), "Checking", "releases")
 			result, err := storage.Plan(ctx, live, opts)
 			return s.conclude(cmd.OutOrStdout(), result, err)
 		}
-		opts.Progress = newProgress(cmd.ErrOrStderr(), "Converting")
+		opts.Progress = newProgress(cmd.ErrOrStderr(), "Converting", "releases")
 		result, err := storage.Convert(ctx, live, opts)
 		return s.conclude(cmd.OutOrStdout(), result, err)
 	}

@@ -1,7 +1,8 @@
 // Package charts finds, downloads and loads the charts of releases.
 //
-// A chart comes from the repository's own checkout, from the folder of --charts, or from a Helm repository.
-// Library.Download is the only function that uses the network, and Library.Find answers from what it has left.
+// A chart comes from the repository's own checkout, from the folder of --charts, or from a Helm repository, an OCI
+// registry or a Git remote. Library.Download is the only function that uses the network. Library.Find returns a chart,
+// and Library.Check says whether Flux v2 can get it, both from what Download has left.
 package charts
 
 import (
@@ -12,7 +13,6 @@ import (
 	"helm.sh/helm/v3/pkg/chart"
 
 	"fluxmigrate/internal/fluxmodel/packing"
-	"fluxmigrate/internal/parallel"
 	"fluxmigrate/internal/tree"
 )
 
@@ -22,6 +22,10 @@ type Ref struct {
 	Kind, URL string
 	// Name is an entry of a Helm repository, or a path from the root of a Git repository.
 	Name, Version string
+	// Revision is a ref or a commit of a Git repository.
+	Revision string
+	// Insecure is true for a registry that is reached over plain HTTP.
+	Insecure bool
 	// Packer is who makes the chart of that source.
 	Packer packing.Packer
 }
@@ -72,7 +76,10 @@ type Checkout struct {
 	folders *folders
 	prefix  string
 	isOwn   func(url string) bool
+	// isClone is true for another repository, which was downloaded.
+	isClone bool
 	found   once[Ref, *Chart]
+	answers once[Ref, []Answer]
 }
 
 // NewCheckout reads charts from a tree. prefix leads from the Git root to the tree's root, and isOwn reports whether a
@@ -83,6 +90,8 @@ func NewCheckout(t *tree.Tree, prefix string, isOwn func(url string) bool) *Chec
 
 // Library holds the charts from outside the checkout. The zero value is empty. Its methods may be called concurrently.
 type Library struct {
+	// Progress may be set. Download calls it after each distinct chart, one call at a time.
+	Progress func(done, total int)
 	// directory and downloads are nil unless the user asked for them.
 	directory *directory
 	downloads *downloads
@@ -100,21 +109,44 @@ func Open(dir, cache string) (l *Library, err error) {
 	return l, err
 }
 
-// Download fetches what Find will need for some charts, with their dependencies. Find reports each failure.
+// Download fetches what Find and Check will need for some charts, with their dependencies. Those report each failure.
 func (l *Library) Download(in *Checkout, refs ...Ref) {
 	if l.downloads == nil {
 		return
 	}
-	var asked once[Ref, *Chart]
-	parallel.Map(refs, func(ref Ref) error {
-		_, err := asked.get(ref, func() (*Chart, error) { return search{l, l.downloads.fetch}.find(in, ref) })
-		return err
-	})
+	distinct := map[Ref]bool{}
+	for _, ref := range refs {
+		distinct[ref] = true
+	}
+	var all sync.WaitGroup
+	var counting sync.Mutex
+	done, s := 0, search{l, true}
+	for ref := range distinct {
+		// Only requests wait for their turn, so that the charts of one silent server hold up no others.
+		all.Go(func() {
+			_, _ = s.find(in, ref)
+			if ref.Packer.IsFlux() {
+				s.check(in, ref)
+			}
+			counting.Lock()
+			defer counting.Unlock()
+			done++
+			if l.Progress != nil {
+				l.Progress(done, len(distinct))
+			}
+		})
+	}
+	all.Wait()
 }
 
 // Find returns a chart, without using the network. The error is a *packing.Failure if source-controller builds none.
-func (l *Library) Find(in *Checkout, ref Ref) (*Chart, error) {
-	return in.found.get(ref, func() (*Chart, error) { return search{l, l.downloads.fetched}.find(in, ref) })
+func (l *Library) Find(in *Checkout, ref Ref) (*Chart, error) { return search{l, false}.chart(in, ref) }
+
+// Check says whether Flux v2 can get a chart, and then each of its dependencies, without using the network. The ref's
+// packer must be a source-controller. The result must not be changed.
+func (l *Library) Check(in *Checkout, ref Ref) []Answer {
+	answers, _ := in.answers.get(ref, func() ([]Answer, error) { return search{l, false}.check(in, ref), nil })
+	return answers
 }
 
 // once holds what has been worked out for each key.

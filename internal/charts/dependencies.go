@@ -111,7 +111,7 @@ func (a assembly) published(d chart.Dependency) *chart.Chart {
 			return sub
 		}
 	}
-	found, err := a.packaged(download{d.Repository, d.Name, d.Version, ranges})
+	found, err := a.packaged(download{repository: d.Repository, name: d.Name, version: d.Version, ranges: ranges})
 	if err != nil {
 		return nil
 	}

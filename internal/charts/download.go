@@ -2,189 +2,150 @@ package charts
 
 import (
 	"cmp"
-	"crypto/sha256"
+	"context"
 	"errors"
 	"fmt"
 	"io"
-	"net/http"
 	"net/url"
-	"os"
-	"path/filepath"
-	"regexp"
-	"slices"
 	"strings"
+	"sync"
 	"time"
 
-	"go.yaml.in/yaml/v3"
 	"helm.sh/helm/v3/pkg/chart"
 
 	"fluxmigrate/internal/fluxmodel/packing"
 	"fluxmigrate/internal/rules"
 )
 
-// maxIndex is above the limit of source-controller, which is 50 MiB.
-const maxIndex = 64 << 20
+const (
+	// requestsAtOnce counts over all servers.
+	requestsAtOnce = 8
+	// patience is how long a server may send nothing, and requestLimit how long it may take in all.
+	patience     = 15 * time.Second
+	requestLimit = 3 * time.Minute
+)
 
-// downloads fetches charts from Helm repositories over HTTP, and keeps them in a folder.
+// downloads asks Helm repositories, OCI registries and Git remotes, each question once. A method with the argument
+// asks makes no request if that is false, and then knows only the earlier replies. A nil downloads knows none.
 type downloads struct {
-	cache   string
-	client  *http.Client
-	indexes once[string, index]
-	charts  once[download, *chart.Chart]
+	cache       cache
+	credentials credentials
+	patience    time.Duration
+	slots       chan struct{}
+	// parsing keeps large indexes from filling the memory together.
+	parsing sync.Mutex
+
+	indexes  once[string, *helmRepository]
+	charts   once[download, downloaded]
+	listings once[string, *gitRemote]
+	clones   once[string, *Checkout]
 }
 
-// newDownloads keeps the archives in a folder, which it creates.
-func newDownloads(cache string) (*downloads, error) {
-	if err := os.MkdirAll(cache, 0o700); err != nil {
-		return nil, fmt.Errorf("cannot create the cache for charts: %w", err)
+func newDownloads(dir string) (d *downloads, err error) {
+	d = &downloads{patience: patience, slots: make(chan struct{}, requestsAtOnce)}
+	d.cache, err = openCache(dir)
+	if err == nil {
+		d.credentials, err = readCredentials()
 	}
-	return &downloads{cache: cache, client: &http.Client{Timeout: 2 * time.Minute}}, nil
+	return d, err
 }
 
-// index holds a repository's archives by chart and version.
-type index map[string][]indexEntry
-
-type indexEntry struct {
-	Version, Digest string
-	URLs            []string
+// request runs one exchange with a server, when its turn has come.
+func (d *downloads) request(exchange func(context.Context) error) error {
+	d.slots <- struct{}{}
+	defer func() { <-d.slots }()
+	ctx, cancel := context.WithTimeout(context.Background(), requestLimit)
+	defer cancel()
+	return exchange(ctx)
 }
 
-var sha256Hex = regexp.MustCompile(`^[0-9a-f]{64}$`)
-
-func digestOf(raw []byte) string { return fmt.Sprintf("%x", sha256.Sum256(raw)) }
-
-// download names a chart of a Helm repository.
+// download names a chart of a Helm repository or an OCI registry.
 type download struct {
 	repository, name, version string
 	ranges                    packing.Ranges
+	// insecure is true for a registry that is reached over plain HTTP.
+	insecure bool
+}
+
+func downloadOf(ref Ref) download {
+	return download{ref.URL, ref.Name, ref.Version, ref.Packer.Ranges(ref.Version), ref.Insecure}
+}
+
+// downloaded has the server's reply apart from the chart, as the cache may hold one that the server no longer has.
+type downloaded struct {
+	Reply
+	// Either chart or err is set.
+	chart *chart.Chart
+	err   error
+}
+
+// served is what a server has given for a download, as far as it got.
+type served struct {
+	// archive is nil if there is no digest to check it by.
+	archive     []byte
+	version     string
+	withLogin   bool
+	archiveHost string
 }
 
 // baseURL ends in a slash. It keeps the query, which often holds a token, as Helm sends that with every request.
 func baseURL(repository string) string {
-	repository, query, _ := strings.Cut(repository, "?")
+	repository, query, _ := strings.Cut(strings.TrimSpace(repository), "?")
 	return strings.TrimSuffix(strings.TrimRight(repository, "/")+"/?"+query, "?")
 }
 
-// fetched returns what fetch returned, and never uses the network.
-func (d *downloads) fetched(wanted download) (*chart.Chart, error) {
+func (d *downloads) chart(wanted download, asks bool) downloaded {
 	wanted.repository = baseURL(wanted.repository)
-	if !d.charts.has(wanted) {
-		return nil, fmt.Errorf("%s %s was not fetched from %s", wanted.name, wanted.version, rules.RedactURL(wanted.repository))
+	if d == nil || (!asks && !d.charts.has(wanted)) {
+		return downloaded{Reply: notAsked, err: wanted.notFetched(notAsked.Detail)}
 	}
-	return d.fetch(wanted)
+	got, _ := d.charts.get(wanted, func() (downloaded, error) { return d.fetch(wanted), nil })
+	return got
 }
 
-func (d *downloads) fetch(wanted download) (*chart.Chart, error) {
-	wanted.repository = baseURL(wanted.repository)
-	return d.charts.get(wanted, func() (*chart.Chart, error) {
-		name := wanted.name + " " + wanted.version
-		raw, err := d.archive(wanted)
-		if err != nil {
-			return nil, fmt.Errorf("%s was not fetched from %s: %w", name, rules.RedactURL(wanted.repository), err)
-		}
-		return loadArchive(name, raw)
-	})
+func (wanted download) notFetched(reason string) error {
+	return fmt.Errorf("%s %s was not fetched from %s: %s", wanted.name, wanted.version, rules.RedactURL(wanted.repository), reason)
 }
 
-func (d *downloads) archive(wanted download) ([]byte, error) {
+func (d *downloads) fetch(wanted download) downloaded {
+	var given served
 	base, err := url.Parse(wanted.repository)
-	if err != nil || (base.Scheme != "http" && base.Scheme != "https") {
-		return nil, errors.New("only HTTP and HTTPS are read; pass the chart in --charts")
+	switch {
+	case err != nil || !packing.IsFetchable(wanted.repository):
+		err = errors.New("only HTTP, HTTPS and OCI are read; pass the chart in --charts")
+	case base.Scheme == "oci":
+		given, err = d.fromRegistry(base, wanted)
+	default:
+		given, err = d.fromRepository(base, wanted)
 	}
-	// An exact version is remembered by its digest, so that it needs no index the next time. A range always does.
-	memo := func(version string) string {
-		return digestOf([]byte(wanted.repository+"\n"+wanted.name+"\n"+version)) + ".digest"
+	got := downloaded{Reply: replyTo(err)}
+	got.WithLogin, got.ArchiveHost = given.withLogin, given.archiveHost
+	got.MayBeHidden = got.MayBeHidden && !given.withLogin
+	if given.archive != nil {
+		d.cache.keepArchive(wanted, given.version, given.archive)
+	} else {
+		given.archive = d.cache.archiveOf(wanted)
 	}
-	if digest, err := os.ReadFile(filepath.Join(d.cache, memo(wanted.version))); err == nil {
-		if raw := d.cached(string(digest)); raw != nil {
-			return raw, nil
-		}
+	if given.archive == nil {
+		got.err = wanted.notFetched(cmp.Or(got.Detail, "the index gives no digest to check it by; pass the chart in --charts"))
+		return got
 	}
-	e, err := d.entry(base, wanted)
-	if err != nil {
-		return nil, err
+	got.chart, got.err = loadArchive(wanted.name+" "+wanted.version, given.archive)
+	switch {
+	case got.State != Available:
+	case got.err != nil:
+		got.State, got.Detail = NotChecked, got.err.Error()
+	case given.version != wanted.version:
+		got.Detail = "the range gives " + given.version
 	}
-	raw := d.cached(e.Digest)
-	if raw == nil {
-		address, err := base.Parse(e.URLs[0])
-		if err != nil {
-			return nil, errors.New("the index gives no valid URL for it")
-		}
-		if address.Scheme == base.Scheme && address.Host == base.Host {
-			address.User, address.RawQuery = cmp.Or(address.User, base.User), cmp.Or(address.RawQuery, base.RawQuery)
-		}
-		if raw, err = d.get(address, maxArchive); err != nil {
-			return nil, err
-		}
-		if digestOf(raw) != e.Digest {
-			return nil, errors.New("the archive does not have the digest that the index gives")
-		}
-		d.store(e.Digest+".tgz", raw)
-	}
-	d.store(memo(e.Version), []byte(e.Digest))
-	return raw, nil
+	return got
 }
 
-func (d *downloads) entry(base *url.URL, wanted download) (indexEntry, error) {
-	all, err := d.indexes.get(base.String(), func() (index, error) {
-		raw, err := d.get(base.JoinPath("index.yaml"), maxIndex)
-		var file struct{ Entries index }
-		if err == nil && (yaml.Unmarshal(raw, &file) != nil || file.Entries == nil) {
-			err = errors.New("its index.yaml is no index of charts")
-		}
-		return file.Entries, err
-	})
-	if err != nil {
-		return indexEntry{}, err
-	}
-	var versions []string
-	for _, e := range all[wanted.name] {
-		versions = append(versions, e.Version)
-	}
-	best, ok := wanted.ranges.Pick(versions, wanted.version)
-	if !ok {
-		return indexEntry{}, errors.New("the index does not list it")
-	}
-	e := all[wanted.name][slices.Index(versions, best)]
-	e.Digest = strings.ToLower(strings.TrimPrefix(e.Digest, "sha256:"))
-	if !sha256Hex.MatchString(e.Digest) || len(e.URLs) == 0 {
-		return e, errors.New("the index gives no URL or no digest to check it by; pass the chart in --charts")
-	}
-	return e, nil
-}
-
-func (d *downloads) get(address *url.URL, limit int64) ([]byte, error) {
-	response, err := d.client.Get(address.String())
-	if failure := (*url.Error)(nil); errors.As(err, &failure) {
-		return nil, failure.Err // The rest repeats the URL, with its user.
-	}
-	if err != nil {
-		return nil, err
-	}
-	defer response.Body.Close()
-	if response.StatusCode != http.StatusOK {
-		return nil, fmt.Errorf("the server answers %d %s", response.StatusCode, http.StatusText(response.StatusCode))
-	}
-	raw, err := io.ReadAll(io.LimitReader(response.Body, limit+1))
-	if int64(len(raw)) > limit {
-		return nil, fmt.Errorf("the download is larger than the limit of %d MiB", limit>>20)
+// readAtMost names the content in its error.
+func readAtMost(r io.Reader, limit int, content string) ([]byte, error) {
+	raw, err := io.ReadAll(io.LimitReader(r, int64(limit)+1))
+	if len(raw) > limit {
+		return nil, fmt.Errorf("%s is larger than the limit of %d MiB", content, limit>>20)
 	}
 	return raw, err
-}
-
-// cached returns an archive that still has its digest, or nil.
-func (d *downloads) cached(digest string) []byte {
-	if !sha256Hex.MatchString(digest) {
-		return nil
-	}
-	raw, err := os.ReadFile(filepath.Join(d.cache, digest+".tgz")) //nolint:gosec // It is 64 hex digits.
-	if err == nil && digestOf(raw) == digest {
-		return raw
-	}
-	return nil
-}
-
-// store may fail or be cut short. What is read back is checked, so that costs one more download and nothing else.
-func (d *downloads) store(name string, raw []byte) {
-	_ = os.WriteFile(filepath.Join(d.cache, name), raw, 0o600)
 }

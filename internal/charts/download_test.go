@@ -142,8 +142,7 @@ func TestDownloadCachesByDigest(t *testing.T) {
 		}
 	}
 	step("^1.0", "1.2.0", 2)
-	step("^1.0", "1.2.0", 1)
-	step("1.2.0", "1.2.0", 0)
+	step("1.2.0", "1.2.0", 2) // The server is asked again, for the index and for one byte.
 	if err := os.WriteFile(filepath.Join(cache, digestOf([]byte(archives["1.2.0"]))+".tgz"), []byte(archives["2.0.0"]), 0o600); err != nil {
 		t.Fatal(err)
 	}
@@ -169,7 +168,7 @@ func TestDownloadRefuses(t *testing.T) {
 	for _, c := range [][3]string{
 		{url, "1.0.0", "does not have the digest"}, {url, "2.0.0", "no digest"}, {url, "3.0.0", "limit of 20 MiB"},
 		{url, "4.0.0", "limit of 100 MiB"}, {url, "5.0.0", "cannot be unpacked"}, {url, "6.0.0", "parent directory"},
-		{url, "9.0.0", "does not list it"}, {url + "/other", "1.0.0", "404"}, {strings.Replace(url, "http", "oci", 1), "1.0.0", "only HTTP"},
+		{url, "9.0.0", "does not list it"}, {url + "/other", "1.0.0", "404"}, {strings.Replace(url, "http", "s3", 1), "1.0.0", "only HTTP"},
 	} {
 		if got := fetched(t, t.TempDir(), c[0], c[1]); !strings.HasPrefix(got, "error: ") || !strings.Contains(got, c[2]) || strings.Contains(got, "hunter2") {
 			t.Errorf("%s: want %q, got %s", c[1], c[2], got)

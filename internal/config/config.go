@@ -36,6 +36,8 @@ type Config struct {
 	// ChartsDir and ChartCache are folders on disk. With ChartCache set, charts are downloaded. Only flags set them, so
 	// that no repository can send a run to the network or outside itself.
 	ChartsDir, ChartCache string
+	// Inspecting is set by that command. A chart in a repository that is known to be closed then blocks its release.
+	Inspecting bool
 
 	// ReconcileStrategy is that of Git charts. Unset, it follows Defaults.
 	ReconcileStrategy string
@@ -135,6 +137,7 @@ func (c Config) Over(base Config) (Config, error) {
 		}
 	}
 	fillUnset(c.options(), base.options())
+	c.Inspecting = c.Inspecting || base.Inspecting
 	c.ChartsDir, c.ChartCache = cmp.Or(c.ChartsDir, base.ChartsDir), cmp.Or(c.ChartCache, base.ChartCache)
 	c.TagsFile, c.CheckRegistry = cmp.Or(c.TagsFile, base.TagsFile), c.CheckRegistry || base.CheckRegistry
 	if len(c.ForClusters) == 0 {

@@ -87,7 +87,7 @@ func TestFlagsWinOverTheFile(t *testing.T) {
 		FluxVersion: "2.3", GitBranch: "main", Images: true, Interval: time.Minute, GitTimeout: time.Second,
 		Select: []string{"a"}, Exclude: []string{"b"}, Clusters: []Cluster{{Name: "prod", Paths: []string{"prod"}}},
 		Accept: []Acceptance{{Rule: "r"}}, ImagePaths: []ImagePaths{{Kind: "K"}}, Values: map[string]Values{"url": {}},
-		ChartsDir: "charts", ChartCache: "cache", TagsFile: "tags", CheckRegistry: true,
+		ChartsDir: "charts", ChartCache: "cache", Inspecting: true, TagsFile: "tags", CheckRegistry: true,
 	}
 	flags := Config{FluxVersion: "2.4", Sync: true, Interval: time.Hour, Select: []string{"c"}, Exclude: []string{}}
 	flags.SetSyncPaths([]string{"site"})

@@ -41,6 +41,7 @@ func fails(t *testing.T, want string, err error) {
 var apiVersions = map[string]string{
 	"legacy": "helm.fluxcd.io/v1", "HelmRelease": "helm.toolkit.fluxcd.io/v2", "Kustomization": "kustomize.toolkit.fluxcd.io/v1",
 	"HelmChart": "source.toolkit.fluxcd.io/v1", "GitRepository": "source.toolkit.fluxcd.io/v1", "Deployment": "apps/v1",
+	"HelmRepository": "source.toolkit.fluxcd.io/v1",
 }
 
 // doc is an object in the namespace shop, as YAML. Each field is "key: value", and one that begins with "metadata."

@@ -218,6 +218,9 @@ func (p *planner) checkReleases(ctx context.Context) error {
 			err = p.checkAgainstLegacy(ctx, rel)
 		}
 		if err == nil && !rel.blocked {
+			err = p.checkChart(ctx, rel, previewer.renderer.Check(p.plan.chartOf(rel)))
+		}
+		if err == nil && !rel.blocked {
 			err = previewer.preview(ctx, rel, values)
 		}
 		if err != nil {

@@ -1,7 +1,6 @@
 package cutover
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -17,7 +16,6 @@ import (
 	"fluxmigrate/internal/cutover/kube"
 	"fluxmigrate/internal/fluxmodel"
 	"fluxmigrate/internal/fluxmodel/helmvalues"
-	"fluxmigrate/internal/fluxmodel/packing"
 	"fluxmigrate/internal/hazard"
 	"fluxmigrate/internal/manifest"
 	"fluxmigrate/internal/render"
@@ -170,23 +168,18 @@ func effectsOf(kind effects.Kind, details []string) (all []effects.Effect) {
 func (p *previewer) upgradeOf(rel *plannedRelease, stored *release.Release, values map[string]any) render.Upgrade {
 	u := render.Upgrade{
 		Name: rel.Helm, Namespace: rel.Storage, Revision: rel.history.Latest().Version + 1, Stored: stored.Chart, Values: values,
-		Chart:        fluxmodel.Chart{Kind: rel.source.GetKind(), URL: kube.Text(rel.source, "spec", "url")},
+		Chart:        p.plan.chartOf(rel),
 		Capabilities: p.capabilities,
 		Release: fluxmodel.PostRendering{
 			Spec: manifest.Get(rel.origin.Read(), "spec"), Namespace: rel.Namespace, Name: rel.Name, Target: p.plan.target(rel),
 		},
 	}
-	sourceSpec, _ := rel.source.Object["spec"].(map[string]any)
-	u.Chart.Packer = packing.SourceController(u.Release.Target, sourceSpec)
 	// A record has no subcharts, also none that the chart holds without naming them.
 	ofSubchart := func(o hazard.Object) bool { return strings.Contains(o.Template, "/charts/") }
 	if slices.ContainsFunc(hazard.Objects(stored.Manifest), ofSubchart) {
 		u.Stored = nil
 	}
 	if c := rel.chart; c != nil {
-		u.Chart.Name = fluxmodel.RootedPath(kube.Text(c, "spec", "chart"))
-		u.Chart.Version = cmp.Or(kube.Text(c, "spec", "version"), "*")
-		u.Chart.FollowsCommits = kube.Text(c, "spec", "reconcileStrategy") == "Revision"
 		u.ValuesFiles, _, _ = unstructured.NestedStringSlice(c.Object, "spec", "valuesFiles")
 		u.IgnoreMissingFiles = kube.IsTrue(c, "spec", "ignoreMissingValuesFiles")
 	}

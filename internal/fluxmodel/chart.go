@@ -50,7 +50,7 @@ func readChart(spec *manifest.Node, source *inventory.Object, target fluxapi.Tar
 	switch source.ID.Kind {
 	case fluxapi.GitRepository:
 		followsCommits := manifest.Str(spec, "reconcileStrategy") == "Revision"
-		c = gitChart(url, RootedPath(name), gitRef(manifest.Get(sourceSpec, "ref")), followsCommits)
+		c = gitChart(url, RootedPath(name), GitRef(manifest.Get(sourceSpec, "ref")), followsCommits)
 	case fluxapi.HelmRepository:
 		c = packagedChart(url, name, cmp.Or(manifest.Str(spec, "version"), "*"))
 		c.Insecure = IsTrue(sourceSpec, "insecure")
@@ -65,8 +65,8 @@ func readChart(spec *manifest.Node, source *inventory.Object, target fluxapi.Tar
 	return c, err
 }
 
-// gitRef returns the one revision that source-controller checks out.
-func gitRef(ref *manifest.Node) string {
+// GitRef returns the one revision that source-controller checks out.
+func GitRef(ref *manifest.Node) string {
 	for _, kind := range []struct{ field, prefix string }{
 		{"commit", ""}, {"name", ""}, {"tag", "refs/tags/"}, {"semver", "the newest tag in "}, {"branch", "refs/heads/"},
 	} {

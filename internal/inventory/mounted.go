@@ -113,6 +113,11 @@ func UnreadFiles(fluxds, operators []*Daemon) (findings []report.Finding) {
 // Repository returns what the operators' repositories.yaml has for reaching a chart repository. It is zero if nothing.
 func (op Operator) Repository(url string) access.Repository { return op.repositories().At(url) }
 
+// HasPrivateRepositories reports whether that file has a login or a certificate for any repository.
+func (op Operator) HasPrivateRepositories() bool {
+	return slices.ContainsFunc(op.repositories(), access.Repository.IsPrivate)
+}
+
 func (op Operator) repositories() (all access.Repositories) {
 	for _, d := range op.daemons {
 		all = append(all, d.Files.Repositories...)

@@ -52,15 +52,16 @@ func repositoryName(url string) string {
 }
 
 func refOf(c fluxmodel.Chart) charts.Ref {
-	return charts.Ref{Kind: c.Kind, URL: c.URL, Name: c.Name, Version: c.Version, Packer: c.Packer}
+	return charts.Ref{Kind: c.Kind, URL: c.URL, Name: c.Name, Version: c.Version, Revision: c.Ref, Insecure: c.Insecure, Packer: c.Packer}
 }
 
 // laterChart returns the chart of a pair's Flux v2 release. Within one Helm repository it keeps the earlier URL, under
 // which the chart was downloaded, and whose credentials may have moved to a Secret.
 func laterChart(p verify.Pair) fluxmodel.Chart {
 	c := p.After.Chart
-	if c.URL != p.Before.Chart.URL && c.Kind == p.Before.Chart.Kind && repourl.Helm(c.URL) == repourl.Helm(p.Before.Chart.URL) {
-		c.URL = p.Before.Chart.URL
+	was := p.Before.Chart
+	if c.URL != was.URL && c.Kind == was.Kind && repourl.Helm(c.URL) == repourl.Helm(was.URL) && repourl.Current(c.URL) == c.URL {
+		c.URL = repourl.Current(was.URL)
 	}
 	return c
 }

@@ -10,6 +10,7 @@ import (
 	"helm.sh/helm/v3/pkg/chart"
 
 	"fluxmigrate/internal/charts"
+	"fluxmigrate/internal/charts/availability"
 	"fluxmigrate/internal/fluxapi"
 	"fluxmigrate/internal/fluxmodel"
 	"fluxmigrate/internal/fluxmodel/packing"
@@ -20,12 +21,6 @@ import (
 )
 
 var (
-	ruleNotBuilt = rules.Declare(rules.Rule{
-		ID: "chart-not-built", Severity: report.Blocker,
-		Title:  "Flux v2 cannot build a release's chart",
-		Why:    "source-controller packs a chart by other rules than the Helm Operator. Without a chart, the release is never handed over.",
-		Remedy: "Change the chart so that both can pack it, and release that with the Helm Operator first.",
-	})
 	ruleFilesLost = rules.Declare(rules.Rule{
 		ID: "chart-files-lost", Severity: report.Blocker,
 		Title: "Flux v2 packs the chart without files that its objects need",
@@ -48,12 +43,6 @@ var (
 		Remedy: "Run `helm dependency update` in the chart's folder and commit the result, now and after each change of a subchart. " +
 			"Or commit neither the archives nor the lock file.",
 	})
-	ruleDependencyRetired = rules.Declare(rules.Rule{
-		ID: "chart-dependency-retired", Severity: report.Warning,
-		Title:  "A chart's dependency comes from a retired repository",
-		Why:    "The old address has been shut since 2020, so Flux v2 cannot build the chart. The release then gets no upgrade.",
-		Remedy: "Write https://charts.helm.sh/stable, or /incubator, in the chart's dependencies and in its lock file.",
-	})
 )
 
 // checkValuesFiles returns a *packing.Failure if source-controller cannot merge the files among some layers.
@@ -73,8 +62,10 @@ func checkValuesFiles(source *charts.Chart, layers []fluxmodel.Layer, replacesDe
 func (c *check) checkBuild(err error) {
 	if failure, ok := errors.AsType[*packing.Failure](err); ok {
 		c.Unknown = false
-		c.change(ruleNotBuilt, "%s", failure.Cause)
-		c.remedy(failure.Remedy)
+		if !slices.ContainsFunc(c.Findings, availability.NotBuilt.Raised) { // That says more of the same cause.
+			c.change(availability.NotBuilt, "%s", failure.Cause)
+			c.remedy(failure.Remedy)
+		}
 	}
 }
 
@@ -110,9 +101,6 @@ func (c *check) checkPacking(later side, p verify.Pair, was *job, is job, old *r
 			c.remedy(omitted.Remedy())
 			return nil
 		}
-	}
-	if names := packing.Retired(is.source.Committed); len(names) > 0 {
-		c.change(ruleDependencyRetired, "it fetches %s from there", rules.List(names))
 	}
 	var effect packingEffect
 	repacked := *was

@@ -8,8 +8,8 @@ import (
 	"slices"
 
 	"fluxmigrate/internal/charts"
+	"fluxmigrate/internal/charts/availability"
 	"fluxmigrate/internal/fluxmodel"
-	"fluxmigrate/internal/fluxmodel/packing"
 	"fluxmigrate/internal/inventory"
 	"fluxmigrate/internal/parallel"
 	"fluxmigrate/internal/render/engine"
@@ -59,12 +59,9 @@ func FetchCharts(repo *inventory.Repository, releases func() []*inventory.Object
 	refs := slices.Concat(parallel.Map(releases(), func(o *inventory.Object) []charts.Ref {
 		release := fluxmodel.ReadLegacy(repo, o)
 		moved, _ := release.Moved(repo)
-		return slices.Compact([]charts.Ref{refOf(release.Chart), refOf(moved.Chart)})
+		// Flux v2 may pick other versions than the operator.
+		return []charts.Ref{refOf(release.Chart), refOf(moved.Chart), refOf(ConvertedChart(repo, o))}
 	})...)
-	for _, ref := range slices.Clone(refs) { // Flux v2 may pick other versions. The converter keeps ignored files for it.
-		ref.Packer = packing.Packer{Target: fluxmodel.TargetOf(repo), Ignore: "!*"}
-		refs = append(refs, ref)
-	}
 	library.Download(newSide(repo, repo).checkout, refs...)
 	return library, nil
 }
@@ -112,7 +109,7 @@ var (
 
 // IsBlocker reports whether rendering has raised a finding that stops a conversion.
 func IsBlocker(f report.Finding) bool {
-	blockers := []*rules.Rule{Differs, ruleNotBuilt, ruleFilesLost, ruleVersionInvalid, ruleVersionImmutable}
+	blockers := []*rules.Rule{Differs, availability.NotBuilt, availability.Gone, ruleFilesLost, ruleVersionInvalid, ruleVersionImmutable}
 	return slices.ContainsFunc(blockers, func(rule *rules.Rule) bool { return rule.Raised(f) })
 }
 
@@ -137,9 +134,11 @@ func (r *Renderer) Compare(after *inventory.Repository, pairs []verify.Pair) []O
 	later := newSide(after, r.repo)
 	checks := parallel.Map(pairs, func(p verify.Pair) *check {
 		c := &check{Renderer: r.on(p.Before.Object), Outcome: Outcome{Release: p.Before.Object}}
+		isLacking := c.checkAvailability(later, p)
 		if err := c.run(later, p); err != nil {
 			c.Detail = err.Error()
 		}
+		c.Changes = c.Changes || isLacking
 		c.noteGivenUp()
 		return c
 	})

@@ -116,7 +116,7 @@ func unseen(repo *inventory.Repository, r *report.Report) []string {
 	var all, gaps []string
 	if r.Live == nil && r.Command == "verify" {
 		all = append(all, "No cluster was read.")
-	} else if r.Live == nil {
+	} else if r.Live == nil && r.Command != report.ChartsCheck {
 		all = append(all, "Helm's storage and the cluster; add `--cluster` or `--from`.")
 	}
 	for _, kind := range inventory.Unseen {

@@ -12,6 +12,7 @@ import (
 
 	"sigs.k8s.io/yaml"
 
+	"fluxmigrate/internal/charts/repourl"
 	"fluxmigrate/internal/rules"
 	"fluxmigrate/report"
 )
@@ -60,13 +61,6 @@ func readRepositories(path string) (repositoryFile, error) {
 	return file, nil
 }
 
-var movedRepositories = map[string]string{
-	"kubernetes-charts.storage.googleapis.com":           "https://charts.helm.sh/stable",
-	"kubernetes-charts-incubator.storage.googleapis.com": "https://charts.helm.sh/incubator",
-	"storage.googleapis.com/kubernetes-charts":           "https://charts.helm.sh/stable",
-	"storage.googleapis.com/kubernetes-charts-incubator": "https://charts.helm.sh/incubator",
-}
-
 // mergeRepositories returns Helm v3's new file, or nil if it gains nothing. No message has a URL of the user's, which
 // can hold a password.
 func (r *Result) mergeRepositories(homes Homes) ([]byte, error) {
@@ -89,7 +83,7 @@ func (r *Result) mergeRepositories(homes Homes) ([]byte, error) {
 			r.Findings = append(r.Findings, ruleHomeRepository.At(source, 0, "%s is the repository of `helm serve`, and is left out", name))
 			continue
 		}
-		if moved := movedRepositories[place]; moved != "" {
+		if moved := repourl.Current(address(entry)); moved != address(entry) {
 			entry["url"] = moved
 			r.Findings = append(r.Findings, ruleHomeRepository.At(source, 0, "%s has moved to %s", name, moved))
 		}

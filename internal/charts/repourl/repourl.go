@@ -1,4 +1,4 @@
-// Package repourl tells whether two URLs name one Git or Helm repository, and knows the Helm repositories that moved.
+// Package repourl tells whether two URLs name one Git or Helm repository, and knows the Helm repositories that were retired.
 package repourl
 
 import (
@@ -10,8 +10,6 @@ var (
 	// urlParts are the scheme, the user, the host, the port and the rest.
 	urlParts = regexp.MustCompile(`^([A-Za-z][\w+.-]*)://(?:([^/]*)@)?(\[[^\]]*\]|[^/:?]*)(?::(\d+)(?:/|$))?[:/]*(.*)$`)
 	scpParts = regexp.MustCompile(`^([^/:]+|[^/:]*\[[^\]]*\]):/*(.*)$`)
-	retired  = regexp.MustCompile(`^https?://(?:kubernetes-charts(-incubator)?\.storage\.googleapis\.com/|` +
-		`storage\.googleapis\.com/kubernetes-charts(-incubator)?)$`)
 
 	defaultPorts = map[string]string{"ssh": "22", "http": "80", "https": "443"}
 )
@@ -40,26 +38,17 @@ func Git(url string) string {
 	return strings.TrimSuffix(address(url), ".git")
 }
 
-// Helm is equal for the spellings of a Helm repository's URL, and follows the two retired ones to their archive.
-// It keeps the query, which may hold a token.
+// Helm is equal for the spellings of a Helm repository's URL, and follows one that is Archived. It keeps the query,
+// which may hold a token.
 func Helm(url string) string {
-	url, query, _ := strings.Cut(url, "?")
-	url = address(url)
-	switch m := retired.FindStringSubmatch(url); {
-	case m == nil:
-		return strings.TrimSuffix(url+"?"+query, "?")
-	case m[1]+m[2] != "":
-		return "https://charts.helm.sh/incubator"
-	}
-	return "https://charts.helm.sh/stable"
+	url, query, _ := strings.Cut(Current(url), "?")
+	return strings.TrimSuffix(address(url)+"?"+query, "?")
 }
 
-// Current returns the URL at which a Helm repository is served today.
-func Current(url string) string {
-	if retired.MatchString(address(url)) {
-		return Helm(url)
-	}
-	return url
+// Bare returns a Helm repository's URL without its credentials, its query and a slash at the end.
+func Bare(url string) string {
+	url, _, _ = strings.Cut(url, "?")
+	return strings.TrimSuffix(address(url), "/")
 }
 
 // UserInfo returns the credentials within a URL that is not SSH's.

@@ -41,3 +41,20 @@ func TestUserInfo(t *testing.T) {
 		}
 	}
 }
+
+func TestRetired(t *testing.T) {
+	for url, want := range map[string]bool{
+		"https://me:token@Shop.azurecr.io/helm/v1/repo/": true, "oci://shop.azurecr.io/helm/v1/repo": false,
+		"https://shop.azurecr.io/helm": false, "http://charts.bitnami.com:80/bitnami?a=b": true,
+		"https://charts.bitnami.com.example.org/bitnami": false, "https://example.org/helm.min.io": false,
+	} {
+		if got := Retired(url) != nil; got != want {
+			t.Errorf("%s is retired: %t", url, got)
+		}
+	}
+	for _, row := range Retirements {
+		if row.Source == "" || row.What == "" || (row.Successor == "") != (row.Fate == Closed) || Retired(row.Successor) != nil {
+			t.Errorf("the row for %s is not whole", row.Address)
+		}
+	}
+}

@@ -13,7 +13,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/name"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/partial"
@@ -22,6 +21,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/static"
 	"github.com/google/go-containerregistry/pkg/v1/types"
 
+	"fluxmigrate/internal/charts"
 	"fluxmigrate/internal/fluxmodel/packing"
 	"fluxmigrate/internal/rules"
 	"fluxmigrate/report"
@@ -103,7 +103,7 @@ func (r *Registry) push(ctx context.Context, a *archive, taken map[string]bool, 
 	ctx, cancel := context.WithTimeout(ctx, pushTimeout)
 	defer cancel()
 	watcher := &schemeWatcher{}
-	options := []remote.Option{remote.WithContext(ctx), remote.WithTransport(watcher), remote.WithAuthFromKeychain(authn.DefaultKeychain)}
+	options := []remote.Option{remote.WithContext(ctx), remote.WithTransport(watcher), remote.WithAuthFromKeychain(charts.Keychain())}
 	a.Pushed = &Pushed{Name: strings.ToLower(a.Name), Version: a.Version}
 	if packing.IsRange(a.Version) { // source-controller would take 1.2 for a range, and find no tag in it.
 		a.Pushed.Version = packing.WithMetadata(a.Version, "")

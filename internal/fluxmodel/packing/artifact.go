@@ -159,6 +159,23 @@ func (a *Artifact) notCloned(name string) *Omission {
 	return &Omission{a.FromRoot(name), NotCheckedOut}
 }
 
+func (a *Artifact) declaredModules() (*gitconfig.Modules, error) {
+	raw, _ := a.Tree.Read(a.InTree(".gitmodules")) // Without the file there are none.
+	modules := gitconfig.NewModules()
+	return modules, modules.Unmarshal(raw)
+}
+
+// SubmoduleOf returns the path from the Git root of the submodule that holds a path, checked out or not, or "".
+func (a *Artifact) SubmoduleOf(name string) string {
+	modules, _ := a.declaredModules() // Git does nothing with a file that it cannot read either.
+	for _, m := range modules.Submodules {
+		if dir := path.Clean(m.Path); m.Path != "" && tree.Within(a.FromRoot(name), dir) {
+			return dir
+		}
+	}
+	return ""
+}
+
 // Unseen names what the packer gets in a folder, and the tree does not hold.
 func (a *Artifact) Unseen(dir string) (names []string) {
 	dir = a.FromRoot(dir)
@@ -170,9 +187,8 @@ func (a *Artifact) Unseen(dir string) (names []string) {
 	if !a.packer.Submodules {
 		return names
 	}
-	raw, _ := a.Tree.Read(a.InTree(".gitmodules")) // Without the file there are none.
-	modules := gitconfig.NewModules()
-	if modules.Unmarshal(raw) != nil {
+	modules, err := a.declaredModules()
+	if err != nil {
 		return append(names, "the submodules")
 	}
 	for _, m := range modules.Submodules {

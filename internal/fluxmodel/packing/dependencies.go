@@ -11,7 +11,6 @@ import (
 	"helm.sh/helm/v3/pkg/chart"
 	"helm.sh/helm/v3/pkg/chartutil"
 
-	"fluxmigrate/internal/charts/repourl"
 	"fluxmigrate/internal/rules"
 )
 
@@ -123,10 +122,15 @@ func LocalPath(d chart.Dependency) (string, bool) {
 	return strings.CutPrefix(d.Repository, "file://")
 }
 
+// IsFetchable reports whether source-controller takes an address for that of a Helm repository.
+func IsFetchable(address string) bool {
+	scheme, _, _ := strings.Cut(strings.TrimSpace(address), "://")
+	return slices.Contains([]string{"http", "https", "oci"}, scheme)
+}
+
 // Refuses returns a Failure if the packer cannot get a dependency from its Helm repository, whatever that holds.
 func (p Packer) Refuses(d chart.Dependency) error {
-	scheme, _, _ := strings.Cut(d.Repository, "://")
-	if !p.IsFlux() || slices.Contains([]string{"http", "https", "oci"}, scheme) {
+	if !p.IsFlux() || IsFetchable(d.Repository) {
 		return nil
 	}
 	return &Failure{
@@ -171,14 +175,4 @@ func origin(d chart.Dependency) string {
 		return "the newest in " + cmp.Or(d.Version, "*")
 	}
 	return d.Version
-}
-
-// Retired names the dependencies that source-controller would ask of a Helm repository that has been shut.
-func Retired(c *chart.Chart) (names []string) {
-	for _, d := range missing(c) {
-		if repourl.Current(d.Repository) != d.Repository {
-			names = append(names, d.Name)
-		}
-	}
-	return names
 }

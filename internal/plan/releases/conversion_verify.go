@@ -105,7 +105,7 @@ func (c *conversion) checkRendering(outcomes []render.Outcome) bool {
 		case rules.Blocks(outcome.Findings):
 			r.findings = append(r.findings, outcome.Findings...)
 		case asked && !outcome.Rendered:
-			r.pass.notes = append(r.pass.notes, outcome.Note())
+			r.pass.notes = append(slices.Concat(r.pass.notes, outcome.Findings), outcome.Note())
 		default:
 			r.pass.notes = append(r.pass.notes, outcome.Findings...)
 		}

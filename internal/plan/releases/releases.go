@@ -71,7 +71,7 @@ func Plan(repo *inventory.Repository, target fluxapi.Target, renderer *render.Re
 		parallel.Map(x.all, func(r *release) *release { return keepHeritage(renderer, r) })
 	}
 	parallel.Map(x.all, func(r *release) *release { return keepFiles(opt, renderer, r) })
-	parallel.Map(x.all, func(r *release) *release { return findAccess(opt, renderer, r) })
+	parallel.Map(x.all, func(r *release) *release { return findAccess(renderer, r) })
 	c := &conversion{
 		options: opt, index: x, references: references, sources: nameSources(opt, x.all), uneditable: map[string]bool{},
 		folders: place.Find(repo, func(o *inventory.Object) bool { return x.byObject[o] != nil }),

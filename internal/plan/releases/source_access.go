@@ -68,14 +68,15 @@ func netrcSecretName(address string) string {
 }
 
 // findAccess finds the private repositories of a chart's dependencies, and where an index puts the chart itself.
-func findAccess(opt *options, renderer *render.Renderer, r *release) *release {
-	if r.source.kind != (gitRepository{}) {
-		if r.operator.Repository(r.source.url).HasLogin() {
-			r.archiveHost = renderer.ArchiveHost(r.Object, opt.target)
-		}
+func findAccess(renderer *render.Renderer, r *release) *release {
+	if r.source.kind == nil || !r.operator.HasPrivateRepositories() {
 		return r
 	}
-	for _, address := range renderer.DependencyURLs(r.Object, opt.target) {
+	if r.source.kind != (gitRepository{}) {
+		r.archiveHost = renderer.ArchiveHost(r.Object)
+		return r
+	}
+	for _, address := range renderer.DependencyURLs(r.Object) {
 		// Unlike a release's own URL, this one must stay as it is written: source-controller finds the source by it.
 		key := sourceKey{kind: helmRepository{}, url: trimURL(address)}
 		if hasScheme(key.url, "oci") {

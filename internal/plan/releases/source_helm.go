@@ -1,7 +1,6 @@
 package releases
 
 import (
-	"cmp"
 	"fmt"
 	"net/url"
 	"regexp"
@@ -9,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"fluxmigrate/internal/charts/availability"
+	"fluxmigrate/internal/charts/repourl"
 	"fluxmigrate/internal/fluxapi"
 	"fluxmigrate/internal/inventory"
 	"fluxmigrate/internal/legacy"
@@ -19,12 +20,6 @@ import (
 )
 
 var (
-	retiredRepository = rules.Declare(rules.Rule{
-		ID: "retired-repository", Severity: report.Warning,
-		Title:  "A chart comes from a retired repository",
-		Why:    "The old address has been shut since 2020. The source gets the address of its archive, where charts get no more fixes.",
-		Remedy: "Move to the chart's maintained successor after the hand-over.",
-	})
 	chartNameRefused = rules.Declare(rules.Rule{
 		ID: "chart-name-refused", Severity: report.Warning,
 		Title: "Flux v2 refuses a chart's name",
@@ -50,14 +45,8 @@ func (helmRepository) holdsChart(spec *legacy.Spec) bool {
 	return hasScheme(trimURL(spec.Chart.Repository), "http", "https")
 }
 
-var retiredURL = regexp.MustCompile(
-	`^https?://(?:kubernetes-charts(-incubator)?\.storage\.googleapis\.com|storage\.googleapis\.com/kubernetes-charts(-incubator)?)$`)
-
 func (h helmRepository) keyFor(_ *release, spec *legacy.Spec) (sourceKey, string) {
-	address := trimURL(spec.Chart.Repository)
-	if m := retiredURL.FindStringSubmatch(address); m != nil {
-		address = "https://charts.helm.sh/" + cmp.Or(strings.TrimPrefix(m[1]+m[2], "-"), "stable")
-	}
+	address := repourl.Current(trimURL(spec.Chart.Repository))
 	return sourceKey{kind: h, url: address}, address
 }
 
@@ -74,8 +63,8 @@ func (helmRepository) check(r *release) {
 	}
 	chart, where := r.spec.Chart, inSpec("chart", "repository")
 	r.source, _ = sourceOf(r, r.spec)
-	if retiredURL.MatchString(trimURL(chart.Repository)) {
-		r.add(retiredRepository, where, "its repository is now %s", r.source)
+	if r.source.url != trimURL(chart.Repository) {
+		r.add(availability.Retired, where, "its repository is now %s", r.source)
 	}
 	checkURLCredentials(r, where)
 	checkUnused(r, "repository", "git", chart.Git)
