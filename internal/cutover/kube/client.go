@@ -156,15 +156,28 @@ func (c *Client) PodsOf(ctx context.Context, deployment *Object) (pods []Object,
 // Apply applies objects one after the other, as kustomize-controller would.
 func (c *Client) Apply(ctx context.Context, all ...*Object) error {
 	for _, o := range all {
-		err := c.write(ctx, "patch", RefOf(o), versionOf(o), func(ctx context.Context, objects dynamic.ResourceInterface) error {
-			_, err := objects.Apply(ctx, o.GetName(), o, metav1.ApplyOptions{FieldManager: fieldManager, Force: true})
-			return err
-		})
-		if err != nil {
+		if err := c.Await(ctx, 0, func() (string, error) { return c.applyOnce(ctx, o) }); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// applyOnce waits for an object that is being deleted, since the server accepts a change to it and deletes it all the same.
+// A HelmRelease must not come back that way: its release may have gone with it.
+func (c *Client) applyOnce(ctx context.Context, o *Object) (waitingFor string, err error) {
+	var applied *Object
+	err = c.write(ctx, "patch", RefOf(o), versionOf(o), func(ctx context.Context, objects dynamic.ResourceInterface) (err error) {
+		applied, err = objects.Apply(ctx, o.GetName(), o, metav1.ApplyOptions{FieldManager: fieldManager, Force: true})
+		return err
+	})
+	switch {
+	case err != nil || applied.GetDeletionTimestamp() == nil:
+		return "", err
+	case RefOf(o).GroupKind() == HelmRelease:
+		return "", fmt.Errorf("%s is being deleted", RefOf(o))
+	}
+	return "the deletion of the earlier " + RefOf(o).String() + " to end", nil
 }
 
 func versionOf(o *Object) string { return o.GroupVersionKind().Version }

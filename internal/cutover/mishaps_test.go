@@ -181,3 +181,19 @@ func TestConvertedRecordsThatAStoppedSyncHasKeptGoWithTheNextRollback(t *testing
 	web.Continued = true
 	equal(t, "true false", fmt.Sprint(next.HasConverted(web), p.journal.HasConverted(web)))
 }
+
+// A killed run has deleted a chart, which source-controller has not let go yet.
+func TestAnObjectThatIsBeingDeletedIsAppliedOnceItIsGone(t *testing.T) {
+	s := newShop(t)
+	for _, kind := range []string{"HelmChart", "HelmRelease"} {
+		s.create(doc(kind, "web", withFinalizer))
+		must(t, s.Client.Delete(t.Context(), obj(kind, "web")))
+	}
+	fails(t, "HelmRelease shop/web is being deleted", s.client.Apply(t.Context(), obj("HelmRelease", "web")))
+	client := s.open(s.Config).client
+	client.Waiting = func(string) {
+		must(t, s.client.PatchMetadata(t.Context(), refTo("HelmChart", "web"), kube.Fields{"finalizers": nil}))
+	}
+	must(t, client.Apply(t.Context(), obj("HelmChart", "web")))
+	equal(t, "<nil>", s.at("HelmChart", "web", "metadata", "deletionTimestamp"))
+}
