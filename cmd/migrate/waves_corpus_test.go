@@ -16,6 +16,9 @@ import (
 
 	"fluxmigrate/internal/config"
 	"fluxmigrate/internal/inventory"
+	"fluxmigrate/internal/manifest"
+	"fluxmigrate/internal/overlay"
+	"fluxmigrate/internal/tree"
 	"fluxmigrate/internal/waves"
 )
 
@@ -105,6 +108,10 @@ func applied(t *testing.T, dir string, repo *inventory.Repository) map[string][]
 	for _, c := range repo.KnownClusters() {
 		var texts []string
 		for _, o := range c.Overlays {
+			if o.Root.HasGap(overlay.Remote) {
+				texts = append(texts, builtOffline(t, dir, o.Root.Dir)...)
+				continue
+			}
 			out, err := exec.Command(kustomize, "build", filepath.Join(dir, o.Root.Dir)).Output()
 			must(t, err)
 			texts = append(texts, string(out))
@@ -127,4 +134,16 @@ func applied(t *testing.T, dir string, repo *inventory.Repository) map[string][]
 		all[c.Name] = slices.DeleteFunc(slices.Sorted(slices.Values(all[c.Name])), func(s string) bool { return s == "" })
 	}
 	return all
+}
+
+// builtOffline builds an overlay without its remote resources, which the kustomize program would download.
+func builtOffline(t *testing.T, root, dir string) (texts []string) {
+	t.Helper()
+	snapshot, err := tree.Load(root)
+	must(t, err)
+	graph := overlay.New(snapshot, snapshot.Files(), nil)
+	for _, o := range graph.Build(graph.At(dir)).Objects {
+		texts = append(texts, manifest.Encode(o.Node))
+	}
+	return texts
 }
