@@ -1,6 +1,8 @@
 package main
 
 import (
+	"errors"
+
 	"github.com/spf13/cobra"
 
 	"fluxmigrate/internal/chartcheck"
@@ -37,7 +39,7 @@ with your own credentials for Helm, Docker and Git.`,
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		repo, err := cluster.open(flags, args)
 		if err == nil {
-			err = out.narrow(repo)
+			err = errors.Join(repo.CheckForClusters(), out.narrow(repo))
 		}
 		if err != nil {
 			return err

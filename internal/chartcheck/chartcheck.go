@@ -67,7 +67,7 @@ func Run(repo *inventory.Repository, progress func(done, total int)) (*report.Re
 func usersIn(repo *inventory.Repository) (users []user) {
 	objects := newSources(repo)
 	for _, o := range slices.Concat(releases.Legacy(repo), objects.releases) {
-		if !repo.WithinPaths(o) || !repo.MatchesSelect(o) || inventory.IsFluxV1(o) {
+		if !repo.WithinPaths(o) || !repo.MatchesSelect(o) || !repo.IsForAny(o.Clusters) || inventory.IsFluxV1(o) {
 			continue
 		}
 		u := user{Object: o, Use: availability.Use{Purpose: availability.Inspecting, Operator: repo.OperatorOf(o)}}

@@ -40,7 +40,8 @@ func surelyNamespaced(repo *inventory.Repository, o *inventory.Object) bool {
 	})
 }
 
-// writeNamespaces edits the plain manifests in which one namespace is right for every reader.
+// writeNamespaces edits the plain manifests that one cluster applies. Clusters that share one may have different
+// defaults, and may move at different times.
 func (s *stage) writeNamespaces(clusters []*inventory.Cluster) {
 	var applied []*inventory.Object
 	for _, c := range clusters {
@@ -52,8 +53,7 @@ func (s *stage) writeNamespaces(clusters []*inventory.Cluster) {
 	for _, o := range lackingNamespace(s.now, applied) {
 		f := o.Origin.File
 		editable := o.Overlay == nil && !edit.IsEncrypted(f) && !s.now.Graph.Lists(f.Path) && s.now.Selects(f.Path)
-		disagrees := func(c *inventory.Cluster) bool { return c.DefaultNamespace != o.Clusters[0].DefaultNamespace }
-		if !editable || done[o.Origin.Node] || slices.ContainsFunc(o.Clusters, disagrees) || !surelyNamespaced(s.now, o) {
+		if !editable || done[o.Origin.Node] || len(o.Clusters) > 1 || !surelyNamespaced(s.now, o) {
 			continue
 		}
 		done[o.Origin.Node] = true
@@ -74,7 +74,7 @@ func (s *stage) writeNamespaces(clusters []*inventory.Cluster) {
 var contentHash = regexp.MustCompile(`-[a-z0-9]{10}$`)
 
 // namespacePatches serves the objects whose files cannot say it: built, encrypted, shared with another
-// default, or of a kind that may have no namespace.
+// cluster, or of a kind that may have no namespace.
 func (s *clusterSync) namespacePatches(p *syncPath) (patches []*manifest.Node) {
 	namespace := cmp.Or(s.DefaultNamespace, "default")
 	for _, o := range lackingNamespace(s.now, p.objects) {
