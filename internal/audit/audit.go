@@ -83,6 +83,7 @@ func Run(before, after *inventory.Repository, plan *report.Report) (*report.Repo
 		a.repeat(waves.IsOwn)
 	}
 	a.unread()
+	a.findings = slices.DeleteFunc(a.findings, waves.OfOthers(a.before, a.after))
 	a.findings = append(a.findings, fleet.CheckVersions(before, fluxmodel.TargetOf(before))...)
 	return a.report(stayed), nil
 }
@@ -283,7 +284,9 @@ func (a *audit) report(stayed []*inventory.Object) *report.Report {
 		Findings: a.findings, Rules: rules.Named(a.findings),
 	}
 	for _, c := range a.before.Clusters {
-		r.Clusters = append(r.Clusters, report.Cluster{Name: c.Name, Paths: c.Paths, Assumed: c.Assumed})
+		if a.before.IsFor(c) {
+			r.Clusters = append(r.Clusters, report.Cluster{Name: c.Name, Paths: c.Paths, Assumed: c.Assumed})
+		}
 	}
 	stays := map[*inventory.Object]bool{}
 	for _, o := range stayed {

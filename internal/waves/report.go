@@ -39,6 +39,18 @@ func IsOwn(f report.Finding) bool {
 	return IsAboutForks(f) || slices.ContainsFunc(others, func(r *rules.Rule) bool { return r.Raised(f) })
 }
 
+// OfOthers returns a test for the findings about a file that only clusters read which --for-cluster leaves out.
+func OfOthers(before, after *inventory.Repository) func(report.Finding) bool {
+	if len(before.Config.ForClusters) == 0 {
+		return func(report.Finding) bool { return false }
+	}
+	read, selected := readersOf(before, after), inventory.Names(keep(before.Clusters, before.IsFor))
+	return func(f report.Finding) bool {
+		clusters := read.concerned(f.File, before.Clusters)
+		return f.Release == "" && !IsOwn(f) && len(clusters) > 0 && !overlaps(clusters, selected)
+	}
+}
+
 // report joins what the sides' conversions say of the selected clusters.
 func (w *wave) report(l *layout, changes []tree.Change, mixed *inventory.Repository) *report.Report {
 	r := &report.Report{Command: "convert"}
