@@ -29,8 +29,8 @@ func (n *NotDeployed) describe() string {
 		if n.Converted > 0 {
 			outcome = fmt.Sprintf("%d converted all the same", n.Converted)
 		}
-		parts = append(parts, fmt.Sprintf("%s not deployed by any declared cluster (in %s), %s.", plural(n.Releases, "release"), folders, outcome))
-		parts = append(parts, n.Advice)
+		count := fmt.Sprintf("%s not deployed by any declared cluster (in %s), %s.", plural(n.Releases, "release"), folders, outcome)
+		parts = append(parts, count, n.Advice)
 	}
 	if count := len(ordered(n.Findings)); count > 0 {
 		parts = append(parts, fmt.Sprintf("`--verbose` lists %s outside the clusters.", plural(count, "finding")))
@@ -44,6 +44,7 @@ func (s *screen) notDeployed(n *NotDeployed) {
 	}
 	s.add("")
 	for _, f := range ordered(n.Findings) {
-		s.add(fmt.Sprintf("not deployed: %s %s: %s", s.paint(faint, "["+inert(f.Rule)+"]"), s.paint(cyan, inert(f.place())), inert(f.Message)))
+		s.add(fmt.Sprintf("not deployed: %s %s: %s",
+			s.paint(faint, "["+inert(f.Rule)+"]"), s.paint(cyan, inert(f.place())), inert(f.Message)))
 	}
 }

@@ -134,7 +134,7 @@ func (c *command) chooseFluxds(deployments, named, legacy []*object) ([]fluxd, e
 		ours = all
 	}
 	j := c.journal
-	if len(c.Checkout.Config.Clusters) == 1 && len(j.Paths) > 0 {
+	if len(c.Checkout.Config.Clusters) > 0 && len(c.Checkout.KnownClusters()) == 1 && len(j.Paths) > 0 {
 		declared := sortedSet(c.Checkout.Clusters[0].Paths)
 		if j.Phase.Open() && !slices.Equal(declared, j.Paths) {
 			return nil, fmt.Errorf("this hand-over began with the paths %s; pass those to --sync-path, or roll back",

@@ -86,10 +86,12 @@ func hasKind(objects []*inventory.Object, kind string) bool {
 func (t *tasks) platform(c *inventory.Cluster, objects []*inventory.Object, install fit) {
 	own := []string{c.Name}
 	if !hasKind(objects, fluxapi.Kustomization) {
-		t.add(own, "settings", "Its fluxd's Git URL and paths in .migrate.yaml, so that --sync can replace it", "migrate init --write --cluster")
+		t.add(own, "settings", "Its fluxd's Git URL and paths in .migrate.yaml, so that --sync can replace it",
+			"migrate init --write --cluster")
 	}
 	if slices.Contains(install.tooOld, c) {
-		t.add(own, "kubernetes", fmt.Sprintf("Kubernetes %s or later, up from %s", install.Kubernetes, t.repo.KubeVersionOf(c)), "kubectl version")
+		text := fmt.Sprintf("Kubernetes %s or later, up from %s", install.Kubernetes, t.repo.KubeVersionOf(c))
+		t.add(own, "kubernetes", text, "kubectl version")
 	}
 	if slices.ContainsFunc(install.removed, func(o *inventory.Object) bool { return slices.Contains(t.readers[o.File()], c.Name) }) {
 		text := fmt.Sprintf("Kubernetes %s or later, and no manifest with an API that it has removed; this lists them", install.Kubernetes)
@@ -141,7 +143,8 @@ func (t *tasks) lostImages() {
 		if len(workloads) == 0 {
 			continue
 		}
-		text := fmt.Sprintf("Another way to update the images of %s, since %s", rules.Abridge(sortedSet(workloads), 3), lostAutomation[rule])
+		text := fmt.Sprintf("Another way to update the images of %s, since %s",
+			rules.Abridge(sortedSet(workloads), 3), lostAutomation[rule])
 		t.add(clusters, "images", text, "migrate inspect --images --verbose")
 	}
 }

@@ -26,7 +26,7 @@ type secretUse struct {
 	host string
 }
 
-const genericSecret = "kubectl create secret generic"
+const createGeneric = "kubectl create secret generic"
 
 // secretsOf returns the Secrets that a Flux v2 object names.
 func secretsOf(o *inventory.Object) (uses []secretUse) {
@@ -42,29 +42,29 @@ func secretsOf(o *inventory.Object) (uses []secretUse) {
 			uses = append(uses, use)
 		}
 	}
-	const login, password = "a username and password", " --username=USER --password=TOKEN"
+	const login, loginFlags = "a username and password", " --username=USER --password=TOKEN"
 	forURL := "--url=" + edit.ShellQuote(rules.RedactURL(address))
 	switch kind := o.ID.Kind; {
 	case kind == fluxapi.GitRepository && strings.HasPrefix(address, "ssh://"):
 		add(secretUse{holds: "an SSH key and known_hosts", host: host, command: "flux create secret git",
 			flags: forURL + " --private-key-file=KEY"}, "secretRef")
 	case kind == fluxapi.GitRepository:
-		add(secretUse{holds: login, host: host, command: "flux create secret git", flags: forURL + password}, "secretRef")
+		add(secretUse{holds: login, host: host, command: "flux create secret git", flags: forURL + loginFlags}, "secretRef")
 	case kind == fluxapi.HelmRepository && manifest.Str(spec, "type") == "oci":
 		add(registryLogin(host), "secretRef")
 	case kind == fluxapi.HelmRepository:
-		add(secretUse{holds: login, host: host, command: "flux create secret helm", flags: strings.TrimSpace(password)}, "secretRef")
+		add(secretUse{holds: login, host: host, command: "flux create secret helm", flags: strings.TrimSpace(loginFlags)}, "secretRef")
 	case kind == fluxapi.ImageRepository:
 		host, _ = images.Canonical(manifest.Str(spec, "image"))
 		add(registryLogin(host), "secretRef")
 	}
-	add(secretUse{holds: "TLS certificates", host: host, command: genericSecret,
+	add(secretUse{holds: "TLS certificates", host: host, command: createGeneric,
 		flags: "--from-file=ca.crt=CA --from-file=tls.crt=CERT --from-file=tls.key=KEY"}, "certSecretRef")
-	add(secretUse{holds: "the public keys of those who may sign", command: genericSecret, flags: "--from-file=AUTHOR.asc"},
+	add(secretUse{holds: "the public keys of those who may sign", command: createGeneric, flags: "--from-file=AUTHOR.asc"},
 		"verify", "secretRef")
-	add(secretUse{holds: "the key that signs image updates", command: genericSecret, flags: "--from-file=git.asc=KEY"},
+	add(secretUse{holds: "the key that signs image updates", command: createGeneric, flags: "--from-file=git.asc=KEY"},
 		"git", "commit", "signingKey", "secretRef")
-	add(secretUse{kind: "sops", holds: "the SOPS keys, unless a cloud's KMS has them", command: genericSecret,
+	add(secretUse{kind: "sops", holds: "the SOPS keys, unless a cloud's KMS has them", command: createGeneric,
 		flags: "--from-file=sops.asc=KEY"}, "decryption", "secretRef")
 	return uses
 }
@@ -146,12 +146,15 @@ func (t *tasks) identities(c *inventory.Cluster, objects []*inventory.Object) {
 		}
 	}
 	for _, purpose := range []struct{ controller, what string }{
-		{"source-controller", "pull charts"}, {"kustomize-controller", "decrypt with the SOPS key"}, {"image-reflector-controller", "list image tags"},
+		{"source-controller", "pull charts"},
+		{"kustomize-controller", "decrypt with the SOPS key"},
+		{"image-reflector-controller", "list image tags"},
 	} {
 		for _, cloud := range slices.Sorted(maps.Keys(identityAnnotations)) {
 			if needed[identity{purpose.controller, cloud}] {
 				text := fmt.Sprintf("An identity in %s with which %s may %s", cloudNames[cloud], purpose.controller, purpose.what)
-				command := fmt.Sprintf("kubectl annotate serviceaccount %s --namespace=flux-system %s", purpose.controller, identityAnnotations[cloud])
+				command := fmt.Sprintf("kubectl annotate serviceaccount %s --namespace=flux-system %s",
+					purpose.controller, identityAnnotations[cloud])
 				t.add([]string{c.Name}, "identity", text, command)
 			}
 		}

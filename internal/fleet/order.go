@@ -71,7 +71,12 @@ func planWaves(repo *inventory.Repository, clusters []*inventory.Cluster, r *rep
 		}
 	}
 	slices.SortStableFunc(groups, func(a, b group) int {
-		return cmp.Or(cmp.Compare(a.risk, b.risk), min(a.blocked, 1)-min(b.blocked, 1), len(a.Clusters)-len(b.Clusters), a.releases-b.releases)
+		return cmp.Or(
+			cmp.Compare(a.risk, b.risk),
+			min(a.blocked, 1)-min(b.blocked, 1), // One that is ready goes ahead.
+			len(a.Clusters)-len(b.Clusters),
+			a.releases-b.releases,
+		)
 	})
 	goesAlone := func(i int) bool { return i == 0 || (groups[i].risk == production && groups[i-1].risk != production) }
 	for i, g := range groups {

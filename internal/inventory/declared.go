@@ -47,8 +47,8 @@ func (r *Repository) declaredClusters() ([]config.Cluster, error) {
 		for _, name := range c.Paths {
 			resolved := r.syncPath(name)
 			if resolved == "" {
-				return nil, fmt.Errorf("cluster %q syncs %s, which is not in the repository; paths in %s and --sync-path count from its root",
-					c.Name, name, config.FileName)
+				return nil, fmt.Errorf("cluster %q syncs %s, which is not in the repository; "+
+					"paths in %s and --sync-path count from its root", c.Name, name, config.FileName)
 			}
 			all[i].Paths = append(all[i].Paths, resolved)
 		}

@@ -12,7 +12,8 @@ import (
 
 func TestPatternsDeclareClusters(t *testing.T) {
 	files := map[string][]byte{}
-	for _, dir := range strings.Fields("all env/dev/c-1 env/dev/c-2 env/dev/shared env/prod/c-1 env/.old/c-1 odd/{x} odd/y twin/a/a twin/a/b") {
+	const folders = "all env/dev/c-1 env/dev/c-2 env/dev/shared env/prod/c-1 env/.old/c-1 odd/{x} odd/y twin/a/a twin/a/b"
+	for _, dir := range strings.Fields(folders) {
 		files[dir+"/README"] = nil
 	}
 	for text, want := range map[string]string{

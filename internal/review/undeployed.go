@@ -137,7 +137,8 @@ func undeployedAdvice(releases []*inventory.Object) string {
 	if len(releases) == 0 {
 		return ""
 	}
-	return "If a cluster syncs them, add it to `clusters:` in .migrate.yaml. If a pipeline fills them in, it " + goesOn + "; see `templates:`."
+	return "If a cluster syncs them, add it to `clusters:` in .migrate.yaml. " +
+		"If a pipeline fills them in, it " + goesOn + "; see `templates:`."
 }
 
 func yamlWords(words ...string) string {
