@@ -15,7 +15,7 @@ type Plan struct {
 	// RemovedAPIs are the manifests that the Kubernetes of some target refuses.
 	RemovedAPIs []RemovedAPI `json:"removedAPIs"`
 	Waves       []Wave       `json:"waves"`
-	// Done names the clusters with no legacy release left to convert.
+	// Done names the clusters with no legacy release left to convert, and no fluxd left to replace.
 	Done      []string `json:"done"`
 	Checklist []Task   `json:"checklist"`
 }

@@ -24,6 +24,7 @@ The checklist is read from a conversion with --sync and --images. -o html adds t
 	}
 	out := addReviewer(cmd)
 	flags := addRepositoryFlags(cmd)
+	flags.config.Inspecting = true
 	cluster := addLiveFlags(cmd)
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
 		if isStream(args) {

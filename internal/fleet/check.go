@@ -16,7 +16,7 @@ import (
 // leaves out a running cluster that has told its own version.
 func CheckVersions(repo *inventory.Repository, target fluxapi.Target) (findings []report.Finding) {
 	toldItself := func(c *inventory.Cluster) bool { return repo.Live.Is(c) && repo.Live.Summary.Kubernetes != "" }
-	clusters := keep(deployedClusters(repo), func(c *inventory.Cluster) bool { return repo.IsFor(c) && !toldItself(c) })
+	clusters := keep(repo.DeployedClusters(), func(c *inventory.Cluster) bool { return repo.IsFor(c) && !toldItself(c) })
 	f := evidence{repo: repo, clusters: clusters}.fit(target)
 	byVersion := map[int][]*inventory.Cluster{}
 	for _, c := range f.tooOld {

@@ -7,20 +7,7 @@ package fleet
 import (
 	"fmt"
 	"slices"
-
-	"fluxmigrate/internal/inventory"
 )
-
-// deployedClusters returns the known clusters and, unless clusters are declared, the assumed ones with a release.
-func deployedClusters(repo *inventory.Repository) []*inventory.Cluster {
-	hasRelease := map[*inventory.Cluster]bool{}
-	for _, o := range keep(repo.Releases(), repo.IsDeployed) {
-		for _, c := range o.Clusters {
-			hasRelease[c] = true
-		}
-	}
-	return keep(repo.Clusters, func(c *inventory.Cluster) bool { return c.IsKnown() || hasRelease[c] })
-}
 
 // keep returns the items that pass a test, in a new slice.
 func keep[T any](items []T, test func(T) bool) []T {

@@ -56,15 +56,22 @@ type group struct {
 	releases, blocked int
 }
 
-// planWaves starts with one pilot: the smallest group of the least risk. Each level of risk is then a wave, and the first
-// group in production goes alone too.
+// planWaves starts with one pilot, unless one has moved: the smallest group of the least risk. Each level of risk is then
+// a wave, and the first group in production goes alone too.
 func planWaves(repo *inventory.Repository, clusters []*inventory.Cluster, r *report.Report) (all []report.Wave, done []string) {
+	// A cluster with no release still has a fluxd to replace.
+	lacksSync := func(c *inventory.Cluster) bool {
+		return c.IsKnown() && slices.ContainsFunc(r.Changes, func(change report.Change) bool {
+			return change.File == repo.SyncFile(c) && change.Action == "create"
+		})
+	}
 	var groups []group
 	for _, together := range waves.Groups(repo) {
 		if !slices.ContainsFunc(together.Clusters, func(c *inventory.Cluster) bool { return slices.Contains(clusters, c) }) {
 			continue
 		}
-		if g := measure(together, r); g.releases > 0 {
+		g := measure(together, r)
+		if g.releases > 0 || slices.ContainsFunc(g.Clusters, lacksSync) {
 			groups = append(groups, g)
 		} else {
 			done = append(done, inventory.Names(g.Clusters)...)
@@ -73,14 +80,20 @@ func planWaves(repo *inventory.Repository, clusters []*inventory.Cluster, r *rep
 	slices.SortStableFunc(groups, func(a, b group) int {
 		return cmp.Or(
 			cmp.Compare(a.risk, b.risk),
-			min(a.blocked, 1)-min(b.blocked, 1), // One that is ready goes ahead.
+			min(a.blocked, 1)-min(b.blocked, 1),   // One that is ready goes ahead.
+			min(b.releases, 1)-min(a.releases, 1), // One with no release would be no trial.
 			len(a.Clusters)-len(b.Clusters),
 			a.releases-b.releases,
 		)
 	})
-	goesAlone := func(i int) bool { return i == 0 || (groups[i].risk == production && groups[i-1].risk != production) }
+	goesAlone := func(i int) bool {
+		if i == 0 {
+			return !waves.Begun(repo.Tree) || groups[0].risk == production
+		}
+		return groups[i].risk == production && groups[i-1].risk != production
+	}
 	for i, g := range groups {
-		if goesAlone(i) || goesAlone(i-1) || g.risk != groups[i-1].risk {
+		if i == 0 || goesAlone(i) || goesAlone(i-1) || g.risk != groups[i-1].risk {
 			all = append(all, report.Wave{})
 		}
 		wave, names := &all[len(all)-1], inventory.Names(g.Clusters)

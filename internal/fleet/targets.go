@@ -26,7 +26,7 @@ type evidence struct {
 }
 
 func gatherEvidence(repo *inventory.Repository) evidence {
-	e := evidence{repo: repo, clusters: keep(deployedClusters(repo), repo.IsFor)}
+	e := evidence{repo: repo, clusters: keep(repo.DeployedClusters(), repo.IsFor)}
 	type place struct {
 		file string
 		line int

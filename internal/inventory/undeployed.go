@@ -48,6 +48,17 @@ func (r *Repository) markFluxV2() {
 // IsDeployed reports whether a real cluster may apply an object.
 func (r *Repository) IsDeployed(o *Object) bool { return slices.ContainsFunc(o.Clusters, r.Exists) }
 
+// DeployedClusters returns the known clusters and, unless clusters are declared, the assumed ones with a release.
+func (r *Repository) DeployedClusters() []*Cluster {
+	hasRelease := map[*Cluster]bool{}
+	for _, o := range keep(r.Releases(), r.IsDeployed) {
+		for _, c := range o.Clusters {
+			hasRelease[c] = true
+		}
+	}
+	return keep(r.Clusters, func(c *Cluster) bool { return c.IsKnown() || hasRelease[c] })
+}
+
 // DeployedFiles returns a test of whether a declared cluster reads a file or a folder, or might if it could be parsed.
 func (r *Repository) DeployedFiles() func(name string) bool {
 	paths := r.fluxV2Paths()

@@ -75,7 +75,7 @@ func (w *wave) check(l *layout, mixed *inventory.Repository) {
 		disk = w.legacy.Later(disk.Tree)
 	}
 	was, is := appliedIn(disk), appliedIn(mixed)
-	clusters := deployed(w.legacy)
+	clusters := w.legacy.DeployedClusters()
 	for _, s := range w.sides {
 		wanted := appliedIn(s.repo)
 		for _, c := range keep(clusters, s.has) {
@@ -101,7 +101,7 @@ func CheckOthers(before, after *inventory.Repository) (findings []report.Finding
 		return nil
 	}
 	was, is := appliedIn(before), appliedIn(after)
-	for _, c := range slices.DeleteFunc(deployed(before), before.IsFor) {
+	for _, c := range slices.DeleteFunc(before.DeployedClusters(), before.IsFor) {
 		findings = append(findings, changedFor(c, was.of(c).compare(is.of(c)))...)
 	}
 	return findings
@@ -199,7 +199,7 @@ func (w *wave) checkEdits(s *side, disk *inventory.Repository) {
 	gains := func(c *inventory.Cluster) bool {
 		return s.has(c) && slices.ContainsFunc(edits, func(e *fileCopy) bool { return !slices.Contains(e.Sides, w.lock.sideOf(c.Name).Name) })
 	}
-	gaining := inventory.Names(keep(deployed(w.legacy), gains))
+	gaining := inventory.Names(keep(w.legacy.DeployedClusters(), gains))
 	if len(gaining) == 0 {
 		return
 	}

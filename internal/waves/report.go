@@ -173,7 +173,7 @@ func (w *wave) notes(l *layout) (notes []report.Finding) {
 		notes = append(notes, forked.At(f.Folder, 0, "it stands in for %s in %s", f.Of, rules.Abridge(clusters, 5)))
 	}
 	if first := w.sides[0]; first.isLegacy() {
-		names := inventory.Names(keep(deployed(w.legacy), first.has))
+		names := inventory.Names(keep(w.legacy.DeployedClusters(), first.has))
 		return append(notes, remaining.At(LockFile, 0, "still to move: %s", rules.Abridge(names, 10)))
 	}
 	last := w.sides[len(w.sides)-1]
@@ -193,7 +193,7 @@ func (w *wave) describeChanges(r *report.Report, changes []tree.Change, mixed *i
 		}
 		r.Changes = append(r.Changes, report.Change{File: c.Path, Action: w.disk.Tree.Action(c), Clusters: clusters})
 	}
-	for _, c := range deployed(w.legacy) {
+	for _, c := range w.legacy.DeployedClusters() {
 		r.Clusters = append(r.Clusters, report.Cluster{Name: c.Name, Paths: c.Paths, Assumed: c.Assumed, Reached: reached[c.Name]})
 	}
 }

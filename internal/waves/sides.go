@@ -199,7 +199,7 @@ func (w *wave) takeInUnchanged() {
 		return
 	}
 	last := converted[len(converted)-1]
-	remaining := keep(deployed(w.legacy), legacy.has)
+	remaining := keep(w.legacy.DeployedClusters(), legacy.has)
 	was, is := appliedIn(w.legacy), appliedIn(last.repo)
 	for _, c := range remaining {
 		if len(was.of(c).compare(is.of(c))) > 0 || slices.Contains(last.changed, w.legacy.SyncFile(c)) {

@@ -35,7 +35,7 @@ type Converter func(*inventory.Repository) (Conversion, error)
 // Applies reports whether a run leaves out some cluster, or goes on from one that did.
 func Applies(repo *inventory.Repository) bool {
 	leftOut := func(c *inventory.Cluster) bool { return !repo.IsFor(c) }
-	return Begun(repo.Tree) || slices.ContainsFunc(deployed(repo), leftOut)
+	return Begun(repo.Tree) || slices.ContainsFunc(repo.DeployedClusters(), leftOut)
 }
 
 // Begun reports whether only some clusters of a tree have moved.
@@ -109,15 +109,4 @@ func (w *wave) changes(l *layout) (changes []tree.Change, err error) {
 		}
 	}
 	return changes, nil
-}
-
-// deployed returns the clusters that are known or, unless clusters are declared, that have releases.
-func deployed(repo *inventory.Repository) []*inventory.Cluster {
-	hasReleases := map[*inventory.Cluster]bool{}
-	for _, o := range keep(repo.Releases(), repo.IsDeployed) {
-		for _, c := range o.Clusters {
-			hasReleases[c] = true
-		}
-	}
-	return keep(repo.Clusters, func(c *inventory.Cluster) bool { return c.IsKnown() || hasReleases[c] })
 }
