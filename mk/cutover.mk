@@ -11,8 +11,7 @@ E2E_TEST = $(GO) test -tags e2e -count 1 -timeout 30m -parallel 3 -run '$(E2E_RU
 e2e: build $(E2E_PROGRAMS) $(if $(CONTROLLERS),,$(E2E_FLUX_PROGRAMS)) ## Hand clusters over to Flux 2.9, or to CONTROLLERS; E2E_RUN picks tests
 	E2E_FLUX='$(abspath $(CONTROLLERS))' $(E2E_TEST)
 
-e2e-old-flux: E2E_RUN = TestUnmarkedObjectAndRemediation
-e2e-old-flux: build $(E2E_PROGRAMS) $(E2E_OLD_PROGRAMS) ## Hand a cluster over with Flux 0.41's CRDs on Kubernetes 1.21
+e2e-old-flux: build $(E2E_PROGRAMS) $(E2E_OLD_PROGRAMS) ## The same with Flux 0.41's CRDs on Kubernetes 1.21
 	E2E_FLUX=0.41 KUBETEST_VERSION=$(or $(KUBETEST_VERSION),1.21.2) $(E2E_TEST)
 
 bin/flux-0.41/helm-controller: go.mod $(wildcard internal/cutover/e2e/standin/*.go)

@@ -5,68 +5,20 @@ package storage_test
 import (
 	"crypto/rand"
 	"encoding/base64"
-	"fmt"
-	"net"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
-	"syscall"
 	"testing"
 
-	"github.com/jackc/pgx/v5"
 	hapi "k8s.io/helm/pkg/proto/hapi/release"
 
 	"fluxmigrate/internal/cluster"
-	"fluxmigrate/internal/kubetest"
 	"fluxmigrate/internal/peertest"
 	"fluxmigrate/internal/rules/rulestest"
 	"fluxmigrate/internal/tiller/tillertest"
 )
 
 const sqlUser, sqlPassword = "ledger", "tangerine"
-
-// postgresProgram finds a program of PostgreSQL's on PATH, or where Debian keeps it.
-func postgresProgram(f *fixture, name string, args ...string) *exec.Cmd {
-	if debian, _ := filepath.Glob("/usr/lib/postgresql/*/bin/" + name); len(debian) > 0 {
-		name = debian[0]
-	}
-	cmd := exec.CommandContext(f.t.Context(), name, args...)
-	cmd.Dir = "/"
-	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGQUIT) }
-	if os.Geteuid() == 0 { // PostgreSQL refuses to run as root.
-		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 65534, Gid: 65534}}
-	}
-	return cmd
-}
-
-// startPostgres returns the connection string of an empty database, and a connection to it.
-func startPostgres(f *fixture) (string, *pgx.Conn) {
-	dir, err := os.MkdirTemp("", "postgres")
-	f.must(err)
-	f.t.Cleanup(func() { _ = os.RemoveAll(dir) })
-	f.must(os.Chmod(dir, 0o777))
-	f.must(os.WriteFile(dir+"/password", []byte(sqlPassword), 0o644))
-	create := postgresProgram(f, "initdb", "-D", dir+"/data", "-U", sqlUser, "--pwfile", dir+"/password", "-A", "md5", "--no-sync")
-	if out, err := create.CombinedOutput(); err != nil {
-		f.t.Fatalf("this test needs PostgreSQL: %v\n%s", err, out)
-	}
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	f.must(err)
-	_, port, _ := net.SplitHostPort(listener.Addr().String())
-	f.must(listener.Close())
-	server := postgresProgram(f, "postgres", "-D", dir+"/data", "-h", "127.0.0.1", "-p", port, "-k", dir, "-F")
-	f.must(server.Start())
-	f.t.Cleanup(func() { _ = server.Wait() })
-
-	text := fmt.Sprintf("postgres://%s:%s@127.0.0.1:%s/postgres?sslmode=disable", sqlUser, sqlPassword, port)
-	var conn *pgx.Conn
-	kubetest.Eventually(f.t, func() (err error) {
-		conn, err = pgx.Connect(f.t.Context(), text)
-		return err
-	})
-	return text, conn
-}
 
 // migrate runs the program with a connection string, and returns all that it prints.
 func (f *fixture) migrate(connection string, exit int, args ...string) string {
@@ -89,7 +41,7 @@ func mentions(t *testing.T, text, part string) {
 
 func TestPeersTillerWithSQLStorage(t *testing.T) {
 	f := newFixture(t)
-	connection, conn := startPostgres(f)
+	connection, conn := peertest.StartPostgres(t, sqlUser, sqlPassword)
 	tiller := f.CreateYAML(t, f.tiller, tillerDeployment(`--storage=sql, "--sql-connection-string=`+connection+`"`))[0]
 	mentions(t, f.migrate(connection, 2, "storage", "convert"), "no table releases")
 

@@ -234,10 +234,7 @@ func (w *world) awaitDeployed(r legacy) {
 func (w *world) convert(branch string, args ...string) {
 	w.t.Helper()
 	w.git("checkout", "-b", branch)
-	if !w.flux.isDefault {
-		args = append(args, "--flux-version", w.flux.Name)
-	}
-	w.migrate(0, append([]string{"convert", "--write", "--git-url", w.gitURL()}, args...)...)
+	w.migrate(0, append([]string{"convert", "--write", "--git-url", w.gitURL(), "--flux-version", w.flux.Name}, args...)...)
 	w.commit("Convert to Flux v2")
 }
 

@@ -30,8 +30,6 @@ type flux struct {
 	// newer names the controllers that are Flux 2.9's, although the CRDs are older. They get the kubeconfig proxy.
 	newer []string
 	proxy string
-	// isDefault leaves the version untold: the controllers have no label, and the conversion gets no --flux-version.
-	isDefault bool
 }
 
 // installFlux defines the resources of the Flux that E2E_FLUX names: 2.9, which is the default, 0.41, or a folder.
@@ -39,7 +37,7 @@ func (w *world) installFlux() {
 	bin := filepath.Join(peertest.Root, "bin")
 	switch choice := os.Getenv("E2E_FLUX"); choice {
 	case "", "2.9":
-		w.flux = flux{version: "v2.9.0", programs: bin, isDefault: true}
+		w.flux = flux{version: "v2.9.0", programs: bin}
 		peertest.InstallCRDs(w.t, w.Server, "helm-controller", "source-controller", "kustomize-controller")
 	case "0.41":
 		w.flux = flux{version: "v0.41.2", programs: filepath.Join(bin, "flux-0.41"), proxy: w.renamingProxy()}
@@ -74,9 +72,6 @@ func (w *world) installCRDs(crds []*apiextensionsv1.CustomResourceDefinition) {
 // deployment is that of a controller.
 func (f flux) deployment(name string, args ...string) string {
 	text := deployment("flux-system", name, "ghcr.io/fluxcd/"+name, args...)
-	if f.isDefault {
-		return text
-	}
 	return strings.Replace(text, "metadata:\n", "metadata:\n  labels: {"+versionLabel+": "+f.version+"}\n", 1)
 }
 

@@ -4,7 +4,6 @@ package e2e
 
 import (
 	"fmt"
-	"os"
 	"path/filepath"
 	"testing"
 )
@@ -21,9 +20,6 @@ spec:
 
 // What the generations of helm-controller differ in: taking over an object without Helm's marks, and remediation.
 func TestUnmarkedObjectAndRemediation(t *testing.T) {
-	if os.Getenv("E2E_FLUX") == "" {
-		t.Skip("make e2e-old-flux runs this test")
-	}
 	scaled := legacy{name: "scaled", helm2: true, git: true}
 	w := layout{arrange: func(w *world) {
 		version := "v2"

@@ -6,7 +6,24 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+
+	"helm.sh/helm/v3/pkg/release"
+	"helm.sh/helm/v3/pkg/storage"
+	"helm.sh/helm/v3/pkg/storage/driver"
+
+	"fluxmigrate/internal/fluxapi"
 )
+
+// leavePending adds the record of an upgrade that was cut off.
+func (w *world) leavePending(r legacy) {
+	w.t.Helper()
+	records := storage.Init(driver.NewSecrets(w.Clientset.CoreV1().Secrets(r.storage())))
+	last, err := records.Last(r.helmName())
+	w.must(err)
+	last.Version++
+	last.SetStatus(release.StatusPendingUpgrade, "Preparing upgrade")
+	w.must(records.Create(last))
+}
 
 // What the real controllers do without migrate. The order of its steps and its checks rest on these.
 func TestHazards(t *testing.T) {
@@ -15,7 +32,8 @@ func TestHazards(t *testing.T) {
 	pruned, pruned2, fought, quiet, lost := named("pruned"), old("pruned2"), named("fought"), named("quiet"), old("lost")
 	agreed, failing, paused, unconverted := named("agreed"), named("failing"), named("paused"), old("unconverted")
 	corrected, replaced := legacy{name: "corrected", target: "monitoring"}, legacy{name: "replaced", target: "monitoring"}
-	base := newWorld(t, pruned, pruned2, fought, quiet, lost, agreed, failing, paused, unconverted, corrected, replaced)
+	retimed, locked, wiped := named("retimed"), named("locked"), named("wiped")
+	base := newWorld(t, pruned, pruned2, fought, quiet, lost, agreed, failing, paused, unconverted, corrected, replaced, retimed, locked, wiped)
 	scale := func(w *world, name string, replicas int) {
 		w.patch(w.get("apps/v1", "Deployment", "flux", name), fmt.Sprintf(`{"spec": {"replicas": %d}}`, replicas))
 		w.awaitPods(name, replicas)
@@ -24,10 +42,21 @@ func TestHazards(t *testing.T) {
 	base.create("apiVersion: source.toolkit.fluxcd.io/v1\nkind: HelmRepository\nmetadata: {name: charts, namespace: shop}\nspec: {interval: 1h, url: '" + base.url + "/charts'}\n" +
 		"---\napiVersion: source.toolkit.fluxcd.io/v1\nkind: HelmChart\nmetadata: {name: app, namespace: shop}\nspec: {interval: 1h, chart: app, sourceRef: {kind: HelmRepository, name: charts}}\n")
 	base.eventually("the chart", "True ChartPullSucceeded", func() string { return ready(base.get("source.toolkit.fluxcd.io/v1", "HelmChart", "shop", "app")) })
+	chart := "chartRef: {kind: HelmChart, name: app}"
+	if !base.flux.Has(fluxapi.ChartRef) {
+		chart = "chart: {spec: {chart: app, sourceRef: {kind: HelmRepository, name: charts}}}"
+	}
+	// onlyOwn keeps an install or an upgrade from taking over objects, as an older Flux never does.
+	onlyOwn := func(action string) string {
+		if base.flux.Has(fluxapi.DisableTakeOwnership) {
+			return ", " + action + ": {disableTakeOwnership: true}"
+		}
+		return ""
+	}
 	offer := func(w *world, r legacy, fields, want string) {
 		w.t.Helper()
 		w.create(fmt.Sprintf("apiVersion: helm.toolkit.fluxcd.io/v2\nkind: HelmRelease\nmetadata: {name: %s, namespace: shop}\n"+
-			"spec: {interval: 1h, chartRef: {kind: HelmChart, name: app}, releaseName: %s, targetNamespace: %s, %s}\n", r.name, r.helmName(), r.storage(), fields))
+			"spec: {interval: 1h, %s, releaseName: %s, targetNamespace: %s, %s}\n", r.name, chart, r.helmName(), r.storage(), fields))
 		w.eventually(r.name, want, func() string { return ready(w.helmRelease(r)) })
 	}
 	remove := func(w *world, r legacy, suspended bool) {
@@ -47,7 +76,7 @@ func TestHazards(t *testing.T) {
 	check("a running operator uninstalls, also after adoption and through Tiller", func(w *world) {
 		w.migrate(0, "storage", "convert", "--write", pruned2.helmName())
 		for _, r := range []legacy{pruned, pruned2} {
-			offer(w, r, same+", upgrade: {disableTakeOwnership: true}", upgraded)
+			offer(w, r, same+onlyOwn("upgrade"), upgraded)
 			w.must(w.Client.Delete(w.t.Context(), w.legacyObject(r)))
 			w.eventually("the Deployment", "absent", func() string { return uid(w, r) })
 			w.equal("the HelmRelease", upgraded, ready(w.helmRelease(r)))
@@ -78,11 +107,15 @@ func TestHazards(t *testing.T) {
 		w.equal("a release whose object was deleted while the operator was stopped", wasQuiet, uid(w, quiet))
 	})
 	scale(base, "helm-operator", 0)
-	check("a failed first upgrade is not rolled back, and deleting its HelmRelease uninstalls", func(w *world) {
+	check("a failed first upgrade is rolled back only before Flux 2.2, and deleting its HelmRelease uninstalls", func(w *world) {
 		offer(w, failing, "values: {port: 99999}, upgrade: {remediation: {retries: 1}}", "False UpgradeFailed")
-		w.eventually("stalled", "true", func() string {
-			return fmt.Sprint(strings.Contains(at(w.helmRelease(failing), "status"), "MissingRollbackTarget"))
-		})
+		end := "MissingRollbackTarget"
+		if w.flux.isV2beta1() {
+			end = "upgrade retries exhausted"
+		}
+		w.eventually(end, "true", func() string { return fmt.Sprint(strings.Contains(at(w.helmRelease(failing), "status"), end)) })
+		rolledBack := condition(w.helmRelease(failing), "Remediated") == "True RollbackSucceeded"
+		w.equal("whether it is rolled back", w.flux.isV2beta1(), rolledBack)
 		w.says(w.history(failing), "deployed", "failed")
 		remove(w, failing, false)
 		w.equal("the Deployment", "absent", uid(w, failing))
@@ -98,11 +131,16 @@ func TestHazards(t *testing.T) {
 		}
 		w.equal("the Deployment", was, uid(w, paused))
 	})
-	check("a wrong storageNamespace installs, and correcting it recreates", func(w *world) {
+	check("a wrong storageNamespace installs, and from Flux 2.2 correcting it recreates", func(w *world) {
 		was := uid(w, corrected)
-		offer(w, corrected, same+", install: {disableTakeOwnership: true}", "True InstallSucceeded")
+		offer(w, corrected, same+onlyOwn("install"), "True InstallSucceeded")
 		w.equal("the Deployment", was, uid(w, corrected))
 		w.patch(w.helmRelease(corrected), `{"spec": {"storageNamespace": "monitoring"}}`)
+		if w.flux.isV2beta1() {
+			w.eventually("the HelmRelease", upgraded, func() string { return ready(w.helmRelease(corrected)) })
+			w.equal("the Deployment", was, uid(w, corrected))
+			return
+		}
 		recreated(w, corrected, was)
 	})
 	check("replacing a suspended HelmRelease mends a wrong storageNamespace", func(w *world) {
@@ -114,9 +152,35 @@ func TestHazards(t *testing.T) {
 	})
 	check("an unconverted Helm v2 release is installed over, unless that is forbidden", func(w *world) {
 		was := uid(w, unconverted)
-		offer(w, unconverted, same+", install: {disableTakeOwnership: true}", "False InstallFailed")
-		remove(w, unconverted, true)
-		offer(w, unconverted, same, "True InstallSucceeded")
+		if w.flux.Has(fluxapi.DisableTakeOwnership) || !w.flux.Has(fluxapi.TakesOwnership) {
+			offer(w, unconverted, same+onlyOwn("install"), "False InstallFailed")
+			remove(w, unconverted, true)
+		}
+		if w.flux.Has(fluxapi.TakesOwnership) {
+			offer(w, unconverted, same, "True InstallSucceeded")
+		}
 		w.equal("the Deployment", was, uid(w, unconverted))
+	})
+	check("a new setting costs an upgrade only before Flux 2.2", func(w *world) {
+		offer(w, retimed, same, upgraded)
+		history := w.history(retimed)
+		w.patch(w.helmRelease(retimed), `{"spec": {"timeout": "4m"}}`)
+		w.eventually("the HelmRelease", upgraded, func() string { return ready(w.helmRelease(retimed)) })
+		w.equal("whether it is upgraded", w.flux.isV2beta1(), history != w.history(retimed))
+	})
+	check("a pending release is unlocked only from Flux 2.2", func(w *world) {
+		w.leavePending(locked)
+		if w.flux.isV2beta1() {
+			offer(w, locked, same, "False UpgradeFailed")
+			w.says(w.history(locked), "pending-upgrade")
+		} else {
+			offer(w, locked, same, upgraded)
+		}
+	})
+	check("remediation by uninstalling acts on a first upgrade", func(w *world) {
+		offer(w, wiped, "values: {port: 99999}, upgrade: {remediation: {remediateLastFailure: true, strategy: uninstall}}, suspend: true", "none")
+		was := uid(w, wiped)
+		w.patch(w.helmRelease(wiped), `{"spec": {"suspend": false}}`)
+		w.eventually("the Deployment is gone or new", "true", func() string { return fmt.Sprint(uid(w, wiped) != was) })
 	})
 }

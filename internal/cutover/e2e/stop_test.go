@@ -19,6 +19,7 @@ import (
 
 	"fluxmigrate/internal/cutover"
 	"fluxmigrate/internal/cutover/journal"
+	"fluxmigrate/internal/fluxapi"
 	"fluxmigrate/internal/kubetest"
 )
 
@@ -75,8 +76,15 @@ func TestStops(t *testing.T) {
 		refused(w, web, "its API has no field .spec.colour")
 	})
 	check("API not served", func(w *world) {
-		defer w.edit(web.file(), "helm.toolkit.fluxcd.io/v2", "helm.toolkit.fluxcd.io/v2beta1")()
-		refused(w, web, "does not serve helm.toolkit.fluxcd.io/v2beta1")
+		other := "helm.toolkit.fluxcd.io/v2beta1"
+		if !w.flux.Has(fluxapi.ChartRef) {
+			other = "helm.toolkit.fluxcd.io/v2"
+		}
+		if _, err := w.Clientset.Discovery().ServerResourcesForGroupVersion(other); err == nil {
+			w.t.Skipf("Flux %s serves every version of HelmRelease", w.flux.Name)
+		}
+		defer w.edit(web.file(), w.flux.APIVersion(fluxapi.HelmRelease), other)()
+		refused(w, web, "does not serve "+other)
 	})
 	check("deletion without consent", func(w *world) {
 		defer w.edit(web.file(), "hook: true", "extra: false")()
@@ -125,7 +133,11 @@ func TestStops(t *testing.T) {
 			defer w.jsonPatch(controller, `{"op": "remove", "path": "/spec/template/spec/containers/0/args/0"}`)
 			test()
 		}
-		with("--no-cross-namespace-refs", func() { refused(w, web, "the release refers to HelmChart flux-system/shop-web") })
+		source := "HelmChart flux-system/shop-web"
+		if !w.flux.Has(fluxapi.ChartRef) {
+			source = "HelmRepository flux-system/"
+		}
+		with("--no-cross-namespace-refs", func() { refused(w, web, "the release refers to "+source) })
 		with("--watch-all-namespaces=false", func() { refused(w, web, "it watches only the namespace flux-system") })
 		with("--default-service-account=tenant", func() { w.cutover(0, "plan --select shop/web", "it is upgraded as shop/tenant") })
 	})
@@ -144,7 +156,7 @@ func TestStops(t *testing.T) {
 	check("chart without preview", func(w *world) {
 		defer w.edit(web.file(), "version: 1.0.0", "version: 2.0.0")()
 		refused(w, web, "upgrade-not-previewed")
-		w.cutover(3, "run --yes --select shop/web --allow-unpreviewed --timeout 30s", "HelmChart flux-system/shop-web has failed")
+		w.cutover(3, "run --yes --select shop/web --allow-unpreviewed --timeout 30s", "HelmChart flux-system/", " has failed")
 		w.equal("the old controllers' replicas", "1 1", w.replicas("flux")+" "+w.replicas("helm-operator"))
 		w.equal("the HelmRelease", "absent", at(w.helmRelease(web)))
 		w.cutover(0, "rollback --yes --timeout 1m")
@@ -311,6 +323,9 @@ func TestStops(t *testing.T) {
 		w.requireHandedOver(web, metrics)
 	})
 	check("a chart that has moved to an OCI registry", func(w *world) {
+		if !w.flux.Has(fluxapi.ChartRef) {
+			w.t.Skipf("a HelmRelease of Flux %s cannot name an OCIRepository", w.flux.Name)
+		}
 		defer w.edit(moved.file(), "chartRef:\n    kind: HelmChart", "chartRef:\n    kind: OCIRepository")()
 		w.cutover(3, "run --yes --select shop/moved", "OCIRepository flux-system/shop-moved is not in the cluster")
 		w.edit(moved.file(), "\n---\n", "\n---\napiVersion: source.toolkit.fluxcd.io/v1\nkind: OCIRepository\nmetadata: {name: shop-moved, namespace: flux-system}\n"+

@@ -90,7 +90,7 @@ spec:
 
 // layout departs from a repository of plain manifests in the folder cluster.
 type layout struct {
-	fluxdArgs []string
+	fluxdArgs, tillerArgs []string
 	// arrange changes the checkout before its first commit.
 	arrange func(*world)
 }
@@ -130,7 +130,7 @@ func (l layout) start(t *testing.T, releases ...legacy) *world {
 	flux := func(name string, args ...string) string {
 		return w.flux.deployment(name, append(args, "--metrics-addr=0", "--health-addr="+peertest.FreeAddress(t))...)
 	}
-	w.create(deployment("kube-system", "tiller", "ghcr.io/helm/tiller:v2.17.0", "-listen="+w.tiller, "-probe=false") + fluxV1 +
+	w.create(deployment("kube-system", "tiller", "ghcr.io/helm/tiller:v2.17.0", append(l.tillerArgs, "-listen="+w.tiller, "-probe=false")...) + fluxV1 +
 		flux("source-controller", "--storage-path=.", "--storage-addr="+artifacts, "--storage-adv-addr="+artifacts) +
 		flux("helm-controller", "--requeue-dependency=1s") + flux("kustomize-controller", "--requeue-dependency=1s") + valuesSecret)
 	w.runKubelet()
