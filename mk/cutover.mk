@@ -1,6 +1,6 @@
 E2E_PROGRAMS = bin/helm-operator bin/fluxd bin/tiller bin/helm2
 E2E_FLUX_PROGRAMS = bin/helm-controller bin/source-controller bin/kustomize-controller
-E2E_OLD_PROGRAMS = bin/flux-0.41/helm-controller bin/source-controller bin/kustomize-controller
+E2E_OLD_PROGRAMS = bin/flux-0.41/helm-controller bin/flux-0.41/source-controller bin/kustomize-controller
 E2E_RUN ?= .
 E2E_TEST = $(GO) test -tags e2e -count 1 -timeout 30m -parallel 3 -run '$(E2E_RUN)' -v ./internal/cutover/e2e
 
@@ -16,6 +16,9 @@ e2e-old-flux: build $(E2E_PROGRAMS) $(E2E_OLD_PROGRAMS) ## The same with Flux 0.
 
 bin/flux-0.41/helm-controller: go.mod $(wildcard internal/cutover/e2e/standin/*.go)
 	$(GO) build -tags e2e -o $@ ./internal/cutover/e2e/standin
+
+bin/flux-0.41/source-controller: tools/flux-0.41/go.mod
+	CGO_ENABLED=0 $(GO) -C tools/flux-0.41 build -o ../../$@ github.com/fluxcd/source-controller
 
 bin/helm-operator: tools/operator/go.mod
 	CGO_ENABLED=0 $(GO) -C tools/operator build -o ../../$@ github.com/fluxcd/helm-operator/cmd/helm-operator

@@ -41,7 +41,7 @@ func (w *world) installFlux() {
 		peertest.InstallCRDs(w.t, w.Server, "helm-controller", "source-controller", "kustomize-controller")
 	case "0.41":
 		w.flux = flux{version: "v0.41.2", programs: filepath.Join(bin, "flux-0.41"), proxy: w.renamingProxy()}
-		w.flux.newer = []string{"kustomize-controller", "source-controller"}
+		w.flux.newer = []string{"kustomize-controller"}
 		w.installCRDs(w.oldCRDs())
 	default:
 		crds := w.readCRDs(filepath.Join(choice, "flux.yaml"))
