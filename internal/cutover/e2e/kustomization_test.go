@@ -45,6 +45,7 @@ func TestKustomizationPatchesAndVariables(t *testing.T) {
 	w := newWorld(t, web)
 	replaceFluxd(w)
 	w.create("{apiVersion: v1, kind: Secret, metadata: {name: site, namespace: flux-system}, stringData: {WORD: " + word + "}}")
+	// Flux 0.41 has no commonMetadata, so there the server drops it.
 	w.patch(w.kustomization("own"), `{"spec": {
 		"commonMetadata": {"labels": {"site": "north"}},
 		"postBuild": {"substitute": {"COUNT": "7"}, "substituteFrom": [{"kind": "Secret", "name": "site"}]},
@@ -62,7 +63,7 @@ func TestKustomizationPatchesAndVariables(t *testing.T) {
 	out += w.migrate(0, "cutover", "run", "--yes", "--timeout", "1m")
 	handedOver, history := w.helmRelease(web), w.history(web)
 	w.equal("the value", word, at(handedOver, "spec", "values", "greeting"))
-	w.equal("the label", "north", handedOver.GetLabels()["site"])
+	w.equal("whether it has the label", w.flux.Name != "0.41", handedOver.GetLabels()["site"] == "north")
 
 	w.merge("migration")
 	out += w.migrate(0, "cutover", "run", "--yes", "--merged", "master", "--timeout", "1m")
