@@ -2,7 +2,7 @@ version: "2"
 
 run:
   timeout: 20m
-  build-tags: [corpus, peers, e2e]
+  build-tags: [corpus, peers, e2e, released]
 
 linters:
   default: standard

@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"bytes"
+	stdcmp "cmp"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -57,7 +58,7 @@ func (w *world) addUsers() {
 
 // user prepares migrate in the checkout. A plan is made by whoever will run it.
 func (w *world) user(args ...string) *exec.Cmd {
-	cmd := w.programs.Command("migrate", args...)
+	cmd := w.programs.Command(stdcmp.Or(w.program, "migrate"), args...)
 	cmd.Dir = w.checkout
 	if args[0] == "cutover" {
 		cmd.Env = append(cmd.Env, "KUBECONFIG="+w.users[strings.Replace(args[1], "plan", "run", 1)])

@@ -39,6 +39,8 @@ type world struct {
 	dir, url, checkout, tiller string
 	// users has a kubeconfig for each command, with that command's roles.
 	users map[string]string
+	// program is the file in bin/ that the user runs, if that is not migrate.
+	program string
 }
 
 func (w *world) must(err error) {
