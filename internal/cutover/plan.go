@@ -133,7 +133,7 @@ func makePlan(ctx context.Context, s *session) (*plan, error) {
 	err := p.findReleases(ctx)
 	if err == nil && len(p.plan.releases) > 0 {
 		p.plan.checkFlux()
-		p.plan.checkPairing()
+		p.plan.notePairing()
 		p.plan.checkStillInstalled(p.plan.helm3)
 		err = inOrder(ctx, p.checkStorage, p.checkReleases, p.checkPermissions, p.checkSync)
 	}

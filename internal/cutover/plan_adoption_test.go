@@ -191,18 +191,3 @@ func TestAJournalThatWouldNotFit(t *testing.T) {
 	p.checkJournalFits()
 	rulestest.Raises("journal-too-large").Saying("20001 releases").Check(t, p.result.Findings)
 }
-
-func TestThePlanSaysWhichPairingWasRun(t *testing.T) {
-	for _, c := range []struct {
-		flux, kubernetes string
-		want             rulestest.Want
-	}{
-		{flux: "2.9.1", kubernetes: "v1.34.3"},
-		{"0.41.2", "v1.21.2", rulestest.Raises("pairing-not-run").Saying("has Flux 0.41 on Kubernetes 1.21;")},
-	} {
-		p, _ := planOn(t, c.flux)
-		p.facts.Server.Version = c.kubernetes
-		p.checkPairing()
-		c.want.Check(t, p.result.Findings)
-	}
-}

@@ -15,7 +15,6 @@ import (
 	"fluxmigrate/internal/fluxapi"
 	"fluxmigrate/internal/fluxmodel"
 	"fluxmigrate/internal/rules"
-	"fluxmigrate/report"
 )
 
 var ruleNoFlux = rules.Declare(rules.Rule{
@@ -40,24 +39,6 @@ var (
 		Remedy: "Give that account rights to all objects of the release and to its Helm records, or set serviceAccountName.",
 	})
 )
-
-var ruleUntested = rules.Declare(rules.Rule{
-	ID: "pairing-not-run", Severity: report.Note,
-	Title:  "This project has run no hand-over with the real controllers of these versions",
-	Why:    "What the plan expects of them comes from their source. One release goes first and alone, so that a mistake shows on it.",
-	Remedy: "Try the hand-over on a test cluster with the same versions first.",
-})
-
-// checkPairing knows the one pairing that the end-to-end tests run with Flux's real controllers.
-func (p *plan) checkPairing() {
-	const ranFlux, ranMinor = "2.9", 34
-	flux, known := p.facts.Flux.Target()
-	minor, _ := p.facts.Server.Minor()
-	if known && (flux.Name != ranFlux || minor != ranMinor) {
-		p.raise(ruleUntested, "the cluster has Flux %s on Kubernetes 1.%d; Flux %s on Kubernetes 1.%d has been run",
-			flux.Name, minor, ranFlux, ranMinor)
-	}
-}
 
 func (p *plan) checkFlux() {
 	p.requireFlux(p.deployments, "source-controller", "helm-controller")

@@ -37,7 +37,7 @@ func TestHandOver(t *testing.T) {
 		}
 		forward.ServeHTTP(rw, r)
 	})
-	w.cutover(0, "plan --kubeconfig "+w.kubeconfigFor(watched.Host))
+	w.cutover(0, "plan --kubeconfig "+w.kubeconfigFor(watched.Host), fmt.Sprintf("has Flux %s on Kubernetes 1.%d", w.flux.Name, w.Minor))
 	w.cutover(1, "plan --kubeconfig "+w.users["plan"], "patch deployments.apps in namespace flux", "shop/cart restarts")
 	plan, effects := w.report("plan"), []string{}
 	for _, r := range plan.Releases {
