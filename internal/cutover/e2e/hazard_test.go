@@ -10,6 +10,7 @@ import (
 	"helm.sh/helm/v3/pkg/release"
 	"helm.sh/helm/v3/pkg/storage"
 	"helm.sh/helm/v3/pkg/storage/driver"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"fluxmigrate/internal/fluxapi"
 )
@@ -55,8 +56,14 @@ func TestHazards(t *testing.T) {
 	}
 	offer := func(w *world, r legacy, fields, want string) {
 		w.t.Helper()
-		w.create(fmt.Sprintf("apiVersion: helm.toolkit.fluxcd.io/v2\nkind: HelmRelease\nmetadata: {name: %s, namespace: shop}\n"+
-			"spec: {interval: 1h, %s, releaseName: %s, targetNamespace: %s, %s}\n", r.name, chart, r.helmName(), r.storage(), fields))
+		o := parse(w.t, fmt.Sprintf("apiVersion: %s\nkind: HelmRelease\nmetadata: {name: %s, namespace: shop}\n"+
+			"spec: {interval: 1h, %s, releaseName: %s, targetNamespace: %s, %s}\n",
+			w.flux.APIVersion(fluxapi.HelmRelease), r.name, chart, r.helmName(), r.storage(), fields))[0]
+		// Helm 3 waits for a Deployment's ReplicaSet, which nothing makes here.
+		for _, action := range []string{"install", "upgrade", "rollback"} {
+			w.must(unstructured.SetNestedField(o.Object, true, "spec", action, "disableWait"))
+		}
+		w.must(w.Client.Create(w.t.Context(), o))
 		w.eventually(r.name, want, func() string { return ready(w.helmRelease(r)) })
 	}
 	remove := func(w *world, r legacy, suspended bool) {
