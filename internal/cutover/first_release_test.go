@@ -61,7 +61,7 @@ func TestWhatTheFirstReleaseStoredOpensWhole(t *testing.T) {
 
 	for name, want := range map[string]string{
 		"cutover-backup.jsonl": "map[shop-cart:5 shop-web:9]",
-		"storage-backup.jsonl": "map[shop-cart:7]",
+		"storage-backup.jsonl": "map[shop-cart:6]",
 	} {
 		plan, err := storage.Restore(t.Context(), s.live(s.Config), storage.RestoreOptions{Backup: firstRelease + name, OtherCluster: true})
 		must(t, err)

@@ -61,6 +61,9 @@ func TestRescueIntoGit(t *testing.T) {
 
 func TestRescueIntoARegistry(t *testing.T) {
 	handOverRescued(t, func(w *world, rescueTo func(...string) rescue.Result) {
+		if w.flux.isV2beta1() {
+			t.Skipf("a HelmRepository of Flux %s cannot name a registry without TLS", w.flux.Name)
+		}
 		rescueTo("--push", "oci://"+strings.TrimPrefix(w.url, "http://")+"/rescued")
 	})
 }
