@@ -2,10 +2,6 @@ package cutover
 
 import (
 	"fmt"
-	"strings"
-
-	"github.com/go-git/go-git/v5"
-	"github.com/go-git/go-git/v5/plumbing"
 
 	"fluxmigrate/internal/cutover/kube"
 	"fluxmigrate/internal/fluxmodel/kustomization"
@@ -19,18 +15,12 @@ func folderOf(k *object, t *tree.Tree) string {
 	return dir
 }
 
-// commits is the checkout's Git history. It never fetches.
-type commits struct {
-	*git.Repository
-	dir string
-}
+// commits is the checkout's Git history.
+type commits struct{ *revision.Repository }
 
 func openCommits(dir string) (commits, error) {
-	repo, err := git.PlainOpenWithOptions(dir, &git.PlainOpenOptions{DetectDotGit: true, EnableDotGitCommonDir: true})
-	if err != nil {
-		return commits{}, fmt.Errorf("cannot read the Git repository of %s: %w; run this in a checkout", dir, err)
-	}
-	return commits{repo, dir}, nil
+	repo, err := revision.Open(dir)
+	return commits{repo}, err
 }
 
 // openCommitsAt also returns the commit that rev names.
@@ -38,48 +28,31 @@ func openCommitsAt(dir, rev string) (c commits, commit string, err error) {
 	if c, err = openCommits(dir); err != nil {
 		return c, "", err
 	}
-	hash, err := c.ResolveRevision(plumbing.Revision(rev))
-	// The library would pass over a path or a reflog entry.
-	if err != nil || strings.Contains(rev, ":") || strings.Contains(rev, "@{") {
+	if commit, err = c.Commit(rev); err != nil {
 		return c, "", fmt.Errorf("%q names no commit in this checkout; run `git fetch`", rev)
 	}
-	return c, hash.String(), nil
+	return c, commit, nil
 }
 
-// contains reports whether commit is tip or one of its ancestors.
+// contains reports whether commit is tip or one of its ancestors, as far as a shallow clone reaches.
 func (c commits) contains(tip, commit string) (bool, error) {
-	later, err := c.CommitObject(plumbing.NewHash(tip))
-	if err != nil {
-		return false, fmt.Errorf("this checkout lacks the commit %s; run `git fetch`", short(tip))
+	for _, hash := range []string{tip, commit} {
+		if _, err := c.Commit(hash); err != nil {
+			return false, fmt.Errorf("this checkout lacks the commit %s; run `git fetch`", short(hash))
+		}
 	}
-	earlier, err := c.CommitObject(plumbing.NewHash(commit))
-	if err != nil {
-		return false, err
-	}
-	// The walk fails where a shallow clone ends.
-	found, _ := earlier.IsAncestor(later)
-	return found, nil
+	return c.MergeBase(tip, commit) == commit, nil
 }
 
 // tip returns what a branch was at the last fetch or push, or "" if the checkout does not know.
-func (c commits) tip(branch string) string {
-	remote := git.DefaultRemoteName
-	if settings, err := c.Branch(branch); err == nil && settings.Remote != "" {
-		remote = settings.Remote
-	}
-	ref, err := c.Reference(plumbing.NewRemoteReferenceName(remote, branch), true)
-	if err != nil {
-		return ""
-	}
-	return ref.Hash().String()
-}
+func (c commits) tip(branch string) string { return c.Fetched(branch) }
 
 func (c *command) viewAt(history commits, commit string) (*view, error) {
-	t, err := revision.Load(history.dir, commit)
+	files, err := history.Snapshot(commit)
 	if err != nil {
 		return nil, err
 	}
-	return c.view(t)
+	return c.view(files.Tree)
 }
 
 func short(commit string) string { return commit[:min(len(commit), 12)] }

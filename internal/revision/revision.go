@@ -1,100 +1,133 @@
-// Package revision reads a folder as it was at a Git revision. It runs no program, and changes nothing in the checkout.
-//
-// The result is a [tree.Tree] whose files are read from Git's objects when first needed. Submodules are left out.
 package revision
 
 import (
 	"errors"
 	"fmt"
-	"io"
-	"path/filepath"
+	"path"
 	"strings"
-	"sync"
-
-	"github.com/go-git/go-git/v5"
-	"github.com/go-git/go-git/v5/plumbing"
-	"github.com/go-git/go-git/v5/plumbing/filemode"
-	"github.com/go-git/go-git/v5/plumbing/object"
 
 	"fluxmigrate/internal/tree"
 )
 
-// Load returns the files below a folder of a checkout, as they were at a revision such as "HEAD~1" or "main".
-func Load(dir, revision string) (*tree.Tree, error) {
-	top := tree.FindUp(dir, ".git")
-	if top == "" {
-		return nil, fmt.Errorf("%s is in no Git repository; give the earlier state as a folder with --before", dir)
-	}
-	repo, err := git.PlainOpenWithOptions(top, &git.PlainOpenOptions{EnableDotGitCommonDir: true})
-	if err != nil {
-		return nil, fmt.Errorf("cannot read the Git repository at %s: %w; check the earlier state out, and pass it as --before", top, err)
-	}
-	root, err := treeAt(repo, revision)
-	if err != nil {
-		return nil, fmt.Errorf("%q names no commit in %s: %w; in a shallow clone, fetch it first", revision, top, err)
-	}
-	if prefix, _ := filepath.Rel(top, dir); prefix != "." {
-		root, err = root.Tree(filepath.ToSlash(prefix))
-		if err != nil {
-			return nil, fmt.Errorf("%s did not exist at %s; pass a --root that did", prefix, revision)
-		}
-	}
-	return list(repo, root, dir)
+// Entry is a file as Git keeps it. The zero value is no file.
+type Entry struct{ Mode, Hash string }
+
+const (
+	plainMode     = "100644"
+	linkMode      = "120000"
+	submoduleMode = "160000"
+)
+
+// Snapshot is the files below the folder at one commit. They are read when first needed. Submodules are left out.
+type Snapshot struct {
+	*tree.Tree
+	// Entries holds the regular files.
+	Entries map[string]Entry
 }
 
-func treeAt(repo *git.Repository, revision string) (*object.Tree, error) {
-	commit, err := commitAt(repo, revision)
+// Snapshot lists the files of a commit, which is given by its hash.
+func (r *Repository) Snapshot(commit string) (*Snapshot, error) {
+	out, err := r.git("ls-tree", "-r", "-z", commit, "--", "./"+r.prefix)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("cannot list the files of commit %s: %w", commit, err)
 	}
-	return commit.Tree()
-}
-
-func commitAt(repo *git.Repository, revision string) (*object.Commit, error) {
-	if strings.ContainsAny(revision, ":") || strings.Contains(revision, "@{") { // The library would pass over these parts.
-		return nil, errors.New("paths and reflog entries are not read")
-	}
-	hash, err := repo.ResolveRevision(plumbing.Revision(revision))
-	if err != nil {
-		return nil, err
-	}
-	return repo.CommitObject(*hash)
-}
-
-func list(repo *git.Repository, root *object.Tree, dir string) (*tree.Tree, error) {
-	var reading sync.Mutex // The library's readers share the pack files.
-	read := func(hash plumbing.Hash) ([]byte, error) {
-		reading.Lock()
-		defer reading.Unlock()
-		blob, err := repo.BlobObject(hash)
-		if err != nil {
-			return nil, err
+	all := map[string]Entry{}
+	for _, record := range records(out) {
+		facts, name, _ := strings.Cut(record, "\t")
+		if words := strings.Fields(facts); words[0] != submoduleMode {
+			all[strings.TrimPrefix(name, r.prefix)] = Entry{Mode: words[0], Hash: words[2]}
 		}
-		r, err := blob.Reader()
-		if err != nil {
-			return nil, err
-		}
-		defer r.Close()
-		return tree.ReadAll(r)
+	}
+	if err := r.fetchMissing(commit, all); err != nil {
+		return nil, fmt.Errorf("this partial clone lacks files of commit %s, and cannot fetch them: %w", commit, err)
 	}
 	files, links := map[string]func() ([]byte, error){}, map[string]string{}
-	walker := object.NewTreeWalker(root, true, nil)
-	defer walker.Close()
-	for {
-		name, entry, err := walker.Next()
-		switch {
-		case errors.Is(err, io.EOF):
-			return tree.Lazy(dir, files, links), nil
-		case err != nil:
-			return nil, fmt.Errorf("cannot list the files of that revision: %w", err)
-		case entry.Mode == filemode.Symlink:
-			target, err := read(entry.Hash)
-			if err != nil {
-				return nil, fmt.Errorf("cannot read %s at that revision: %w", name, err)
-			}
-			links[name] = string(target)
-		case entry.Mode.IsFile():
-			files[name] = func() ([]byte, error) { return read(entry.Hash) }
+	for name, e := range all {
+		if e.Mode != linkMode {
+			files[name] = func() ([]byte, error) { return r.Read(e) }
+			continue
+		}
+		target, err := r.Read(e)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", name, err)
+		}
+		links[name] = string(target)
+		delete(all, name)
+	}
+	return &Snapshot{tree.Lazy(r.dir, files, links), all}, nil
+}
+
+// fetchMissing gets the manifests that a partial clone lacks, in one request. Git itself would make one for each file.
+func (r *Repository) fetchMissing(commit string, files map[string]Entry) error {
+	setting, _ := r.git("config", "--get-regexp", `^remote\..*\.promisor$`, "true")
+	remote, _, isPartial := strings.Cut(strings.TrimPrefix(setting, "remote."), ".promisor")
+	if !isPartial {
+		return nil
+	}
+	objects, err := r.git("rev-list", "--objects", "--missing=print", commit+"^{tree}")
+	if err != nil {
+		return err
+	}
+	missing := map[string]bool{}
+	for line := range strings.SplitSeq(objects, "\n") {
+		missing[strings.TrimPrefix(line, "?")] = strings.HasPrefix(line, "?")
+	}
+	var wanted strings.Builder
+	for name, e := range files {
+		if ending := path.Ext(name); missing[e.Hash] && (ending == ".yaml" || ending == ".yml" || ending == ".json") {
+			fmt.Fprintln(&wanted, e.Hash)
 		}
 	}
+	if wanted.Len() > 0 {
+		_, err = r.gitWith(wanted.String(), "-c", "fetch.negotiationAlgorithm=noop", "fetch", "--quiet", "--no-tags", "--no-auto-gc",
+			"--no-write-fetch-head", "--recurse-submodules=no", "--filter=blob:none", "--stdin", "--", remote)
+	}
+	return err
+}
+
+// Load returns the files below a folder of a checkout, as they were at a revision such as "HEAD~1" or "main".
+func Load(dir, revision string) (*tree.Tree, error) {
+	r, err := Open(dir)
+	if errors.Is(err, errNoRepository) {
+		return nil, fmt.Errorf("%s %w; give the earlier state as a folder with --before", dir, errNoRepository)
+	}
+	if err != nil {
+		return nil, err
+	}
+	commit, err := r.Commit(revision)
+	if err != nil {
+		return nil, err
+	}
+	files, err := r.Snapshot(commit)
+	if err != nil {
+		return nil, err
+	}
+	if r.prefix != "" && len(files.Entries) == 0 {
+		return nil, fmt.Errorf("%s did not exist at %s; pass a --root that did", path.Clean(r.prefix), revision)
+	}
+	return files.Tree, nil
+}
+
+// LoadBase returns the files below a folder as they were where HEAD parted from a revision, which is what a pull
+// request is compared with. In a shallow clone that does not reach so far, it takes the revision itself.
+func LoadBase(dir, revision string) (*tree.Tree, error) {
+	r, err := Open(dir)
+	if err != nil {
+		return nil, err
+	}
+	commit, err := r.Commit(revision)
+	switch {
+	case err != nil && revision == "HEAD": // A hook runs before the first commit too.
+		return tree.Lazy(dir, nil, nil), nil //nolint:nilerr // Then everything is new.
+	case err != nil:
+		return nil, err
+	}
+	if base := r.MergeBase(commit, "HEAD"); base != "" {
+		commit = base
+	}
+	files, err := r.Snapshot(commit)
+	if err != nil {
+		return nil, err
+	}
+	return files.Tree, nil
 }

@@ -1,6 +1,7 @@
 package revision
 
 import (
+	"errors"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -10,16 +11,22 @@ import (
 )
 
 // checkout makes a repository with Git itself: two packed commits, an annotated tag on the first, a second worktree
-// and a sparse clone.
+// and each kind of clone. "sha256" has the same history.
 func checkout(t *testing.T) string {
 	t.Helper()
 	dir := t.TempDir()
-	cmd := exec.Command("sh", "-ec", `git init -q -b main repo; cd repo; mkdir apps
+	cmd := exec.Command("sh", "-ec", `history() { git init -q -b main "$@"; cd $1; mkdir apps
 echo one > apps/a.yaml; ln -s a.yaml apps/link.yaml; echo top > top.yaml
 git add .; git commit -qm one; git tag -am first v1
 echo two > apps/a.yaml; mkdir later; echo new > later/b.yaml
-git add .; git commit -qm two; git gc -q; git worktree add -q ../other
-git clone -q . ../sparse; git -C ../sparse sparse-checkout set apps`)
+git add .; git commit -qm two; git gc -q; cd ..; }
+history repo; history sha256 --object-format=sha256
+git -C repo worktree add -q ../other; git -C repo config uploadpack.allowFilter true
+git clone -q repo sparse; git -C sparse sparse-checkout set later; mkdir sparse/apps
+git clone -q --shared repo shared
+git clone -q --filter=blob:none file://$PWD/repo partial
+git clone -q --filter=blob:none file://$PWD/repo offline; git -C offline remote set-url origin $PWD/gone
+git clone -q --depth 1 file://$PWD/repo shallow`)
 	cmd.Dir = dir
 	cmd.Env = append(os.Environ(), "GIT_CONFIG_GLOBAL="+os.DevNull, "GIT_CONFIG_NOSYSTEM=1",
 		"GIT_AUTHOR_NAME=test", "GIT_AUTHOR_EMAIL=test@example.org", "GIT_COMMITTER_NAME=test", "GIT_COMMITTER_EMAIL=test@example.org")
@@ -31,7 +38,7 @@ git clone -q . ../sparse; git -C ../sparse sparse-checkout set apps`)
 
 func TestLoad(t *testing.T) {
 	dir := checkout(t)
-	for _, folder := range []string{"repo", "other"} {
+	for _, folder := range []string{"repo", "other", "sparse", "shared", "partial", "sha256"} {
 		for revision, want := range map[string]string{"HEAD": "two\n", "HEAD~1": "one\n", "main^": "one\n", "v1": "one\n"} {
 			files, err := Load(filepath.Join(dir, folder, "apps"), revision)
 			if err != nil {
@@ -45,11 +52,54 @@ func TestLoad(t *testing.T) {
 		}
 	}
 	for _, c := range [][3]string{
-		{"repo", "nothing", "names no commit"}, {"repo", "HEAD~9", "names no commit"}, {"repo", "HEAD@{1}", "reflog"},
-		{"repo", "", "names no commit"}, {"repo/later", "v1", "did not exist"}, {"sparse", "HEAD", "pass it as --before"},
+		{"repo", "nothing", "names no commit"}, {"repo", "HEAD~9", "names no commit"}, {"repo", "--all", "names no commit"},
+		{"repo", "", "names no commit"}, {"repo/later", "v1", "did not exist"}, {"repo", "HEAD:apps", "names no commit"},
+		{"shallow", "HEAD~1", "fetch it first"}, {"offline", "HEAD~1", "cannot fetch them"},
 	} {
 		if _, err := Load(filepath.Join(dir, c[0]), c[1]); err == nil || !strings.Contains(err.Error(), c[2]) {
 			t.Errorf("%s at %q: want %q, got %v", c[0], c[1], c[2], err)
 		}
+	}
+}
+
+func TestStagingRunsNothingOfTheRepository(t *testing.T) {
+	dir := filepath.Join(checkout(t), "repo")
+	r, err := Open(dir)
+	if err != nil {
+		t.Fatal(err)
+	}
+	witness := filepath.Join(dir, ".git", "hooks", "post-index-change")
+	for name, text := range map[string]string{
+		witness: "#!/bin/sh\ntouch .git/ran\n", filepath.Join(dir, ".gitattributes"): "top.yaml filter=own\n", filepath.Join(dir, "top.yaml"): "new\n",
+	} {
+		if err := errors.Join(os.MkdirAll(filepath.Dir(name), 0o700), os.WriteFile(name, []byte(text), 0o700)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	for _, key := range []string{"filter.own.clean", "core.fsmonitor"} {
+		if _, err := r.git("config", key, witness); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if _, err := r.Prepare([]Update{{Path: "top.yaml"}}); err == nil || !strings.Contains(err.Error(), `filter "own"`) {
+		t.Errorf("a filtered file: %v", err)
+	}
+	staging, err := r.Prepare([]Update{
+		{Path: "new file.yaml", Contents: [][]byte{[]byte("a: 1\n")}}, {Path: "later/b.yaml"},
+		{Path: "apps/a.yaml", Contents: [][]byte{{}, []byte("ours"), nil}},
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if err := staging.Apply(); err != nil {
+		t.Fatal(err)
+	}
+	index, err := r.Index()
+	added, _ := r.Read(index["new file.yaml"].Entry)
+	if _, kept := index["later/b.yaml"]; err != nil || kept || string(added) != "a: 1\n" || !index["apps/a.yaml"].Unmerged {
+		t.Errorf("the index is %v: %v", index, err)
+	}
+	if _, err := os.Stat(filepath.Join(dir, ".git", "ran")); err == nil {
+		t.Error("a hook, a filter or the file monitor ran")
 	}
 }

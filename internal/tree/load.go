@@ -10,10 +10,7 @@ import (
 // Load lists the files below a folder. It follows no link.
 func Load(dir string) (*Tree, error) {
 	t := InMemory(nil, nil)
-	t.dir = dir
-	if rel, err := filepath.Rel(FindUp(dir, ".git"), dir); err == nil {
-		t.gitPrefix = filepath.ToSlash(rel)
-	}
+	t.setDir(dir)
 	err := filepath.WalkDir(dir, func(full string, entry fs.DirEntry, err error) error {
 		rel, relErr := filepath.Rel(dir, full)
 		name := filepath.ToSlash(rel)
@@ -41,6 +38,13 @@ func Load(dir string) (*Tree, error) {
 		return nil
 	})
 	return t, err
+}
+
+func (t *Tree) setDir(dir string) {
+	t.dir = dir
+	if rel, err := filepath.Rel(FindUp(dir, ".git"), dir); err == nil {
+		t.gitPrefix = filepath.ToSlash(rel)
+	}
 }
 
 // linkTarget returns a link's target, relative to the link's folder where that is possible.

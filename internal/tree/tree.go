@@ -69,7 +69,7 @@ func InMemory(contents map[string][]byte, links map[string]string) *Tree {
 // Lazy makes a tree for another state of a folder, whose files are read on demand.
 func Lazy(dir string, readers map[string]func() ([]byte, error), links map[string]string) *Tree {
 	t := InMemory(nil, links)
-	t.dir = dir
+	t.setDir(dir)
 	for name, read := range readers {
 		t.add(name, newFile(name, read))
 	}
