@@ -60,7 +60,7 @@ func (r *Report) title() string {
 		return "Flux v2 migration check"
 	case "plan":
 		return "Flux v2 migration plan"
-	case "convert":
+	case "convert", "resolve":
 		return "Flux v2 conversion"
 	case ChartsCheck:
 		return "Charts for Flux v2"
@@ -70,6 +70,8 @@ func (r *Report) title() string {
 
 func (r *Report) headline() string {
 	switch {
+	case len(r.Releases) == 0 && r.Command == "resolve":
+		return "The merge brings no new Helm release."
 	case len(r.Releases) == 0 && r.Since != "":
 		return "No Helm release has changed since " + r.Since + "."
 	case len(r.Releases) == 0 && r.NotDeployed != nil:

@@ -80,14 +80,15 @@ func (s *screen) summary(r *Report) {
 		s.paragraph("", "Target:   ", fmt.Sprintf("Flux %s, which needs Kubernetes %s or later", r.Target.Flux, r.Target.Kubernetes))
 	}
 	var names []string
+	writes := r.Command == "convert" || r.Command == "resolve"
 	for _, c := range r.Clusters {
-		if c.Assumed && (c.Reached || r.Command != "convert") {
+		if c.Assumed && (c.Reached || !writes) {
 			names = append(names, c.Name+" (assumed)")
-		} else if c.Reached || r.Command != "convert" {
+		} else if c.Reached || !writes {
 			names = append(names, c.Name)
 		}
 	}
-	if r.Command != "convert" {
+	if !writes {
 		s.paragraph("", "Clusters: ", strings.Join(names, ", "))
 	} else {
 		s.paragraph("", "Changes:  ", plural(len(r.Changes), "file"))

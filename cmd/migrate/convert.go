@@ -97,7 +97,7 @@ func settleKilledWrite(w io.Writer, dir string) error {
 }
 
 // apply holds back Ctrl-C for the moment that writing takes, so that the tree is never left half converted.
-func apply(plan *convert.Plan) error {
+func apply(plan interface{ Apply() error }) error {
 	held := make(chan os.Signal, 1)
 	signal.Notify(held, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer signal.Stop(held)

@@ -81,6 +81,7 @@ Exit codes:
 		newStorage(),
 		newCutover(),
 		newVerify(),
+		newResolve(),
 		newExplain(),
 		newVersion(),
 	)

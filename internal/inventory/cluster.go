@@ -27,6 +27,8 @@ type Cluster struct {
 	// Assumed is true for what no known cluster applies: each such overlay counts as a cluster, and so do all such plain
 	// manifests together.
 	Assumed bool
+	// OnlySynced is true if nothing but its sync objects tells of it any more.
+	OnlySynced bool
 	// Fluxd is nil if neither the tree nor the configuration has its settings.
 	Fluxd *Daemon
 	// KubeVersion and FluxVersion are "" unless the cluster has its own. FluxVersion is the name of a target.
@@ -86,6 +88,7 @@ func (r *Repository) findClusters() error {
 		for i, name := range clusterNames(own) {
 			r.addCluster(&Cluster{Name: name, Paths: r.pathsOf(own[i]), Fluxd: own[i]})
 		}
+		r.addSyncedClusters()
 	}
 	for _, c := range r.Clusters {
 		c.DefaultNamespace = cmp.Or(c.DefaultNamespace, r.Config.DefaultNamespace, c.Fluxd.Flag("k8s-default-namespace"))

@@ -15,7 +15,7 @@ import (
 func OpenMigrated(
 	root string, paths []string, flags config.Config, earlier func(root string) (*tree.Tree, error),
 ) (before, after *Repository, err error) {
-	now, selected, err := load(root, paths)
+	now, selected, err := LoadTree(root, paths)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -40,7 +40,7 @@ func OpenBeside(root string, paths []string, flags config.Config, dir string) (b
 	if err != nil {
 		return nil, nil, err
 	}
-	now, selected, err := load(root, paths)
+	now, selected, err := LoadTree(root, paths)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -48,7 +48,7 @@ func OpenBeside(root string, paths []string, flags config.Config, dir string) (b
 		_, nested := relative(now.Dir(), dir)
 		atRoot, atPath := overlap(then, now, "."), overlap(then, now, selected[0])
 		if atPath > atRoot || (atPath == atRoot && nested) {
-			if now, selected, err = load(filepath.Join(now.Dir(), selected[0]), nil); err != nil {
+			if now, selected, err = LoadTree(filepath.Join(now.Dir(), selected[0]), nil); err != nil {
 				return nil, nil, err
 			}
 		}

@@ -21,19 +21,19 @@ const StreamName = "stdin"
 // Open reads the repository around some paths on disk. If root is "", it is the nearest folder with a .migrate.yaml,
 // else the Git root, else the paths' own folder. Options that flags leaves unset come from that file.
 func Open(root string, paths []string, flags config.Config) (*Repository, error) {
-	t, selected, err := load(root, paths)
+	t, selected, err := LoadTree(root, paths)
 	if err != nil {
 		return nil, err
 	}
-	c, err := configure(t.Dir(), flags)
+	c, err := Configure(t.Dir(), flags)
 	if err != nil {
 		return nil, err
 	}
 	return New(t, c, selected)
 }
 
-// load returns the tree around some paths, and the paths from its root.
-func load(root string, paths []string) (*tree.Tree, []string, error) {
+// LoadTree returns the tree around some paths, and the paths from its root.
+func LoadTree(root string, paths []string) (*tree.Tree, []string, error) {
 	if len(paths) == 0 {
 		paths = []string{cmp.Or(root, ".")}
 	}
@@ -75,7 +75,7 @@ func OpenStream(in io.Reader, root string, flags config.Config) (*Repository, er
 	if err != nil {
 		return nil, err
 	}
-	c, err := configure(cmp.Or(tree.FindUp(dir, config.FileName, ".git"), dir), flags)
+	c, err := Configure(cmp.Or(tree.FindUp(dir, config.FileName, ".git"), dir), flags)
 	if err != nil {
 		return nil, err
 	}
@@ -136,7 +136,8 @@ func findRoot(given string, paths []string) (string, error) {
 	return dir, nil
 }
 
-func configure(root string, flags config.Config) (config.Config, error) {
+// Configure returns the flags over the configuration file in a folder.
+func Configure(root string, flags config.Config) (config.Config, error) {
 	var saved config.Config
 	raw, err := tree.ReadFile(filepath.Join(root, config.FileName))
 	if err == nil {

@@ -173,7 +173,7 @@ func (r *Repository) Later(t *tree.Tree) *Repository {
 	next.findObjects()
 	for _, c := range r.KnownClusters() {
 		next.addCluster(&Cluster{Name: c.Name, Paths: c.Paths, Fluxd: c.Fluxd, KubeVersion: c.KubeVersion, FluxVersion: c.FluxVersion,
-			DefaultNamespace: c.DefaultNamespace, operators: c.operators})
+			OnlySynced: c.OnlySynced, DefaultNamespace: c.DefaultNamespace, operators: c.operators})
 	}
 	next.finish()
 	return next

@@ -36,13 +36,17 @@ var (
 
 var notInFolderName = regexp.MustCompile(`[^a-z0-9]+`)
 
+func folderName(cluster string) string {
+	return cmp.Or(strings.Trim(notInFolderName.ReplaceAllString(strings.ToLower(cluster), "-"), "-"), "default")
+}
+
 // SyncFile returns the path of the GitRepositories and Kustomizations that `convert --sync` writes for a cluster.
 func (r *Repository) SyncFile(c *Cluster) string {
 	folder := func(c *Cluster) string {
 		if c.Assumed && len(c.Overlays) == 0 { // Its name moves with its releases.
 			return "default"
 		}
-		return cmp.Or(strings.Trim(notInFolderName.ReplaceAllString(strings.ToLower(c.Name), "-"), "-"), "default")
+		return folderName(c.Name)
 	}
 	name, namesakes := folder(c), 0
 	for _, other := range r.Clusters {
@@ -56,7 +60,7 @@ func (r *Repository) SyncFile(c *Cluster) string {
 	if namesakes > 0 {
 		name = fmt.Sprintf("%s-%d", name, namesakes+1)
 	}
-	return path.Join(SyncDir, name, "flux-sync.yaml")
+	return path.Join(SyncDir, name, SyncFileName)
 }
 
 // SyncName names the GitRepository from which Flux v2 syncs a cluster, whether or not this run writes it. The name

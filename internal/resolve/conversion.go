@@ -1,0 +1,170 @@
+package resolve
+
+import (
+	"errors"
+	"slices"
+
+	"fluxmigrate/convert"
+	"fluxmigrate/inspect"
+	"fluxmigrate/internal/config"
+	"fluxmigrate/internal/fluxapi"
+	"fluxmigrate/internal/inventory"
+	"fluxmigrate/internal/review"
+	"fluxmigrate/internal/tree"
+	"fluxmigrate/report"
+)
+
+// recipe is how the branch was converted.
+type recipe struct {
+	// flags are those that were given, and those that the branch shows.
+	flags config.Config
+	paths []string
+	// shown holds the latter as they are written on a command line.
+	shown []string
+	// left holds the releases that the branch has not converted, if it could have converted some of them.
+	left map[releaseID]bool
+}
+
+// conversion is a commit, and what a recipe makes of it.
+type conversion struct {
+	recipe
+	before, after *inventory.Repository
+	report        *report.Report
+	// changed are the paths at which the two differ.
+	changed []string
+}
+
+// converter converts the commits of one merge.
+type converter struct {
+	*checkout
+	given   recipe
+	prepare func(*inventory.Repository) error
+	// then is the configuration file with which the branch was converted, and now the merged one.
+	then, now config.Config
+}
+
+func newConverter(opts Options, paths []string, c *checkout) (*converter, error) {
+	if c.index[config.FileName].Unmerged {
+		return nil, errors.New(config.FileName + " has a conflict, and says how to convert; settle it, `git add` it, and run this again")
+	}
+	now, err := inventory.Configure(c.disk.Dir(), config.Config{})
+	if err != nil {
+		return nil, err
+	}
+	conv := &converter{checkout: c, given: recipe{flags: opts.Flags, paths: paths}, prepare: opts.Prepare, then: now, now: now}
+	if f := c.branch.Parse(config.FileName); f != nil {
+		if conv.then, err = config.Parse(f); err != nil {
+			return nil, err
+		}
+	}
+	return conv, nil
+}
+
+// convert follows a recipe. earlier is the conversion of the base, or nil if this is to be it.
+func (c *converter) convert(t *tree.Tree, saved config.Config, r recipe, earlier *conversion) (*conversion, error) {
+	options, err := r.flags.Over(saved)
+	if err != nil {
+		return nil, err
+	}
+	options.Clusters = c.withoutBranchPaths(options.Clusters, t)
+	repo, err := inventory.New(t, options, r.paths)
+	if err != nil {
+		return nil, err
+	}
+	if r.left != nil {
+		left := r.left
+		if earlier != nil {
+			left = followMoves(left, earlier.before, repo)
+		}
+		repo.Only = func(o *inventory.Object) bool { return !left[idOf(o)] }
+	}
+	if c.prepare != nil {
+		if err := c.prepare(repo); err != nil {
+			return nil, err
+		}
+	}
+	plan, err := convert.NewPlan((*inspect.Inventory)(inventory.Wrap(repo)), convert.Options{})
+	if err != nil {
+		return nil, err
+	}
+	result := &conversion{recipe: r, before: repo, after: inventory.Unwrap((*inventory.Handle)(plan.Result())), report: plan.Report()}
+	for _, change := range result.report.Changes {
+		result.changed = append(result.changed, change.File)
+	}
+	review.Review{Repository: repo}.Complete(result.report)
+	return result, nil
+}
+
+// convertMain follows the recipe that has repeated the branch.
+func (c *converter) convertMain(earlier *conversion) (*conversion, error) {
+	return c.convert(c.main.Tree, c.now, earlier.recipe, earlier)
+}
+
+// withoutBranchPaths leaves out the sync paths that the branch itself has made, which another commit does not have.
+func (c *converter) withoutBranchPaths(clusters []config.Cluster, t *tree.Tree) (kept []config.Cluster) {
+	isNew := func(name string) bool {
+		name, _ = t.Resolve(name)
+		return c.branch.Exists(name) && !c.base.Exists(name) && !t.Exists(name)
+	}
+	for _, cluster := range clusters {
+		had := len(cluster.Paths)
+		cluster.Paths = slices.DeleteFunc(slices.Clone(cluster.Paths), isNew)
+		if had == 0 || len(cluster.Paths) > 0 {
+			kept = append(kept, cluster)
+		}
+	}
+	return kept
+}
+
+// releaseID is the same for a release in each commit, unless it has moved.
+type releaseID struct {
+	// place is the overlay that builds it, or else its file.
+	place, key string
+}
+
+func idOf(o *inventory.Object) releaseID {
+	if o.Overlay != nil {
+		return releaseID{o.OverlayDir(), o.Key()}
+	}
+	return releaseID{o.File(), o.Key()}
+}
+
+func idOfRow(row report.Release) releaseID {
+	if row.Overlay != "" {
+		return releaseID{row.Overlay, row.Namespace + "/" + row.Name}
+	}
+	return releaseID{row.File, row.Namespace + "/" + row.Name}
+}
+
+func legacyIn(repo *inventory.Repository) map[releaseID]bool {
+	found := map[releaseID]bool{}
+	for _, o := range repo.Objects {
+		if fluxapi.IsLegacy(o.ID) {
+			found[idOf(o)] = true
+		}
+	}
+	return found
+}
+
+// leftBy returns the releases that the branch has not converted. It returns nil if a conversion leaves them all too.
+func (c *converter) leftBy(whole *conversion) map[releaseID]bool {
+	left, blocked, known := legacyIn(whole.before.Later(c.branch.Tree)), legacyIn(whole.after), legacyIn(whole.before)
+	for id := range left {
+		if known[id] && !blocked[id] {
+			return left
+		}
+	}
+	return nil
+}
+
+// followMoves returns some releases of the base as main has them.
+func followMoves(ids map[releaseID]bool, base, main *inventory.Repository) map[releaseID]bool {
+	was, is, vanished := legacyIn(base), legacyIn(main), map[string]bool{}
+	for id := range ids {
+		vanished[id.key] = vanished[id.key] || !is[id]
+	}
+	for id := range is {
+		is[id] = ids[id] || (!was[id] && vanished[id.key])
+	}
+	return is
+}
