@@ -21,7 +21,7 @@ cross: ## Build for macOS and Windows
 # CORPUS is a folder with real repositories in corpus/, and each Flux version's CRDs in flux-crds/VERSION/.
 test-corpus: bin/kustomize ## Convert the real repositories in CORPUS
 	$(if $(CORPUS),,$(error set CORPUS to a folder with corpus/ and flux-crds/))
-	MIGRATE_CORPUS=$(abspath $(CORPUS)) $(GO) test -tags corpus -count 1 -run Corpus -v ./internal/manifest ./convert ./cmd/migrate ./internal/plan/imageauto
+	MIGRATE_CORPUS=$(abspath $(CORPUS)) $(GO) test -tags corpus -count 1 -run Corpus -v ./internal/manifest ./convert ./internal/resolve ./cmd/migrate ./internal/plan/imageauto
 
 lint: bin/golangci-lint ## Run golangci-lint and go vet
 	bin/golangci-lint run ./...

@@ -143,7 +143,9 @@ func runStages(repo *inventory.Repository) (*stages, error) {
 	if s.templates, err = templates.Plan(repo, target, s.releases.Changes, renderer); err != nil {
 		return nil, err
 	}
-	s.images = imageauto.Plan(repo, target, s.templates.Changes, s.releases.Selected).CheckTags(context.Background(), catalog, registries)
+	changes, found := releases.KeepSourcesUp(repo, s.templates.Changes)
+	s.releases.Findings = append(s.releases.Findings, found...)
+	s.images = imageauto.Plan(repo, target, changes, s.releases.Selected).CheckTags(context.Background(), catalog, registries)
 	s.sync = fluxsync.Plan(repo, target, s.images.Changes)
 	return s, nil
 }

@@ -48,6 +48,7 @@ func addRepositoryFlags(cmd *cobra.Command) *repositoryFlags {
 	flags.BoolVar(&c.Sync, "sync", false, "also write the GitRepository and Kustomizations that replace each cluster's fluxd")
 	flags.BoolVar(&c.RemoveFluxV1, "remove-flux-v1", false,
 		"delete fluxd, the Helm Operator and their CRDs, once no legacy release remains")
+	flags.BoolVar(&c.EnablePruning, "enable-pruning", false, "with --remove-flux-v1, set prune: true in the Kustomizations of --sync")
 	flags.BoolVar(&c.KeepHeritage, "keep-heritage", false,
 		"add a post-renderer where a chart has Helm 2's word Tiller in an immutable field")
 	r.values = addValuesFlags(cmd, c)

@@ -15,6 +15,7 @@ import (
 	"fluxmigrate/internal/fluxmodel/kustomization"
 	"fluxmigrate/internal/inventory"
 	"fluxmigrate/internal/overlay"
+	"fluxmigrate/internal/plan/edit"
 	"fluxmigrate/internal/plan/imageauto"
 	"fluxmigrate/internal/plan/releases"
 	"fluxmigrate/internal/render"
@@ -156,6 +157,11 @@ func (a *audit) move(p verify.Pair) {
 func (a *audit) difference(d verify.Difference) {
 	if a.plan != nil && d.Aspect == verify.Sources && a.before.Config.SourcesDir != "" { // The plan has warned of it.
 		a.repeat(releases.SourcesDirNotApplied.Raised)
+		return
+	}
+	keptUp := func(f report.Finding) bool { return edit.KeepsUp(f) && f.File == d.File }
+	if a.plan != nil && d.Release == nil && d.Aspect != verify.Build && slices.ContainsFunc(a.plan.Findings, keptUp) {
+		a.repeat(keptUp)
 		return
 	}
 	versionMended := a.verdicts[d.Release] != nil && a.verdicts[d.Release].versionMended

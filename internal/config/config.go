@@ -60,6 +60,8 @@ type Config struct {
 	CheckRegistry bool
 	// Sync adds the objects that replace fluxd, and RemoveFluxV1 deletes Flux v1 from the tree.
 	Sync, RemoveFluxV1 bool
+	// EnablePruning turns pruning on in the sync objects, along with RemoveFluxV1.
+	EnablePruning bool
 
 	// These stand in for the settings of fluxd and the operator.
 	GitURL, GitBranch, GitChartsPath, GitDefaultRef, GitSecret string
@@ -116,6 +118,7 @@ func (c *Config) options() []option {
 		{"remove-flux-v1", &c.RemoveFluxV1, nil},
 		{"leave-undeployed", &c.LeaveUndeployed, nil},
 		{"remote-bases-without-releases", &c.RemoteBasesWithoutReleases, glob},
+		{"enable-pruning", &c.EnablePruning, nil},
 		{"git-url", &c.GitURL, nil},
 		{"git-branch", &c.GitBranch, nil},
 		{"git-charts-path", &c.GitChartsPath, insideRepository},

@@ -55,9 +55,14 @@ func (d *Daemon) Prunes() bool {
 	return d.Bool("sync-garbage-collection") && !d.Bool("sync-garbage-collection-dry")
 }
 
+// Knows reports whether it is known what the daemon does for some flags: one of them is set, or all its settings are known.
+func (d *Daemon) Knows(flags ...string) bool {
+	return d != nil && (!d.Incomplete || slices.ContainsFunc(flags, d.Flags.Has))
+}
+
 // KnowsPruning reports whether the answer of Prunes rests on a setting.
 func (d *Daemon) KnowsPruning() bool {
-	return d != nil && (!d.Incomplete || d.Flags.Has("sync-garbage-collection"))
+	return d.Knows("sync-garbage-collection")
 }
 
 // AllowedNamespaces returns those to which a fluxd is confined, or none.

@@ -35,6 +35,12 @@ type Operator struct {
 	daemons []*Daemon
 }
 
+// The operator's own intervals, for charts and for Git.
+const (
+	DefaultInterval    = 3 * time.Minute
+	DefaultGitInterval = 5 * time.Minute
+)
+
 // operatorsOf returns the operators that a cluster applies, else the ones nearest to its fluxd, else all of the tree's.
 func (r *Repository) operatorsOf(c *Cluster) []*Daemon {
 	if r.Live.Is(c) && len(r.Live.Operators) > 0 {
@@ -111,8 +117,8 @@ func (r *Repository) OperatorOf(o *Object) Operator {
 	op.GitURL = agreed("git-url", c.GitURL, from, flag("git-url", ""))
 	op.GitBranch = cmp.Or(agreed("git-branch", c.GitBranch, from, flag("git-branch", "master")), "master")
 
-	op.Interval = cmp.Or(c.Interval, shortest(daemons, "charts-sync-interval", 3*time.Minute))
-	op.GitInterval = cmp.Or(c.GitPollInterval, shortest(daemons, "git-poll-interval", 5*time.Minute))
+	op.Interval = cmp.Or(c.Interval, shortest(daemons, "charts-sync-interval", DefaultInterval))
+	op.GitInterval = cmp.Or(c.GitPollInterval, shortest(daemons, "git-poll-interval", DefaultGitInterval))
 	op.GitTimeout = c.GitTimeout
 	for _, d := range daemons {
 		op.GitTimeout = cmp.Or(c.GitTimeout, max(op.GitTimeout, d.Duration("git-timeout")))

@@ -37,7 +37,13 @@ func check(c *checkout, earlier, fresh *conversion, files []*file) ([]report.Fin
 // editsOver returns how the merged tree differs from the fresh conversion. Main's side stands in for each open conflict.
 func editsOver(c *checkout, fresh *conversion, files []*file) (edits []tree.Change) {
 	merged := merge.Files{}
-	for _, name := range c.changedIn(c.branch) {
+	names := c.changedIn(c.branch)
+	for name, entry := range c.index {
+		if !c.main.Exists(name) && (entry.Hash != "" || entry.Unmerged) && c.disk.IsFile(name) { // Git may have moved it there.
+			names = append(names, name)
+		}
+	}
+	for _, name := range names {
 		if isManifest(name) || fresh.after.Graph.Lists(name) || !c.main.IsFile(name) {
 			merged[name] = c.current(name)
 		}

@@ -1,6 +1,7 @@
 package fluxsync
 
 import (
+	"cmp"
 	"path"
 	"slices"
 	"strings"
@@ -37,8 +38,8 @@ var (
 	syncKept = rules.Declare(rules.Rule{
 		ID: "sync-objects-kept", Severity: report.Note,
 		Title:  "A cluster has sync objects already",
-		Why:    "They may have been edited, so they are left as they are.",
-		Remedy: "If an earlier run wrote them and they should be written anew, delete the file and convert again.",
+		Why:    "They have no record of what was generated, or fluxd's settings are not known, so they are left as they are.",
+		Remedy: "To have them written anew, declare the cluster in .migrate.yaml, delete the file, and convert again.",
 	})
 	syncUnchecked = rules.Declare(rules.Rule{
 		ID: "sync-files-not-checked", Severity: report.Warning,
@@ -66,6 +67,10 @@ func (s *stage) sync() {
 		if c.Assumed && unplaced {
 			continue
 		}
+		if c.OnlySynced {
+			s.add(syncKept.At(s.now.SyncFile(c), 1, "Flux v2 syncs this repository, and no fluxd is known"))
+			continue
+		}
 		_, problems := gitSourceOf(s.repo, c)
 		s.findings = append(s.findings, problems...)
 		if problems == nil {
@@ -87,6 +92,7 @@ func (s *stage) sync() {
 		}
 		s.findings = append(s.findings, cs.findings...)
 	}
+	s.removeUndeclared()
 }
 
 func knowsClusters(repo *inventory.Repository) bool {
@@ -152,31 +158,32 @@ type clusterSync struct {
 	repo, now *inventory.Repository
 	target    fluxapi.Target
 	// file is where the objects go.
-	file   string
-	source gitSource
-	paths  []*syncPath
+	file    string
+	earlier earlierSync
+	source  gitSource
+	paths   []*syncPath
 	findings
 }
 
-func (s *clusterSync) namespace() string { return edit.SourceNamespace(s.repo.Config) }
+func (s *clusterSync) namespace() string {
+	return cmp.Or(s.earlier.main().Namespace, edit.SourceNamespace(s.repo.Config))
+}
 
-// write returns the cluster's new file, or nil if it gets none.
+// write returns the cluster's file, or nil if it gets none, or has it already.
 func (s *clusterSync) write() *manifest.File {
 	s.paths, s.findings = syncPathsOf(s.now, s.Cluster)
 	if len(s.paths) == 0 {
 		return nil
 	}
 	s.source, _ = gitSourceOf(s.repo, s.Cluster) // A cluster without one is not synced.
+	s.earlier = readEarlierSync(s.now.Tree.Parse(s.file))
 	s.checkPaths()
 	s.checkExcluded()
 	s.checkNeighbours()
 	s.checkSettings()
 	objects, t := s.objects(), s.now.Tree
-	if old := t.Parse(s.file); old != nil {
-		if !sameSync(old, objects) {
-			s.add(syncKept.At(s.file, 1, "they differ from what would be written for %s now", s.Name))
-		}
-		return nil
+	if s.earlier.file != nil {
+		return s.keepUp(objects)
 	}
 	for dir := s.file; dir != "."; dir = path.Dir(dir) {
 		if resolved, _ := t.Resolve(dir); resolved != dir || t.IsFile(dir) || t.IsNested(dir) || t.Exists(s.file) {
@@ -206,15 +213,4 @@ func (s *clusterSync) checkExcluded() {
 			s.add(syncUnchecked.At(files[0], 1, "the sync path %s holds excluded files that were not checked: %s", p.dir, list))
 		}
 	}
-}
-
-// sameSync reports whether a file has just these objects, apart from the pruning that the user is told to turn on.
-func sameSync(f *manifest.File, objects []*manifest.Node) bool {
-	return slices.EqualFunc(f.Objects(), objects, func(old manifest.Object, n *manifest.Node) bool {
-		off := manifest.Expand(old.Node)
-		if manifest.Get(off, "spec", "prune") != nil {
-			manifest.Set(manifest.Get(off, "spec"), "prune", manifest.Bool(false))
-		}
-		return manifest.Equal(off, n)
-	})
 }

@@ -36,6 +36,8 @@ type stage struct {
 	// repo is the repository as it is on disk, and now is the same with the changes made.
 	repo, now *inventory.Repository
 	target    fluxapi.Target
+	// offered is true once a Kustomization has been found in which pruning could be turned on.
+	offered bool
 	Result
 	findings
 }
@@ -47,7 +49,7 @@ type Result struct {
 	Findings []report.Finding
 	// Clusters holds the name of the cluster that each new file of sync objects is for.
 	Clusters map[string]string
-	// Removed holds the "namespace/name" of each fluxd and operator that is deleted.
+	// Removed holds the "namespace/name" of each fluxd and operator that is deleted. It is nil unless Flux v1 is removed.
 	Removed map[string]bool
 	// patched holds the patch files of fluxd that are now in force, and deleted the files that are gone.
 	patched, deleted map[string]bool
@@ -66,7 +68,7 @@ func (r Result) Settles(f report.Finding) bool {
 
 // Plan adds the changes of --remove-flux-v1 and --sync to those of the earlier stages.
 func Plan(repo *inventory.Repository, target fluxapi.Target, changes []tree.Change) Result {
-	if !repo.Config.Sync && !repo.Config.RemoveFluxV1 {
+	if !repo.Config.Sync && !repo.Config.RemoveFluxV1 && !repo.Config.EnablePruning {
 		return Result{Changes: changes}
 	}
 	now := repo
@@ -90,6 +92,12 @@ func Plan(repo *inventory.Repository, target fluxapi.Target, changes []tree.Chan
 			s.findings = blockers
 			s.sync()
 		}
+	}
+	if s.Removed != nil {
+		s.finish()
+	}
+	if repo.Config.EnablePruning && !s.offered {
+		s.add(pruningRefused.At("", 0, "Flux v1 is not removed, or no cluster has sync objects"))
 	}
 	for _, c := range s.Changes {
 		s.deleted[c.Path] = c.After == nil

@@ -17,18 +17,23 @@ import (
 
 // objects returns the cluster's GitRepositories, and then its Kustomizations.
 func (s *clusterSync) objects() []*manifest.Node {
-	main := s.repo.SyncName(s.Cluster)
+	main := cmp.Or(s.earlier.main().Name, s.repo.SyncName(s.Cluster))
 	var others, providers []string
 	for _, other := range s.repo.Neighbours(s.Cluster) {
 		others = append(others, s.repo.SyncName(other))
 	}
 	nameKustomizations(main, s.paths, others)
+	s.keepNames()
 	var sharing []*syncPath
 	var objects []*manifest.Node
 	for _, p := range s.paths {
 		// Paths share a source, unless one must hide what another reads.
 		if slices.ContainsFunc(s.paths, func(other *syncPath) bool { return other != p && slices.ContainsFunc(other.reads(), p.hides) }) {
-			p.source, objects = p.name, append(objects, s.gitRepository(p.name, p))
+			p.source = p.name
+			if p.name == main { // It has kept the name that it had as the only one.
+				p.source += "-own"
+			}
+			objects = append(objects, s.gitRepository(p.source, p))
 		} else {
 			p.source, sharing = main, append(sharing, p)
 		}
@@ -145,7 +150,7 @@ func (s *clusterSync) gitRepository(name string, paths ...*syncPath) *manifest.N
 		const text = "# Flux's defaults, which any other rule would turn off.\n%s\n# What is not for these Kustomizations to apply.\n%s\n"
 		manifest.Set(spec, "ignore", manifest.Literal(fmt.Sprintf(text, strings.Join(defaultIgnores, "\n"), strings.Join(lines, "\n"))))
 	}
-	return edit.Object(s.target, fluxapi.GitRepository, s.namespace(), name, spec)
+	return edit.Record(edit.Object(s.target, fluxapi.GitRepository, s.namespace(), name, spec), spec)
 }
 
 var globCharacter = regexp.MustCompile(`[\\*?\[]`)
@@ -164,7 +169,7 @@ func (s *clusterSync) kustomization(p *syncPath, name string, after []string, pa
 		manifest.StringPair("interval", edit.Duration(cmp.Or(s.Fluxd.Duration("sync-interval"), fluxdInterval))),
 		manifest.StringPair("timeout", edit.Seconds(s.Fluxd.Duration("sync-timeout"))),
 		manifest.Pair("sourceRef", manifest.Map(manifest.StringPair("kind", fluxapi.GitRepository), manifest.StringPair("name", p.source))),
-		manifest.StringPair("path", "./"+strings.TrimPrefix(path.Join("/", s.now.Tree.GitPrefix(), p.dir), "/")),
+		s.pathField(p),
 		manifest.Pair("prune", manifest.Bool(false)),
 	)
 	if len(after) > 0 {
@@ -180,7 +185,11 @@ func (s *clusterSync) kustomization(p *syncPath, name string, after []string, pa
 	if len(patches) > 0 {
 		manifest.Set(spec, "patches", manifest.Seq(patches...))
 	}
-	return edit.Object(s.target, fluxapi.Kustomization, s.namespace(), name, spec)
+	return edit.Record(edit.Object(s.target, fluxapi.Kustomization, s.namespace(), name, spec), spec)
+}
+
+func (s *clusterSync) pathField(p *syncPath) manifest.Field {
+	return manifest.StringPair("path", "./"+strings.TrimPrefix(path.Join("/", s.now.Tree.GitPrefix(), p.dir), "/"))
 }
 
 // decrypts reports whether fluxd decrypted, or, where that is not known, whether there is something to decrypt.

@@ -99,7 +99,7 @@ func (s *stage) removeFluxV1() (removed removedFluxds) {
 	if len(notes) > 0 {
 		notes = append(notes, unreadSources(s.now)...)
 	}
-	r.removePatches(own)
+	r.removePatches(own, &notes)
 	r.edit()
 	if problem := s.commit(r.editor, intent{removed: own}); problem != "" {
 		s.add(cannotRemove.At("", 0, "%s", problem))
@@ -162,16 +162,32 @@ func patchesOnly(p *overlay.Patch, hits, own []*inventory.Object) bool {
 	})
 }
 
-// removePatches deletes each patch that changes nothing but Flux v1.
-func (r *removal) removePatches(own []*inventory.Object) {
+// isDead reports whether a patch can select nothing but legacy releases, and nothing unread may hold one.
+func (r *removal) isDead(p *overlay.Patch) bool {
+	group := manifest.IDOf(p.Body.Node).Group()
+	if p.Target != nil {
+		group = manifest.Str(p.Target, "group")
+	}
+	isLegacy := fluxapi.IsLegacyGroup(group) || manifest.Str(p.Target, "kind") == "FluxHelmRelease"
+	editable := r.repo.Selects(p.Entry.File.Path) && !r.repo.IsReadOnly(p.Entry.File.Path) && !r.repo.IsReadOnly(p.Body.Path())
+	unread := p.Owner.HasGap(overlay.Remote, overlay.Missing, overlay.Generator)
+	return isLegacy && editable && !unread && !p.Body.Deletes() && p.Field != overlay.FieldTransformers && !p.Owner.IsComponent()
+}
+
+// removePatches deletes each patch that changes nothing but Flux v1, or that is for legacy releases.
+func (r *removal) removePatches(own []*inventory.Object, notes *findings) {
 	hits := releases.PatchHits(r.repo)
 	stays, entryStays := map[*manifest.Node]bool{}, map[*manifest.Node]bool{}
 	var going []*overlay.Patch
 	for _, k := range r.repo.Graph.All {
 		for _, p := range k.Patches {
-			if patchesOnly(p, hits[p], own) {
+			switch {
+			case patchesOnly(p, hits[p], own):
 				going = append(going, p)
-			} else {
+			case len(hits[p]) == 0 && r.isDead(p):
+				going = append(going, p)
+				notes.add(leftoverRemoved.At(p.Entry.File.Path, p.Entry.Node.Line, "a patch for legacy releases is removed"))
+			default:
 				stays[p.Body.Node], entryStays[p.Entry.Node] = true, true
 			}
 		}

@@ -52,7 +52,7 @@ func withBarePatches(repo *inventory.Repository, clusters []*inventory.Cluster) 
 	for _, c := range clusters {
 		for _, o := range c.Overlays {
 			for _, k := range o.Root.Reach() {
-				editable := repo.Selects(k.File.Path) && !repo.Tree.IsNested(k.File.Path)
+				editable := repo.Selects(k.File.Path) && !repo.IsReadOnly(k.File.Path)
 				if editable && len(k.BarePatches()) > 0 && !slices.Contains(found, k) {
 					found = append(found, k)
 				}
@@ -62,13 +62,15 @@ func withBarePatches(repo *inventory.Repository, clusters []*inventory.Cluster) 
 	return found
 }
 
-func respellDocument(editor *edit.Editor, d inventory.Document) (notes findings) {
-	var draft *manifest.Draft
+func draftOf(editor *edit.Editor, d inventory.Document) *manifest.Draft {
 	if d.Patch != nil {
-		draft = editor.PatchDraft(d.Patch)
-	} else {
-		draft = editor.Draft(d.File)
+		return editor.PatchDraft(d.Patch)
 	}
+	return editor.Draft(d.File)
+}
+
+func respellDocument(editor *edit.Editor, d inventory.Document) (notes findings) {
+	draft := draftOf(editor, d)
 	dialect := manifest.Respell(draft.Node(d.Node))
 	for _, n := range dialect.Respelled {
 		change := "a date or key is quoted"

@@ -38,7 +38,7 @@ var (
 		ID: "image-automated", Severity: report.Note,
 		Title:  "An image gets a policy and a marker",
 		Why:    "Flux v2 goes on updating it. Its first update prints the file anew, which drops blank lines.",
-		Remedy: "Remove the old annotations once fluxd is gone.",
+		Remedy: "Nothing. --remove-flux-v1 removes the old annotations.",
 	})
 	imageReordered = rules.Declare(rules.Rule{
 		ID: "image-order-changes", Severity: report.Warning,
@@ -83,6 +83,24 @@ func Plan(repo *inventory.Repository, target fluxapi.Target, changes []tree.Chan
 			in.originals[keyOf(o)] = o
 		}
 	}
+	mayKeepUp := func(o *inventory.Object) bool { return o.ID.Group() == fluxapi.ImageGroup && edit.MayKeepUp(repo, o) }
+	if !repo.Config.Images || !slices.ContainsFunc(repo.Objects, mayKeepUp) {
+		return in.carryOver(changes)
+	}
+	// A policy goes before new ones are named, and what served it only once it is clear that they do not need it.
+	before := edit.NewSteps(repo, changes)
+	before.Do(in.refresh)
+	before.Do(removeUnmarkedPolicies)
+	result := in.carryOver(before.Changes)
+	after := edit.NewSteps(repo, result.Changes)
+	after.Do(removeUnusedObjects)
+	result.Changes, result.Findings = after.Changes, slices.Concat(result.Findings, before.Findings, after.Findings)
+	return result
+}
+
+// carryOver gives each automated image a marker and a policy, or without --images says that it has none.
+func (in *input) carryOver(changes []tree.Change) Result {
+	repo := in.repo
 	s := in.readAutomation(repo)
 	if !repo.Config.Images || !slices.ContainsFunc(s.found, s.selected) {
 		s.reportStops()

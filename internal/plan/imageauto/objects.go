@@ -106,7 +106,8 @@ func (s *objectSet) add(to placement, spec *manifest.Node, users []*automatedIma
 		if s.added[o.Folder] == nil {
 			s.order = append(s.order, o.Folder)
 		}
-		s.added[o.Folder] = append(s.added[o.Folder], edit.Object(s.target, to.written.Kind, to.written.Namespace, to.written.Name, spec))
+		object := edit.Object(s.target, to.written.Kind, to.written.Namespace, to.written.Name, spec)
+		s.added[o.Folder] = append(s.added[o.Folder], edit.Record(object, spec))
 		s.users[o.Folder] = append(s.users[o.Folder], users...)
 		for _, a := range o.Routes {
 			s.record(a.Cluster, imageObject{a.Rename(to.written), spec})

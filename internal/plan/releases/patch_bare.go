@@ -14,7 +14,7 @@ func respellBarePatches(c *conversion) {
 	owners := map[*overlay.Kustomization][]*inventory.Object{}
 	for _, o := range c.repo.Overlays {
 		for _, k := range o.Root.Reach() {
-			if len(byOverlay[o]) > 0 && len(k.BarePatches()) > 0 && !c.repo.Tree.IsNested(k.File.Path) {
+			if len(byOverlay[o]) > 0 && len(k.BarePatches()) > 0 && !c.repo.IsReadOnly(k.File.Path) {
 				owners[k] = append(owners[k], byOverlay[o]...)
 			}
 		}

@@ -34,14 +34,13 @@ func isSourcesFile(o *inventory.Object) bool {
 // writeSources adds new sources to a folder's file, in the order of their names. In a stream they go at the end.
 func writeSources(c *conversion, folder *folderSources) {
 	f := sourcesFileIn(c, folder)
-	d, present := c.editor.Draft(f, objectsOf(folder.users)...), f.Objects()
+	d := c.editor.Draft(f, objectsOf(folder.users)...)
 	for _, s := range folder.sources {
 		object := edit.Object(c.target, s.kind.objectKind(), c.sourceNamespace, s.name, s.kind.spec(s))
-		next := slices.IndexFunc(present, func(o manifest.Object) bool { return o.List == nil && manifest.IDOf(o.Node).Name > s.name })
-		if next >= 0 && !c.repo.Stream {
-			d.AddBefore(present[next].Doc, object)
-		} else {
+		if c.repo.Stream {
 			d.Append(object)
+		} else {
+			addSource(d, f, recordConfigured(c.repo.Config, object))
 		}
 	}
 	if c.repo.Stream {
