@@ -60,7 +60,7 @@ func editsOver(c *checkout, fresh *conversion, files []*file) (edits []tree.Chan
 		case text == nil:
 			edits = append(edits, tree.Change{Path: name})
 		default:
-			edits = append(edits, tree.Change{Path: name, After: manifest.Parse(name, text)})
+			edits = append(edits, tree.Change{Path: name, After: manifest.ParseAny(name, text)})
 		}
 	}
 	return edits

@@ -2,6 +2,7 @@ package resolve
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 
 	"fluxmigrate/convert"
@@ -11,6 +12,7 @@ import (
 	"fluxmigrate/internal/inventory"
 	"fluxmigrate/internal/review"
 	"fluxmigrate/internal/tree"
+	"fluxmigrate/internal/waves"
 	"fluxmigrate/report"
 )
 
@@ -41,6 +43,8 @@ type converter struct {
 	prepare func(*inventory.Repository) error
 	// then is the configuration file with which the branch was converted, and now the merged one.
 	then, now config.Config
+	// waves holds what the branch has done, if it has converted only some clusters.
+	waves []waves.Run
 }
 
 func newConverter(opts Options, paths []string, c *checkout) (*converter, error) {
@@ -57,42 +61,74 @@ func newConverter(opts Options, paths []string, c *checkout) (*converter, error)
 			return nil, err
 		}
 	}
-	return conv, nil
+	conv.waves, err = waves.Runs(c.base.Tree, c.branch.Tree)
+	return conv, err
 }
 
 // convert follows a recipe. earlier is the conversion of the base, or nil if this is to be it.
 func (c *converter) convert(t *tree.Tree, saved config.Config, r recipe, earlier *conversion) (*conversion, error) {
-	options, err := r.flags.Over(saved)
-	if err != nil {
-		return nil, err
+	runs := c.waves
+	if len(runs) == 0 {
+		runs = []waves.Run{{Paths: r.paths}}
 	}
-	options.Clusters = c.withoutBranchPaths(options.Clusters, t)
-	repo, err := inventory.New(t, options, r.paths)
-	if err != nil {
-		return nil, err
-	}
-	if r.left != nil {
-		left := r.left
-		if earlier != nil {
-			left = followMoves(left, earlier.before, repo)
-		}
-		repo.Only = func(o *inventory.Object) bool { return !left[idOf(o)] }
-	}
-	if c.prepare != nil {
-		if err := c.prepare(repo); err != nil {
+	result := &conversion{recipe: r}
+	for _, run := range runs {
+		repo, err := c.open(t, saved, r.flags, run)
+		if err != nil {
 			return nil, err
 		}
+		if left := r.left; left != nil {
+			if earlier != nil {
+				left = followMoves(left, earlier.before, repo)
+			}
+			repo.Only = func(o *inventory.Object) bool { return !left[idOf(o)] }
+		}
+		if err := result.add(repo); err != nil {
+			return nil, err
+		}
+		t = result.after.Tree
 	}
-	plan, err := convert.NewPlan((*inspect.Inventory)(inventory.Wrap(repo)), convert.Options{})
+	return result, nil
+}
+
+// open reads a tree for one run. The run's own flags come first, and the file's options last.
+func (c *converter) open(t *tree.Tree, saved, flags config.Config, run waves.Run) (*inventory.Repository, error) {
+	options, err := flags.Over(saved)
 	if err != nil {
 		return nil, err
 	}
-	result := &conversion{recipe: r, before: repo, after: inventory.Unwrap((*inventory.Handle)(plan.Result())), report: plan.Report()}
-	for _, change := range result.report.Changes {
-		result.changed = append(result.changed, change.File)
+	options, _ = run.Flags.Over(options) // They were checked when they were read.
+	options.Clusters = c.withoutBranchPaths(options.Clusters, t)
+	repo, err := inventory.New(t, options, run.Paths)
+	if err == nil && c.prepare != nil {
+		err = c.prepare(repo)
 	}
-	review.Review{Repository: repo}.Complete(result.report)
-	return result, nil
+	return repo, err
+}
+
+// add converts a repository, which is the commit or what the run before has made of it.
+func (c *conversion) add(repo *inventory.Repository) error {
+	plan, err := convert.NewPlan((*inspect.Inventory)(inventory.Wrap(repo)), convert.Options{})
+	if err != nil {
+		return err
+	}
+	r := plan.Report()
+	// A wave that is refused changes nothing, and to follow it would take the branch's conversion back.
+	if i := slices.IndexFunc(r.Findings, func(f report.Finding) bool { return f.Severity == report.Blocker && waves.IsOwn(f) }); i >= 0 {
+		return fmt.Errorf("%s: %s. %s", r.Findings[i].File, r.Findings[i].Message, r.Findings[i].Remedy)
+	}
+	review.Review{Repository: repo}.Complete(r)
+	for _, change := range r.Changes {
+		c.changed = append(c.changed, change.File)
+	}
+	c.after = inventory.Unwrap((*inventory.Handle)(plan.Result()))
+	if c.before == nil {
+		c.before, c.report = repo, r
+		return nil
+	}
+	c.report.Releases, c.report.Findings = append(c.report.Releases, r.Releases...), append(c.report.Findings, r.Findings...)
+	c.report.Changes = append(c.report.Changes, r.Changes...)
+	return nil
 }
 
 // convertMain follows the recipe that has repeated the branch.

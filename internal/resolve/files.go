@@ -6,6 +6,7 @@ import (
 
 	"fluxmigrate/internal/fluxapi"
 	"fluxmigrate/internal/merge"
+	"fluxmigrate/internal/waves"
 )
 
 // file is one that the conversion has to do with, as it is to be after the merge.
@@ -49,7 +50,7 @@ func mergeFiles(c *checkout, earlier, fresh *conversion) (files []*file) {
 		base[name], edited[name] = content(earlier.after.Tree, name), content(c.branch.Tree, name)
 		converted[name] = content(fresh.after.Tree, name)
 	}
-	edited[lockFile] = base[lockFile] // Nobody edits it, and it must describe the fresh conversion.
+	edited[waves.LockFile] = base[waves.LockFile] // Nobody edits it, and it must describe the fresh conversion.
 	results := merge.Trees(base, edited, converted)
 	for grown := true; grown; {
 		size := len(own)
@@ -78,7 +79,7 @@ func ownPaths(c *checkout, earlier, fresh *conversion) map[string]bool {
 	}
 	for _, name := range c.changedIn(c.branch) {
 		convertedByHand := legacyMentions(c.base.Tree, name) > 0 && mentions(c.branch.Tree, name, fluxapi.HelmGroup) > 0
-		if convertedByHand || name == lockFile {
+		if convertedByHand || name == waves.LockFile {
 			own[name] = true
 		}
 	}

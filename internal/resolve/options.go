@@ -135,6 +135,9 @@ func (c *converter) repeatBranch() (*conversion, error) {
 	if err != nil {
 		return nil, err
 	}
+	if len(c.waves) > 0 { // The lock file has their flags.
+		return first, nil
+	}
 	s := &search{converter: c, best: first, gap: c.gapTo(first)}
 	// A flag may show only once another is set.
 	for before := -1; s.gap.size() > 0 && s.gap.size() != before; {

@@ -12,10 +12,6 @@ package resolve
 import (
 	"errors"
 	"fmt"
-	"os"
-	"path"
-	"path/filepath"
-	"slices"
 
 	"fluxmigrate/internal/config"
 	"fluxmigrate/internal/inventory"
@@ -98,7 +94,7 @@ func (p *Plan) add(c *checkout, f *file) {
 	p.updates = append(p.updates, revision.Update{Path: f.path, Mode: c.modeOf(f.path), Contents: f.stages(c.reversed)})
 	switch text := f.text(c.reversed); {
 	case text != nil:
-		p.changes = append(p.changes, tree.Change{Path: f.path, After: manifest.Parse(f.path, c.withLineBreaks(f.path, text))})
+		p.changes = append(p.changes, tree.Change{Path: f.path, After: manifest.ParseAny(f.path, c.withLineBreaks(f.path, text))})
 	case p.disk.IsFile(f.path):
 		p.changes = append(p.changes, tree.Change{Path: f.path})
 	}
@@ -115,12 +111,6 @@ func (p *Plan) Apply() error {
 	}
 	if err := p.disk.Write(p.changes); err != nil {
 		return err
-	}
-	for _, c := range slices.Backward(p.changes) { // Git removes a folder with its last file.
-		dir := path.Dir(c.Path)
-		for c.After == nil && dir != "." && os.Remove(filepath.Join(p.disk.Dir(), dir)) == nil {
-			dir = path.Dir(dir)
-		}
 	}
 	if err := staging.Apply(); err != nil {
 		return fmt.Errorf("%w: %w", ErrNotStaged, err)

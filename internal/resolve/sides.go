@@ -11,10 +11,8 @@ import (
 	"fluxmigrate/internal/overlay"
 	"fluxmigrate/internal/revision"
 	"fluxmigrate/internal/tree"
+	"fluxmigrate/internal/waves"
 )
-
-// lockFile says which clusters have moved.
-const lockFile = ".migrate.lock"
 
 // sides holds the files of the three commits of a merge.
 type sides struct {
@@ -64,7 +62,7 @@ func (s *sides) converts(side *revision.Snapshot) bool {
 		gained += mentions(side.Tree, name, fluxapi.HelmGroup) - mentions(s.base.Tree, name, fluxapi.HelmGroup)
 		lost += legacyMentions(s.base.Tree, name) - legacyMentions(side.Tree, name)
 	}
-	return (gained > 0 && lost > 0) || slices.Contains(changed, lockFile)
+	return (gained > 0 && lost > 0) || slices.Contains(changed, waves.LockFile)
 }
 
 // isManifest reports whether a path may hold YAML or JSON. No other file is read, unless a conversion changes it.

@@ -187,29 +187,3 @@ func (l *lock) unforked(name string) string {
 	}
 	return name
 }
-
-// Moved returns the clusters that were converted, or converted further, between two states of a repository. It returns
-// nil if all clusters have moved in the later one, or none.
-func Moved(before, after *tree.Tree) (names []string, err error) {
-	earlier, err := readLock(before)
-	if err != nil {
-		return nil, err
-	}
-	later, err := readLock(after)
-	if err != nil {
-		return nil, err
-	}
-	var all []string
-	for _, s := range later.Sides {
-		for _, name := range s.Clusters {
-			all = append(all, name)
-			if was := earlier.sideOf(name); was.Name == legacySide || !was.equal(s.recipe) {
-				names = append(names, name)
-			}
-		}
-	}
-	if len(names) == 0 { // The later state has at most brought forks up to date.
-		return all, nil
-	}
-	return names, nil
-}

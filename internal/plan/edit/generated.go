@@ -28,7 +28,7 @@ var (
 	GeneratedKept = rules.Declare(rules.Rule{
 		ID: "generated-object-kept", Severity: report.Warning,
 		Title:  "A generated object is out of date, and is not changed",
-		Why:    "An edit by hand is never overwritten, and a name that a cluster holds is never changed.",
+		Why:    "An edit by hand is never overwritten.",
 		Remedy: "Bring it in line by hand, or delete the object and convert again.",
 	})
 )

@@ -44,6 +44,9 @@ var (
 
 // finish deals with what is left once Flux v1's objects are deleted. It follows --sync, which reads some of that.
 func (s *stage) finish() {
+	if s.repo.Config.Sync { // The sync objects are not part of the builds that it has compared.
+		s.now = s.repo.Later(s.repo.Tree.With(s.Changes))
+	}
 	s.removeAnnotations(ignoreAnnotations(s.now))
 	s.removeAnnotations(imageAnnotations(s.now))
 	s.removeFluxConfigs()

@@ -77,7 +77,7 @@ func (s *clusterSync) keepUp(wanted []*manifest.Node) *manifest.File {
 		return nil
 	}
 	if given := s.repo.Config.SourceNamespace; given != "" && given != s.namespace() {
-		s.add(edit.GeneratedKept.At(s.file, 1, "the objects stay in %s, and do not move to %s", s.namespace(), given))
+		s.add(syncKept.At(s.file, 1, "they differ from what would be written for %s now, and stay in %s", s.Name, s.namespace()))
 	}
 	var found findings
 	unwanted := s.earlier.objects()
