@@ -71,6 +71,21 @@ func (c *converter) convert(t *tree.Tree, saved config.Config, r recipe, earlier
 	if len(runs) == 0 {
 		runs = []waves.Run{{Paths: r.paths}}
 	}
+	result, err := c.repeat(runs, t, saved, r, earlier)
+	if !errors.Is(err, errRefused) || !waves.Begun(t) {
+		return result, err
+	}
+	// Main may have changed a shared file, and not yet the fork of the clusters that moved in earlier waves.
+	moved, unread := waves.Runs(tree.InMemory(nil, nil), t)
+	if unread != nil {
+		return nil, unread
+	}
+	return c.repeat(append(moved, runs...), t, saved, r, earlier)
+}
+
+var errRefused = errors.New("the wave is refused")
+
+func (c *converter) repeat(runs []waves.Run, t *tree.Tree, saved config.Config, r recipe, earlier *conversion) (*conversion, error) {
 	result := &conversion{recipe: r}
 	for _, run := range runs {
 		repo, err := c.open(t, saved, r.flags, run)
@@ -115,7 +130,7 @@ func (c *conversion) add(repo *inventory.Repository) error {
 	r := plan.Report()
 	// A wave that is refused changes nothing, and to follow it would take the branch's conversion back.
 	if i := slices.IndexFunc(r.Findings, func(f report.Finding) bool { return f.Severity == report.Blocker && waves.IsOwn(f) }); i >= 0 {
-		return fmt.Errorf("%s: %s. %s", r.Findings[i].File, r.Findings[i].Message, r.Findings[i].Remedy)
+		return fmt.Errorf("%w: %s: %s. %s", errRefused, r.Findings[i].File, r.Findings[i].Message, r.Findings[i].Remedy)
 	}
 	review.Review{Repository: repo}.Complete(r)
 	for _, change := range r.Changes {
