@@ -37,8 +37,8 @@ var (
 	})
 	syncKept = rules.Declare(rules.Rule{
 		ID: "sync-objects-kept", Severity: report.Note,
-		Title:  "A cluster has sync objects already",
-		Why:    "Objects are left as they are if they have no record of what was generated, if fluxd's settings are not known, " +
+		Title: "A cluster has sync objects already",
+		Why: "Objects are left as they are if they have no record of what was generated, if fluxd's settings are not known, " +
 			"or if a cluster would lose the name that it holds.",
 		Remedy: "To have them written anew, declare the cluster in .migrate.yaml, delete the file, and convert again.",
 	})
