@@ -28,7 +28,7 @@ var (
 		Why: "Helm v3 stores none. Without it, the next upgrade would delete that subchart's objects, so nothing is " +
 			"written for the release.",
 		Remedy: "Put the subchart, as an archive or a folder, into a folder that you pass as --charts. " +
-			"If its repository still serves it, pass --fetch-charts.",
+			"If its repository still serves it, pass --fetch-charts. For an alias whose name is not known, put the whole chart there.",
 	})
 	subchartLeftOut = rules.Declare(rules.Rule{
 		ID: "rescue-subchart-left-out", Severity: report.Warning,
@@ -43,7 +43,7 @@ var (
 type assembler struct {
 	library  *charts.Library
 	checkout *charts.Checkout
-	// copies holds every stored chart and subchart by its likeness. Other releases may have other subcharts turned on.
+	// copies holds the stored charts and subcharts by their likeness, once for each set of subcharts that is turned on.
 	copies map[string][]*chart.Chart
 }
 
@@ -55,7 +55,10 @@ func newAssembler(library *charts.Library, releases []*release) *assembler {
 	var add func(c *chart.Chart)
 	add = func(c *chart.Chart) {
 		key := likeness(c)
-		a.copies[key] = append(a.copies[key], c)
+		isSame := func(other *chart.Chart) bool { return turnedOn(other) == turnedOn(c) }
+		if !slices.ContainsFunc(a.copies[key], isSame) {
+			a.copies[key] = append(a.copies[key], c)
+		}
 		for _, sub := range c.Dependencies() {
 			add(sub)
 		}
@@ -67,6 +70,19 @@ func newAssembler(library *charts.Library, releases []*release) *assembler {
 		}
 	}
 	return a
+}
+
+// turnedOn is equal for stored copies of a chart that have the same subcharts.
+func turnedOn(c *chart.Chart) string {
+	var names []string
+	for _, d := range c.Metadata.Dependencies {
+		names = append(names, "listed "+d.Name)
+	}
+	for _, sub := range c.Dependencies() {
+		names = append(names, sub.Name()+"("+turnedOn(sub)+")")
+	}
+	slices.Sort(names)
+	return strings.Join(names, ",")
 }
 
 // isWellFormed is false for JSON with a null in the place of a file or a dependency.
@@ -122,14 +138,11 @@ func (a *assembler) fromRecord(r *release, c *chart.Chart, name string) (*folder
 		err = f.setFile(chartLock, c.Lock)
 	}
 	needed := a.needs(r, c)
-	// The defaults of each subchart, by the key under which the parent has them.
-	sections := map[string]*folder{}
 	for _, d := range needed {
 		sub, missing := a.subchart(r, c, d)
 		switch {
 		case sub != nil:
 			f.addSubchart(sub)
-			sections[d.key()] = sub
 			if d.isListed {
 				f.metadata.Dependencies = append(f.metadata.Dependencies, d.published(sub))
 			}
@@ -142,12 +155,8 @@ func (a *assembler) fromRecord(r *release, c *chart.Chart, name string) (*folder
 	if len(f.leftOut) > 0 && fileOf(f.files, requirementsFile) != nil {
 		err = errors.Join(err, f.setFile(requirementsFile, requirements{f.metadata.Dependencies}))
 	}
-	// Helm has copied the subcharts' defaults into the parent's, for those that this release has turned on.
 	if slices.ContainsFunc(needed, func(d dependency) bool { return d.isListed }) {
-		removeCopiedGlobals(f.values, helmvalues.Merge(tableAt(c.Values, globals), tableAt(r.deployed.Config, globals)))
-		for _, d := range needed {
-			f.removeDefaultsOf(d, sections[d.key()])
-		}
+		a.removeCopies(f, c, tableAt(r.deployed.Config, globals))
 	}
 	if text := valuesText(c); len(bytes.TrimSpace(text)) > 0 && reflect.DeepEqual(f.values, helmvalues.Copy(c.Values)) {
 		f.valuesText = text
@@ -197,23 +206,59 @@ func (f *folder) addSubchart(sub *folder) {
 	}
 }
 
-// removeDefaultsOf takes out of the chart's defaults what a subchart has anyway. sub is nil if it was not found.
-func (f *folder) removeDefaultsOf(d dependency, sub *folder) {
-	if sub != nil {
-		subtract(f.values, table{d.key(): sub.mergedDefaults()}, reflect.DeepEqual)
+// removeCopies undoes what depends on the release in the defaults of a chart with dependencies. Helm copies the globals
+// there, and the defaults of the subcharts that are turned on.
+func (a *assembler) removeCopies(f *folder, stored *chart.Chart, givenGlobals table) {
+	inherited := helmvalues.Merge(tableAt(stored.Values, globals), givenGlobals)
+	var records []table
+	for _, other := range a.copies[likeness(stored)] {
+		records = append(records, other.Values)
 	}
+	for key, sub := range f.subchartsByKey() {
+		defaults := sub.mergedDefaults()
+		removeCopied(tableAt(f.values, key), table{globals: defaults[globals]}, []table{nil})
+		removeCopied(f.values, table{key: defaults}, records)
+	}
+	f.sections().removeGlobals(f.values, inherited)
+}
+
+// subchartsByKey has each subchart under the keys that it has in the chart's values.
+func (f *folder) subchartsByKey() map[string]*folder {
+	all := map[string]*folder{}
+	for _, sub := range f.subcharts {
+		var keys []string
+		for _, d := range f.metadata.Dependencies {
+			if d.Name == sub.metadata.Name && chartutil.IsCompatibleRange(d.Version, sub.metadata.Version) {
+				keys = append(keys, cmp.Or(d.Alias, d.Name))
+			}
+		}
+		if len(keys) == 0 {
+			keys = append(keys, sub.metadata.Name)
+		}
+		for _, key := range keys {
+			all[key] = sub
+		}
+	}
+	return all
+}
+
+func (f *folder) sections() sections {
+	all := sections{}
+	for key, sub := range f.subchartsByKey() {
+		all[key] = sub.sections()
+	}
+	// A Helm before 3.13 has copied the globals even into the section of one that is turned off.
+	for _, key := range f.leftOut {
+		all[key] = nil
+	}
+	return all
 }
 
 // mergedDefaults returns the chart's defaults over those of its subcharts.
 func (f *folder) mergedDefaults() table {
 	below := table{}
-	for _, sub := range f.subcharts {
-		below[sub.metadata.Name] = sub.mergedDefaults()
-		for _, d := range f.metadata.Dependencies {
-			if d.Name == sub.metadata.Name && d.Alias != "" && chartutil.IsCompatibleRange(d.Version, sub.metadata.Version) {
-				below[d.Alias] = below[d.Name]
-			}
-		}
+	for key, sub := range f.subchartsByKey() {
+		below[key] = sub.mergedDefaults()
 	}
 	return helmvalues.Merge(below, f.values)
 }

@@ -69,6 +69,26 @@ func TestReleasesWithOtherSubchartsTurnedOnShareAnArchive(t *testing.T) {
 	equal(t, "the digest for one release", one.Charts[0].Digest, both.Charts[0].Digest)
 }
 
+// A chart may read the defaults of a subchart that is turned off, and have keys called global that are no globals.
+func TestAChartKeepsItsOwnDefaults(t *testing.T) {
+	shop := umbrella.with(files{
+		"values.yaml":                "{global: {zone: a}, metrics: {enabled: false, size: 1}, alerts: {global: {}}, scrape: {global: {zone: b}}}",
+		"charts/metrics/values.yaml": "{enabled: false, size: 1, resources: {}, global: {own: 1}}",
+		"templates/own.yaml": `{kind: ConfigMap, metadata: {name: own}, data: ` +
+			`{{ dict "a" .Values.alerts "s" .Values.scrape "m" .Values.metrics.size | toJson }}}`,
+	})
+	r := newRecords(t)
+	r.install("eu", shop, "")
+	r.install("us", shop, "metrics: {enabled: true}")
+	// Helm before 3.13 stored a release's globals in the sections of the subcharts.
+	r.install("asia", shop, "{metrics: {enabled: true}, global: {token: "+secret+"}}")
+	r.edit("asia", func(stored *helmrelease.Release) { tableAt(stored.Chart.Values, "orders", globals)["token"] = secret })
+
+	c := only(t, r.rescue(Options{Library: library(t, shop)}))
+	equal(t, "the defaults of metrics", fmt.Sprint(c.Values["metrics"]), "map[enabled:false size:1]")
+	lacks(t, c, secret)
+}
+
 func TestASubchartThatNoListNamesIsMissed(t *testing.T) {
 	r := newRecords(t)
 	r.install("eu", plainChart("shop", "1.0.0").with(plainChart("store", "2.1.0").below("charts/store")), "")

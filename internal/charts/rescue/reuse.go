@@ -70,7 +70,7 @@ func (h *history) removeReusedValues(ctx context.Context) error {
 	}
 	for _, given := range a.given {
 		restore(defaults, given, original)
-		removeCopiedGlobals(defaults, tableAt(given, globals))
+		sectionsOf(deployed.Chart).removeGlobals(defaults, tableAt(given, globals))
 	}
 	changed := slices.DeleteFunc(leavesOf(deployed.Chart.Values), func(l leaf) bool { return l.isIn(defaults) })
 	switch {
@@ -151,7 +151,7 @@ func hasOwnValuesFile(r *helmrelease.Release) bool {
 func reuses(upgrade, earlier *helmrelease.Release) bool {
 	stillSet := slices.ContainsFunc(leavesOf(earlier.Config), func(l leaf) bool { return valueAt(upgrade.Config, l.path...) != nil })
 	merged := helmvalues.Copy(helmvalues.Merge(earlier.Chart.Values, earlier.Config))
-	removeCopiedGlobals(merged, tableAt(earlier.Config, globals))
+	sectionsOf(earlier.Chart).removeGlobals(merged, tableAt(earlier.Config, globals))
 	return stillSet && holdsAll(upgrade.Chart.Values, leavesOf(merged))
 }
 

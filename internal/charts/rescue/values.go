@@ -5,6 +5,8 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+
+	"helm.sh/helm/v3/pkg/chart"
 )
 
 // table is a mapping of values. The functions here change only the one that they say they do.
@@ -77,35 +79,57 @@ func restore(values, given, original table) {
 	}
 }
 
-// removeCopiedGlobals changes a chart's values so that no section in them holds a copy of a global that it inherits.
-// Helm overwrites such a copy anyway. Before 3.13 it also made them of a release's own globals, and stored those.
-func removeCopiedGlobals(values, inherited table) {
-	for key, value := range values {
-		section, isTable := value.(table)
-		if !isTable || key == globals {
-			continue
-		}
-		if own := tableAt(section, globals); own != nil {
-			subtract(own, inherited, func(_, _ any) bool { return true })
-			if len(own) == 0 {
-				delete(section, globals)
-			}
-		}
-		removeCopiedGlobals(section, inherited)
+// sections are the keys under which a chart's values hold those of its subcharts, and so on for each of those.
+type sections map[string]sections
+
+// sectionsOf returns those of the subcharts that a record holds.
+func sectionsOf(c *chart.Chart) sections {
+	all := sections{}
+	for _, sub := range c.Dependencies() {
+		all[sub.Name()] = sectionsOf(sub)
+	}
+	return all
+}
+
+// removeGlobals changes a chart's values so that no section holds a copy of a global that it inherits. Helm overwrites
+// such a copy anyway. Before 3.13 it also made them of a release's own globals, and stored those.
+func (s sections) removeGlobals(values, inherited table) {
+	for key, inner := range s {
+		section := tableAt(values, key)
+		removeKeys(section, table{globals: inherited})
+		inner.removeGlobals(section, inherited)
 	}
 }
 
-// subtract takes out of values each entry that matches the other table's, and each mapping that this empties.
-func subtract(values, other table, matches func(value, others any) bool) {
+// removeKeys takes out of values each key that the other table sets, and each mapping that this leaves empty.
+func removeKeys(values, other table) {
 	for key, others := range other {
-		value, isSet := values[key]
-		nested, isTable := value.(table)
-		if otherTable, bothTables := others.(table); isTable && bothTables {
-			subtract(nested, otherTable, matches)
-			if len(nested) == 0 {
-				delete(values, key)
-			}
-		} else if isSet && matches(value, others) {
+		nested, isTable := values[key].(table)
+		otherTable, bothTables := others.(table)
+		if isTable && bothTables {
+			removeKeys(nested, otherTable)
+		}
+		if !bothTables || (isTable && len(nested) == 0) {
+			delete(values, key)
+		}
+	}
+}
+
+// removeCopied takes out of a chart's values what Helm has copied there from a subchart's defaults. An entry is known to
+// be such a copy if it equals the default, and another record of the chart lacks it.
+func removeCopied(values, defaults table, records []table) {
+	for key, fallback := range defaults {
+		var nestedRecords []table
+		isInAll := true
+		for _, record := range records {
+			_, isSet := record[key]
+			nestedRecords, isInAll = append(nestedRecords, tableAt(record, key)), isInAll && isSet
+		}
+		nested, isTable := values[key].(table)
+		if isTable {
+			removeCopied(nested, tableAt(defaults, key), nestedRecords)
+		}
+		if !isInAll && (reflect.DeepEqual(values[key], fallback) || (isTable && len(nested) == 0)) {
 			delete(values, key)
 		}
 	}
