@@ -63,7 +63,8 @@ func (f *rescueFlags) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	out := cmd.OutOrStdout()
-	if err := result.Print(out, report.Options{Format: report.Format(f.format.value), Color: wantsColor(out), Verbose: f.verbose}); err != nil {
+	style := report.Options{Format: report.Format(f.format.value), Color: wantsColor(out), Verbose: f.verbose}
+	if err := result.Print(out, style); err != nil {
 		return fmt.Errorf("cannot write the report: %w", err)
 	}
 	return f.verdict(result.Report())

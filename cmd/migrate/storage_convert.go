@@ -33,7 +33,8 @@ run changes nothing, and a run that stopped goes on where it was.`,
 		"most revisions to keep of a release, always with the deployed and the newest; 0 is all")
 	flags.BoolVar(&opts.SkipUnreadable, "skip-unreadable", false, "leave out old revisions that are corrupt or too large")
 	flags.BoolVar(&opts.MapAPIs, "map-apis", false, "replace removed APIs in the stored manifests, also in Helm v3's own records")
-	flags.StringVar(&opts.Backup, "backup", "", "new file for the records of Helm v3 that --map-apis changes (default helm3-backup-TIME.jsonl)")
+	flags.StringVar(&opts.Backup, "backup", "",
+		"new file for the records of Helm v3 that --map-apis changes (default helm3-backup-TIME.jsonl)")
 	flags.BoolVar(&opts.Adopt, "adopt", false, "give the live objects Helm v3's ownership metadata")
 	from := flags.StringArray("from", nil, "read this dump in place of a cluster, and print Helm v3's records; - is stdin; may be repeated")
 	kubeVersion := flags.String("kube-version", "", "with --from, the Kubernetes for which APIs are checked (default the newest)")

@@ -105,5 +105,6 @@ func TestMappingKeepsWhatAnotherHelmHasStored(t *testing.T) {
 	got, err := tiller.Unpack(payload)
 	equal(t, nil, err)
 	equal(t, `{"apply_method":"ssa","chart":{"metadata":{}},"config":{"id":9007199254740993},`+
-		`"hooks":[{"later_field":"kept","manifest":"apiVersion: batch/v1\nkind: CronJob\nmetadata: {name: a}\n"}],"info":{},"manifest":""}`, string(got))
+		`"hooks":[{"later_field":"kept","manifest":"apiVersion: batch/v1\nkind: CronJob\nmetadata: {name: a}\n"}],`+
+		`"info":{},"manifest":""}`, string(got))
 }

@@ -36,7 +36,7 @@ func TestHelmPullsWhatIsPushed(t *testing.T) {
 	defer server.Close()
 	host, home := strings.TrimPrefix(server.URL, "http://"), t.TempDir()
 	login := filepath.Join(home, "config.json")
-	for name, value := range map[string]string{"HOME": home, "DOCKER_CONFIG": home, "HELM_REGISTRY_CONFIG": login} {
+	for name, value := range map[string]string{"HOME": home, "DOCKER_CONFIG": t.TempDir(), "HELM_REGISTRY_CONFIG": login} {
 		t.Setenv(name, value)
 	}
 	target, err := NewRegistry("oci://"+host+"/charts/", false)
@@ -73,13 +73,14 @@ func TestHelmPullsWhatIsPushed(t *testing.T) {
 
 	before := writes.Load()
 	for _, name := range []string{"a", "b"} {
-		equal(t, "the state on a second run", r.rescue(Options{Registry: target, Write: true, Names: []string{name}}).Charts[0].Pushed.State, Unchanged)
+		again := r.rescue(Options{Registry: target, Write: true, Names: []string{name}})
+		equal(t, "the state on a second run", again.Charts[0].Pushed.State, Unchanged)
 	}
 	equal(t, "the writes of a second run", writes.Load(), before)
 }
 
 func TestAWrongRegistryIsRefused(t *testing.T) {
-	for _, address := range []string{"https://registry.example", "oci://", "oci://me:" + secret + "@registry.example", "oci://registry.example/a:1"} {
+	for _, address := range []string{"https://a.example", "oci://", "oci://me:" + secret + "@a.example", "oci://a.example/b:1"} {
 		if _, err := NewRegistry(address, false); err == nil || strings.Contains(err.Error(), secret) {
 			t.Errorf("%s gives %v", address, err)
 		}

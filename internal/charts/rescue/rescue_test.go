@@ -52,7 +52,7 @@ func TestHelm3SubchartsComeFromElsewhereOrAreNamed(t *testing.T) {
 	whole := r.rescue(Options{Library: library(t, umbrella)})
 	equal(t, "the subcharts of the original", subcharts(only(t, whole)), "metrics 0.5.0, store 2.1.0")
 
-	other := r.rescue(Options{Library: library(t, plainChart("store", "2.1.0").with(files{"values.yaml": "size: 1", "templates/map.yaml": ""}))})
+	other := r.rescue(Options{Library: library(t, plainChart("store", "2.1.0").with(files{"templates/map.yaml": ""}))})
 	equal(t, "archives with another subchart", len(other.Charts), 0)
 	expect(t, other.Findings, rulestest.Raises("rescue-differs").Saying("ConfigMap eu-.* is not rendered.*not written"))
 }
@@ -72,7 +72,8 @@ func TestReleasesWithOtherSubchartsTurnedOnShareAnArchive(t *testing.T) {
 // A chart may read the defaults of a subchart that is turned off, and have keys called global that are no globals.
 func TestAChartKeepsItsOwnDefaults(t *testing.T) {
 	shop := umbrella.with(files{
-		"values.yaml":                "{global: {zone: a}, metrics: {enabled: false, size: 1}, alerts: {global: {}}, scrape: {global: {zone: b}}}",
+		"values.yaml": "{global: {zone: a}, metrics: {enabled: false, size: 1}, alerts: {global: {}}, " +
+			"scrape: {global: {zone: b}}}",
 		"charts/metrics/values.yaml": "{enabled: false, size: 1, resources: {}, global: {own: 1}}",
 		"templates/own.yaml": `{kind: ConfigMap, metadata: {name: own}, data: ` +
 			`{{ dict "a" .Values.alerts "s" .Values.scrape "m" .Values.metrics.size | toJson }}}`,
@@ -117,7 +118,8 @@ func tillerRecord(name string, withMetrics bool) *hapi.Release {
 	r.Manifest = object("shop", 1) + object("orders", 5) + object("carts", 1)
 	r.Chart.Values.Raw = "{size: 1, orders: {size: 5, global: {}}, carts: {size: 1, global: {}}, metrics: {enabled: false}}"
 	r.Chart.Dependencies = []*hapichart.Chart{stored("orders", "2.1.0"), stored("carts", "2.1.0")}
-	r.Chart.Files = []*anypb.Any{{TypeUrl: "logo.png", Value: []byte{0x89, 0, 0xff}}, {TypeUrl: "requirements.yaml", Value: []byte(`dependencies:
+	logo := &anypb.Any{TypeUrl: "logo.png", Value: []byte{0x89, 0, 0xff}}
+	r.Chart.Files = []*anypb.Any{logo, {TypeUrl: "requirements.yaml", Value: []byte(`dependencies:
   - {name: store, alias: orders, version: ^2.0.0}
   - {name: store, alias: carts, version: ^2.0.0}
   - {name: metrics, version: 0.5.0, condition: metrics.enabled}`)}}

@@ -116,6 +116,7 @@ func handOverRescued(t *testing.T, store func(w *world, rescueTo func(...string)
 	w.commit("Keep the rescued charts")
 	w.git("push", "origin", "master")
 
+	w.says(w.migrate(0, "charts", "check", "--fetch-charts"), "2 available")
 	w.convert("migration")
 	w.says(w.migrate(0, "verify", "--before-ref", "master", "--fetch-charts", "-v"), "move-declared", "0 different")
 	var restarts []string
