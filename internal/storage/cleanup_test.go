@@ -79,7 +79,7 @@ func TestCleanupAfterHelmV3HasPrunedEveryCopy(t *testing.T) {
 	f.installShop(unedited)
 	f.convert()
 	for build := range 2 {
-		_, err := f.upgrade("web", build, 2)
+		_, err := f.upgrade(build, 2)
 		f.must(err)
 	}
 	equal(t, list("3 superseded", "4 deployed"), f.history("web"))

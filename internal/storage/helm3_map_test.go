@@ -60,14 +60,14 @@ func TestHelm3sOwnRecordsAreMappedAfterABackup(t *testing.T) {
 	expect(t, restore(true), list("web restored"))
 	equal(t, before, f.snapshot(f.apps, false))
 	expect(t, restore(true), list("web unchanged"))
-	if _, err := f.upgrade("web", 3, 0); err == nil {
+	if _, err := f.upgrade(3, 0); err == nil {
 		t.Fatal("the upgrade should fail on the stored manifest")
 	}
 
 	// Once Helm has gone on, the revision gets its manifest back and keeps its new status.
 	f.must(os.Remove(backup))
 	f.convert()
-	_, err = f.upgrade("web", 3, 0)
+	_, err = f.upgrade(3, 0)
 	f.must(err)
 	expect(t, restore(true), list("web restored"))
 	equal(t, list("1 superseded", "2 superseded", "3 deployed"), f.history("web"))
@@ -84,7 +84,7 @@ func TestHelm3sOwnRecordsAreMappedFromADump(t *testing.T) {
 	f.must(err)
 	f.must(yaml.Unmarshal(out.Bytes(), record.Object))
 	f.must(f.Client.Update(t.Context(), record.Object.(client.Object)))
-	_, err = f.upgrade("web", 3, 0)
+	_, err = f.upgrade(3, 0)
 	f.must(err)
 }
 

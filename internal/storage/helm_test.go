@@ -36,12 +36,12 @@ func (f *fixture) helm() *action.Configuration {
 	return config
 }
 
-func (f *fixture) upgrade(name string, build, maxHistory int) (*release.Release, error) {
+func (f *fixture) upgrade(build, maxHistory int) (*release.Release, error) {
 	shop, err := loader.Load("testdata/shop")
 	f.must(err)
 	upgrade := action.NewUpgrade(f.helm())
 	upgrade.Namespace, upgrade.MaxHistory = f.apps, maxHistory
-	return upgrade.Run(name, shop, map[string]any{"build": build})
+	return upgrade.Run("web", shop, map[string]any{"build": build})
 }
 
 // installShop stands in for Tiller: it stores two revisions of the test chart, and creates the objects of the second.
@@ -94,7 +94,7 @@ func (f *fixture) useHelmV3(revisions, build int) {
 	f.must(err)
 	equal(f.t, strconv.Itoa(build), fmt.Sprint(values["build"]))
 
-	upgraded, err := f.upgrade(name, 50, 0)
+	upgraded, err := f.upgrade(50, 0)
 	f.must(err)
 	equal(f.t, revisions+1, upgraded.Version)
 	check(50)
@@ -126,7 +126,7 @@ func TestMapAPIsMendsAnEarlierConversion(t *testing.T) {
 	f := newFixture(t)
 	f.installShop(func(manifest string) string { return strings.ReplaceAll(manifest, "apps/v1", "extensions/v1beta1") })
 	expect(t, f.convert(), list("web converted"), rulestest.Raises("ownership-missing"), rulestest.Raises("removed-api"))
-	if _, err := f.upgrade("web", 3, 0); err == nil || !strings.Contains(err.Error(), "current release manifest") {
+	if _, err := f.upgrade(3, 0); err == nil || !strings.Contains(err.Error(), "current release manifest") {
 		t.Fatalf("the upgrade should fail on the stored manifest: %v", err)
 	}
 	f.opts.MapAPIs = true

@@ -66,11 +66,10 @@ func (r *release) key() string {
 	return r.Namespace + "/" + r.Name
 }
 
-func (r *release) add(rule *rules.Rule, format string, args ...any) *report.Finding {
+func (r *release) add(rule *rules.Rule, format string, args ...any) {
 	f := rule.At(r.file, r.line, format, args...)
 	f.Release = r.key()
 	r.findings = append(r.findings, f)
-	return &r.findings[len(r.findings)-1]
 }
 
 // readReleases returns the selected releases, and the others that run a chart of the same name and version. The
