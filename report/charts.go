@@ -84,6 +84,7 @@ func (s *screen) charts(charts []Chart, most int) {
 func (c *comment) charts() {
 	const head = "\n### Charts\n\n| State | Chart | Repository | Releases | Why |\n| --- | --- | --- | --: | --- |\n"
 	c.omit(c.section(head, each(c.Charts, func(row Chart) string {
-		return fmt.Sprintf("| %s | %s | %s | %d | %s |\n", plain(row.State), code(row.label()), code(row.URL), len(row.Releases), plain(row.Detail))
+		return fmt.Sprintf("| %s | %s | %s | %d | %s |\n",
+			plain(row.State), code(row.label()), code(row.URL), len(row.Releases), plain(row.Detail))
 	}), ""), "chart")
 }

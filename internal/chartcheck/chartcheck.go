@@ -134,8 +134,8 @@ func (t table) add(release string, answers []charts.Answer) {
 		}
 		key := rowKey{repourl.Git(a.Ref.URL), row.Name, strings.TrimPrefix(row.Version, "refs/heads/"), of, a.State}
 		t[key] = cmp.Or(t[key], &row)
-		if users := t[key].Releases; len(users) == 0 || users[len(users)-1] != release { // They come in order.
-			t[key].Releases = append(users, release)
+		if n := len(t[key].Releases); n == 0 || t[key].Releases[n-1] != release { // They come in order.
+			t[key].Releases = append(t[key].Releases, release)
 		}
 		of = cmp.Or(of, strings.TrimSpace(row.Name+" "+row.Version))
 	}

@@ -35,7 +35,9 @@ func gitServer(t *testing.T, chartYAML string) (handler http.Handler, first stri
 	if err := os.WriteFile(filepath.Join(dir, "app", "Chart.yaml"), []byte(chartYAML), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	for _, line := range []string{"init -b main", "add .", "commit -m first", "tag -a v1 -m v1", "branch old", "rm -r app", "commit -m second"} {
+	for _, line := range []string{
+		"init -b main", "add .", "commit -m first", "tag -a v1 -m v1", "branch old", "rm -r app", "commit -m second",
+	} {
 		git(strings.Fields(line)...)
 	}
 	backend := filepath.Join(git("--exec-path"), "git-http-backend")

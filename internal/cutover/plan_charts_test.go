@@ -68,7 +68,8 @@ func TestThePlanCoversADependencysSource(t *testing.T) {
 	git := obj("GitRepository", "config", "spec: {url: 'https://git.example.org/config', ref: {branch: main}}")
 	files := func(repository string) map[string]string {
 		return map[string]string{
-			"web/Chart.yaml":   "{apiVersion: v2, name: web, version: 1.0.0, dependencies: [{name: a, version: 1.0.0, repository: '" + repository + "'}]}",
+			"web/Chart.yaml": "{apiVersion: v2, name: web, version: 1.0.0, " +
+				"dependencies: [{name: a, version: 1.0.0, repository: '" + repository + "'}]}",
 			"cluster/all.yaml": doc("HelmRepository", "parts", "spec: {url: 'https://parts.example.org', secretRef: {name: login}}"),
 		}
 	}

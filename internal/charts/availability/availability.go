@@ -213,7 +213,8 @@ func unsupportedDependency(a charts.Answer) report.Finding {
 		f.Remedy = fmt.Sprintf("Write %s, which the operator has for that alias, in %s. Then run `helm dependency update` "+
 			"if the chart has a lock file.", a.MovedTo, a.ListedIn)
 	case isAlias:
-		f.Remedy = fmt.Sprintf("Write the URL that the operator's repositories.yaml has for %s in %s and in its lock file.", name, a.ListedIn)
+		f.Remedy = fmt.Sprintf("Write the URL that the operator's repositories.yaml has for %s in %s and in its lock file.",
+			name, a.ListedIn)
 	default:
 		f.Remedy = "Flux v2 runs no Helm plugin, so it reads no bucket. Serve the dependency over HTTPS or from an OCI registry " +
 			"and write that in " + a.ListedIn + ", or commit the subchart in charts/."
