@@ -69,7 +69,8 @@ func (g *randomFleet) kustomization(dir, base string, releases int, more string)
 
 func newRandomFleet(seed int) *randomFleet {
 	g := &randomFleet{
-		Rand: rand.New(rand.NewPCG(uint64(seed), 15)), files: map[string]string{}, paths: map[string][]string{}, releases: map[string][]string{},
+		Rand:  rand.New(rand.NewPCG(uint64(seed), 15)),
+		files: map[string]string{}, paths: map[string][]string{}, releases: map[string][]string{},
 	}
 	g.kustomization("base/inner", "", 1, "")
 	g.kustomization("base", "base/inner", g.IntN(2), "")
@@ -84,7 +85,8 @@ func newRandomFleet(seed int) *randomFleet {
 		dir := "clusters/" + name
 		g.kustomization(dir, g.pick(bases...), g.IntN(2), g.maybe("commonLabels: {cluster: "+name+"}\n")+
 			g.pick("", "", "components: [../../extra]\n", "namespace: "+name+"\n"))
-		g.files[dir+"/.flux.yaml"] = "version: 1\npatchUpdated:\n  generators: [{command: kustomize build .}]\n  patchFile: flux-patch.yaml\n"
+		g.files[dir+"/.flux.yaml"] = "version: 1\npatchUpdated:\n" +
+			"  generators: [{command: kustomize build .}]\n  patchFile: flux-patch.yaml\n"
 		paths := []string{dir}
 		if g.IntN(2) == 0 {
 			plain := g.pick("plain/"+name, "plain/both")

@@ -149,8 +149,8 @@ func TestEdits(t *testing.T) {
 
 func TestAnAnchorInUseMovesToItsFirstAlias(t *testing.T) {
 	for text, want := range map[string]string{
-		"a: &v 1\nb: *v\n":                          "b: 1\n",
-		"a: &v '1'\nb: *v # one\nc: [*v]\n":         "b: &v '1' # one\nc: [*v]\n",
+		"a: &v 1\nb: *v\n":                            "b: 1\n",
+		"a: &v '1'\nb: *v # one\nc: [*v]\n":           "b: &v '1' # one\nc: [*v]\n",
 		"a: &v {x: 1}\nb:\n  <<: *v\n  y: 2\nc: *v\n": "b:\n  <<: &v\n    x: 1\n  y: 2\nc: *v\n",
 		"a: &v\n  x: &w 1\nb:\n  - *w\nc: *v\n":       "b:\n  - 1\nc:\n  x: 1\n",
 	} {

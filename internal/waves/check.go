@@ -41,7 +41,7 @@ var (
 		ID: "moved-cluster-breaks", Severity: report.Blocker,
 		Title:  "A cluster that has moved would lose something that it runs",
 		Why:    "Each wave converts the shared files afresh, and they no longer give it that. No file was changed.",
-		Remedy: "Clear the blocker that `migrate inspect` shows for the clusters that have not moved, or undo the change to the shared file.",
+		Remedy: "Clear the release's blocker, which `migrate inspect` shows, or undo the change to the shared file.",
 	})
 	editSpreads = rules.Declare(rules.Rule{
 		ID: "fork-edit-spreads", Severity: report.Blocker,
@@ -190,14 +190,16 @@ func (w *wave) checkKept(c *inventory.Cluster, was, is build) {
 
 // spreading are the aspects in which an edit could have been made to a legacy file too.
 var spreading = []verify.Aspect{
-	verify.Identity, verify.ChartSource, verify.ValueSources, verify.Values, verify.Presence, verify.Sources, verify.Build, verify.OtherObjects,
+	verify.Identity, verify.ChartSource, verify.ValueSources, verify.Values,
+	verify.Presence, verify.Sources, verify.Build, verify.OtherObjects,
 }
 
 // checkEdits finds what the edits of a side's earlier clusters would change in those that come to it now.
 func (w *wave) checkEdits(s *side, disk *inventory.Repository) {
 	edits := w.editsOf(s)
 	gains := func(c *inventory.Cluster) bool {
-		return s.has(c) && slices.ContainsFunc(edits, func(e *fileCopy) bool { return !slices.Contains(e.Sides, w.lock.sideOf(c.Name).Name) })
+		was := w.lock.sideOf(c.Name).Name
+		return s.has(c) && slices.ContainsFunc(edits, func(e *fileCopy) bool { return !slices.Contains(e.Sides, was) })
 	}
 	gaining := inventory.Names(keep(w.legacy.DeployedClusters(), gains))
 	if len(gaining) == 0 {

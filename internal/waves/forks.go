@@ -74,7 +74,7 @@ func (p *placement) dir() string {
 func (p *placement) point() error {
 	file, respelled, err := respell(p.k.File, func(name string) string {
 		resolved, _ := p.from.repo.Tree.Resolve(path.Join(p.k.Dir, name))
-		target := resolved
+		var target string
 		if base := p.bases[resolved]; base != nil {
 			target = base.dir()
 		} else if s := p.files[resolved]; s != nil {
