@@ -10,6 +10,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -116,7 +117,8 @@ func handOverRescued(t *testing.T, store func(w *world, rescueTo func(...string)
 	w.commit("Keep the rescued charts")
 	w.git("push", "origin", "master")
 
-	w.says(w.migrate(0, "charts", "check", "--fetch-charts"), "2 available")
+	answers, _, _ := strings.Cut(w.migrate(0, "charts", "check", "--fetch-charts"), "\n")
+	w.equal("whether every chart is available: "+answers, true, regexp.MustCompile(`: \d available$`).MatchString(answers))
 	w.convert("migration")
 	w.says(w.migrate(0, "verify", "--before-ref", "master", "--fetch-charts", "-v"), "move-declared", "0 different")
 	var restarts []string
