@@ -22,12 +22,15 @@ import (
 	"fluxmigrate/report"
 )
 
+// The seeds from firstFleet on include 33, in which a labelled overlay with a source is the base of another cluster.
+const firstFleet = 25
+
 var fleets = flag.Int("fleets", 15, "how many random fleets to convert in waves")
 
 // TestRandomFleetsConvertInWaves moves the groups of a fleet in a random order, while main changes those that remain.
 // Kustomize builds each tree with no code of this project.
 func TestRandomFleetsConvertInWaves(t *testing.T) {
-	for seed := range *fleets {
+	for seed := firstFleet; seed < firstFleet+*fleets; seed++ {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			g := newRandomFleet(seed)
 			options := convert.Options{Sync: g.IntN(2) == 0, Images: g.IntN(2) == 0}

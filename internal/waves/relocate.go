@@ -46,7 +46,8 @@ func (w *wave) relocate(s *side) *version {
 // reachesOtherSide reports whether a cluster syncs a file's folder, though its side has the file otherwise or not at all.
 func (w *wave) reachesOtherSide(s *side, name string) bool {
 	return slices.ContainsFunc(w.legacy.Clusters, func(c *inventory.Cluster) bool {
-		builds := func(o *inventory.Overlay) bool { return o.Root.Dir == path.Dir(name) }
+		// An overlay that the side only includes is forked instead.
+		builds := func(o *inventory.Overlay) bool { return o.Root.Dir == path.Dir(name) && slices.ContainsFunc(o.Clusters, s.has) }
 		syncs := c.Scans(name) || slices.ContainsFunc(c.Overlays, builds)
 		return syncs && !agree(w.sideOf(c.Name).repo.Tree, s.repo.Tree, name)
 	})
