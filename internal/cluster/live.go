@@ -164,7 +164,7 @@ func (l *Live) Record(ctx context.Context, store Store, name string) (record Rec
 	return record, err
 }
 
-// Objects implements Source.
+// Objects implements Source. The objects have no managedFields.
 func (l *Live) Objects(ctx context.Context, kind schema.GroupKind, namespace string, each func(*unstructured.Unstructured) error) error {
 	r, err := l.Resource(ctx, kind)
 	if apierrors.IsNotFound(err) {
@@ -176,6 +176,10 @@ func (l *Live) Objects(ctx context.Context, kind schema.GroupKind, namespace str
 	what := r.Request("list", namespace, "")
 	client := l.dynamic.Resource(r.GroupVersionResource).Namespace(what.Namespace)
 	return eachPage(ctx, l, what, metav1.ListOptions{Limit: objectPage}, client.List, func(list *unstructured.UnstructuredList) error {
+		// They are often half of an object.
+		for i := range list.Items {
+			list.Items[i].SetManagedFields(nil)
+		}
 		return eachItem(list.Items, each)
 	})
 }

@@ -59,7 +59,6 @@ func (r *Reader) list(ctx context.Context, kind Kind) error {
 		return err
 	}
 	err = r.client.Objects(ctx, kind, "", func(o *Object) error {
-		o.SetManagedFields(nil)
 		r.read[versionedRef{RefOf(o), ""}] = o
 		return nil
 	})
