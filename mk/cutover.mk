@@ -7,7 +7,7 @@ E2E_TEST = $(GO) test -count 1 -timeout 30m -parallel $(E2E_PARALLEL) -v ./inter
 # The commit of the first release.
 RELEASED = e32dfae
 
-.PHONY: e2e e2e-old-flux e2e-released
+.PHONY: e2e e2e-old-flux e2e-released bench-cutover
 
 # fluxd and the operator also need git and kubectl on PATH. CONTROLLERS is a folder with Flux's three controllers, and
 # with the output of `flux install --export` as flux.yaml.
@@ -19,6 +19,9 @@ e2e-old-flux: build $(E2E_PROGRAMS) $(E2E_OLD_PROGRAMS) ## The same with Flux 0.
 
 e2e-released: build bin/migrate-first $(E2E_PROGRAMS) $(E2E_FLUX_PROGRAMS) ## Resume and roll back what the first release began
 	E2E_FLUX= $(E2E_TEST) -tags e2e,released -run '^TestBegunByTheFirstRelease$$'
+
+bench-cutover: build bin/migrate-first $(E2E_FLUX_PROGRAMS) ## Count a plan's requests, and time hand-overs; BENCH_RUN picks one
+	E2E_FLUX= $(GO) test -tags e2e -run '^$$' -bench '$(or $(BENCH_RUN),.)' -benchtime 1x -timeout 1h -v ./internal/cutover/e2e
 
 bin/migrate-first:
 	@git cat-file -e '$(RELEASED)^{commit}' || { echo 'this checkout lacks commit $(RELEASED); run git fetch --unshallow'; exit 1; }

@@ -7,11 +7,14 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"path"
 	"path/filepath"
 	"strings"
 
 	"fluxmigrate/internal/config"
 	"fluxmigrate/internal/manifest"
+	"fluxmigrate/internal/overlay"
+	"fluxmigrate/internal/revision"
 	"fluxmigrate/internal/tree"
 )
 
@@ -61,7 +64,19 @@ func LoadTree(root string, paths []string) (*tree.Tree, []string, error) {
 	if err == nil {
 		err = t.CheckNoKilledWrite()
 	}
+	t.Unreadable = append(t.Unreadable, sparseOverlays(t)...)
 	return t, selected, err
+}
+
+// sparseOverlays returns the folders whose kustomization or .flux.yaml is tracked, and not on disk.
+func sparseOverlays(t *tree.Tree) (folders []*fs.PathError) {
+	for _, name := range revision.LeftOut(t.Dir()) {
+		if !t.Exists(name) && (overlay.IsKustomization(name) || path.Base(name) == fluxConfigName) {
+			why := fmt.Errorf("a sparse checkout leaves out its %s, which `git sparse-checkout disable` brings back", path.Base(name))
+			folders = append(folders, &fs.PathError{Op: "list", Path: path.Dir(name), Err: why})
+		}
+	}
+	return folders
 }
 
 // OpenStream reads manifests that belong to no repository. Only a .migrate.yaml is looked for, from root or the

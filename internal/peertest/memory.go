@@ -34,14 +34,19 @@ func PeakMB(tb testing.TB, cmd *exec.Cmd) (peak float64) {
 		case <-time.After(50 * time.Millisecond):
 			together := memoryMB(pid, resident)
 			for _, child := range childrenOf(pid) {
-				together += memoryMB(child, resident)
+				together += memoryMB(child, own)
 			}
 			peak = max(peak, together, memoryMB(pid, highWater))
 		}
 	}
 }
 
-var resident, highWater = regexp.MustCompile(`VmRSS:\s+(\d+)`), regexp.MustCompile(`VmHWM:\s+(\d+)`)
+var (
+	resident  = regexp.MustCompile(`VmRSS:\s+(\d+)`)
+	highWater = regexp.MustCompile(`VmHWM:\s+(\d+)`)
+	// own leaves out the program's code, which a child shares with its parent.
+	own = regexp.MustCompile(`RssAnon:\s+(\d+)`)
+)
 
 // memoryMB is 0 for a process that has ended.
 func memoryMB(pid string, field *regexp.Regexp) float64 {

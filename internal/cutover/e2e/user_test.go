@@ -69,7 +69,14 @@ func (w *world) user(args ...string) *exec.Cmd {
 func (w *world) migrate(exit int, args ...string) string {
 	w.t.Helper()
 	cmd := w.user(args...)
-	out, _ := cmd.CombinedOutput()
+	// Progress would spoil a report in JSON, so the two streams are joined only for text.
+	var stdout, stderr bytes.Buffer
+	cmd.Stdout, cmd.Stderr = &stdout, &stdout
+	if slices.Contains(args, "json") {
+		cmd.Stderr = &stderr
+	}
+	_ = cmd.Run() // The exit code tells.
+	out := slices.Concat(stdout.Bytes(), stderr.Bytes())
 	if args[0] == "cutover" && !slices.Contains(args, "json") {
 		w.t.Logf("\n$ migrate %s\n%s", strings.Join(args, " "), out)
 	}
@@ -79,7 +86,7 @@ func (w *world) migrate(exit int, args ...string) string {
 	if bytes.Contains(out, []byte(password)) {
 		w.t.Fatal("the output shows a secret value")
 	}
-	return string(out)
+	return stdout.String()
 }
 
 // cutover runs a command, and looks for phrases in what it prints.

@@ -1,0 +1,19 @@
+package revision
+
+import "strings"
+
+// LeftOut returns the tracked files below a folder that a sparse checkout does not keep up on disk. There are none
+// where Git cannot be asked.
+func LeftOut(dir string) (names []string) {
+	r, err := Open(dir)
+	if err != nil {
+		return nil
+	}
+	listed, _ := r.git("ls-files", "-t", "-z")
+	for _, entry := range records(listed) {
+		if name, isLeftOut := strings.CutPrefix(entry, "S "+r.prefix); isLeftOut {
+			names = append(names, name)
+		}
+	}
+	return names
+}
