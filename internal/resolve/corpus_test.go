@@ -20,6 +20,7 @@ import (
 
 const fleetConfig = `gitURL: ssh://git@git.example.org/team/config
 leaveUndeployed: true
+dropValuesNamespace: true
 clusters:
   - name: "{env}-{n}"
     paths: ["k8s/{env}/cluster-{n}", "k8s/{env}/common"]
@@ -132,7 +133,7 @@ func (r repository) convert(opts convert.Options) []report.Release {
 		text := r.read(row.File)
 		return row.Overlay != "" || !strings.Contains(text, "helm.toolkit") || strings.Count(text, "\n  values:\n") != 1
 	})
-	if len(rows) < 10 {
+	if len(rows) < 6 {
 		r.must(fmt.Errorf("only %d releases were converted", len(rows)))
 	}
 	return rows

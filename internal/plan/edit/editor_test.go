@@ -91,9 +91,10 @@ func TestAnInlinePatchChangesItsKustomization(t *testing.T) {
 }
 
 func TestAProblemLeavesItsFileOut(t *testing.T) {
-	repo, e := files{"a.yaml": "apiVersion: v1\nkind: Service\nfirst: &shared 1\nsecond: *shared\n"}.open(t)
+	repo, e := files{"a.yaml": "apiVersion: v1\nkind: Service\nfirst: &shared 1\n---\nsecond: *shared\n"}.open(t)
 	f := repo.Tree.Parse("a.yaml")
 	manifest.Take(e.Draft(f, repo.Objects...).Node(f.Docs[0]), "first")
+	manifest.Set(e.Draft(f).Node(f.Docs[1]), "third", manifest.Int(3))
 	changes, problems := e.Print()
 	if len(changes) > 0 || len(problems) != 1 || problems[0].File != f || problems[0].Anchor != "shared" {
 		t.Errorf("got changes %v and problems %v", changes, problems)
