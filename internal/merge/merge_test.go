@@ -27,7 +27,9 @@ func TestOneFile(t *testing.T) {
 		"files of a kustomization": {"r:\n- a\n", "r:\n- a\n- b\n", "r:\n- a\n- c\n", "r:\n- a\n- c\n- b\n", ""},
 		"lines of a block":         {"t: |\n  a\n  b\n", "t: |\n  A\n  b\n", "t: |\n  a\n  B\n", "t: |\n  A\n  B\n", ""},
 		"CRLF":                     {"a: 1\r\nb: 1\r\n", "a: 2\r\nb: 1\r\n", "a: 1\r\nb: 2\r\n", "a: 2\r\nb: 2\r\n", ""},
-		"an anchor":                {"a: &x 1\nb: *x\nc: 1\n", "a: &x 2\nb: *x\nc: 1\n", "a: &x 1\nb: *x\nc: 2\n", "a: &x 2\nb: *x\nc: 2\n", ""},
+		"an anchor": {
+			"a: &x 1\nb: *x\nc: 1\n", "a: &x 2\nb: *x\nc: 1\n", "a: &x 1\nb: *x\nc: 2\n", "a: &x 2\nb: *x\nc: 2\n", "",
+		},
 		"a new order of named items": {
 			"l: [{name: a, v: 1}, {name: b}]\n", "l: [{name: b}, {name: a, v: 1}]\n", "l: [{name: a, v: 2}, {name: b}]\n",
 			"l: [{name: b}, {name: a, v: 2}]\n", "",
@@ -37,8 +39,10 @@ func TestOneFile(t *testing.T) {
 			"a: 2\n<<<<<<< e\nb: 2 # why\n=======\nb: 3\n>>>>>>> f\nc: 3\n", "b",
 		},
 		"one new key in two places": {"a: 1\n", "b: 1\na: 1\n", "a: 1\nb: 2\n", "", "b"},
-		"a change below a deletion": {"m:\n  a: 1\nz: 1\n", "m:\n  a: 2\nz: 1\n", "z: 1\n", "<<<<<<< e\nm:\n  a: 2\n=======\n>>>>>>> f\nz: 1\n", "m"},
-		"two new arguments":         {"m:\n  l: [a]\n", "m:\n  l: [a, x=1]\n", "m:\n  l: [a, x=2]\n", "", "m.l"},
+		"a change below a deletion": {
+			"m:\n  a: 1\nz: 1\n", "m:\n  a: 2\nz: 1\n", "z: 1\n", "<<<<<<< e\nm:\n  a: 2\n=======\n>>>>>>> f\nz: 1\n", "m",
+		},
+		"two new arguments": {"m:\n  l: [a]\n", "m:\n  l: [a, x=1]\n", "m:\n  l: [a, x=2]\n", "", "m.l"},
 	} {
 		r := Trees(Files{"f": []byte(c.base)}, Files{"f": []byte(c.edited)}, Files{"f": []byte(c.fresh)})["f"]
 		var settings []string
@@ -77,7 +81,8 @@ func TestDocumentsMove(t *testing.T) {
 			texts{"a": one}, texts{"a": one + "---\n" + extra}, texts{"b": one}, texts{"b": one + "---\n" + extra}, 0,
 		},
 		"each with its folder": {
-			texts{"x/a": one, "y/a": one}, texts{"x/a": one, "y/a": mine}, texts{"e/x/a": one, "e/y/a": one}, texts{"e/x/a": one, "e/y/a": mine}, 0,
+			texts{"x/a": one, "y/a": one}, texts{"x/a": one, "y/a": mine},
+			texts{"e/x/a": one, "e/y/a": one}, texts{"e/x/a": one, "e/y/a": mine}, 0,
 		},
 		"to either of two": {texts{"a": one}, texts{"a": mine}, texts{"b": one, "c": one}, texts{"a": mine, "b": one, "c": one}, 1},
 		"deleted":          {texts{"a": one, "b": two}, texts{"a": one}, texts{"b": two}, texts{}, 0},

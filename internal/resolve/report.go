@@ -59,7 +59,8 @@ func newReport(c *checkout, earlier, fresh *conversion, files []*file, checked [
 		id     releaseID
 		status report.Status
 	}
-	r.Releases = without(r.Releases, earlier.report.Releases, func(row report.Release) standing { return standing{idOfRow(row), row.Status} })
+	standingOf := func(row report.Release) standing { return standing{idOfRow(row), row.Status} }
+	r.Releases = without(r.Releases, earlier.report.Releases, standingOf)
 	r.Findings = without(r.Findings, earlier.report.Findings, subjectOf)
 	for _, row := range r.Releases { // Another cluster may have had a release of that name, with the same findings.
 		r.Findings = append(r.Findings, without(row.Findings, r.Findings, func(f report.Finding) report.Finding { return f })...)
@@ -82,7 +83,8 @@ func newReport(c *checkout, earlier, fresh *conversion, files []*file, checked [
 	}
 	r.Clusters = slices.Clone(r.Clusters)
 	for i, cluster := range r.Clusters {
-		r.Clusters[i].Reached = slices.ContainsFunc(r.Changes, func(c report.Change) bool { return slices.Contains(c.Clusters, cluster.Name) })
+		reaches := func(c report.Change) bool { return slices.Contains(c.Clusters, cluster.Name) }
+		r.Clusters[i].Reached = slices.ContainsFunc(r.Changes, reaches)
 	}
 	r.Rules = rules.Named(r.Findings)
 	return &r

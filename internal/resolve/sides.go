@@ -2,6 +2,7 @@ package resolve
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"maps"
 	"path"
@@ -21,6 +22,8 @@ type sides struct {
 	// committed is true if Git has finished the merge, and reversed if the branch is being merged into main.
 	committed, reversed bool
 }
+
+var errNotConverted = errors.New("neither side of this merge is converted; settle it with Git, and run `migrate convert`")
 
 func readSides(git *revision.Repository, disk *tree.Tree) (*sides, error) {
 	m, err := git.Merge()
@@ -42,7 +45,7 @@ func readSides(git *revision.Repository, disk *tree.Tree) (*sides, error) {
 	case s.converts(s.main):
 		s.branch, s.main, s.reversed = s.main, s.branch, true
 	case !slices.ContainsFunc(s.branch.Files(), func(name string) bool { return mentions(s.branch.Tree, name, fluxapi.HelmGroup) > 0 }):
-		return nil, errors.Join(git.Err(), errors.New("neither side of this merge is converted; settle it with Git, and run `migrate convert`"))
+		return nil, cmp.Or(git.Err(), errNotConverted)
 	}
 	return s, nil
 }

@@ -53,7 +53,7 @@ func (r *Repository) Merge() (Merge, error) {
 	}
 	m := Merge{Base: r.MergeBase(parents[0], parents[1]), Ours: parents[0], Theirs: parents[1], Committed: committed}
 	if m.Base == "" {
-		return m, errors.New("this clone has no commit from which both sides of the merge come; if it is shallow, run `git fetch --unshallow`")
+		return m, errors.New("the sides of the merge share no commit in this clone; if it is shallow, run `git fetch --unshallow`")
 	}
 	return m, nil
 }

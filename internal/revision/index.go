@@ -95,7 +95,7 @@ func (r *Repository) checkNoFilter(updates []Update) error {
 	out, err := r.gitWith(paths.String(), "check-attr", "-z", "--stdin", "filter")
 	for rest := strings.Split(out, "\x00"); len(rest) >= 3; rest = rest[3:] {
 		if name, filter := rest[0], rest[2]; filter != "unspecified" && filter != "unset" {
-			return fmt.Errorf("%s goes through Git's filter %q, which migrate does not run; settle that file by hand, or pass it to --exclude",
+			return fmt.Errorf("%s goes through Git's filter %q, which migrate does not run; settle it by hand, or --exclude it",
 				name, filter)
 		}
 	}

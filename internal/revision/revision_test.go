@@ -70,7 +70,8 @@ func TestStagingRunsNothingOfTheRepository(t *testing.T) {
 	}
 	witness := filepath.Join(dir, ".git", "hooks", "post-index-change")
 	for name, text := range map[string]string{
-		witness: "#!/bin/sh\ntouch .git/ran\n", filepath.Join(dir, ".gitattributes"): "top.yaml filter=own\n", filepath.Join(dir, "top.yaml"): "new\n",
+		witness:                              "#!/bin/sh\ntouch .git/ran\n",
+		filepath.Join(dir, ".gitattributes"): "top.yaml filter=own\n", filepath.Join(dir, "top.yaml"): "new\n",
 	} {
 		if err := errors.Join(os.MkdirAll(filepath.Dir(name), 0o700), os.WriteFile(name, []byte(text), 0o700)); err != nil {
 			t.Fatal(err)

@@ -58,7 +58,8 @@ func (e *Editor) Refresh(repo *inventory.Repository, o manifest.Object, spec *ma
 		found = append(found, About(GeneratedUpdated, o, "changes in %s", rules.List(updated)))
 	}
 	if len(disputed) > 0 {
-		found = append(found, About(GeneratedKept, o, "was edited by hand in %s, for which the settings have changed too", rules.List(disputed)))
+		const text = "was edited by hand in %s, whose settings have changed too"
+		found = append(found, About(GeneratedKept, o, text, rules.List(disputed)))
 	}
 	return found
 }

@@ -89,7 +89,8 @@ func IsEdited(object *manifest.Node, fields ...string) bool {
 // HasOwnMetadata reports whether someone has given a generated object labels or annotations.
 func HasOwnMetadata(object *manifest.Node) bool {
 	annotations := keysOf(manifest.Get(object, "metadata", "annotations"))
-	return manifest.Get(object, "metadata", "labels") != nil || slices.ContainsFunc(annotations, func(key string) bool { return key != recordKey })
+	isOwn := func(key string) bool { return key != recordKey }
+	return manifest.Get(object, "metadata", "labels") != nil || slices.ContainsFunc(annotations, isOwn)
 }
 
 func keysOf(mapping *manifest.Node) (keys []string) {

@@ -40,7 +40,7 @@ func (s *Steps) Do(step func(now *inventory.Repository, e *Editor) []report.Find
 	found := step(s.Now(), e)
 	changes, problems := e.Print()
 	for _, p := range problems {
-		s.Findings = append(s.Findings, GeneratedKept.At(p.File.Path, p.ReportLine, "the file cannot be edited without changing its meaning"))
+		s.Findings = append(s.Findings, GeneratedKept.At(p.File.Path, p.ReportLine, "an edit would change the file's meaning"))
 	}
 	if len(problems) > 0 {
 		return

@@ -112,7 +112,8 @@ func (in *input) refresh(now *inventory.Repository, e *edit.Editor) (found []rep
 		case len(stale) == 0:
 			return nil
 		case edit.IsEdited(o.Origin.Node, "filterTags", "policy"):
-			return []report.Finding{edit.About(edit.GeneratedKept, o.Origin, "was edited by hand, and %s has changed too", stale[0].subject())}
+			const text = "was edited by hand, and %s has changed too"
+			return []report.Finding{edit.About(edit.GeneratedKept, o.Origin, text, stale[0].subject())}
 		case changeTogether(stale, markers[o.Key()]):
 			return e.Refresh(now, o.Origin, stale[0].wantedPolicy())
 		}

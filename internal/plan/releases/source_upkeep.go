@@ -71,7 +71,8 @@ func refreshSources(now *inventory.Repository, e *edit.Editor) (found []report.F
 		}
 		seen[o.Origin.Node] = true
 		configured, defaults := configuredFields(now.Config, o.ID.Kind)
-		left := slices.DeleteFunc([]string{"interval", "timeout"}, func(field string) bool { return manifest.Get(configured, field) != nil })
+		isConfigured := func(field string) bool { return manifest.Get(configured, field) != nil }
+		left := slices.DeleteFunc([]string{"interval", "timeout"}, isConfigured)
 		differs := slices.ContainsFunc(manifest.Fields(configured), func(f manifest.Field) bool {
 			return manifest.Str(o.Origin.Node, "spec", f.Key.Value) != f.Value.Value
 		})

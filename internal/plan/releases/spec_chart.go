@@ -33,7 +33,8 @@ var (
 		Title: "Every commit to a chart's Git branch upgrades its release",
 		Why: "reconcileStrategy: Revision keeps chart changes deploying without a new version, but it reacts to any commit, " +
 			"and appends the commit to the chart's version.",
-		Remedy: "To upgrade less often, convert with --reconcile-strategy ChartVersion, and raise the version in Chart.yaml with each change.",
+		Remedy: "To upgrade less often, convert with --reconcile-strategy ChartVersion, " +
+			"and raise the version in Chart.yaml with each change.",
 	})
 	versionsChosen = rules.Declare(rules.Rule{
 		ID: "chart-needs-new-version", Severity: report.Note,
