@@ -49,7 +49,8 @@ func Open(dir string) (*Repository, error) {
 var hookVariables = []string{"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX"}
 
 func (r *Repository) command(args ...string) *exec.Cmd {
-	cmd := exec.Command("git", "--literal-pathspecs", "-c", "core.fsmonitor=", "-c", "core.hooksPath="+os.DevNull)
+	const noHooks = "core.hooksPath=" + os.DevNull
+	cmd := exec.Command("git", "--literal-pathspecs", "-c", "core.fsmonitor=", "-c", noHooks)
 	cmd.Args, cmd.Dir = append(cmd.Args, args...), r.top
 	cmd.Env = slices.DeleteFunc(os.Environ(), func(setting string) bool {
 		name, _, _ := strings.Cut(setting, "=")
