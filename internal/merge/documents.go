@@ -17,6 +17,8 @@ type document struct {
 	place
 	// separator is the `---` line above it, if there is one.
 	separator, text string
+	// fullID is as the document has it.
+	fullID manifest.ID
 }
 
 // place finds a document within a version.
@@ -68,7 +70,8 @@ func (v *version) add(file, separator, text string) {
 	}
 	d := &document{place: place{file: file}, separator: separator, text: text}
 	if data := dataOf(text); data != nil {
-		d.id = manifest.IDOf(data)
+		d.fullID = manifest.IDOf(data)
+		d.id = d.fullID
 		d.id.APIVersion = ""
 		if d.id.Name == "" {
 			d.id = manifest.ID{Name: path.Base(file)}

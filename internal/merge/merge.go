@@ -86,6 +86,17 @@ func File(name string, base, edited, fresh *manifest.File) (*manifest.File, []Co
 	}
 }
 
+// Part returns a file with only some of its documents, spelled as they are.
+func Part(f *manifest.File, stays func(manifest.ID) bool) *manifest.File {
+	var text strings.Builder
+	for _, d := range readVersion(Files{f.Path: f.Bytes()}, []string{f.Path}).all {
+		if stays(d.fullID) {
+			appendDocument(&text, d.separator, d.text, lineBreakOf(f.Text()))
+		}
+	}
+	return manifest.Parse(f.Path, []byte(text.String()))
+}
+
 // Same reports whether two contents are equal. An empty file differs from none, which is nil.
 func Same(a, b []byte) bool { return (a == nil) == (b == nil) && bytes.Equal(a, b) }
 

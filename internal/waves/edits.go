@@ -27,9 +27,10 @@ var (
 	})
 	forkConflict = rules.Declare(rules.Rule{
 		ID: "fork-conflict", Severity: report.Blocker,
-		Title:  "An edit of a converted file conflicts with its new conversion",
-		Why:    "One setting was changed in two ways, and either could be the right one. No file was changed.",
-		Remedy: "Give the setting the same value in each copy of the file, or undo one of the changes.",
+		Title: "An edit of a converted file conflicts with its new conversion",
+		Why:   "One setting was changed in two ways, and either could be the right one. No file was changed.",
+		Remedy: "Give the setting the same value in each copy of the file, or undo one of the changes. " +
+			"Add a new release to the legacy folder only, and convert again.",
 	})
 )
 
@@ -55,23 +56,65 @@ func (w *wave) movedReaders(c *fileCopy) (clusters []string) {
 	return clusters
 }
 
-// carry returns a tree with the edits of some copies made in it.
-func (w *wave) carry(t *tree.Tree, copies []*fileCopy) *tree.Tree {
+// carry returns a tree with the edits of some copies made in it. An edit may follow its object to one of some files.
+func (w *wave) carry(t *tree.Tree, copies []*fileCopy, destinations ...string) *tree.Tree {
+	copies = keep(copies, (*fileCopy).edited)
 	files := map[string]*manifest.File{}
 	var changes []tree.Change
-	for _, c := range keep(copies, (*fileCopy).edited) {
+	var conflicts []report.Finding
+	for _, c := range copies {
 		fresh, carried := files[c.origin()]
 		if !carried {
 			fresh = fileAt(t, c.origin())
 		}
 		merged, conflict := c.carryInto(fresh)
 		if conflict != "" {
-			w.findings = append(w.findings, forkConflict.At(c.Path, 1, "%s was edited here, and converting %s again changes it too",
+			conflicts = append(conflicts, forkConflict.At(c.Path, 1, "%s was edited here, and converting %s again changes it too",
 				conflict, c.origin()))
 		}
 		files[c.origin()], changes = merged, append(changes, change(c.origin(), merged))
 	}
+	if len(conflicts) > 0 && len(destinations) > 0 && len(files) == len(copies) {
+		if moved, ok := w.followMoves(t, copies, destinations); ok {
+			return t.With(moved)
+		}
+	}
+	w.findings = append(w.findings, conflicts...)
 	return t.With(changes)
+}
+
+// followMoves merges the copies all at once, with the destinations that no wave has written yet, so that an object
+// keeps its edits in another file. It fails if a conflict remains.
+func (w *wave) followMoves(t *tree.Tree, copies []*fileCopy, destinations []string) (changes []tree.Change, ok bool) {
+	base, edited, fresh := merge.Files{}, merge.Files{}, merge.Files{}
+	put := func(files merge.Files, name string, f *manifest.File) {
+		if f != nil {
+			files[name] = append([]byte{}, f.Bytes()...)
+		}
+	}
+	for _, c := range copies {
+		put(base, c.origin(), c.planned())
+		put(edited, c.origin(), c.now)
+		put(fresh, c.origin(), fileAt(t, c.origin()))
+	}
+	for _, name := range destinations {
+		if !slices.ContainsFunc(w.copies, func(c *fileCopy) bool { return c.origin() == name }) {
+			put(fresh, name, fileAt(t, name))
+		}
+	}
+	for name, result := range merge.Trees(base, edited, fresh) {
+		// A file that both have added would get the settings of both, which may be two ways to say one thing.
+		addedTwice := base[name] == nil && edited[name] != nil && fresh[name] != nil && len(result.From) == 0
+		switch {
+		case len(result.Conflicts) > 0, addedTwice && !merge.Same(result.Edited, edited[name]):
+			return nil, false
+		case result.Edited == nil:
+			changes = append(changes, change(name, nil))
+		default:
+			changes = append(changes, change(name, manifest.ParseAny(name, result.Edited)))
+		}
+	}
+	return changes, true
 }
 
 // carryInto makes a copy's edits in another version of its file. If they conflict, it names where, and returns the copy.
@@ -82,16 +125,22 @@ func (c *fileCopy) carryInto(fresh *manifest.File) (merged *manifest.File, confl
 		return fresh, ""
 	case digest(fresh) == c.Planned, c.now == nil:
 		return c.now, ""
-	case sameData(fresh, c.now):
-		return c.now, ""
-	case fresh == nil || planned == nil:
+	case fresh == nil, planned == nil && !sameData(fresh, c.now):
 		return c.now, "the file"
 	}
+	// Files with the same data are merged too, since each may have comments, such as the markers of images.
 	merged, conflicts := merge.File(c.origin(), planned, c.now, fresh)
 	for _, conflict := range conflicts {
-		if conflict.Kind != merge.Comments {
+		switch {
+		case conflict.Kind == merge.Comments:
+		case sameData(fresh, c.now):
+			return c.now, ""
+		default:
 			return merged, strings.TrimSpace(conflict.Document + " " + conflict.Setting)
 		}
+	}
+	if len(conflicts) > 0 && c.Of != "" && !c.isAsWritten() && planned != nil { // One of two people's comments would be lost.
+		return merged, "a comment of " + conflicts[0].Document
 	}
 	return merged, ""
 }
@@ -113,7 +162,11 @@ func (w *wave) checkForks() {
 		if twin == "" {
 			continue
 		}
-		if digest(fileAt(w.legacy.Tree, c.origin())) != c.Legacy && !sameData(c.now, fileAt(s.repo.Tree, c.origin())) {
+		changed := digest(fileAt(w.legacy.Tree, c.origin())) != c.Legacy
+		if changed {
+			w.behind = append(w.behind, c.origin())
+		}
+		if changed && !sameData(c.now, fileAt(s.repo.Tree, c.origin())) {
 			f := forkBehind.At(twin, 1, "%s, from which %s build, lacks a change to this file", c.Path, clusters)
 			f.Remedy = "Run `" + command(w.movedReaders(c)) + "`, which brings the copy up to date."
 			w.findings = append(w.findings, f)

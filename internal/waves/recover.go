@@ -10,6 +10,7 @@ import (
 	"fluxmigrate/internal/fluxapi"
 	"fluxmigrate/internal/inventory"
 	"fluxmigrate/internal/manifest"
+	"fluxmigrate/internal/merge"
 	"fluxmigrate/internal/overlay"
 	"fluxmigrate/internal/tree"
 )
@@ -21,6 +22,9 @@ type fileCopy struct {
 	// now is the file as it is, with no path pointed at a fork.
 	now *manifest.File
 }
+
+// isAdded reports whether the copy is no conversion, and has no legacy form.
+func (c *fileCopy) isAdded() bool { return c.Legacy == "" && c.Planned == "" && c.now != nil }
 
 // edited reports whether the copy differs from the conversion from which it came.
 func (c *fileCopy) edited() bool { return digest(c.now) != c.Planned }
@@ -45,21 +49,18 @@ func (w *wave) recover() (err error) {
 	if !Begun(w.disk.Tree) && w.disk.Live == nil {
 		return nil
 	}
-	if err := w.findCopies(); err != nil {
+	read := readersOf(w.disk)
+	w.admitClusters(read)
+	if err := w.findCopies(read); err != nil {
 		return err
 	}
-	changes := []tree.Change{{Path: LockFile}}
-	for _, c := range w.copies {
-		changes = append(changes, change(c.Path, c.Before.file(c.Path)))
-	}
-	t := w.disk.Tree.With(changes)
-	t = w.carry(t, keep(w.copies, w.editsLegacy))
-	if w.legacy, err = w.disk.Reread(t, w.disk.Config); err != nil {
+	w.forgetDeletedFolders()
+	if err := w.readLegacy(read); err != nil {
 		return err
 	}
 	for _, s := range w.lock.Sides {
 		for _, name := range s.Clusters {
-			if !slices.Contains(inventory.Names(w.legacy.Clusters), name) {
+			if !slices.Contains(inventory.Names(w.legacy.Clusters), name) && !slices.Contains(w.admitted, name) {
 				return fmt.Errorf("%s says that the cluster %q has moved, and there is no such cluster; "+
 					"give it the name that it has in %s now, or delete that line if it is gone", LockFile, name, config.FileName)
 			}
@@ -68,8 +69,30 @@ func (w *wave) recover() (err error) {
 	return nil
 }
 
-func (w *wave) findCopies() error {
-	t, locked, read := w.disk.Tree, map[string]bool{}, readersOf(w.disk)
+// readLegacy puts each copy's legacy form in its place, with the edits that belong there.
+func (w *wave) readLegacy(read readers) (err error) {
+	var edits []*fileCopy
+	for _, c := range keep(w.copies, w.editsLegacy) {
+		edits = append(edits, c.takeLegacyEdits())
+	}
+	t := w.carry(w.unconverted(), edits)
+	if w.placeKustomizations(read, t) {
+		t = w.carry(w.unconverted(), edits) // The report lists a conflict only once.
+	}
+	w.legacy, err = w.disk.Reread(t, w.disk.Config)
+	return err
+}
+
+func (w *wave) unconverted() *tree.Tree {
+	changes := []tree.Change{{Path: LockFile}}
+	for _, c := range w.copies {
+		changes = append(changes, change(c.Path, c.Before.file(c.Path)))
+	}
+	return w.disk.Tree.With(changes)
+}
+
+func (w *wave) findCopies(read readers) error {
+	t, locked := w.disk.Tree, map[string]bool{}
 	files := slices.Clone(w.lock.Files)
 	for _, f := range files {
 		locked[f.Path] = true
@@ -96,10 +119,7 @@ func (w *wave) findCopies() error {
 
 // added returns an entry for a file that the lock does not name, if it cannot be in the legacy tree as it is.
 func (w *wave) added(name string, clusters []string) []lockedFile {
-	var sides []string
-	for _, cluster := range clusters {
-		sides = append(sides, w.lock.sideOf(cluster).Name)
-	}
+	sides := w.sidesOf(clusters)
 	switch {
 	case len(sides) == 0:
 		return nil
@@ -107,7 +127,15 @@ func (w *wave) added(name string, clusters []string) []lockedFile {
 	case slices.Contains(sides, legacySide) || !mentionsFluxV2(w.disk.Tree, name):
 		return nil
 	}
-	return []lockedFile{{Path: name, Sides: slices.Compact(slices.Sorted(slices.Values(sides)))}}
+	return []lockedFile{{Path: name, Sides: sides}}
+}
+
+// sidesOf returns the names of the sides on which some clusters have been.
+func (w *wave) sidesOf(clusters []string) (sides []string) {
+	for _, cluster := range clusters {
+		sides = append(sides, w.lock.sideOf(cluster).Name)
+	}
+	return slices.Compact(slices.Sorted(slices.Values(sides)))
 }
 
 func (w *wave) namesFork(f *manifest.File) bool {
@@ -148,6 +176,26 @@ func (w *wave) editsLegacy(c *fileCopy) bool {
 	return slices.ContainsFunc(legacyDocuments(c.now), func(doc *manifest.Node) bool {
 		return !slices.ContainsFunc(was, func(old *manifest.Node) bool { return manifest.Equal(old, doc) })
 	})
+}
+
+// takeLegacyEdits returns the copy with only the edits that belong in the legacy tree, and leaves it the others. In a
+// converted file, the former are those of its legacy releases.
+func (c *fileCopy) takeLegacyEdits() *fileCopy {
+	planned := c.planned()
+	if slices.Contains(c.Sides, legacySide) || overlay.IsKustomization(c.Path) || planned == nil {
+		return c
+	}
+	undo := func(legacy bool) (*manifest.File, []merge.Conflict) {
+		isPart := func(id manifest.ID) bool { return fluxapi.IsLegacy(id) == legacy }
+		return merge.File(c.Path, merge.Part(c.now, isPart), merge.Part(planned, isPart), c.now)
+	}
+	forLegacy, conflicts := undo(false)
+	forSide, more := undo(true)
+	if len(conflicts)+len(more) > 0 {
+		return c
+	}
+	c.now = forSide
+	return &fileCopy{lockedFile: c.lockedFile, now: forLegacy}
 }
 
 func legacyDocuments(f *manifest.File) []*manifest.Node {

@@ -47,7 +47,9 @@ func (w *wave) relocate(s *side) *version {
 func (w *wave) reachesOtherSide(s *side, name string) bool {
 	return slices.ContainsFunc(w.legacy.Clusters, func(c *inventory.Cluster) bool {
 		// An overlay that the side only includes is forked instead.
-		builds := func(o *inventory.Overlay) bool { return o.Root.Dir == path.Dir(name) && slices.ContainsFunc(o.Clusters, s.has) }
+		builds := func(o *inventory.Overlay) bool {
+			return o.Root.Dir == path.Dir(name) && slices.ContainsFunc(o.Clusters, s.has)
+		}
 		syncs := c.Scans(name) || slices.ContainsFunc(c.Overlays, builds)
 		return syncs && !agree(w.sideOf(c.Name).repo.Tree, s.repo.Tree, name)
 	})

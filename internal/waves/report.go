@@ -99,8 +99,8 @@ func (l *layout) newFiles(v *version) map[string]string {
 	return paths
 }
 
-// ownPart returns the rows of the selected clusters' releases that are legacy ones on disk, and the findings about
-// those, and about the clusters that this run takes further.
+// ownPart returns the rows of the selected clusters' releases that are legacy ones on disk or new to them. The findings
+// are about those, about files that are converted again, and about the clusters that this run takes further.
 func (w *wave) ownPart(v *version) (rows []report.Release, findings []report.Finding) {
 	selected := keep(v.Clusters, w.isSelected)
 	advancing := keep(selected, func(name string) bool {
@@ -111,13 +111,19 @@ func (w *wave) ownPart(v *version) (rows []report.Release, findings []report.Fin
 	for _, o := range w.disk.Releases() {
 		isLegacy[idOf(o)] = fluxapi.IsLegacy(o.ID)
 	}
+	applied := map[releaseID]bool{}
+	for _, o := range v.side.repo.Releases() {
+		applied[idOf(o)] = true
+	}
 	for _, row := range v.report.Releases {
-		legacy, onDisk := isLegacy[releaseID{cmp.Or(row.Overlay, row.File), row.Namespace, row.Name}]
+		id := releaseID{cmp.Or(row.Overlay, row.File), row.Namespace, row.Name}
+		legacy, onDisk := isLegacy[id]
+		isNew := !onDisk && applied[id] && row.Status != report.Migrated
 		row.Clusters = keep(row.Clusters, func(name string) bool { return slices.Contains(selected, name) })
 		// A release in an overlay that does not build is among no objects.
-		own := len(row.Clusters) > 0 && (legacy || (!onDisk && row.Status == report.Blocked))
+		own := len(row.Clusters) > 0 && (legacy || isNew || (!onDisk && row.Status == report.Blocked))
 		for _, f := range row.Findings {
-			wanted[f] = wanted[f] || own
+			wanted[f] = wanted[f] || own || (len(row.Clusters) > 0 && slices.Contains(w.behind, f.File))
 		}
 		keys[row.Namespace+"/"+row.Name] = keys[row.Namespace+"/"+row.Name] || len(row.Clusters) > 0
 		if own {

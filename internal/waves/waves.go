@@ -51,6 +51,10 @@ type wave struct {
 	sides []*side
 	// selected holds the names of the clusters that the run is for.
 	selected map[string]bool
+	// admitted names the clusters that were added since the last wave, and build from converted files.
+	admitted []string
+	// behind holds the legacy files that have changed since their copies were converted.
+	behind   []string
 	findings []report.Finding
 }
 
