@@ -102,7 +102,13 @@ func (u user) settle(answers []charts.Answer) (settled []charts.Answer) {
 func (u user) row(repo *inventory.Repository, answers []charts.Answer) report.Release {
 	row := releases.Row(u.Object)
 	row.HelmName, row.Status = verify.HelmName(repo, u.Object), report.Ready
-	for _, f := range u.Findings(answers) {
+	findings := u.Findings(answers)
+	if u.chart.Kind == fluxapi.HelmRepository && u.chart.Name != "" { // The server may have what source-controller does not ask for.
+		for _, fault := range releases.LookupFaults(fluxmodel.TargetOf(repo), u.chart.Name, u.chart.Version) {
+			findings = append(findings, fault.Rule.At("", 0, "%s", fault.Message))
+		}
+	}
+	for _, f := range findings {
 		f.File, f.Line = render.ChartPosition(u.Object)
 		f.Release = u.Key()
 		row.Findings = append(row.Findings, f)

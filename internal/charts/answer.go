@@ -59,6 +59,8 @@ type Reply struct {
 	Asked bool
 	// MayBeHidden is true for a "not found" that a server may also give to someone who lacks access.
 	MayBeHidden bool
+	// Unpushed is true for a chart that is Gone from its Git repository's revision, and that the checkout has.
+	Unpushed bool
 	// WithLogin is true if the user's own credentials or certificates were used.
 	WithLogin bool
 	// ArchiveHost is the host and port on which an index puts the archive, if those are not its own.

@@ -73,6 +73,9 @@ func (c *Chart) File(name string) (text string, found bool) {
 
 // Checkout is one state of the repository that is being migrated. It keeps the charts that were found for it.
 type Checkout struct {
+	// IsSynced may be set. It reports whether fluxd syncs a chart's repository and revision, for which the checkout stands.
+	IsSynced func(Ref) bool
+
 	folders *folders
 	prefix  string
 	isOwn   func(url string) bool
@@ -80,6 +83,8 @@ type Checkout struct {
 	isClone bool
 	found   once[Ref, *Chart]
 	answers once[Ref, []Answer]
+	// unpushed is by branch and path.
+	unpushed once[[2]string, bool]
 }
 
 // NewCheckout reads charts from a tree. prefix leads from the Git root to the tree's root, and isOwn reports whether a

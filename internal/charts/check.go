@@ -99,11 +99,7 @@ func packedWith(archive *chart.Chart) (answers []Answer) {
 func (s search) checkInGit(in *Checkout, ref Ref) (Answer, *Checkout) {
 	a := Answer{Ref: ref}
 	if in.holds(ref) {
-		// The user may have no key at hand, which is no news about a chart that is here. A ref that is gone is.
-		_, a.Reply = s.downloads.commit(ref, s.asks)
-		if a.State != Gone || a.MayBeHidden {
-			a.Reply = Reply{State: Available, Detail: "it is in this checkout"}
-		}
+		a.Reply, in = s.checkHeld(in, ref)
 	} else if in.submoduleOf(ref) == "" {
 		var clone *Checkout
 		clone, a.Reply = s.downloads.clone(ref, s.asks)
@@ -119,6 +115,27 @@ func (s search) checkInGit(in *Checkout, ref Ref) (Answer, *Checkout) {
 		}
 	}
 	return a, in
+}
+
+// checkHeld answers for a chart whose path the checkout has. Flux v2 reads the remote at the release's revision, of
+// which the checkout says nothing unless that is what fluxd syncs.
+func (s search) checkHeld(in *Checkout, ref Ref) (Reply, *Checkout) {
+	clone, reply := s.downloads.clone(ref, s.asks)
+	isSynced := ref.URL == "" || (in.IsSynced != nil && in.IsSynced(ref))
+	isLost := reply.State == Gone && !reply.MayBeHidden
+	switch {
+	case clone != nil && !clone.holds(ref) && clone.submoduleOf(ref) == "":
+		reply.State, reply.Detail = Gone, "this checkout has it, but the repository has no chart there at "+ref.Revision
+		reply.Unpushed = true
+	case clone != nil && clone.holds(ref) && !isSynced:
+		return reply, clone
+	case clone != nil, isLost:
+	case isSynced: // The user may have no key at hand, which is no news about a chart that is here.
+		reply = Reply{State: Available, Detail: "it is in this checkout"}
+	case !reply.Asked:
+		reply.Detail = "this checkout has that path, but is not known to be of that repository and revision"
+	}
+	return reply, in
 }
 
 // checkDependencies answers for those of a chart in Git. found may be nil.

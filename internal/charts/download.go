@@ -86,6 +86,8 @@ type served struct {
 	version     string
 	withLogin   bool
 	archiveHost string
+	// withoutTLS is true if a registry answered over plain HTTP.
+	withoutTLS bool
 }
 
 // baseURL ends in a slash. It keeps the query, which often holds a token, as Helm sends that with every request.
@@ -135,6 +137,8 @@ func (d *downloads) fetch(wanted download) downloaded {
 	case got.State != Available:
 	case got.err != nil:
 		got.State, got.Detail = NotChecked, got.err.Error()
+	case given.withoutTLS && !wanted.insecure:
+		got.State, got.Detail = NeedsAccess, "the registry has it only over plain HTTP, which Flux v2 uses only with `insecure: true`"
 	case given.version != wanted.version:
 		got.Detail = "the range gives " + given.version
 	}

@@ -1,6 +1,7 @@
 package charts
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 	"net/http/cgi"
@@ -11,15 +12,12 @@ import (
 	"testing"
 
 	"fluxmigrate/internal/fluxapi"
+	"fluxmigrate/internal/tree"
 )
 
-// gitServer has Git's own program serve /a.git. Its chart app is in the first commit, which has the tag v1 and the
-// branch old, and is deleted on main.
-func gitServer(t *testing.T, chartYAML string) (handler http.Handler, first string) {
+func gitIn(t *testing.T, dir string) func(args ...string) string {
 	t.Helper()
-	root := t.TempDir()
-	dir := filepath.Join(root, "a.git")
-	git := func(args ...string) string {
+	return func(args ...string) string {
 		options := []string{"-C", dir, "-c", "user.name=Test", "-c", "user.email=test@example.org"}
 		command := exec.Command("git", append(options, args...)...)
 		command.Env = append(os.Environ(), "GIT_CONFIG_GLOBAL="+os.DevNull)
@@ -29,6 +27,15 @@ func gitServer(t *testing.T, chartYAML string) (handler http.Handler, first stri
 		}
 		return strings.TrimSpace(string(out))
 	}
+}
+
+// gitServer has Git's own program serve /a.git. Its chart app is in the first commit, which has the tag v1 and the
+// branch old, and is deleted on main.
+func gitServer(t *testing.T, chartYAML string) (handler http.Handler, first string) {
+	t.Helper()
+	root := t.TempDir()
+	dir := filepath.Join(root, "a.git")
+	git := gitIn(t, dir)
 	if err := os.MkdirAll(filepath.Join(dir, "app"), 0o700); err != nil {
 		t.Fatal(err)
 	}
@@ -90,12 +97,73 @@ func TestWhatAGitRemoteAnswers(t *testing.T) {
 	}
 }
 
-func TestOnlyALostRefCountsAgainstTheCheckout(t *testing.T) {
-	backend, _ := gitServer(t, "")
-	for url, want := range map[string]State{record(t, backend.ServeHTTP).URL: Gone, record(t, status(401)).URL: Available} {
-		in := checkout(files{"site/Chart.yaml": "{name: site, version: 1.0.0}"})
-		in.isOwn = func(string) bool { return true }
-		ref := Ref{Kind: fluxapi.GitRepository, URL: url + "/a.git", Name: "site", Revision: "deleted"}
-		expect(t, askAll(open(t, "", t.TempDir()), in, ref)[0], want, "")
+func TestTheCheckoutStandsOnlyForWhatFluxdSyncs(t *testing.T) {
+	backend, _ := gitServer(t, "{apiVersion: v2, name: app, version: 1.0.0, dependencies: [{name: a, version: 1.0.0, repository: '@a'}]}")
+	served, locked := record(t, backend.ServeHTTP).URL+"/a.git", record(t, status(401)).URL+"/a.git"
+	for _, c := range []struct {
+		url, revision string
+		synced, asks  bool
+		state         State
+		detail        string
+		dependencies  int
+	}{
+		{served, "main", true, false, Available, "in this checkout", 0},
+		{served, "v1", false, false, NotChecked, "not known to be of that repository and revision", 0},
+		{locked, "main", true, true, Available, "in this checkout", 0},
+		{locked, "v1", false, true, NeedsAccess, "refuses access", 0},
+		{served, "deleted", true, true, Gone, "has no ref deleted", 0},
+		{served, "main", true, true, Gone, "this checkout has it, but the repository has no chart there at main", 0},
+		{served, strings.Repeat("a", 40), false, true, Gone, "has the commit", 0},
+		{served + "x", "main", false, true, Gone, "does not find the repository", 0},
+		{served, "old", true, true, Available, "", 0},
+		{served, "v1", false, true, Available, "", 1}, // The tag has a dependency that the checkout has dropped.
+	} {
+		in, cache := checkout(files{"app/Chart.yaml": "{name: app, version: 1.0.0}"}), ""
+		in.isOwn, in.IsSynced = func(string) bool { return true }, func(Ref) bool { return c.synced }
+		if c.asks {
+			cache = t.TempDir()
+		}
+		got := askAll(open(t, "", cache), in, Ref{Kind: fluxapi.GitRepository, URL: c.url, Name: "app", Revision: c.revision})
+		expect(t, got[0], c.state, c.detail)
+		if len(got)-1 != c.dependencies {
+			t.Errorf("%+v: got %+v", c, got[1:])
+		}
+	}
+}
+
+func TestAChartThatWasNotPushed(t *testing.T) {
+	root := t.TempDir()
+	git, dir := gitIn(t, root), filepath.Join(root, "deploy")
+	commit := func(name string) {
+		err := errors.Join(os.MkdirAll(dir, 0o700), os.WriteFile(filepath.Join(dir, name), []byte(packed(t, "1.0.0", nil)), 0o600))
+		if err != nil {
+			t.Fatal(err)
+		}
+		git("add", ".")
+		git("commit", "-m", name)
+	}
+	git("init")
+	commit("pushed.tgz")
+	git("update-ref", "refs/remotes/origin/main", "HEAD")
+	commit("local.tgz")
+	files, err := tree.Load(dir)
+	if err != nil {
+		t.Fatal(err)
+	}
+	in := NewCheckout(files, "deploy", func(string) bool { return true })
+	served := Reply{State: Available, Asked: true}
+	for _, c := range []struct {
+		name, branch string
+		reply        Reply
+		want         State
+	}{
+		{"pushed.tgz", "main", Reply{State: Available}, Available},
+		{"local.tgz", "main", Reply{State: Available}, Gone},
+		{"local.tgz", "main", Reply{State: NeedsAccess, Asked: true}, Gone},
+		{"local.tgz", "main", served, Available},
+		{"local.tgz", "never-fetched", notAsked, NotChecked},
+	} {
+		ref := Ref{Kind: fluxapi.GitRepository, Name: "deploy/" + c.name, Revision: "refs/heads/" + c.branch}
+		expect(t, in.WithUnpushed([]Answer{{Ref: ref, Reply: c.reply}})[0], c.want, "")
 	}
 }

@@ -3,9 +3,11 @@ package charts
 import (
 	"context"
 	"errors"
+	"net/http"
 	"net/url"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/name"
@@ -46,9 +48,28 @@ func (d *downloads) fromRegistry(base *url.URL, wanted download) (served, error)
 	return given, err
 }
 
+// SchemeWatcher notes whether a registry answers over plain HTTP, which Flux v2 must be told. The library falls back on
+// that by itself for loopback and private addresses.
+type SchemeWatcher struct {
+	Transport http.RoundTripper
+	usedHTTP  atomic.Bool
+}
+
+// RoundTrip implements http.RoundTripper.
+func (w *SchemeWatcher) RoundTrip(request *http.Request) (*http.Response, error) {
+	if request.URL.Scheme == "http" && strings.Contains(request.URL.Path, "/manifests/") {
+		w.usedHTTP.Store(true)
+	}
+	return w.Transport.RoundTrip(request)
+}
+
+// UsedHTTP reports whether a manifest was asked for without TLS.
+func (w *SchemeWatcher) UsedHTTP() bool { return w.usedHTTP.Load() }
+
 func (d *downloads) pull(repository name.Repository, wanted download, login authn.Authenticator) (given served, err error) {
+	watcher := &SchemeWatcher{Transport: d.newTransport(nil)}
 	err = d.request(func(ctx context.Context) error {
-		puller, err := remote.NewPuller(remote.WithAuth(login), remote.WithTransport(d.newTransport(nil)),
+		puller, err := remote.NewPuller(remote.WithAuth(login), remote.WithTransport(watcher),
 			// The transport has tried again where that helps.
 			remote.WithRetryStatusCodes(), remote.WithRetryPredicate(func(error) bool { return false }))
 		if err != nil {
@@ -64,6 +85,7 @@ func (d *downloads) pull(repository name.Repository, wanted download, login auth
 	if failure, ok := errors.AsType[*transport.Error](err); ok {
 		err = refusalOf(failure.StatusCode, "it")
 	}
+	given.withoutTLS = watcher.UsedHTTP()
 	return given, err
 }
 

@@ -33,6 +33,13 @@ func TestWhatARegistryAnswers(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
+	expect(t, ask(t, address(public), "1.0.0"), NeedsAccess, "only over plain HTTP")
+	ask := func(t *testing.T, url, version string) Answer {
+		t.Helper()
+		ref := packaged(url, version)
+		ref.Insecure = true
+		return askAll(open(t, "", t.TempDir()), checkout(nil), ref)[0]
+	}
 	expect(t, ask(t, address(public), "1.0.0"), Available, "")
 	expect(t, ask(t, address(public), "1.1.0+b"), Available, "")
 	expect(t, ask(t, address(public), "^1"), Available, "the range gives 1.1.0+b")

@@ -59,7 +59,7 @@ func CheckCharts(repo *inventory.Repository, all []fluxmodel.Chart, progress fun
 // Check says whether Flux v2 can get an upgrade's chart, and each of its dependencies.
 func (p *Previewer) Check(c fluxmodel.Chart) []charts.Answer {
 	p.library.Download(p.checkout, refOf(c))
-	return p.library.Check(p.checkout, refOf(c))
+	return p.checkout.WithUnpushed(p.library.Check(p.checkout, refOf(c)))
 }
 
 // checkAvailability reports what keeps Flux v2 from getting the later side's chart, and whether it is sure not to.

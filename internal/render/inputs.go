@@ -1,6 +1,7 @@
 package render
 
 import (
+	"cmp"
 	"fmt"
 	"path"
 	"reflect"
@@ -42,7 +43,18 @@ func newSide(r, before *inventory.Repository) side {
 		return url == "" || len(own) == 0 || slices.Contains(own, name) || name == repositoryName(r.Config.GitURL)
 	}
 	objects := sync.OnceValue(func() fluxmodel.ValueObjects { return fluxmodel.NewValueObjects(r) })
-	return side{r, charts.NewCheckout(r.Tree, prefix, isOwn), objects}
+	checkout := charts.NewCheckout(r.Tree, prefix, isOwn)
+	checkout.IsSynced = func(ref charts.Ref) bool { return isSynced(before, ref) }
+	return side{r, checkout, objects}
+}
+
+// isSynced reports whether some cluster's fluxd syncs the repository and the branch of a chart.
+func isSynced(repo *inventory.Repository, ref charts.Ref) bool {
+	return slices.ContainsFunc(repo.Clusters, func(c *inventory.Cluster) bool {
+		url := cmp.Or(c.Fluxd.Flag("git-url"), repo.Config.GitURL)
+		branch := cmp.Or(c.Fluxd.Flag("git-branch"), repo.Config.GitBranch, "master")
+		return url != "" && repositoryName(url) == repositoryName(ref.URL) && branch == strings.TrimPrefix(ref.Revision, "refs/heads/")
+	})
 }
 
 // repositoryName is the owner and the name, because one server often has several hosts and ports.

@@ -32,6 +32,12 @@ func (r *Repository) Fetched(branch string) string {
 	return hash
 }
 
+// Has reports whether a commit has a file or a folder, whose path counts from the folder that was opened.
+func (r *Repository) Has(commit, name string) bool {
+	_, err := r.git("rev-parse", "--verify", "--quiet", commit+":"+r.prefix+name)
+	return err == nil
+}
+
 // Merge holds the commits of a merge. Ours is the one that was checked out.
 type Merge struct {
 	Base, Ours, Theirs string

@@ -232,6 +232,9 @@ func remedy(a charts.Answer) string {
 		return fmt.Sprintf("%sWrite %s in %s and in its lock file.", advice, a.MovedTo, a.ListedIn)
 	case a.ListedIn != "":
 		return advice + "Commit the subchart in charts/, or recover the whole chart with `migrate charts rescue`."
+	case a.Unpushed:
+		return "Commit the chart to " + strings.TrimPrefix(a.Ref.Revision, "refs/heads/") + " and push it before the hand-over, " +
+			"which fetches it from there. If it is there already, run `git fetch`; if it is at another ref, correct the ref."
 	case a.Ref.Kind == fluxapi.GitRepository:
 		return "Correct the URL, ref or path if the chart is still in Git; write a tag as refs/tags/NAME. Otherwise: " + Gone.Remedy
 	case a.MovedTo == "":

@@ -10,7 +10,6 @@ import (
 	"path"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/google/go-containerregistry/pkg/name"
@@ -102,7 +101,7 @@ func pushError(err error) string {
 func (r *Registry) push(ctx context.Context, a *archive, taken map[string]bool, write bool) error {
 	ctx, cancel := context.WithTimeout(ctx, pushTimeout)
 	defer cancel()
-	watcher := &schemeWatcher{}
+	watcher := &charts.SchemeWatcher{Transport: remote.DefaultTransport}
 	options := []remote.Option{remote.WithContext(ctx), remote.WithTransport(watcher), remote.WithAuthFromKeychain(charts.Keychain())}
 	a.Pushed = &Pushed{Name: strings.ToLower(a.Name), Version: a.Version}
 	if packing.IsRange(a.Version) { // source-controller would take 1.2 for a range, and find no tag in it.
@@ -123,7 +122,7 @@ func (r *Registry) push(ctx context.Context, a *archive, taken map[string]bool, 
 		if a.Pushed.State == "" {
 			continue
 		}
-		taken[tag.String()], a.Pushed.Repository, a.insecure = true, "oci://"+base, watcher.usedHTTP.Load()
+		taken[tag.String()], a.Pushed.Repository, a.insecure = true, "oci://"+base, watcher.UsedHTTP()
 		if base != r.base {
 			a.releases[0].add(nameShared, "%s in oci://%s is another chart, so its own is in oci://%s", a.plainName(), r.base, base)
 		}
@@ -182,13 +181,3 @@ type chartManifest struct {
 
 func (m chartManifest) RawManifest() ([]byte, error)        { return json.Marshal(m) }
 func (m chartManifest) MediaType() (types.MediaType, error) { return m.Type, nil }
-
-// schemeWatcher notes whether the registry answers over plain HTTP, which Flux v2 must be told.
-type schemeWatcher struct{ usedHTTP atomic.Bool }
-
-func (w *schemeWatcher) RoundTrip(request *http.Request) (*http.Response, error) {
-	if request.URL.Scheme == "http" && strings.Contains(request.URL.Path, "/manifests/") {
-		w.usedHTTP.Store(true)
-	}
-	return remote.DefaultTransport.RoundTrip(request)
-}
