@@ -88,3 +88,11 @@ func TestErrorsQuoteNothing(t *testing.T) {
 		}
 	}
 }
+
+func TestQuotesTokensAndAddressesInAnSSHConfiguration(t *testing.T) {
+	config, err := ParseSSH("Host \"charts\" other\n  HostName fd00::22\n  IdentityFile %d/keys/%r-%n\n")
+	url, key := config.Resolve("git@charts:shop/a.git")
+	if err != nil || url != "ssh://git@[fd00::22]/shop/a.git" || key != "~/keys/git-charts" {
+		t.Errorf("got %s with %s, and %v", url, key, err)
+	}
+}

@@ -16,11 +16,15 @@ type SSHConfig []*ssh_config.Config
 // The library would read an included file from this machine's disk, and it knows no Match.
 var unsupportedDirective = regexp.MustCompile(`(?im)^\s*(include|match)\b`)
 
+// The library would take the quotes around a host's pattern for a part of it.
+var hostLine = regexp.MustCompile(`(?im)^[ \t]*host[ \t=].*`)
+
 // ParseSSH reads one configuration.
 func ParseSSH(text string) (SSHConfig, error) {
 	if m := unsupportedDirective.FindStringSubmatch(text); m != nil {
 		return nil, errors.New("it uses " + m[1])
 	}
+	text = hostLine.ReplaceAllStringFunc(text, func(line string) string { return strings.ReplaceAll(line, `"`, "") })
 	parsed, err := ssh_config.Decode(strings.NewReader(text))
 	if err != nil {
 		return nil, errors.New("it is no SSH configuration")
@@ -72,12 +76,12 @@ func (c SSHConfig) Resolve(url string) (resolved, identityFile string) {
 	alias, identityFile := m[2], c.option(m[2], "IdentityFile")
 	user, port := cmp.Or(m[1], c.option(alias, "User")), cmp.Or(m[3], c.option(alias, "Port"))
 	host := strings.ReplaceAll(cmp.Or(c.option(alias, "HostName"), alias), "%h", alias)
+	tokens := strings.NewReplacer("%%", "%", "%d", "~", "%h", host, "%n", alias, "%p", cmp.Or(port, "22"), "%r", user)
+	identityFile = tokens.Replace(identityFile)
 	if user == m[1] && host == alias && port == m[3] {
 		return url, identityFile
 	}
-	if port != "" && port != "22" {
-		host = net.JoinHostPort(host, port)
-	}
+	host = strings.TrimSuffix(net.JoinHostPort(host, cmp.Or(port, "22")), ":22")
 	if user != "" {
 		host = user + "@" + host
 	}
