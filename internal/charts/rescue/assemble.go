@@ -35,7 +35,8 @@ var (
 		Title: "A rescued chart lacks a subchart that its release has turned off",
 		Why: "Neither Helm stores such a subchart. The archive does not list it as a dependency, so that Helm loads it, and " +
 			"turning the subchart on has no effect.",
-		Remedy: "Nothing, if it stays off. Otherwise pass it in --charts, or pass --fetch-charts, and rescue the chart again.",
+		Remedy: "Nothing, if it stays off in every cluster that has the release. " +
+			"Otherwise pass it in --charts, or pass --fetch-charts, and rescue the chart again.",
 	})
 )
 

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"helm.sh/helm/v3/pkg/chartutil"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"fluxmigrate/internal/cluster"
@@ -24,6 +25,14 @@ var entryAssumed = rules.Declare(rules.Rule{
 	Why: "A record does not say where its chart came from. The entry selects releases that name the chart and its exact " +
 		"version in a Helm repository.",
 	Remedy: "For a chart in Git or a version range, add the legacy releases to the dump. Or write `from` as the release has it.",
+})
+
+var otherVersion = rules.Declare(rules.Rule{
+	ID: "rescue-other-version", Severity: report.Warning,
+	Title: "A release runs another version of its chart than it asks for",
+	Why: "An upgrade has failed or was rolled back, so the archive is not the chart that the release names. The entry is " +
+		"for the version that runs. Otherwise it would give the archive to every cluster that does run the other one.",
+	Remedy: "Write the version that runs into the release, with the values that suit it. Only then does the entry select it.",
 })
 
 // user is a legacy release, or a Helm release that stands in for one that was not read.
@@ -44,9 +53,14 @@ func (r *Result) addEntries(archives []*archive, facts *cluster.Facts, opts Opti
 		if u.archive == nil {
 			continue
 		}
+		if asked := u.from.Version; asked != "" && asked != u.archive.Version && !chartutil.IsCompatibleRange(asked, u.archive.Version) {
+			f := otherVersion.At("", 0, "it asks for %s %s, and runs %s", u.from.Name, asked, u.archive.Version)
+			f.Release, u.from.Version = u.key, u.archive.Version
+			r.Findings = append(r.Findings, f)
+		}
 		move := moveTo(u, root)
 		// Only an exact version names one chart, here and in the other clusters that the repository serves.
-		isAmbiguous := u.from.IsInGit() || packing.IsRange(u.from.Version) ||
+		isAmbiguous := u.from.IsInGit() || packing.IsRange(u.from.Version) || u.archive.isPartial() ||
 			slices.ContainsFunc(users, func(other user) bool { return selects(u.from, other.from) && other.archive != u.archive })
 		i := slices.IndexFunc(moves, func(other config.Move) bool { return other.From == move.From && other.To == move.To })
 		if i < 0 {
@@ -63,6 +77,14 @@ func (r *Result) addEntries(archives []*archive, facts *cluster.Facts, opts Opti
 		r.MovedCharts = config.MovedChartsKey + ":\n" + r.MovedCharts
 	}
 	r.NextSteps = nextSteps(r, opts, root != "")
+}
+
+// isPartial reports whether an archive lacks a subchart or a default that its own releases do without. Another may not.
+func (a *archive) isPartial() bool {
+	lostDefaults := func(r *release) bool {
+		return slices.ContainsFunc(r.findings, func(f report.Finding) bool { return f.Rule == defaultsLost.ID })
+	}
+	return len(a.LeftOut) > 0 || slices.ContainsFunc(a.releases, lostDefaults)
 }
 
 // selects reports whether an entry that is written for one location would also move another.

@@ -251,6 +251,47 @@ func TestChartsOfOneNameAndVersionAreAllKept(t *testing.T) {
 `)
 }
 
+func TestAnEntryIsForTheVersionThatRuns(t *testing.T) {
+	for asked, from := range map[string]string{"2.0.0": "1.0.0", "^2": "1.0.0", "^1": "^1", "v1.0.0": "v1.0.0"} {
+		r := newRecords(t)
+		r.install("a", plainChart("app", "1.0.0"), "")
+		r.legacy("a", fmt.Sprintf(`{repository: "https://gone.example", name: app, version: %q}`, asked))
+		result := r.rescue(Options{})
+		equal(t, "the entry for "+asked, strings.Contains(result.MovedCharts, fmt.Sprintf("version: %q}", from)), true)
+		if from == asked {
+			equal(t, "the findings for "+asked, len(result.Findings), 0)
+		} else {
+			expect(t, result.Findings, rulestest.Raises("rescue-other-version").Saying("asks for app .*, and runs 1.0.0$"))
+		}
+	}
+}
+
+func TestAReplacedPasswordIsNotLeftAmongTheDefaults(t *testing.T) {
+	r := newRecords(t)
+	r.install("a", plainChart("app", "1.0.0"), "password: "+secret)
+	r.upgrade("a", plainChart("app", "1.0.0"), "password: another", true)
+	r.prune("a", 1)
+	result := r.rescue(Options{})
+	lacks(t, only(t, result), secret)
+	expect(t, result.Findings, rulestest.Raises("rescue-defaults-lost").Saying("password"))
+}
+
+func TestAPartialChartIsOnlyForItsOwnReleases(t *testing.T) {
+	r := newRecords(t)
+	r.install("off", plainChart("umbrella", "1.0.0").with(plainChart("db", "1.0.0").below("charts/db")).with(files{
+		"requirements.yaml": "dependencies: [{name: db, version: 1.0.0, condition: db.enabled}]",
+		"Chart.yaml":        "{apiVersion: v1, name: umbrella, version: 1.0.0}",
+	}), "db: {enabled: false}")
+	r.install("reused", plainChart("app", "1.0.0"), "size: "+secret)
+	r.upgrade("reused", plainChart("app", "1.0.0"), "", true)
+	r.prune("reused", 1)
+	r.install("whole", plainChart("plain", "1.0.0"), "")
+	entries := r.rescue(Options{}).MovedCharts
+	for name, want := range map[string]bool{"off": true, "reused": true, "whole": false} {
+		equal(t, "whether an entry is narrowed to "+name, strings.Contains(entries, `releases: ["shop/`+name+`"]`), want)
+	}
+}
+
 func TestNothingIsWrittenOutsideTheFolder(t *testing.T) {
 	r := newRecords(t)
 	file := func(name string) func(*chart.Chart) {

@@ -164,8 +164,13 @@ func (h *history) mayHaveReused(a ancestry) bool {
 		_, isList := l.value.([]any)
 		return (text == "" && !isList) || !l.isIn(a.oldest.Chart.Values)
 	})
+	// The default of a secret may be the release's earlier one, which an upgrade has replaced.
+	hasSecretDefault := func(l leaf) bool {
+		text, _ := valueAt(a.oldest.Chart.Values, l.path...).(string)
+		return text != "" && verify.IsSecretName(l.String())
+	}
 	switch {
-	case len(a.given) > 0:
+	case len(a.given) > 0, slices.ContainsFunc(given, hasSecretDefault):
 		return true
 	case len(texts) == 0:
 		return false
