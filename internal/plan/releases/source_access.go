@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"fluxmigrate/internal/charts/repourl"
 	"fluxmigrate/internal/daemon"
 	"fluxmigrate/internal/fluxapi"
 	"fluxmigrate/internal/inventory"
@@ -83,11 +84,22 @@ func findAccess(renderer *render.Renderer, r *release) *release {
 			key.kind = ociRegistry{}
 		}
 		isFetchable := hasScheme(key.url, "http", "https", "oci")
-		if isFetchable && r.operator.Repository(key.url).IsPrivate() && !slices.Contains(r.dependencySources, key) {
+		switch {
+		case !isFetchable || !r.operator.Repository(key.url).IsPrivate() || slices.Contains(r.dependencySources, key):
+		case holdsCredentials(key.url):
+			f := r.add(loginSecret, inSpec("chart"), "its dependency's URL %s holds credentials, so no HelmRepository is written for it, "+
+				"and the operator's settings for that repository do not carry over", rules.RedactURL(key.url))
+			f.Remedy = "Take the credentials out of the chart's dependencies and its lock file, and convert again."
+		default:
 			r.dependencySources = append(r.dependencySources, key)
 		}
 	}
 	return r
+}
+
+// holdsCredentials takes any query for a token.
+func holdsCredentials(address string) bool {
+	return repourl.UserInfo(address) != "" || strings.Contains(address, "?")
 }
 
 func (s *source) servesDependencyOf(r *release) bool { return s.sourceKey != r.source }

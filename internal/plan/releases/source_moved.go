@@ -6,6 +6,7 @@ import (
 	"net/url"
 	"strings"
 
+	"fluxmigrate/internal/charts/repourl"
 	"fluxmigrate/internal/config"
 	"fluxmigrate/internal/fluxapi"
 	"fluxmigrate/internal/inventory"
@@ -134,11 +135,27 @@ func checkMove(opt *options, r *release) bool {
 	if moved.DroppedSecret != "" {
 		f.Message += "; the Secret " + moved.DroppedSecret + " is for the old server, and is not used"
 	}
+	if leavesAccessBehind(r) {
+		f.Message += "; the operator's login or certificates are for the old address, and the new source has none"
+		f.Remedy = "If the new place is private, add `secretRef: NAME` to the entry's `to`. " + f.Remedy
+	}
 	if to.Own {
 		f.Remedy = fmt.Sprintf("Commit %s to %s and push it before the hand-over, which fetches it from there. %s",
 			to.Path, strings.TrimPrefix(to.Ref, "refs/heads/"), f.Remedy)
 	}
 	return true
+}
+
+// leavesAccessBehind reports whether a chart came from a private address, and goes to one for which nothing is set.
+func leavesAccessBehind(r *release) bool {
+	isPrivate := func(l config.Location) bool {
+		remote, _ := r.operator.Remote(l.Git)
+		return holdsCredentials(l.Repository+l.Git) || remote.InNetrc || r.operator.Repository(l.Repository).IsPrivate()
+	}
+	to := r.destination
+	hasAccess := to.Own || r.spec.Moved.Secret != "" || r.spec.Chart.SecretName != "" ||
+		strings.HasPrefix(repourl.Git(to.Git), "ssh://") || r.operator.Repository(to.Repository).IsPrivate()
+	return isPrivate(r.spec.Moved.From) && !hasAccess
 }
 
 func moveProblem(opt *options, to *inventory.Destination) (problem, remedy string) {
