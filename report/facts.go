@@ -13,6 +13,12 @@ type fact struct{ Label, Text string }
 // facts returns what every format says of the report's scope and of the cluster.
 func (r *Report) facts() []fact {
 	var all []fact
+	if r.Repository != nil {
+		all = append(all, fact{"Source", r.Repository.describe()})
+	}
+	if p := r.progress(); p != nil {
+		all = append(all, fact{"Progress", p.describe()})
+	}
 	if r.Since != "" && len(r.Releases) > 0 {
 		all = append(all, fact{"Scope", "only the releases that changes since " + r.Since + " affect"})
 	}
@@ -45,6 +51,15 @@ func (r *Report) overview() []fact {
 	}
 	return append(all, r.facts()...)
 }
+
+func (r *Repository) describe() string {
+	if r.Commit == "" {
+		return r.Name
+	}
+	return r.Name + " at commit " + r.shortCommit()
+}
+
+func (r *Repository) shortCommit() string { return string(first([]rune(r.Commit), 12)) }
 
 func (r *Report) liveFacts() []fact {
 	live := r.Live

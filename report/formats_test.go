@@ -33,13 +33,13 @@ func filled(text string) *Report {
 	r := &Report{
 		Command: "inspect", Root: "sub", Since: text, Target: &Target{"2.9", "1.33"}, Clusters: []Cluster{{Name: text}},
 		Findings: []Finding{f, {Rule: "r", Severity: Note, Message: text}}, Accepted: []Finding{accepted}, Unseen: []string{text},
-		Rules:   []Rule{{"r", Blocker, "Title", "Why", "Remedy", false}},
+		Rules:   []Rule{{ID: "r", Severity: Blocker, Title: "Title", Why: "Why", Remedy: "Remedy"}},
 		Changes: []Change{{File: text, Action: "edit", Diff: "@@ -1,2 +1,2 @@\n " + strings.ReplaceAll(text, "\n", "\n ") + "\n"}},
 		Live: &Live{
 			Source: text, Kubernetes: text, Flux: text, Clusters: []string{text},
 			Tillers: []Tiller{{text, "sql", false, true, 41}}, Unowned: []StoredRelease{stored}, Unseen: []string{text},
 		},
-		NextSteps: []string{text},
+		NextSteps: []string{text}, Repository: &Repository{text, text}, Baseline: &Report{Repository: &Repository{text, text}},
 	}
 	for _, name := range []string{text, "other"} {
 		r.Releases = append(r.Releases, Release{

@@ -12,6 +12,10 @@ type Report struct {
 	Command string `json:"command"`
 	// Root is the path from the Git root to the folder from which files count. It is empty where they are the same.
 	Root string `json:"root,omitempty"`
+	// Repository is nil for manifests from standard input.
+	Repository *Repository `json:"repository,omitempty"`
+	// Baseline is an earlier report, read from its JSON. If it is set, the report shows the progress since.
+	Baseline *Report `json:"-"`
 	// Since is a Git revision, if the report covers only the releases that have changed since.
 	Since string `json:"since,omitempty"`
 	// Target is nil for a command that has no target Flux.
@@ -37,6 +41,14 @@ type Report struct {
 	Plan *Plan `json:"plan,omitempty"`
 	// NextSteps is what to do once the changes are written, in order.
 	NextSteps []string `json:"nextSteps,omitempty"`
+}
+
+// Repository names what a report is about.
+type Repository struct {
+	// Name is the host and path of the Git remote, or else the name of the folder.
+	Name string `json:"name"`
+	// Commit is the hash of HEAD. It is empty outside Git.
+	Commit string `json:"commit,omitempty"`
 }
 
 // Target is the Flux version that the output is for.
@@ -89,6 +101,8 @@ type Release struct {
 	Accepted []Finding `json:"accepted,omitempty"`
 	// BlockedBy names the rules to clear before it converts, also in releases that share a document with it.
 	BlockedBy []string `json:"blockedBy,omitempty"`
+	// TouchedBy names the rules of findings about its clusters or the repository that bear on it, and are not among Findings.
+	TouchedBy []string `json:"touchedBy,omitempty"`
 	// Documents are its definition, and then its patches.
 	Documents []Span `json:"documents,omitempty"`
 	// Live is set if a cluster or a dump was read, and the release belongs to that cluster.

@@ -2,6 +2,7 @@
 package rules
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -15,11 +16,12 @@ type Rule report.Rule
 
 var declared = map[string]*Rule{}
 
-// Declare adds a rule to the list. Call it only to initialise a package-level variable.
+// Declare adds a rule to the list. Call it only to initialise a package-level variable. The default scope is a release.
 func Declare(r Rule) *Rule {
 	if declared[r.ID] != nil {
 		panic("rule declared twice: " + r.ID)
 	}
+	r.Scope = cmp.Or(r.Scope, report.ScopeRelease)
 	declared[r.ID] = &r
 	return &r
 }
@@ -30,7 +32,7 @@ func (r *Rule) Raised(f report.Finding) bool { return f.Rule == r.ID }
 // At returns a finding of this rule, with the rule's remedy.
 func (r *Rule) At(file string, line int, format string, args ...any) report.Finding {
 	return report.Finding{
-		Rule: r.ID, Severity: r.Severity, File: file, Line: line,
+		Rule: r.ID, Severity: r.Severity, Scope: r.Scope, File: file, Line: line,
 		Message: fmt.Sprintf(format, args...), Remedy: r.Remedy,
 	}
 }

@@ -14,7 +14,10 @@ var (
 
 func TestAFindingCarriesItsRule(t *testing.T) {
 	got := stops.At("a.yaml", 3, "it is %s", "wrong")
-	want := report.Finding{Rule: "stops", Severity: report.Blocker, File: "a.yaml", Line: 3, Message: "it is wrong", Remedy: "Mend it."}
+	want := report.Finding{
+		Rule: "stops", Severity: report.Blocker, File: "a.yaml", Line: 3, Message: "it is wrong", Remedy: "Mend it.",
+		Scope: report.ScopeRelease,
+	}
 	if got != want || !stops.Raised(got) || hints.Raised(got) {
 		t.Errorf("got %+v, want %+v", got, want)
 	}
