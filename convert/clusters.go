@@ -12,7 +12,7 @@ import (
 )
 
 var reachesOther = rules.Declare(rules.Rule{
-	ID: "new-file-reaches-other-cluster", Severity: report.Warning,
+	ID: "new-file-reaches-other-cluster", Severity: report.Warning, Scope: report.ScopeRepository,
 	Title:  "A new file reaches a cluster for which nothing is converted",
 	Why:    "That cluster's fluxd would apply Flux v2's objects, and fails on them until the cluster has Flux v2's CRDs.",
 	Remedy: "Convert with --for-cluster, which leaves the other clusters as they are.",

@@ -13,7 +13,7 @@ import (
 )
 
 var sharedChange = rules.Declare(rules.Rule{
-	ID: "reaches-several-clusters", Severity: report.Note,
+	ID: "reaches-several-clusters", Severity: report.Note, Scope: report.ScopeRepository,
 	Title:  "A changed file reaches more than one cluster",
 	Why:    "Once it is merged, each of them gets the change at its next sync.",
 	Remedy: "Hand over all of these clusters before you merge.",

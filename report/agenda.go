@@ -10,7 +10,8 @@ import (
 type agenda struct {
 	// Decisions are made once, for the repository or for a cluster.
 	Decisions []*item
-	// First can be done before anything is converted. Later is the other work, and Last waits for all of it.
+	// First can be done before anything is converted, and brings no new warning. Later is the other work, and Last waits for
+	// all of it. A blocker is never first, since a release gets its warnings only once it converts.
 	First, Later, Last []*item
 }
 
@@ -46,7 +47,7 @@ func (r *Report) agenda() agenda {
 			a.Last = append(a.Last, it)
 		case it.Question != "":
 			a.Decisions = append(a.Decisions, it)
-		case it.Rule.First || it.Rule.Severity == Blocker:
+		case it.Rule.First:
 			a.First = append(a.First, it)
 		default:
 			a.Later = append(a.Later, it)

@@ -79,6 +79,8 @@ type Rule struct {
 	// Scope is that of its findings, unless one of them says otherwise.
 	Scope Scope `json:"scope,omitempty"`
 	Harm  Harm  `json:"harm,omitempty"`
+	// Unit says what its findings' subjects are, such as "image".
+	Unit string `json:"unit,omitempty"`
 	// Question makes one decision of all its findings with a wider scope than a release. Answer is the likely answer, and
 	// Settle the command, or the line of .migrate.yaml, that settles it.
 	Question string `json:"question,omitempty"`

@@ -74,7 +74,7 @@ var (
 		Remedy: "Correct the object, or name the Flux that the cluster runs with --flux-version.",
 	})
 	ruleBuild = rules.Declare(rules.Rule{
-		ID: "overlay-broken", Severity: report.Blocker,
+		ID: "overlay-broken", Severity: report.Blocker, Scope: report.ScopeRepository,
 		Title:  "An overlay or a Flux v2 Kustomization no longer builds as it did",
 		Why:    "Flux v2 applies nothing from an overlay that fails, and Kustomize skips in silence a patch whose target matches nothing.",
 		Remedy: "Give each patch the Flux v2 apiVersion and field paths, and each target the group helm.toolkit.fluxcd.io.",
@@ -100,7 +100,7 @@ var (
 		Remedy: "`migrate inspect` says whether it can convert, and what is in the way.",
 	})
 	ruleNothingBefore = rules.Declare(rules.Rule{
-		ID: "nothing-to-compare", Severity: report.Warning,
+		ID: "nothing-to-compare", Severity: report.Warning, Scope: report.ScopeRepository,
 		Title:  "The earlier state has no legacy release",
 		Why:    "It may be from after the migration, or of another folder. Then this run proves nothing about the migration.",
 		Remedy: "Name a revision or folder that still has the legacy releases, and check PATH and --select.",

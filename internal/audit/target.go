@@ -15,7 +15,7 @@ import (
 )
 
 var ruleTarget = rules.Declare(rules.Rule{
-	ID: "target-from-objects", Severity: report.Note,
+	ID: "target-from-objects", Severity: report.Note, Scope: report.ScopeRepository,
 	Title:  "The target Flux was taken from the objects",
 	Why:    "No flag or configuration names one, and the versions of Flux v2 differ in their fields and defaults.",
 	Remedy: "If the cluster runs another, name it with --flux-version.",

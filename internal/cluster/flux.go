@@ -10,10 +10,14 @@ import (
 
 // OtherFlux is raised where the installed Flux is not the one that a command works with.
 var OtherFlux = rules.Declare(rules.Rule{
-	ID: "target-does-not-fit-cluster", Severity: report.Warning,
+	ID: "target-does-not-fit-cluster", Severity: report.Warning, Scope: report.ScopeCluster,
 	Title:  "The target Flux is not one that the cluster has, or can run",
 	Why:    "The cluster may refuse the converted objects, drop fields from them, or treat them otherwise.",
 	Remedy: "Pass the --flux-version that will run at the hand-over, or upgrade the cluster first.",
+
+	Question: "Which Flux will run at the hand-over?",
+	Answer:   "The newest that every cluster can run.",
+	Settle:   "migrate plan",
 })
 
 // Flux is an installation of Flux v2.

@@ -15,7 +15,7 @@ import (
 )
 
 var ruleUnbuilt = rules.Declare(rules.Rule{
-	ID: "sync-path-not-built", Severity: blocker,
+	ID: "sync-path-not-built", Severity: blocker, Scope: clusterScope,
 	Title:  "An overlay of this cluster does not build",
 	Why:    "What it defines is not known.",
 	Remedy: "Make `kustomize build` succeed in that folder.",

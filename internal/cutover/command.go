@@ -24,6 +24,8 @@ import (
 const (
 	blocker = report.Blocker
 	warning = report.Warning
+
+	clusterScope = report.ScopeCluster
 )
 
 type (

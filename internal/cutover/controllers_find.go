@@ -16,38 +16,38 @@ import (
 
 var (
 	ruleNoOperator = rules.Declare(rules.Rule{
-		ID: "operator-not-found", Severity: blocker,
+		ID: "operator-not-found", Severity: blocker, Scope: clusterScope,
 		Title:  "No Helm Operator was found for a legacy release",
 		Why:    "One that runs unseen would uninstall the release when its legacy object is removed.",
 		Remedy: "Name its Deployment with --operator NAMESPACE/NAME. If no other runs, in the cluster or outside, add --operator none.",
 	})
 	ruleNoApplier = rules.Declare(rules.Rule{
-		ID: "fluxd-not-found", Severity: blocker,
+		ID: "fluxd-not-found", Severity: blocker, Scope: clusterScope,
 		Title:  "A legacy object was applied by a fluxd that was not found",
 		Why:    "One that runs unseen would bring the legacy object back.",
 		Remedy: "Name its Deployment with --fluxd NAMESPACE/NAME. If none runs any more, pass --fluxd none.",
 	})
 	ruleOnePod = rules.Declare(rules.Rule{
-		ID: "controllers-share-a-pod", Severity: blocker,
+		ID: "controllers-share-a-pod", Severity: blocker, Scope: clusterScope,
 		Title:  "One Deployment runs fluxd and the Helm Operator",
 		Why:    "They must start one after the other: an operator that runs while fluxd prunes a legacy object uninstalls its release.",
 		Remedy: "Move the operator's container into a Deployment of its own first.",
 	})
 	ruleJournalGone = rules.Declare(rules.Rule{
-		ID: "journal-gone", Severity: blocker,
+		ID: "journal-gone", Severity: blocker, Scope: clusterScope,
 		Title: "A hand-over has stopped a controller, and its journal is not there",
 		Why:   "A new journal would take the controller for one that never ran, and no command would start it again.",
 		Remedy: "Pass that hand-over's --journal-namespace, or go back first with `migrate cutover rollback --from-backup FILE`. " +
 			"If the controller is to stay stopped, take its annotation " + kube.SkipByFluxd + " off.",
 	})
 	ruleSyncNotReady = rules.Declare(rules.Rule{
-		ID: "sync-not-ready", Severity: warning,
+		ID: "sync-not-ready", Severity: warning, Scope: clusterScope,
 		Title:  "A Kustomization that applies the legacy objects is not Ready",
 		Why:    "`run --merged` waits until it has applied the merge. A failed build or apply holds that up; failed health checks do not.",
 		Remedy: "Unless only its health checks fail, mend it before the run.",
 	})
 	ruleUnknownApplier = rules.Declare(rules.Rule{
-		ID: "applier-unknown", Severity: warning,
+		ID: "applier-unknown", Severity: warning, Scope: clusterScope,
 		Title:  "Neither fluxd nor a Kustomization applies the legacy objects",
 		Why:    "Whatever does would bring them back, and the operator and Flux v2 would then undo each other's upgrades.",
 		Remedy: "Pause that pipeline until the merge.",

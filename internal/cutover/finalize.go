@@ -14,7 +14,7 @@ import (
 )
 
 var ruleStillNeeded = rules.Declare(rules.Rule{
-	ID: "flux-v1-in-use", Severity: blocker,
+	ID: "flux-v1-in-use", Severity: blocker, Scope: clusterScope,
 	Title: "Something still depends on Flux v1",
 	Why:   "Removing it would leave releases or paths unmanaged, or Git would bring it back.",
 	Remedy: "Hand over every release, merge `migrate convert --sync` and then `--remove-flux-v1`, " +

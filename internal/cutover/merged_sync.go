@@ -21,7 +21,7 @@ import (
 )
 
 var ruleSyncUnused = rules.Declare(rules.Rule{
-	ID: "sync-objects-unused", Severity: warning,
+	ID: "sync-objects-unused", Severity: warning, Scope: clusterScope,
 	Title:  "None of the revision's sync objects fit this cluster",
 	Why:    "They sync other paths than the cluster does, so they are not applied and fluxd goes on.",
 	Remedy: "Write them with `migrate convert --sync --cluster`, or name the right file with --sync-file.",

@@ -13,7 +13,7 @@ import (
 )
 
 var rulePermission = rules.Declare(rules.Rule{
-	ID: "permission-missing", Severity: blocker,
+	ID: "permission-missing", Severity: blocker, Scope: clusterScope,
 	Title:  "A permission that the hand-over needs is missing",
 	Why:    "It would stop partway, with the old controllers down.",
 	Remedy: "Grant it; docs/cutover-rbac.yaml has the roles.",

@@ -23,7 +23,7 @@ var (
 		Remedy: "Leave it a legacy release. `migrate convert --remove-flux-v1` and `migrate cutover finalize` remove it.",
 	})
 	ruleUnseen = rules.Declare(rules.Rule{
-		ID: "cluster-not-readable", Severity: blocker,
+		ID: "cluster-not-readable", Severity: blocker, Scope: clusterScope,
 		Title:  "A part of the cluster cannot be read",
 		Why:    "A controller or a release may be hidden in it.",
 		Remedy: "Grant what the message names; docs/cutover-rbac.yaml has the roles.",

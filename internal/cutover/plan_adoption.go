@@ -23,7 +23,7 @@ var (
 			"The merge brings them back, which costs one more upgrade.",
 	})
 	ruleTooMany = rules.Declare(rules.Rule{
-		ID: "journal-too-large", Severity: blocker,
+		ID: "journal-too-large", Severity: blocker, Scope: clusterScope,
 		Title:  "The journal would not fit its ConfigMap",
 		Why:    "The hand-over would stop partway, with the old controllers down.",
 		Remedy: "Hand the releases over in smaller rounds, with --select.",

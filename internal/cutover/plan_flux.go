@@ -18,7 +18,7 @@ import (
 )
 
 var ruleNoFlux = rules.Declare(rules.Rule{
-	ID: "flux-not-ready", Severity: blocker,
+	ID: "flux-not-ready", Severity: blocker, Scope: clusterScope,
 	Title:  "Flux v2 cannot take the releases",
 	Why:    "A controller is missing or down, or the cluster does not serve an API version that the checkout uses.",
 	Remedy: "Install Flux v2 with `flux install`, or convert again with the --flux-version that is installed.",

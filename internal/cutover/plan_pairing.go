@@ -11,7 +11,7 @@ import (
 )
 
 var rulePairing = rules.Declare(rules.Rule{
-	ID: "tested-versions", Severity: report.Note,
+	ID: "tested-versions", Severity: report.Note, Scope: report.ScopeCluster,
 	Title: "The versions with which this project has run hand-overs",
 	Why: "For any other controller, what the plan expects comes from its source. One release goes first and alone, " +
 		"so that a mistake shows on it.",

@@ -16,7 +16,7 @@ import (
 )
 
 var ruleSyncUnseen = rules.Declare(rules.Rule{
-	ID: "sync-objects-not-read", Severity: report.Note,
+	ID: "sync-objects-not-read", Severity: report.Note, Scope: report.ScopeCluster,
 	Title:  "Some objects that Flux v2 will take over could not be read",
 	Why:    "It is not known whether the first syncs remove fields from them.",
 	Remedy: "Plan once as a user who may get these kinds.",

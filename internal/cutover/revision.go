@@ -13,7 +13,7 @@ import (
 )
 
 var ruleRevision = rules.Declare(rules.Rule{
-	ID: "revision-does-not-fit", Severity: blocker,
+	ID: "revision-does-not-fit", Severity: blocker, Scope: clusterScope,
 	Title:  "The revision does not fit the cluster",
 	Why:    "Syncing it would give a release two owners or none, or make Flux v2 uninstall it.",
 	Remedy: "Push the commit that the hand-over needs to the branch that the cluster syncs, run `git fetch`, and name that commit.",

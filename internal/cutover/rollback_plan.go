@@ -21,7 +21,7 @@ var (
 		Remedy: "If Flux v2 changed the release, compare `helm get manifest` under Helm v2 with the live objects.",
 	})
 	ruleFluxV1Gone = rules.Declare(rules.Rule{
-		ID: "flux-v1-gone", Severity: blocker,
+		ID: "flux-v1-gone", Severity: blocker, Scope: report.ScopeCluster,
 		Title:  "A part of Flux v1 has been removed",
 		Why:    "Nothing would manage the releases that the rollback takes from Flux v2.",
 		Remedy: "Create it again, a Deployment with 0 replicas. The backup of `finalize` has all that it removed.",
@@ -50,7 +50,7 @@ var (
 
 var (
 	ruleSyncGone = rules.Declare(rules.Rule{
-		ID: "sync-gone", Severity: warning,
+		ID: "sync-gone", Severity: warning, Scope: report.ScopeCluster,
 		Title: "A Kustomization that synced the cluster has been removed",
 		Why:   "The operator gets its releases back, but nothing applies Git to them, or shows whether the migration was merged.",
 		Remedy: "If the migration was merged, revert it first: a sync of the merge would give each release two owners. " +

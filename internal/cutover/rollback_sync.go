@@ -17,14 +17,14 @@ import (
 )
 
 var ruleMergeFound = rules.Declare(rules.Rule{
-	ID: "merged-before-rollback", Severity: warning,
+	ID: "merged-before-rollback", Severity: warning, Scope: clusterScope,
 	Title:  "The migration has been merged",
 	Why:    "A sync would bring the HelmReleases back and prune the legacy objects, so it stays down until the revert.",
 	Remedy: "Let this rollback finish. Then revert the merge, push, and run `migrate cutover rollback --reverted REV`.",
 })
 
 var ruleSyncStopped = rules.Declare(rules.Rule{
-	ID: "sync-left-stopped", Severity: warning,
+	ID: "sync-left-stopped", Severity: warning, Scope: clusterScope,
 	Title: "The operator has its releases again, and nothing syncs the cluster",
 	Why: "The sync has not shown that Git still defines the legacy objects. If it pruned one later, the operator would " +
 		"uninstall its release.",

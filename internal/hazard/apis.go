@@ -13,7 +13,7 @@ import (
 
 // ruleRemovedAPI is the rule that MapAPIs mends.
 var ruleRemovedAPI = rules.Declare(rules.Rule{
-	ID: "removed-api", Severity: report.Warning,
+	ID: "removed-api", Severity: report.Warning, Harm: report.StopsRelease,
 	Title: "The release's manifest uses an API that Kubernetes has removed",
 	Why: "Helm v3 builds the stored manifest before it upgrades, so the upgrade fails on a server without " +
 		"that API, even if the new chart no longer uses it.",

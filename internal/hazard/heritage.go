@@ -12,7 +12,7 @@ import (
 
 // Heritage is the rule that a post-renderer can mend.
 var Heritage = rules.Declare(rules.Rule{
-	ID: "immutable-heritage", Severity: report.Warning,
+	ID: "immutable-heritage", Severity: report.Warning, Harm: report.StopsRelease,
 	Title: "The word Tiller is in a field that cannot change",
 	Why: "Helm v3 renders .Release.Service as Helm. Kubernetes refuses that change to a selector, a volume claim " +
 		"template or a Job's pods, so the upgrade fails after other objects have been patched.",

@@ -8,7 +8,8 @@ import (
 
 // BarePatches no longer holds once a stage has rewritten the kustomization.
 var BarePatches = rules.Declare(rules.Rule{
-	ID: "patches-older-spelling", Severity: report.Warning,
+	ID: "patches-older-spelling", Severity: report.Warning, Scope: report.ScopeRepository,
+	Harm: report.StopsSync, First: true, Unit: "file",
 	Title:  "A kustomization lists bare file names under `patches`",
 	Why:    "That is the older spelling of patchesStrategicMerge. Flux v2 refuses it, and applies nothing from the overlay.",
 	Remedy: "Write each as `- path: FILE`. Converting one of the overlay's releases does that, and so does --sync.",

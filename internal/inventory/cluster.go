@@ -14,7 +14,7 @@ import (
 )
 
 var unusedSettings = rules.Declare(rules.Rule{
-	ID: "fluxd-settings-unused", Severity: report.Note,
+	ID: "fluxd-settings-unused", Severity: report.Note, Scope: report.ScopeCluster,
 	Title:  "A fluxd's sync paths were not used",
 	Why:    "They decide where sources go. This fluxd seems to sync another repository, or keeps its settings elsewhere.",
 	Remedy: "If it does sync this repository, list its paths under `clusters:` in .migrate.yaml.",

@@ -21,25 +21,26 @@ import (
 
 var (
 	unreadableRelease = rules.Declare(rules.Rule{
-		ID: "unreadable-release", Severity: report.Blocker,
+		ID: "unreadable-release", Severity: report.Blocker, Scope: report.ScopeRepository,
 		Title:  "A file that may hold a legacy release cannot be read",
 		Why:    "The file is left as it is, so its releases stay with the Helm Operator.",
 		Remedy: "Correct the file, and convert again.",
 	})
 	unreadableFile = rules.Declare(rules.Rule{
-		ID: "unreadable-file", Severity: report.Warning,
+		ID: "unreadable-file", Severity: report.Warning, Scope: report.ScopeRepository, Harm: report.StopsSync, Unit: "file",
 		Title:  "A file cannot be read",
 		Why:    "Flux v2 applies nothing from a Kustomization that holds such a file.",
 		Remedy: "Correct the file. If it is no manifest, keep it out of the sync paths and pass it to --exclude.",
 	})
 	linkedManifest = rules.Declare(rules.Rule{
-		ID: "linked-manifest", Severity: report.Warning,
+		ID: "linked-manifest", Severity: report.Warning, Scope: report.ScopeRepository, Harm: report.StopsSync, Unit: "file",
 		Title:  "A manifest is a symbolic link",
 		Why:    "Flux v1 follows such a link. Flux v2 leaves links out of what it fetches, so the objects are no longer applied from here.",
 		Remedy: "Replace the link by a copy of the file, or list the file in a kustomization.",
 	})
 	repeatedKeyElsewhere = rules.Declare(rules.Rule{
-		ID: "repeated-key-in-manifest", Severity: report.Warning,
+		ID: "repeated-key-in-manifest", Severity: report.Warning, Scope: report.ScopeRepository,
+		Harm: report.StopsSync, First: true, Unit: "file",
 		Title:  "A manifest that is no release repeats a key",
 		Why:    "Flux v1 takes the last of two equal keys. Flux v2 rejects the file, and applies nothing else in its Kustomization.",
 		Remedy: "Delete the earlier key.",

@@ -17,7 +17,7 @@ import (
 const fluxConfigName = ".flux.yaml"
 
 var generatorCommand = rules.Declare(rules.Rule{
-	ID: "generator-command", Severity: report.Warning,
+	ID: "generator-command", Severity: report.Warning, Scope: report.ScopeRepository, Harm: report.StopsSync, Unit: "file",
 	Title: "A .flux.yaml runs a command that Flux v2 cannot",
 	Why: "Flux v2 only builds kustomizations. The command was not run here either, so releases are converted as their files " +
 		"and kustomizations define them.",

@@ -15,12 +15,16 @@ import (
 )
 
 var mountedFile = rules.Declare(rules.Rule{
-	ID: "mounted-file-not-read", Severity: report.Warning,
+	ID: "mounted-file-not-read", Severity: report.Warning, Scope: report.ScopeCluster, Harm: report.StopsRelease,
 	Title: "A file that is mounted into fluxd or the operator was not read",
 	Why: "It may hold a login, a certificate, a host name or a default namespace on which releases depend. " +
 		"Flux v2's controllers do not get it.",
 	Remedy: "Pass --cluster, or a dump with the ConfigMap or Secret, to have a repositories.yaml, SSH configuration, .netrc or " +
 		"kubeconfig read. Put what any other file sets into the sources or their Secrets.",
+
+	Question: "Do releases depend on the files that are mounted into fluxd or the operator?",
+	Answer:   "Yes, if a chart repository is private. The command reads the files from a cluster.",
+	Settle:   "migrate inspect --cluster",
 })
 
 // ReadMounted reads the files that are mounted into a running daemon. Where the cluster does not give one, the tree's

@@ -13,26 +13,30 @@ import (
 
 var (
 	remoteBase = rules.Declare(rules.Rule{
-		ID: "remote-base", Severity: report.Warning,
+		ID: "remote-base", Severity: report.Warning, Scope: report.ScopeRepository,
 		Title: "A kustomization uses a remote resource",
 		Why:   "It was not downloaded. Any legacy release in it stays with the Helm Operator, and so do the patches to it.",
 		Remedy: "If it holds legacy releases, convert its repository, or copy it into this one and convert again. " +
 			"If it holds none, list it under `remoteBasesWithoutReleases:` in .migrate.yaml.",
+
+		Question: "Do the remote bases hold legacy releases?",
+		Answer:   "No, if they only install Flux or an add-on. If one does, convert its repository too.",
+		Settle:   "remoteBasesWithoutReleases: [\"URL\"]",
 	})
 	missingFile = rules.Declare(rules.Rule{
-		ID: "missing-file", Severity: report.Warning,
+		ID: "missing-file", Severity: report.Warning, Scope: report.ScopeRepository, Harm: report.StopsSync, Unit: "file",
 		Title:  "A kustomization names a file that is not in the repository",
 		Why:    "The overlay was built without it. Flux v2 fails on it, and applies nothing from that overlay.",
 		Remedy: "Add the file or remove the line. If it lies above the folder that was read, pass --root.",
 	})
 	generatorPlugin = rules.Declare(rules.Rule{
-		ID: "kustomize-generator", Severity: report.Warning,
+		ID: "kustomize-generator", Severity: report.Warning, Scope: report.ScopeRepository, Harm: report.StopsSync, Unit: "file",
 		Title:  "A kustomization uses a generator plugin or a Helm chart",
 		Why:    "It was not run, so any release that it makes is not converted. Flux v2 runs neither.",
 		Remedy: "Commit what it generates. For SOPS, use the decryption of Flux v2's Kustomization.",
 	})
 	overlayFails = rules.Declare(rules.Rule{
-		ID: "overlay-does-not-build", Severity: report.Warning,
+		ID: "overlay-does-not-build", Severity: report.Warning, Scope: report.ScopeRepository, Harm: report.StopsSync, Unit: "file",
 		Title:  "An overlay does not build with today's Kustomize",
 		Why:    "Flux v2 embeds a far newer Kustomize than Flux v1, and applies nothing from an overlay that fails.",
 		Remedy: "Run `kustomize build` on the folder with Kustomize 5, and correct what it reports.",

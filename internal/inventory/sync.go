@@ -20,14 +20,14 @@ const SyncDir = "flux-sync"
 var (
 	// SyncFileLeftOut is for a manifest that fluxd applied and Flux v2 does not.
 	SyncFileLeftOut = rules.Declare(rules.Rule{
-		ID: "sync-file-left-out", Severity: report.Warning,
+		ID: "sync-file-left-out", Severity: report.Warning, Scope: report.ScopeRepository, Harm: report.StopsSync, Unit: "file",
 		Title:  "A file in a sync path will not be applied",
 		Why:    "What it defines stays in the cluster, but no longer follows Git.",
 		Remedy: "If it should be applied, correct it, and take it out of the GitRepository's `ignore`.",
 	})
 	// SyncWillFail is for whatever stops a whole Kustomization.
 	SyncWillFail = rules.Declare(rules.Rule{
-		ID: "sync-will-fail", Severity: report.Warning,
+		ID: "sync-will-fail", Severity: report.Warning, Scope: report.ScopeRepository, Harm: report.StopsSync, Unit: "file",
 		Title:  "Flux v2 will refuse something in a sync path",
 		Why:    "Flux v1 passed over what it could not apply. Flux v2 then applies nothing of that Kustomization.",
 		Remedy: "Correct or delete what the message names before the hand-over.",

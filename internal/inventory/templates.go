@@ -14,7 +14,7 @@ import (
 )
 
 var templatedRelease = rules.Declare(rules.Rule{
-	ID: "templated-release", Severity: report.Warning,
+	ID: "templated-release", Severity: report.Warning, Scope: report.ScopeRepository,
 	Title: "A template writes a legacy release",
 	Why:   "Templates are not run, so this release is not converted and stays with the Helm Operator.",
 	Remedy: "If it only has placeholders, declare them under `templates:` in .migrate.yaml. " +

@@ -11,31 +11,31 @@ import (
 
 var (
 	unowned = rules.Declare(rules.Rule{
-		ID: "release-without-owner", Severity: report.Note,
+		ID: "release-without-owner", Severity: report.Note, Scope: report.ScopeCluster,
 		Title:  "A Helm release has no object that stands for it",
 		Why:    "It was installed by hand or by another tool, or its object is gone. It keeps running, and Flux v2 will not manage it.",
 		Remedy: "Write a HelmRelease for it if Flux should. If Tiller holds it, run `migrate storage convert` before you remove Tiller.",
 	})
 	tillersCollide = rules.Declare(rules.Rule{
-		ID: "tillers-collide", Severity: report.Warning,
+		ID: "tillers-collide", Severity: report.Warning, Scope: report.ScopeCluster,
 		Title:  "Two Tillers have a release of one name in one namespace",
 		Why:    "Helm v3 keeps a release in its own namespace, so it can hold only one of them.",
 		Remedy: "Find out which one runs, and convert only that: `migrate storage convert NAME --tiller-ns NAMESPACE`.",
 	})
 	tillerUnsupported = rules.Declare(rules.Rule{
-		ID: "tiller-not-readable", Severity: report.Warning,
+		ID: "tiller-not-readable", Severity: report.Warning, Scope: report.ScopeCluster,
 		Title:  "A Tiller keeps its records in SQL or in memory",
 		Why:    "Its releases are missing from this report, and `migrate storage convert` cannot move them.",
 		Remedy: cluster.HowToReadSQL + " Move releases that are in memory by other means before the hand-over.",
 	})
 	notSeen = rules.Declare(rules.Rule{
-		ID: "cluster-not-seen", Severity: report.Warning,
+		ID: "cluster-not-seen", Severity: report.Warning, Scope: report.ScopeCluster,
 		Title:  "A part of the cluster could not be read",
 		Why:    "What this report does not list may still be there.",
 		Remedy: "Get the permission, or mend the record, that the message names. Then run this again.",
 	})
 	notDumped = rules.Declare(rules.Rule{
-		ID: "not-in-dump", Severity: report.Note,
+		ID: "not-in-dump", Severity: report.Note, Scope: report.ScopeCluster,
 		Title:  "The dump has no object of some kind",
 		Why:    "A dump cannot tell whether the cluster has none or they were left out, so nothing is concluded from their absence.",
 		Remedy: "If the cluster has some, dump them too and repeat --from, or use --cluster.",

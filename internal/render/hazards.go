@@ -20,7 +20,7 @@ var (
 		Remedy: "Change the template so that it does not depend on these, and release that with the Helm Operator first.",
 	})
 	ruleKubeVersion = rules.Declare(rules.Rule{
-		ID: "chart-kube-version", Severity: report.Warning,
+		ID: "chart-kube-version", Severity: report.Warning, Harm: report.StopsRelease,
 		Title:  "The chart refuses this version of Kubernetes",
 		Why:    "Helm upgrades no release whose chart has a kubeVersion that excludes the cluster.",
 		Remedy: "Move to a chart version that allows it, or pass the cluster's own version as --kube-version.",

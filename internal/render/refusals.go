@@ -12,7 +12,7 @@ import (
 
 var (
 	ruleSchema = rules.Declare(rules.Rule{
-		ID: "values-fail-schema", Severity: report.Warning,
+		ID: "values-fail-schema", Severity: report.Warning, Harm: report.StopsRelease,
 		Title: "The values do not fit the chart's values.schema.json",
 		Why: "Flux v2's Helm refuses every upgrade until they do. Helm 2 never read that file, and the operator's Helm 3 " +
 			"was more lenient and saw other nulls.",
@@ -25,14 +25,14 @@ var (
 		Remedy: "Run `helm template` with the release's values, and the Helm version of the target Flux.",
 	})
 	ruleRefused = rules.Declare(rules.Rule{
-		ID: "post-render-fails", Severity: report.Warning,
+		ID: "post-render-fails", Severity: report.Warning, Harm: report.StopsRelease,
 		Title: "Flux v2 cannot post-render the chart's output",
 		Why: "helm-controller passes every manifest through Kustomize to label it, and from Flux 2.9 the hooks too. " +
 			"The operator did not. Where Kustomize fails, so does every upgrade.",
 		Remedy: "Correct the template, or the values that it prints. For a hook, set postRenderStrategy: nohooks.",
 	})
 	ruleHookFails = rules.Declare(rules.Rule{
-		ID: "hook-without-name", Severity: report.Warning,
+		ID: "hook-without-name", Severity: report.Warning, Harm: report.StopsRelease,
 		Title:  "An upgrade hook has no name",
 		Why:    "Flux v2's Helm deletes a hook by its name, so every upgrade fails. Adopting the release is an upgrade.",
 		Remedy: "Give the hook a metadata.name in the chart, or set upgrade.disableHooks if the release can do without its hooks.",

@@ -20,19 +20,19 @@ var (
 			"`git checkout --ours FILE` or `--theirs` takes one side of them all.",
 	})
 	otherConflict = rules.Declare(rules.Rule{
-		ID: "resolve-other-conflict", Severity: report.Warning,
+		ID: "resolve-other-conflict", Severity: report.Warning, Scope: report.ScopeRepository,
 		Title:  "A conflict has nothing to do with the conversion",
 		Why:    "No conversion changes the file, so it stays as Git left it.",
 		Remedy: "Settle it as you would in any merge.",
 	})
 	fileLeft = rules.Declare(rules.Rule{
-		ID: "resolve-file-left", Severity: report.Warning,
+		ID: "resolve-file-left", Severity: report.Warning, Scope: report.ScopeRepository,
 		Title:  "A file was edited after the merge, and is left as it is",
 		Why:    "Writing it would lose that work. It differs from main converted with the branch's edits.",
 		Remedy: "If you have settled it, nothing. Otherwise set your edit aside, run `git checkout HEAD -- FILE`, and resolve again.",
 	})
 	fileSettled = rules.Declare(rules.Rule{
-		ID: "resolve-file-settled", Severity: report.Note,
+		ID: "resolve-file-settled", Severity: report.Note, Scope: report.ScopeRepository,
 		Title:  "A file follows the fresh conversion of main",
 		Why:    "Git's merge of the text had a conflict there, or left a legacy release, or gave something else.",
 		Remedy: "After --write, review it with `git diff --cached`.",
@@ -44,7 +44,7 @@ var (
 		Remedy: "Nothing. If a flag made that difference, pass the flag, so that main's new releases get it too.",
 	})
 	optionsShown = rules.Declare(rules.Rule{
-		ID: "resolve-options-found", Severity: report.Note,
+		ID: "resolve-options-found", Severity: report.Note, Scope: report.ScopeRepository,
 		Title:  "The branch was converted with options that are not in .migrate.yaml",
 		Why:    "With them, a conversion of the commit that the branch started from comes closest to the branch. Main gets them too.",
 		Remedy: "Put them in .migrate.yaml, so that every run has them.",

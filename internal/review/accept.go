@@ -17,7 +17,7 @@ import (
 )
 
 var notAccepted = rules.Declare(rules.Rule{
-	ID: "acceptance-ignored", Severity: report.Warning,
+	ID: "acceptance-ignored", Severity: report.Warning, Scope: report.ScopeRepository,
 	Title:  "An acceptance has no effect",
 	Why:    "Only a warning or a note can be accepted, by its rule's id and with a reason. A blocker has to be fixed.",
 	Remedy: "Write `# migrate: accept RULE: REASON` with an id from `migrate explain`, or remove the acceptance.",

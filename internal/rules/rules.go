@@ -31,10 +31,14 @@ func (r *Rule) Raised(f report.Finding) bool { return f.Rule == r.ID }
 
 // At returns a finding of this rule, with the rule's remedy.
 func (r *Rule) At(file string, line int, format string, args ...any) report.Finding {
-	return report.Finding{
+	f := report.Finding{
 		Rule: r.ID, Severity: r.Severity, Scope: r.Scope, File: file, Line: line,
 		Message: fmt.Sprintf(format, args...), Remedy: r.Remedy,
 	}
+	if r.Unit == "file" {
+		f.Subject = file
+	}
+	return f
 }
 
 // All returns every rule, ordered by ID.

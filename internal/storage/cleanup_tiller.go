@@ -18,7 +18,7 @@ import (
 
 // TillerKept is raised for each Tiller that Cleanup was asked to remove, and leaves.
 var TillerKept = rules.Declare(rules.Rule{
-	ID: "tiller-kept", Severity: report.Blocker,
+	ID: "tiller-kept", Severity: report.Blocker, Scope: report.ScopeCluster,
 	Title:  "Tiller is not removed",
 	Why:    "Something still needs it, or removing its Deployment would remove more than Tiller.",
 	Remedy: "Deal with what the message names, and run `migrate storage cleanup --tiller` again.",

@@ -19,13 +19,13 @@ import (
 
 var (
 	ruleHomeConflict = rules.Declare(rules.Rule{
-		ID: "helm-home-conflict", Severity: report.Warning,
+		ID: "helm-home-conflict", Severity: report.Warning, Scope: report.ScopeRepository,
 		Title:  "Helm v3 has a different repository or starter of that name",
 		Why:    "Helm v3's is kept, and Helm v2's is not carried over.",
 		Remedy: "If you need both, add Helm v2's under another name.",
 	})
 	ruleHomePlugin = rules.Declare(rules.Rule{
-		ID: "helm2-plugin", Severity: report.Note,
+		ID: "helm2-plugin", Severity: report.Note, Scope: report.ScopeRepository,
 		Title:  "A Helm v2 plugin is not carried over",
 		Why:    "A plugin that was built for Helm v2 may call Tiller, or read Helm v2's home.",
 		Remedy: "If you still need it, install its current version with `helm plugin install`.",

@@ -19,14 +19,14 @@ import (
 
 var (
 	ruleHomeRepository = rules.Declare(rules.Rule{
-		ID: "helm-home-repository", Severity: report.Note,
+		ID: "helm-home-repository", Severity: report.Note, Scope: report.ScopeRepository,
 		Title: "A repository is not carried over as it was",
 		Why: "Helm v3 has no `helm serve`, and it refuses the addresses that the stable and incubator repositories " +
 			"left in 2020.",
 		Remedy: "Check the result with `helm repo list`.",
 	})
 	ruleHomeFile = rules.Declare(rules.Rule{
-		ID: "helm-home-still-needed", Severity: report.Warning,
+		ID: "helm-home-still-needed", Severity: report.Warning, Scope: report.ScopeRepository,
 		Title:  "A repository uses a certificate from Helm v2's home",
 		Why:    "The repository stops working when that folder is deleted.",
 		Remedy: "Move the file, and correct its path in Helm v3's repositories.yaml.",

@@ -18,14 +18,14 @@ import (
 
 var (
 	ruleUnsupported = rules.Declare(rules.Rule{
-		ID: "tiller-storage-unsupported", Severity: report.Blocker,
+		ID: "tiller-storage-unsupported", Severity: report.Blocker, Scope: report.ScopeCluster,
 		Title: "A Tiller keeps its records in SQL or in memory",
 		Why:   "Its releases cannot be read from the cluster, so they are neither listed nor converted.",
 		Remedy: cluster.HowToReadSQL + " Records in memory cannot be had; let Helm v3 install over the objects. " +
 			"--tiller-ns converts another Tiller's releases by themselves.",
 	})
 	ruleLeftOver = rules.Declare(rules.Rule{
-		ID: "tiller-records-left-over", Severity: report.Warning,
+		ID: "tiller-records-left-over", Severity: report.Warning, Scope: report.ScopeCluster,
 		Title:  "Records from before Tiller changed its storage are passed over",
 		Why:    "Tiller no longer reads them, so they may be years behind what runs.",
 		Remedy: "Delete them once you no longer want them. To convert them all the same, name their kind with --release-storage.",

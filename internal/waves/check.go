@@ -19,39 +19,39 @@ import (
 
 var (
 	otherChanges = rules.Declare(rules.Rule{
-		ID: "other-cluster-changes", Severity: report.Blocker,
+		ID: "other-cluster-changes", Severity: report.Blocker, Scope: report.ScopeCluster,
 		Title:  "A cluster that --for-cluster leaves out would build something else",
 		Why:    "A wave changes only the clusters that it names.",
 		Remedy: "If that cluster should get the change, name it too.",
 	})
 	moveTogether = rules.Declare(rules.Rule{
-		ID: "clusters-move-together", Severity: report.Blocker,
+		ID: "clusters-move-together", Severity: report.Blocker, Scope: report.ScopeCluster,
 		Title: "Clusters that sync one folder must move together",
 		Why:   "A folder in a cluster's sync paths cannot be forked, and converting it would reach the others. No file was changed.",
 		Remedy: "Name those clusters too. Or first give each a folder of its own with that file, " +
 			"or an overlay of its own that includes the shared folder.",
 	})
 	removalWaits = rules.Declare(rules.Rule{
-		ID: "shared-removal-waits", Severity: report.Warning,
+		ID: "shared-removal-waits", Severity: report.Warning, Scope: report.ScopeCluster,
 		Title:  "An object stays, because other clusters sync the same folder",
 		Why:    "They still need it. This cluster's sync objects go on leaving fluxd and the operator out, and apply the rest.",
 		Remedy: "Convert the other clusters with the same options. It goes with the last of them.",
 	})
 	movedBreaks = rules.Declare(rules.Rule{
-		ID: "moved-cluster-breaks", Severity: report.Blocker,
+		ID: "moved-cluster-breaks", Severity: report.Blocker, Scope: report.ScopeCluster,
 		Title:  "A cluster that has moved would lose something that it runs",
 		Why:    "Each wave converts the shared files afresh, and they no longer give it that. No file was changed.",
 		Remedy: "Clear the release's blocker, which `migrate inspect` shows, or undo the change to the shared file.",
 	})
 	editSpreads = rules.Declare(rules.Rule{
-		ID: "fork-edit-spreads", Severity: report.Blocker,
+		ID: "fork-edit-spreads", Severity: report.Blocker, Scope: report.ScopeCluster,
 		Title: "An edit that was made for other clusters would change this one as it moves",
 		Why:   "The cluster would build from a converted copy that no longer says what its own files do. No file was changed.",
 		Remedy: "Make the same change in the files from which this cluster builds now. " +
 			"If it is for the other clusters only, move it to a patch in their overlays.",
 	})
 	markerOutside = rules.Declare(rules.Rule{
-		ID: "fork-outside-automation", Severity: report.Warning,
+		ID: "fork-outside-automation", Severity: report.Warning, Scope: report.ScopeCluster,
 		Title:  "A fork with image markers lies outside the path of the cluster's image automation",
 		Why:    "Those images are not updated until the last wave removes the fork.",
 		Remedy: "Set `update.path` of the ImageUpdateAutomation to a folder that holds the fork.",

@@ -13,20 +13,20 @@ import (
 
 var (
 	forkBehind = rules.Declare(rules.Rule{
-		ID: "fork-behind", Severity: report.Warning,
+		ID: "fork-behind", Severity: report.Warning, Scope: report.ScopeRepository,
 		Title:  "A shared file has changed, and its converted copy has not",
 		Why:    "The clusters that have moved build from the copy, so they do not get the change.",
 		Remedy: "Convert again for those clusters, which brings the copy up to date.",
 	})
 	forkEdited = rules.Declare(rules.Rule{
-		ID: "fork-edited", Severity: report.Warning,
+		ID: "fork-edited", Severity: report.Warning, Scope: report.ScopeRepository,
 		Title: "One copy of a shared file has changed, and another has not",
 		Why:   "The other clusters do not get the change now, and would get it unawares when they move.",
 		Remedy: "Make the same change in the other copy. If it is for some clusters only, move it to a patch in their overlays. " +
 			"A setting that only Flux v2 has can stay.",
 	})
 	forkConflict = rules.Declare(rules.Rule{
-		ID: "fork-conflict", Severity: report.Blocker,
+		ID: "fork-conflict", Severity: report.Blocker, Scope: report.ScopeRepository,
 		Title: "An edit of a converted file conflicts with its new conversion",
 		Why:   "One setting was changed in two ways, and either could be the right one. No file was changed.",
 		Remedy: "Give the setting the same value in each copy of the file, or undo one of the changes. " +

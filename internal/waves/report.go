@@ -15,13 +15,13 @@ import (
 
 var (
 	forked = rules.Declare(rules.Rule{
-		ID: "folder-forked", Severity: report.Note,
+		ID: "folder-forked", Severity: report.Note, Scope: report.ScopeRepository,
 		Title:  "A shared folder has a second copy until the last wave",
 		Why:    "Clusters that have moved and clusters that have not both build from it, and each needs its own form of the releases.",
 		Remedy: "Make each change in both copies. `migrate inspect` reports one that is made in only one.",
 	})
 	remaining = rules.Declare(rules.Rule{
-		ID: "clusters-remain", Severity: report.Note,
+		ID: "clusters-remain", Severity: report.Note, Scope: report.ScopeRepository,
 		Title:  "Only some clusters have moved",
 		Why:    "The others were built before and after the change, and build the same. " + LockFile + " records how far each one is.",
 		Remedy: "Commit that file with the change. Convert the other clusters with the same options; the last wave joins everything.",

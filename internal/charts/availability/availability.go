@@ -18,7 +18,7 @@ import (
 var (
 	// Gone blocks a release whose chart, or one of its dependencies, is not where it is named.
 	Gone = rules.Declare(rules.Rule{
-		ID: "chart-gone", Severity: report.Blocker,
+		ID: "chart-gone", Severity: report.Blocker, Harm: report.StopsRelease, Unit: "source",
 		Title: "Flux v2 cannot get a chart from its address",
 		Why:   "The operator runs it from its cache. Flux v2 must fetch it again, and never takes the release over without it.",
 		Remedy: "Recover the chart from the release's record with `migrate charts rescue`, and name its new place under " +
@@ -33,20 +33,24 @@ var (
 	})
 	// Retired is raised for a repository in the table of retirements.
 	Retired = rules.Declare(rules.Rule{
-		ID: "retired-repository", Severity: report.Warning,
+		ID: "retired-repository", Severity: report.Warning, Scope: report.ScopeRepository, Harm: report.StopsRelease, Unit: "source",
 		Title: "A chart comes from a retired repository",
 		Why: "The address is shut, or has dropped old versions, and Flux v2 must fetch the chart again. For Helm's stable " +
 			"and incubator repositories the source gets the address of their archive, where charts get no more fixes.",
 		Remedy: "Move to the chart's maintained successor after the hand-over.",
+
+		Question: "Where will the charts of retired repositories come from?",
+		Answer:   "From an archive or a new address, until each has a successor. The command says which are still served.",
+		Settle:   "migrate charts check --fetch-charts",
 	})
 	dependencyRetired = rules.Declare(rules.Rule{
-		ID: "chart-dependency-retired", Severity: report.Warning,
+		ID: "chart-dependency-retired", Severity: report.Warning, Harm: report.StopsRelease,
 		Title:  "A chart's dependency comes from a retired repository",
 		Why:    "The address is shut, or has dropped old versions. Without the dependency, Flux v2 builds no chart.",
 		Remedy: "Write an address that has it in the chart's dependencies and in its lock file, or commit the subchart in charts/.",
 	})
 	needsAccess = rules.Declare(rules.Rule{
-		ID: "chart-needs-access", Severity: report.Warning,
+		ID: "chart-needs-access", Severity: report.Warning, Harm: report.StopsRelease,
 		Title: "A chart is not served without credentials or a certificate",
 		Why:   "Flux v2 gets it only if its source has them, and it is not known whether the chart is still there.",
 		Remedy: "Give the source a secretRef or a certSecretRef. To check the chart from here with --fetch-charts, log in " +

@@ -30,7 +30,7 @@ var (
 		Remedy: "Look for the chart in a backup of the record, in the operator's cache, or in the history of its Git repository.",
 	})
 	recordsNotRead = rules.Declare(rules.Rule{
-		ID: "rescue-records-not-read", Severity: report.Warning,
+		ID: "rescue-records-not-read", Severity: report.Warning, Scope: report.ScopeCluster,
 		Title:  "Some records could not be read",
 		Why:    "The charts of their releases are not rescued, and the releases are not listed.",
 		Remedy: "Get the permission, or pass a dump that someone who has it made.",

@@ -14,19 +14,19 @@ import (
 // The stages raise these as they keep up the objects that an earlier run has generated.
 var (
 	GeneratedUpdated = rules.Declare(rules.Rule{
-		ID: "generated-object-updated", Severity: report.Note,
+		ID: "generated-object-updated", Severity: report.Note, Scope: report.ScopeRepository,
 		Title:  "What an earlier run generated is brought up to date",
 		Why:    "The configuration or the repository has changed since. Edits by hand are kept.",
 		Remedy: "Review the diff. No Kustomization applies a file in flux-sync/, so apply that again yourself.",
 	})
 	GeneratedRemoved = rules.Declare(rules.Rule{
-		ID: "generated-object-removed", Severity: report.Note,
+		ID: "generated-object-removed", Severity: report.Note, Scope: report.ScopeRepository,
 		Title:  "An object that an earlier run generated is no longer needed",
 		Why:    "Nothing in the repository or its configuration calls for it, and nobody has edited it.",
 		Remedy: "If another repository uses it, restore it and give it a label. Where nothing prunes, delete it from the cluster too.",
 	})
 	GeneratedKept = rules.Declare(rules.Rule{
-		ID: "generated-object-kept", Severity: report.Warning,
+		ID: "generated-object-kept", Severity: report.Warning, Scope: report.ScopeRepository,
 		Title:  "A generated object is out of date, and is not changed",
 		Why:    "An edit by hand is never overwritten.",
 		Remedy: "Bring it in line by hand, or delete the object and convert again.",

@@ -17,39 +17,43 @@ import (
 
 var (
 	syncWritten = rules.Declare(rules.Rule{
-		ID: "sync-pruning-off", Severity: report.Note,
+		ID: "sync-pruning-off", Severity: report.Note, Scope: report.ScopeCluster,
 		Title: "The objects that replace fluxd do not prune",
 		Why: "A pruned legacy object makes a running Helm Operator uninstall its release, " +
 			"so pruning stays off until the hand-over is finished.",
 		Remedy: "Apply the file once fluxd is stopped and this change is merged. Set prune: true only when the operator is gone.",
 	})
 	syncSkipped = rules.Declare(rules.Rule{
-		ID: "sync-not-written", Severity: report.Warning,
+		ID: "sync-not-written", Severity: report.Warning, Scope: report.ScopeCluster, Harm: report.StopsSync,
 		Title:  "Nothing replaces fluxd for a cluster or one of its paths",
 		Why:    "Once fluxd is stopped, commits to it are no longer applied.",
 		Remedy: "Pass --cluster to read the running fluxd, or give its --git-url, --git-branch and --sync-path.",
 	})
 	syncAssumed = rules.Declare(rules.Rule{
-		ID: "sync-settings-assumed", Severity: report.Warning,
+		ID: "sync-settings-assumed", Severity: report.Warning, Scope: report.ScopeCluster,
 		Title:  "Some of fluxd's settings are assumed",
 		Why:    "With a wrong path or branch, Flux v2 applies objects that this cluster never had.",
 		Remedy: "Compare the file with fluxd's flags. To have them read, delete it and convert again with --cluster.",
+
+		Question: "With which settings does fluxd run?",
+		Answer:   "Those that are assumed. The command reads them from a cluster.",
+		Settle:   "migrate init --write --cluster",
 	})
 	syncKept = rules.Declare(rules.Rule{
-		ID: "sync-objects-kept", Severity: report.Note,
+		ID: "sync-objects-kept", Severity: report.Note, Scope: report.ScopeCluster,
 		Title: "A cluster has sync objects already",
 		Why: "Objects are left as they are if they have no record of what was generated, if fluxd's settings are not known, " +
 			"or if a cluster would lose the name that it holds.",
 		Remedy: "To have them written anew, declare the cluster in .migrate.yaml, delete the file, and convert again.",
 	})
 	syncUnchecked = rules.Declare(rules.Rule{
-		ID: "sync-files-not-checked", Severity: report.Warning,
+		ID: "sync-files-not-checked", Severity: report.Warning, Scope: report.ScopeRepository,
 		Title:  "Flux v2 will apply excluded files, which were not checked",
 		Why:    "An object with fluxcd.io/ignore would be applied, and one with no namespace stops the whole Kustomization.",
 		Remedy: "Delete the sync objects and convert again without --exclude, or name those files in the GitRepository's `ignore`.",
 	})
 	syncedTwice = rules.Declare(rules.Rule{
-		ID: "sync-path-taken", Severity: report.Warning,
+		ID: "sync-path-taken", Severity: report.Warning, Scope: report.ScopeCluster,
 		Title:  "Another Flux v2 Kustomization has a path that fluxd syncs",
 		Why:    "If one cluster has both, they take each object from each other.",
 		Remedy: "If it is this cluster's, keep one of the two.",

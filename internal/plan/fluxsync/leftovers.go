@@ -22,19 +22,19 @@ import (
 
 var (
 	leftoverRemoved = rules.Declare(rules.Rule{
-		ID: "flux-v1-leftover-removed", Severity: report.Note,
+		ID: "flux-v1-leftover-removed", Severity: report.Note, Scope: report.ScopeRepository,
 		Title:  "Something that only Flux v1 read is removed",
 		Why:    "It has no effect once Flux v1 is gone. Every overlay was built without it, and compared.",
 		Remedy: "Nothing.",
 	})
 	leftoverKept = rules.Declare(rules.Rule{
-		ID: "flux-v1-leftover", Severity: report.Note,
+		ID: "flux-v1-leftover", Severity: report.Note, Scope: report.ScopeRepository,
 		Title:  "Something that only Flux v1 read stays",
 		Why:    "Flux v2 does not read it, but it is the only record of something that has not been carried over.",
 		Remedy: "Carry that over with --sync or --images, and run this again. Or delete it by hand.",
 	})
 	stillUsed = rules.Declare(rules.Rule{
-		ID: "flux-v1-still-used", Severity: report.Warning,
+		ID: "flux-v1-still-used", Severity: report.Warning, Scope: report.ScopeRepository,
 		Title: "A script, a workflow or Terraform still uses Flux v1",
 		Why: "fluxctl fails once fluxd is gone. A Helm Operator that is installed again takes up any legacy release that it finds, " +
 			"and a fluxd fights Flux v2 over every object.",

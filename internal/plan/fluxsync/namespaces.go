@@ -15,7 +15,7 @@ import (
 )
 
 var namespaceWritten = rules.Declare(rules.Rule{
-	ID: "sync-namespace-written", Severity: report.Warning,
+	ID: "sync-namespace-written", Severity: report.Warning, Scope: report.ScopeRepository,
 	Title: "An object gets the namespace that fluxd filled in",
 	Why:   "Flux v2 fills in none, and applies nothing of a Kustomization in which an object lacks one.",
 	Remedy: "Check that the object is there. " +

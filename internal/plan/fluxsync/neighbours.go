@@ -10,7 +10,7 @@ import (
 )
 
 var sharedCluster = rules.Declare(rules.Rule{
-	ID: "sync-several-fluxds", Severity: report.Note,
+	ID: "sync-several-fluxds", Severity: report.Note, Scope: report.ScopeCluster,
 	Title:  "Several fluxds may run in one cluster",
 	Why:    "Their sync objects and Secrets get different names, so that applying one file does not repoint another's.",
 	Remedy: "Apply the file of each fluxd that the cluster runs.",

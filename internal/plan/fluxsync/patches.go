@@ -18,20 +18,20 @@ import (
 
 var (
 	fluxV1LeftOut = rules.Declare(rules.Rule{
-		ID: "sync-leaves-out-flux-v1", Severity: report.Note,
+		ID: "sync-leaves-out-flux-v1", Severity: report.Note, Scope: report.ScopeCluster,
 		Title:  "Flux v2 does not apply fluxd or the Helm Operator",
 		Why:    "It would start them again after the hand-over has stopped them, so a patch of the Kustomization leaves them out.",
 		Remedy: "Delete them from the repository at the end, with `migrate convert --remove-flux-v1`.",
 	})
 	fluxV1Applied = rules.Declare(rules.Rule{
-		ID: "sync-applies-flux-v1", Severity: report.Warning,
+		ID: "sync-applies-flux-v1", Severity: report.Warning, Scope: report.ScopeCluster,
 		Title: "Flux v2 would apply fluxd or the Helm Operator",
 		Why: "That starts them again after the hand-over has stopped them. " +
 			"The overlay does not build without them, so no patch leaves them out.",
 		Remedy: "Take them out of the overlay in this same change, by hand or with --remove-flux-v1.",
 	})
 	replicasKept = rules.Declare(rules.Rule{
-		ID: "sync-keeps-replicas", Severity: report.Note,
+		ID: "sync-keeps-replicas", Severity: report.Note, Scope: report.ScopeCluster,
 		Title: "An autoscaled workload keeps its replicas through the first syncs",
 		Why: "Flux v2 would take over the fields that kubectl has set, and may set the replicas back to 1. With the annotation it " +
 			"does not, so a field that fluxd applied stays in the cluster when you delete it from the manifest.",
@@ -39,13 +39,13 @@ var (
 			"under the subresource scale.",
 	})
 	notSplit = rules.Declare(rules.Rule{
-		ID: "sync-crd-order", Severity: report.Warning,
+		ID: "sync-crd-order", Severity: report.Warning, Scope: report.ScopeCluster,
 		Title:  "Custom resources share a Kustomization with the releases that may define them",
 		Why:    "That works while the CRDs are there. On a new cluster the Kustomization fails, and never applies the releases.",
 		Remedy: "Move the custom resources to a folder of their own, with a Kustomization that depends on this one.",
 	})
 	appliedLater = rules.Declare(rules.Rule{
-		ID: "sync-waits-for-crds", Severity: report.Note,
+		ID: "sync-waits-for-crds", Severity: report.Note, Scope: report.ScopeCluster,
 		Title: "Custom resources get a Kustomization that depends on the releases'",
 		Why: "No manifest defines their kinds, so a release is taken to. In one Kustomization with it, they would keep it " +
 			"from ever being applied to a new cluster.",

@@ -15,13 +15,13 @@ import (
 
 var (
 	patchInForce = rules.Declare(rules.Rule{
-		ID: "sync-patch-file-kept", Severity: report.Note,
+		ID: "sync-patch-file-kept", Severity: report.Note, Scope: report.ScopeRepository,
 		Title:  "The rest of fluxd's patch file is now part of the overlay",
 		Why:    "It holds the tags and annotations that are really deployed, and Flux v2 does not read .flux.yaml.",
 		Remedy: "Nothing. Keep the patch, or move its values into the base.",
 	})
 	patchNotInForce = rules.Declare(rules.Rule{
-		ID: "sync-patch-file-left", Severity: report.Warning,
+		ID: "sync-patch-file-left", Severity: report.Warning, Scope: report.ScopeRepository,
 		Title: "An entry of fluxd's patch file will not be applied",
 		Why: "Flux v2 does not read .flux.yaml, " +
 			"so an object that the entry changed goes back to the images and annotations of its base.",

@@ -16,19 +16,19 @@ import (
 
 var (
 	builtNow = rules.Declare(rules.Rule{
-		ID: "sync-builds-kustomization", Severity: report.Warning,
+		ID: "sync-builds-kustomization", Severity: report.Warning, Scope: report.ScopeRepository,
 		Title:  "Flux v2 builds a kustomization that fluxd did not",
 		Why:    "fluxd applied each file as it stood. Names, namespaces and patches of the kustomization now take effect.",
 		Remedy: "Compare `kustomize build` with the files. If they differ, delete the kustomization or set it right.",
 	})
 	severalPaths = rules.Declare(rules.Rule{
-		ID: "sync-several-paths", Severity: report.Warning,
+		ID: "sync-several-paths", Severity: report.Warning, Scope: report.ScopeCluster,
 		Title:  "One fluxd becomes several Kustomizations",
 		Why:    "Each has one path. Once pruning is on, an object that moves from one to another can be deleted on the way.",
 		Remedy: "Turn pruning off for the commit that moves an object between these paths.",
 	})
 	updaterCommands = rules.Declare(rules.Rule{
-		ID: "sync-updaters-dropped", Severity: report.Warning,
+		ID: "sync-updaters-dropped", Severity: report.Warning, Scope: report.ScopeRepository,
 		Title:  "A .flux.yaml has commands that write image updates",
 		Why:    "Flux v2 runs no command.",
 		Remedy: "Give each tag that they wrote an $imagepolicy marker.",

@@ -12,19 +12,19 @@ import (
 
 var (
 	pruningOffered = rules.Declare(rules.Rule{
-		ID: "sync-pruning-offered", Severity: report.Note,
+		ID: "sync-pruning-offered", Severity: report.Note, Scope: report.ScopeCluster,
 		Title:  "Pruning can be turned on now",
 		Why:    "It was off for the hand-over. Until it is on, an object that is deleted from Git stays in the cluster.",
 		Remedy: "Add --enable-pruning, which sets prune: true.",
 	})
 	pruningOn = rules.Declare(rules.Rule{
-		ID: "sync-pruning-on", Severity: report.Warning,
+		ID: "sync-pruning-on", Severity: report.Warning, Scope: report.ScopeCluster,
 		Title:  "Pruning is turned on",
 		Why:    "An object that is deleted from Git is then deleted from the cluster, and a release is uninstalled.",
 		Remedy: "Apply the file only when the cluster is handed over, and its Helm Operator is gone.",
 	})
 	pruningRefused = rules.Declare(rules.Rule{
-		ID: "sync-pruning-refused", Severity: report.Blocker,
+		ID: "sync-pruning-refused", Severity: report.Blocker, Scope: report.ScopeCluster,
 		Title:  "Pruning is not turned on",
 		Why:    "A pruned legacy object makes a running Helm Operator uninstall its release.",
 		Remedy: "Pass --enable-pruning together with --remove-flux-v1, once that succeeds and --sync has written its objects.",

@@ -19,26 +19,26 @@ import (
 
 var (
 	stillNeeded = rules.Declare(rules.Rule{
-		ID: "flux-v1-still-needed", Severity: report.Blocker,
+		ID: "flux-v1-still-needed", Severity: report.Blocker, Scope: report.ScopeRepository,
 		Title:  "Flux v1 is not removed while a legacy release remains",
 		Why:    "Without the operator nothing manages that release, and without its CRD the object cannot be applied.",
 		Remedy: "Convert the release or delete it, and run this again.",
 	})
 	cannotRemove = rules.Declare(rules.Rule{
-		ID: "flux-v1-not-removed", Severity: report.Blocker,
+		ID: "flux-v1-not-removed", Severity: report.Blocker, Scope: report.ScopeRepository,
 		Title:  "Flux v1 cannot be removed without changing something else",
 		Why:    "The result is built and compared, and must differ by Flux v1's own objects alone. Nothing was removed.",
 		Remedy: "Remove by hand what the message names, and run this again.",
 	})
 	fluxV1Removed = rules.Declare(rules.Rule{
-		ID: "flux-v1-removed", Severity: report.Note,
+		ID: "flux-v1-removed", Severity: report.Note, Scope: report.ScopeRepository,
 		Title: "An object of Flux v1 is deleted from the repository",
 		Why: "Whatever prunes will delete it from the cluster. If that is a legacy CRD, its objects go too, and an operator " +
 			"that still runs uninstalls their releases.",
 		Remedy: "Merge this only when every cluster is handed over, with fluxd and the Helm Operator stopped.",
 	})
 	nothingSyncs = rules.Declare(rules.Rule{
-		ID: "flux-v1-removed-before-sync", Severity: report.Warning,
+		ID: "flux-v1-removed-before-sync", Severity: report.Warning, Scope: report.ScopeRepository,
 		Title:  "fluxd is deleted, and the repository has no Flux v2 Kustomization",
 		Why:    "Its settings go with it, and --sync can no longer read them from here.",
 		Remedy: "Add --sync, unless the objects that replace fluxd are kept elsewhere.",

@@ -14,13 +14,13 @@ import (
 
 var (
 	mayBeNeeded = rules.Declare(rules.Rule{
-		ID: "flux-v1-may-be-needed", Severity: report.Warning,
+		ID: "flux-v1-may-be-needed", Severity: report.Warning, Scope: report.ScopeRepository,
 		Title:  "Flux v1 is removed, and something that was not read may hold legacy releases",
 		Why:    "Without the operator nothing manages such a release, and without its CRD the object cannot be applied.",
 		Remedy: "Before you merge, check that it holds none, or run this again with --cluster for each cluster.",
 	})
 	notReplaced = rules.Declare(rules.Rule{
-		ID: "fluxd-not-replaced", Severity: report.Blocker,
+		ID: "fluxd-not-replaced", Severity: report.Blocker, Scope: report.ScopeCluster,
 		Title: "Flux v1 is not removed while nothing replaces a fluxd",
 		Why:   "Its settings would go with it, and commits would no longer be applied.",
 		Remedy: "Give --sync what it lacks. " +

@@ -20,19 +20,23 @@ import (
 
 var (
 	syncSecret = rules.Declare(rules.Rule{
-		ID: "sync-secret-needed", Severity: report.Warning,
+		ID: "sync-secret-needed", Severity: report.Warning, Scope: report.ScopeCluster, Harm: report.StopsSync,
 		Title:  "The objects that replace fluxd need a Secret",
 		Why:    "No credential or key is copied into Git. Without it, Flux v2 cannot fetch, verify or decrypt, and applies nothing.",
 		Remedy: "Create the Secret before the hand-over.",
+
+		Question: "With which keys will Flux v2 fetch and decrypt the repository?",
+		Answer:   "fluxd's, in new Secrets. The command lists them for each cluster.",
+		Settle:   "migrate plan",
 	})
 	settingLost = rules.Declare(rules.Rule{
-		ID: "fluxd-setting-lost", Severity: report.Warning,
+		ID: "fluxd-setting-lost", Severity: report.Warning, Scope: report.ScopeCluster,
 		Title:  "A setting of fluxd has no equivalent",
 		Why:    "Flux v2 behaves otherwise without it.",
 		Remedy: "Decide before the hand-over whether you can do without it.",
 	})
 	settingDropped = rules.Declare(rules.Rule{
-		ID: "fluxd-setting-dropped", Severity: report.Note,
+		ID: "fluxd-setting-dropped", Severity: report.Note, Scope: report.ScopeCluster,
 		Title:  "Some flags of fluxd are not part of the sync objects",
 		Why:    "They concern image automation, or fluxd's own bookkeeping, and change nothing of what is applied.",
 		Remedy: "Nothing, unless something of yours reads fluxd's sync tag or Git notes, which Flux v2 does not write.",

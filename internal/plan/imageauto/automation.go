@@ -17,19 +17,21 @@ import (
 
 var (
 	imageUnsortable = rules.Declare(rules.Rule{
-		ID: "image-tags-unsortable", Severity: report.Warning,
+		ID: "image-tags-unsortable", Severity: report.Warning, Scope: report.ScopeRepository, Harm: report.StopsUpdates, Unit: "image",
 		Title:  "Image updates stop, as the tags sort only by build time",
 		Why:    "Flux v2 sees only the names of tags. A policy for these could deploy an arbitrary build, so none is written.",
 		Remedy: "Have the build put a timestamp, a build number or a version in each tag, deploy one, and convert again with --images.",
 	})
 	imageMismatch = rules.Declare(rules.Rule{
 		ID: "image-pattern-mismatch", Severity: report.Warning,
+		Harm: report.StopsUpdates, Unit: "image",
 		Title:  "Image updates stop, as the tag pattern does not fit the deployed tag",
 		Why:    "The pattern is not valid or leaves that tag out. A policy made from it could deploy an older build, so none is written.",
 		Remedy: "Correct the pattern so that it admits the deployed tag, and convert again with --images.",
 	})
 	imageUnmarkable = rules.Declare(rules.Rule{
 		ID: "image-not-markable", Severity: report.Warning,
+		Harm: report.StopsUpdates, Unit: "image",
 		Title:  "Image updates stop, as no marker can be put on the tag",
 		Why:    "Flux v2 changes only a YAML value with a marker beside it, and there a marker would be ignored or would change too much.",
 		Remedy: "Write the tag as a plain value of this object alone, in a .yaml file, and convert again with --images.",

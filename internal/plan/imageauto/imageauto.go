@@ -22,10 +22,14 @@ import (
 
 var (
 	imageStops = rules.Declare(rules.Rule{
-		ID: "image-automation-stops", Severity: report.Warning,
+		ID: "image-automation-stops", Severity: report.Warning, Scope: report.ScopeRepository, Harm: report.StopsUpdates, Unit: "image",
 		Title:  "Image updates stop when fluxd does",
 		Why:    "Flux v2 ignores fluxcd.io/automated, and says nothing. The image stays at its tag until it has a policy and a marker.",
 		Remedy: "Convert with --images, which writes them.",
+
+		Question: "Should Flux v2 go on updating images?",
+		Answer:   "Yes. It then needs two more controllers, and a Git key that can write.",
+		Settle:   "images: true",
 	})
 	imageBegins = rules.Declare(rules.Rule{
 		ID: "image-automation-begins", Severity: report.Warning,
@@ -41,13 +45,13 @@ var (
 		Remedy: "Nothing. --remove-flux-v1 removes the old annotations.",
 	})
 	imageReordered = rules.Declare(rules.Rule{
-		ID: "image-order-changes", Severity: report.Warning,
+		ID: "image-order-changes", Severity: report.Warning, Unit: "image",
 		Title:  "An image follows a key in its tags, not their build time",
 		Why:    "Flux v2 sees only the names of tags. The policy admits tags shaped like the deployed one, and takes the highest.",
 		Remedy: "Check that every new build has that shape and a higher key. --check-registry shows what the policy picks.",
 	})
 	imageAdjusted = rules.Declare(rules.Rule{
-		ID: "image-range-changes", Severity: report.Warning,
+		ID: "image-range-changes", Severity: report.Warning, Unit: "image",
 		Title:  "A version range admits other tags than it did",
 		Why:    "Flux v2 reads ranges and versions more strictly than Flux v1.",
 		Remedy: "Check the policy against the tags that should be deployed. --check-registry shows what it picks.",

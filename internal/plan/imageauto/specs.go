@@ -20,22 +20,30 @@ import (
 
 var (
 	imageSetup = rules.Declare(rules.Rule{
-		ID: "image-automation-setup", Severity: report.Warning,
+		ID: "image-automation-setup", Severity: report.Warning, Scope: report.ScopeCluster, Harm: report.StopsUpdates,
 		Title: "Image automation needs two optional controllers and a Git key that can write",
 		Why: "Flux installs neither by default. " +
 			"Without their CRDs nothing beside the new objects is applied, and a read-only key cannot push.",
 		Remedy: "Install Flux with --components-extra=image-reflector-controller,image-automation-controller. " +
 			"Create the GitRepository, as --sync does, with a key that has write access. Give each private ImageRepository a secretRef.",
+
+		Question: "Can each cluster run image automation?",
+		Answer:   "Not yet: it needs two more controllers, and a Git key that can write.",
+		Settle:   "flux install --components-extra=image-reflector-controller,image-automation-controller",
 	})
 	imageLogin = rules.Declare(rules.Rule{
-		ID: "image-registry-access", Severity: report.Warning,
+		ID: "image-registry-access", Severity: report.Warning, Scope: report.ScopeCluster, Harm: report.StopsUpdates,
 		Title: "An ImageRepository needs access of its own to the registry",
 		Why: "fluxd borrowed the credentials of pods and nodes. " +
 			"Flux v2 uses only what the ImageRepository names, from its own namespace.",
 		Remedy: "Create the Secret there before the hand-over, of type kubernetes.io/dockerconfigjson.",
+
+		Question: "How will Flux v2 log in to the image registries?",
+		Answer:   "With a cloud identity or a Secret of its own. The command lists them for each cluster.",
+		Settle:   "migrate plan",
 	})
 	imageSigning = rules.Declare(rules.Rule{
-		ID: "image-signing-key", Severity: report.Warning,
+		ID: "image-signing-key", Severity: report.Warning, Scope: report.ScopeCluster,
 		Title:  "Signed image commits need the key in a Secret",
 		Why:    "fluxd signed its commits with an imported key. The automation pushes nothing until it has that key.",
 		Remedy: "Create the Secret beside the ImageUpdateAutomation, with the armored private key under git.asc.",
@@ -196,7 +204,7 @@ func (s *objectSet) foreignTags(c *inventory.Cluster, dir string) (files []strin
 }
 
 var imageReachesOthers = rules.Declare(rules.Rule{
-	ID: "image-automation-reaches-others", Severity: report.Warning,
+	ID: "image-automation-reaches-others", Severity: report.Warning, Scope: report.ScopeCluster,
 	Title:  "A cluster's image automation can write to another cluster's files",
 	Why:    "It updates each marker in its path that names one of its policies. fluxd wrote only to the manifests that it applied.",
 	Remedy: "Give each cluster's files a folder of their own, and narrow the automation's update.path to it.",

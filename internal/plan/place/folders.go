@@ -20,11 +20,15 @@ import (
 
 // PathsUnknown is raised by a stage that places an object for a cluster whose sync paths are assumed.
 var PathsUnknown = rules.Declare(rules.Rule{
-	ID: "sync-paths-unknown", Severity: report.Warning,
+	ID: "sync-paths-unknown", Severity: report.Warning, Scope: report.ScopeRepository, Harm: report.StopsRelease,
 	Title: "It is not known which cluster applies the new sources",
 	Why:   "Each cluster must apply every source that it needs exactly once. Without it a release gets no chart; twice fails the sync.",
 	Remedy: "Check that each cluster syncs the file once. If not, list the clusters' paths under `clusters:` in .migrate.yaml, " +
 		"or pass --sync-path or --sources-dir.",
+
+	Question: "Which folders does each cluster sync?",
+	Answer:   "Those in its fluxd's --git-path. The command reads them from a cluster, and declares it.",
+	Settle:   "migrate init --write --cluster",
 })
 
 // Folder is a folder that can hold new objects.

@@ -26,10 +26,14 @@ var (
 		Remedy: "Remove one of the two. If they are for different clusters, list those under `clusters:` in .migrate.yaml.",
 	})
 	possibleCollision = rules.Declare(rules.Rule{
-		ID: "possible-name-collision", Severity: report.Warning,
+		ID: "possible-name-collision", Severity: report.Warning, Scope: report.ScopeRepository, Harm: report.LosesRelease,
 		Title:  "A release's name is used in another folder too",
 		Why:    "If one cluster applies both, they fight over one release. If they are for different clusters, each needs its own sources.",
 		Remedy: "Remove one of the two, or list each cluster's paths under `clusters:` in .migrate.yaml, and convert again.",
+
+		Question: "Are the releases that share a name meant for different clusters?",
+		Answer:   "Yes, so declare each cluster with its paths. If one cluster has both, remove one.",
+		Settle:   "migrate init --write --cluster",
 	})
 	chartRenamed = rules.Declare(rules.Rule{
 		ID: "chart-name-taken", Severity: report.Warning,

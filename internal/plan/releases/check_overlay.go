@@ -22,7 +22,7 @@ var (
 		Remedy: "Make the overlay build with Kustomize 5 and no plugins. If no cluster uses it, pass its folder to --exclude.",
 	})
 	neverBuilt = rules.Declare(rules.Rule{
-		ID: "release-not-built", Severity: report.Warning,
+		ID: "release-not-built", Severity: report.Warning, Scope: report.ScopeRepository, First: true,
 		Title:  "No overlay builds a legacy release",
 		Why:    "Every overlay that includes it also deletes it, so it is left as it is.",
 		Remedy: "Delete the document, and the patches that delete it.",

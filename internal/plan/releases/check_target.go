@@ -13,24 +13,36 @@ import (
 
 var (
 	targetTooNew = rules.Declare(rules.Rule{
-		ID: "target-needs-newer-kubernetes", Severity: report.Warning,
+		ID: "target-needs-newer-kubernetes", Severity: report.Warning, Scope: report.ScopeRepository, Harm: report.StopsSync, Unit: "file",
 		Title:  "The repository uses APIs that the target Flux's Kubernetes has removed",
 		Why:    "A cluster that still serves them is too old for this Flux, and may not serve the converted objects' API versions.",
 		Remedy: "Pass the --flux-version that your cluster can run, or update these manifests and Kubernetes first.",
+
+		Question: "Manifests use APIs that the target's Kubernetes has removed. Which Flux can the clusters run?",
+		Answer:   "An older one, unless these manifests are updated first.",
+		Settle:   "migrate plan",
 	})
 	unservedAPI = rules.Declare(rules.Rule{
-		ID: "flux-api-not-served", Severity: report.Warning,
+		ID: "flux-api-not-served", Severity: report.Warning, Scope: report.ScopeRepository, Harm: report.StopsSync, Unit: "file",
 		Title:  "The target Flux does not serve a Flux v2 object that is there already",
 		Why:    "The cluster seems to run another Flux than the target. Such a source is not reused.",
 		Remedy: "Pass the --flux-version that the cluster runs, or upgrade Flux and these objects first.",
+
+		Question: "The target does not serve some Flux v2 objects here. Which Flux do the clusters run?",
+		Answer:   "An older one than the target.",
+		Settle:   "migrate plan",
 	})
 	// MergeUninstalls holds even if a later stage deletes fluxd, since the running one stays.
 	MergeUninstalls = rules.Declare(rules.Rule{
-		ID: "merge-uninstalls", Severity: report.Warning,
+		ID: "merge-uninstalls", Severity: report.Warning, Scope: report.ScopeCluster, Harm: report.LosesRelease,
 		Title: "fluxd collects garbage, so an early merge can uninstall releases",
 		Why: "On a cluster that does not serve the new API, fluxd deletes each legacy object and the operator uninstalls its release. " +
 			"On one that does, two controllers manage it.",
 		Remedy: "Do not merge before the hand-over: stop fluxd and the Helm Operator first.",
+
+		Question: "An early merge can uninstall releases. Will the merge wait for the hand-over?",
+		Answer:   "Yes. The hand-over stops fluxd and the Helm Operator first, and then says when to merge.",
+		Settle:   "migrate cutover plan",
 	})
 )
 

@@ -14,7 +14,7 @@ import (
 
 var (
 	ignoredRelease = rules.Declare(rules.Rule{
-		ID: "ignored-release", Severity: report.Warning,
+		ID: "ignored-release", Severity: report.Warning, Harm: report.StopsRelease,
 		Title: "Flux v1 was told to ignore a release",
 		Why: "Flux v2 is told the same, so it will not create the HelmRelease. If the release is live, the operator kept " +
 			"reconciling it, and after the hand-over nothing will.",
@@ -28,7 +28,7 @@ var (
 		Remedy: "Remove the old annotation once fluxd is gone.",
 	})
 	ignoreLeft = rules.Declare(rules.Rule{
-		ID: "ignore-not-translated", Severity: report.Warning,
+		ID: "ignore-not-translated", Severity: report.Warning, Scope: report.ScopeRepository,
 		Title:  "An object that Flux v1 ignores could not be edited",
 		Why:    "Flux v2 does not know fluxcd.io/ignore, and would apply or prune the object.",
 		Remedy: "Before Flux v2 syncs it, add kustomize.toolkit.fluxcd.io/reconcile: disabled, or prune: disabled for sync_only.",

@@ -21,7 +21,7 @@ var (
 	})
 	// FluxPatchNotApplied no longer holds once a later stage has put the file in force.
 	FluxPatchNotApplied = rules.Declare(rules.Rule{
-		ID: "flux-patch-not-applied", Severity: report.Warning,
+		ID: "flux-patch-not-applied", Severity: report.Warning, Scope: report.ScopeRepository,
 		Title:  "fluxd's patch file also changes objects that are no releases",
 		Why:    "Flux v2 does not read .flux.yaml, so these objects would go back to the images and annotations of their bases.",
 		Remedy: "Convert with --sync, which has the overlay apply these entries too.",

@@ -15,13 +15,13 @@ import (
 
 var (
 	unmatchedPatch = rules.Declare(rules.Rule{
-		ID: "patch-matches-nothing", Severity: report.Warning,
+		ID: "patch-matches-nothing", Severity: report.Warning, Scope: report.ScopeRepository, First: true,
 		Title:  "A patch for a release matches nothing",
 		Why:    "Its settings are not in force. It is left as it is, so they do not come into force either.",
 		Remedy: "Delete the patch, or correct its target and convert again.",
 	})
 	remotePatch = rules.Declare(rules.Rule{
-		ID: "patch-for-remote-base", Severity: report.Warning,
+		ID: "patch-for-remote-base", Severity: report.Warning, Scope: report.ScopeRepository,
 		Title:  "A patch is for a release that this repository does not define",
 		Why:    "The release is in a remote or missing base, so it and this patch stay with the Helm Operator.",
 		Remedy: "Copy the base into this repository, and convert again.",

@@ -18,7 +18,7 @@ var (
 	})
 	// SelectsNothing says that a run has nothing to convert.
 	SelectsNothing = rules.Declare(rules.Rule{
-		ID: "selects-nothing", Severity: report.Warning,
+		ID: "selects-nothing", Severity: report.Warning, Scope: report.ScopeRepository,
 		Title:  "A pattern selects no release",
 		Why:    "Nothing is converted for it.",
 		Remedy: "Write it as namespace/name, such as `shop/*`. `migrate inspect --verbose` lists the releases.",

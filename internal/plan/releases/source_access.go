@@ -21,16 +21,24 @@ import (
 
 var (
 	sshSecret = rules.Declare(rules.Rule{
-		ID: "ssh-secret-needed", Severity: report.Warning,
+		ID: "ssh-secret-needed", Severity: report.Warning, Scope: report.ScopeCluster, Harm: report.StopsRelease,
 		Title:  "An SSH source needs a Secret with a key and known_hosts",
 		Why:    "The operator had one key and its image's host keys. Flux v2 needs both beside each source, even for a public repository.",
 		Remedy: "Create the Secret before the hand-over, with the keys identity and known_hosts.",
+
+		Question: "With which SSH key will Flux v2 fetch charts from Git?",
+		Answer:   "The operator's, in a new Secret that also has known_hosts.",
+		Settle:   "migrate plan",
 	})
 	loginSecret = rules.Declare(rules.Rule{
-		ID: "source-secret-needed", Severity: report.Warning,
+		ID: "source-secret-needed", Severity: report.Warning, Scope: report.ScopeCluster, Harm: report.StopsRelease,
 		Title:  "A source needs its Secret beside it",
 		Why:    "Flux v2 reads a source's credentials only from the source's own namespace, and gets no chart without them.",
 		Remedy: "Create the Secret there before the hand-over, with the keys username and password.",
+
+		Question: "With which credentials will Flux v2 fetch private charts?",
+		Answer:   "The operator's, in a Secret beside each source. The command lists them for each cluster.",
+		Settle:   "migrate plan",
 	})
 	sshAlias = rules.Declare(rules.Rule{
 		ID: "ssh-host-resolved", Severity: report.Note,
@@ -39,7 +47,7 @@ var (
 		Remedy: "Nothing.",
 	})
 	dependencyApart = rules.Declare(rules.Rule{
-		ID: "dependency-source-apart", Severity: report.Warning,
+		ID: "dependency-source-apart", Severity: report.Warning, Scope: report.ScopeCluster,
 		Title:  "The HelmRepository for a dependency is in another namespace than its chart",
 		Why:    "source-controller takes a dependency's credentials only from a HelmRepository in the namespace of the HelmChart.",
 		Remedy: "Copy the HelmRepository and its Secret to the chart's namespace before the hand-over.",

@@ -23,7 +23,7 @@ var (
 	})
 	// SourcesDirNotApplied declares that a release may lack its source.
 	SourcesDirNotApplied = rules.Declare(rules.Rule{
-		ID: "sources-dir-not-applied", Severity: report.Warning,
+		ID: "sources-dir-not-applied", Severity: report.Warning, Scope: report.ScopeCluster,
 		Title:  "A release's cluster or overlay does not apply --sources-dir",
 		Why:    "Until something applies its source, the release gets no chart and is not handed over.",
 		Remedy: "Add the folder to what Flux v2 syncs there, or leave out --sources-dir.",

@@ -21,14 +21,14 @@ import (
 
 var (
 	chartNameRefused = rules.Declare(rules.Rule{
-		ID: "chart-name-refused", Severity: report.Warning,
+		ID: "chart-name-refused", Severity: report.Warning, Harm: report.StopsRelease,
 		Title: "Flux v2 refuses a chart's name",
 		Why: "source-controller takes no upper-case letter or underscore in it, and before Flux 2.3 no dot. " +
 			"The release will not get its chart.",
 		Remedy: "Publish the chart under another name before the hand-over: changing it afterwards reinstalls the release.",
 	})
 	rangeSkips = rules.Declare(rules.Rule{
-		ID: "range-skips-versions", Severity: report.Warning,
+		ID: "range-skips-versions", Severity: report.Warning, Harm: report.StopsRelease,
 		Title: "A version range does not match versions with a leading zero",
 		Why: "Helm matched a version such as 21.03.7. Before Flux 2.7, source-controller finds one only by its exact text, " +
 			"so the release gets an older chart or none.",

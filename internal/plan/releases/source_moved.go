@@ -30,7 +30,7 @@ var (
 		Remedy: "Correct the entry in .migrate.yaml.",
 	})
 	moveUnused = rules.Declare(rules.Rule{
-		ID: "move-unused", Severity: report.Note,
+		ID: "move-unused", Severity: report.Note, Scope: report.ScopeRepository,
 		Title:  "An entry of movedCharts selects no legacy release",
 		Why:    "Each field under `from` must be as the release has it, and the first entry that selects a release decides.",
 		Remedy: "Correct the entry. If its releases are converted, keep it for as long as you run `migrate verify` against them.",

@@ -15,7 +15,7 @@ import (
 )
 
 var repositoryLogin = rules.Declare(rules.Rule{
-	ID: "repository-credentials", Severity: report.Note,
+	ID: "repository-credentials", Severity: report.Note, Scope: report.ScopeRepository,
 	Title:  "Credentials for chart repositories do not show in releases",
 	Why:    "The operator took them from its repositories.yaml, by URL. Flux v2 needs them on each HelmRepository.",
 	Remedy: "Give each private HelmRepository a secretRef, and a certSecretRef if it needs certificates.",

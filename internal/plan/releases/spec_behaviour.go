@@ -18,11 +18,15 @@ import (
 
 var (
 	forceDropped = rules.Declare(rules.Rule{
-		ID: "force-dropped", Severity: report.Warning,
+		ID: "force-dropped", Severity: report.Warning, Scope: report.ScopeRepository,
 		Title: "A force setting is not carried over",
 		Why: "Helm 2's force recreated an object only when a patch failed, and rollback.force never reached Helm 3. " +
 			"Flux v2's force replaces every object every time.",
 		Remedy: "Nothing, unless upgrades must replace objects: then set upgrade.force or rollback.force after the hand-over.",
+
+		Question: "Can upgrades do without force?",
+		Answer:   "Yes. An upgrade that changes an immutable field then fails, and recreates nothing.",
+		Settle:   "accept: [{rule: force-dropped, reason: not needed}]",
 	})
 	noEffect = rules.Declare(rules.Rule{
 		ID: "setting-without-effect", Severity: report.Note,
@@ -37,22 +41,26 @@ var (
 		Remedy: "To delete test pods, give them helm.sh/hook-delete-policy in the chart.",
 	})
 	earlyOperator = rules.Declare(rules.Rule{
-		ID: "early-operator", Severity: report.Warning,
+		ID: "early-operator", Severity: report.Warning, First: true,
 		Title:  "The repository's operator read a setting differently",
 		Why:    "The output follows the last operator, 1.4, so this release will behave as it would have after upgrading to that.",
 		Remedy: "To keep today's behaviour, remove the field from the legacy release, and convert again.",
 	})
 	zeroTimeout = rules.Declare(rules.Rule{
-		ID: "zero-timeout", Severity: report.Warning,
+		ID: "zero-timeout", Severity: report.Warning, First: true,
 		Title:  "A timeout is zero",
 		Why:    "It carries over as 0s, which Helm versions read as either no limit or no time at all.",
 		Remedy: "Set the time that the release may take.",
 	})
 	fluxDefaults = rules.Declare(rules.Rule{
-		ID: "flux-defaults", Severity: report.Warning,
+		ID: "flux-defaults", Severity: report.Warning, Scope: report.ScopeRepository,
 		Title:  "A release gets Flux v2's defaults",
 		Why:    "With --defaults=flux, nothing is written where Flux v2's default differs from the operator's.",
 		Remedy: "Nothing, if that is wanted. --defaults=preserve keeps the old behaviour.",
+
+		Question: "Should the releases take Flux v2's defaults?",
+		Answer:   "Yes, as --defaults=flux asks.",
+		Settle:   "accept: [{rule: flux-defaults, reason: wanted}]",
 	})
 )
 

@@ -29,12 +29,16 @@ var (
 		Remedy: "If the repository needs credentials, give its HelmRepository a secretRef to a Secret with username and password.",
 	})
 	followsCommits = rules.Declare(rules.Rule{
-		ID: "chart-follows-commits", Severity: report.Warning,
+		ID: "chart-follows-commits", Severity: report.Warning, Scope: report.ScopeRepository,
 		Title: "Every commit to a chart's Git branch upgrades its release",
 		Why: "reconcileStrategy: Revision keeps chart changes deploying without a new version, but it reacts to any commit, " +
 			"and appends the commit to the chart's version.",
 		Remedy: "To upgrade less often, convert with --reconcile-strategy ChartVersion, " +
 			"and raise the version in Chart.yaml with each change.",
+
+		Question: "Should every commit to a chart's Git branch upgrade its release?",
+		Answer:   "No, if each change raises the version in Chart.yaml. Otherwise yes, and accept this warning.",
+		Settle:   "reconcileStrategy: ChartVersion",
 	})
 	versionsChosen = rules.Declare(rules.Rule{
 		ID: "chart-needs-new-version", Severity: report.Note,
@@ -50,7 +54,7 @@ var (
 		Remedy: "If it is another chart, accept this warning. If it is Flux v1, leave it out with --exclude or --select.",
 	})
 	fluxItself = rules.Declare(rules.Rule{
-		ID: "flux-v1-release", Severity: report.Blocker, Last: true,
+		ID: "flux-v1-release", Severity: report.Blocker, Last: true, Scope: report.ScopeCluster,
 		Title:  "A release is Flux v1 itself",
 		Why:    "Converted, it would have Flux v2 keep fluxd or the Helm Operator running.",
 		Remedy: "Leave it until every other release is handed over, and then remove it.",

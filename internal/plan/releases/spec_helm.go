@@ -12,7 +12,7 @@ import (
 )
 
 var failedInstallStays = rules.Declare(rules.Rule{
-	ID: "failed-install-stays", Severity: report.Note,
+	ID: "failed-install-stays", Severity: report.Note, Scope: report.ScopeRepository,
 	Title: "Flux v2 does not retry a failed install",
 	Why: "The operator uninstalled the release and tried again without end. Nothing is written to keep that, because after a " +
 		"mistake in a release's name it would uninstall the live objects.",

@@ -41,17 +41,25 @@ var (
 		Remedy: "Write the setting into the release, or choose one value with the flag that the message names.",
 	})
 	namespaceAssumed = rules.Declare(rules.Rule{
-		ID: "namespace-assumed", Severity: report.Warning,
+		ID: "namespace-assumed", Severity: report.Warning, Scope: report.ScopeCluster, Harm: report.LosesRelease,
 		Title: "A release's namespace is assumed",
 		Why: "Flux v1 filled in its default namespace, which is part of the Helm release's name. Flux v2 fills in none, " +
 			"so it is written out.",
 		Remedy: "Check with `kubectl get helmreleases --all-namespaces`. If it is another, pass --default-namespace.",
+
+		Question: "In which namespace did fluxd put the releases that name none?",
+		Answer:   "The one that is assumed. If `kubectl get helmreleases -A` shows another, set `defaultNamespace`.",
+		Settle:   "migrate inspect --cluster",
 	})
 	helm2Storage = rules.Declare(rules.Rule{
-		ID: "helm-2-storage", Severity: report.Warning,
+		ID: "helm-2-storage", Severity: report.Warning, Scope: report.ScopeCluster, Harm: report.LosesRelease,
 		Title:  "A release may still be stored by Helm 2",
 		Why:    "Flux v2 cannot see Tiller's records. It would find no release, and install over the live objects or fail.",
 		Remedy: helm2Only + " If Helm 3's `helm list` shows every release already, pass --helm-version v3.",
+
+		Question: "Does Tiller still hold these releases?",
+		Answer:   "Yes, and the hand-over moves their history. If Helm 3 lists them all, set `helmVersion: v3`.",
+		Settle:   "migrate inspect --cluster",
 	})
 	migrateAnnotation = rules.Declare(rules.Rule{
 		ID: "helm-migration-pending", Severity: report.Warning,
@@ -66,11 +74,15 @@ var (
 		Remedy: "Check with `helm list`, and delete the manifest if it should not run.",
 	})
 	noOwnershipGuard = rules.Declare(rules.Rule{
-		ID: "no-ownership-guard", Severity: report.Warning,
+		ID: "no-ownership-guard", Severity: report.Warning, Scope: report.ScopeRepository, Harm: report.LosesRelease,
 		Title: "Flux 2.4 always takes over existing objects",
 		Why: "If it finds no release under the right name, it installs over the live objects, where other versions can be made to fail. " +
 			"An upgrade too takes over any object that the chart adds.",
 		Remedy: "Hand over with Flux 2.3, or with 2.5 or later.",
+
+		Question: "Flux 2.4 always takes over existing objects. Can the hand-over use another?",
+		Answer:   "Yes: 2.3, or 2.5 and later.",
+		Settle:   "fluxVersion: \"2.5\"",
 	})
 )
 

@@ -16,7 +16,7 @@ import (
 
 // ValuesCopyNeeded is raised by `migrate verify` too.
 var ValuesCopyNeeded = rules.Declare(rules.Rule{
-	ID: "values-copy-needed", Severity: report.Warning,
+	ID: "values-copy-needed", Severity: report.Warning, Harm: report.StopsRelease,
 	Title: "A release needs a copy of its values in its own namespace",
 	Why: "--drop-values-namespace took `namespace` out of the reference. Flux v2 does not reconcile the release until the " +
 		"copy is there, and the copy does not follow later changes to the original.",

@@ -31,7 +31,7 @@ var (
 		Remedy: "Check that the pipeline does not look for the legacy form, as with fluxctl or `kubectl wait`.",
 	})
 	notConverted = rules.Declare(rules.Rule{
-		ID: "template-not-converted", Severity: report.Warning,
+		ID: "template-not-converted", Severity: report.Warning, Scope: report.ScopeRepository,
 		Title:  "A declared template cannot be converted",
 		Why:    "It is left as it is, so its pipeline goes on writing legacy releases.",
 		Remedy: "Declare each of its placeholders under `templates:` in .migrate.yaml, or correct what the message names.",
