@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"unicode/utf8"
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/rogpeppe/go-internal/txtar"
@@ -54,8 +55,28 @@ func (f files) distort(random *rand.Rand) {
 	}
 }
 
+// commentsLostIn returns the lines of the comments that the parser sees, and that are in none of the other files.
+func (f files) commentsLostIn(after files) (lost []string) {
+	all := strings.Join(slices.Collect(maps.Values(after)), "\n")
+	for name, text := range f {
+		if after[name] == text || !utf8.ValidString(text) {
+			continue
+		}
+		for _, doc := range manifest.Parse(name, []byte(text)).Docs {
+			manifest.Walk(doc, func(n *manifest.Node) {
+				for line := range strings.Lines(n.HeadComment + "\n" + n.LineComment + "\n" + n.FootComment) {
+					if !strings.Contains(all, strings.TrimSpace(line)) {
+						lost = append(lost, line)
+					}
+				}
+			})
+		}
+	}
+	return lost
+}
+
 // FuzzConvert converts a whole repository, given as a txtar archive. Whatever it holds, the run must end, each changed
-// file must parse, and a second run must find nothing more to convert.
+// file must parse, no comment may be lost, and a second run must find nothing more to convert.
 func FuzzConvert(f *testing.F) {
 	scenarios, _ := filepath.Glob("../testdata/fixtures/scenarios/*.txtar")
 	for _, name := range scenarios {
@@ -91,6 +112,9 @@ func FuzzConvert(f *testing.F) {
 			if err := manifest.Parse(name, []byte(text)).Err; err != nil && text != before[name] {
 				t.Fatalf("%s no longer parses: %v", name, err)
 			}
+		}
+		if lost := before.commentsLostIn(after); len(lost) > 0 {
+			t.Fatalf("the comments %q are lost from\n%s", lost, before)
 		}
 		blocked := slices.ContainsFunc(plan.Report().Releases, func(r report.Release) bool { return r.Status == report.Blocked })
 		if _, again := after.converted(t, options); !blocked && !maps.Equal(after, again) {

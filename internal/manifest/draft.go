@@ -34,6 +34,8 @@ type EditError struct {
 	Line int
 	// Anchor is set if the edit would take an anchor from its users.
 	Anchor string
+	// Comment is true if the edit would lose the comment in that line.
+	Comment bool
 }
 
 // Edit starts a draft of the file.

@@ -2,7 +2,7 @@
 //
 // Parse gives a File, whose nodes never change. A Draft copies the documents that are edited. Its Result copies the
 // text of each entry that is still the same, encodes the rest in the file's own style, and parses that again to prove
-// that it means what the draft does.
+// that it means what the draft does, and has lost no comment.
 package manifest
 
 import (

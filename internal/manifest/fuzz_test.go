@@ -2,22 +2,28 @@ package manifest
 
 import (
 	"bytes"
+	"fmt"
 	"math/rand/v2"
 	"reflect"
 	"slices"
 	"testing"
 )
 
-// FuzzReprint needs a file with no edit to keep its bytes, and one with random edits either to keep every comment or
-// to be refused.
+// FuzzReprint needs a file with no edit to keep its bytes, and one with random edits to keep every comment. Only a
+// change of its data may refuse the edit.
 func FuzzReprint(f *testing.F) {
 	for i, text := range awkward {
-		f.Add([]byte(text), uint64(i))
+		f.Add([]byte(text), uint64(2*i))
+		f.Add([]byte(text), uint64(2*i+1))
 	}
 	for _, text := range []string{"a: yes", "on: 1", "1: a", "a: 2020-01-01", "a: 1\na: 2", "a: &x {b: c}\nd: {<<: *x}", "a: [[], {}, 'no', \"\\u0041\"]"} {
 		f.Add([]byte(text), uint64(0))
 	}
 	f.Fuzz(func(t *testing.T, raw []byte, seed uint64) {
+		random := rand.New(rand.NewPCG(seed, 0))
+		if seed%2 == 1 {
+			raw = withComments(raw, random)
+		}
 		file := Parse("fuzz.yaml", raw)
 		if file.Err != nil {
 			return
@@ -36,7 +42,6 @@ func FuzzReprint(f *testing.F) {
 		if same, problems := d.Result(); problems == nil && !bytes.Equal(same.Bytes(), raw) {
 			t.Fatalf("with no edit, it became %q", same.Bytes())
 		}
-		random := rand.New(rand.NewPCG(seed, 0))
 		for _, m := range collections {
 			switch at := random.IntN(len(m.Content) / 2); random.IntN(4) {
 			case 0:
@@ -47,7 +52,21 @@ func FuzzReprint(f *testing.F) {
 				m.Content[at*2+1] = Reuse(m.Content[at*2+1], String("changed"))
 			}
 		}
+		for i, doc := range file.Docs {
+			switch o := (Object{Node: doc, Doc: i}); {
+			case !IsMap(doc):
+			case random.IntN(8) == 0:
+				d.Remove(o)
+			case random.IntN(8) == 0:
+				d.Retire(o, "retired")
+			case random.IntN(4) == 0:
+				d.AddAfter(o, Map(Pair("new", Bool(true))))
+			}
+		}
 		edited, problems := d.Result()
+		if problems != nil && problems[0].Comment {
+			t.Fatalf("the printer loses the comment in line %d", problems[0].Line)
+		}
 		if problems != nil {
 			return
 		}
@@ -57,6 +76,24 @@ func FuzzReprint(f *testing.F) {
 			}
 		}
 	})
+}
+
+// withComments puts numbered comments beside and below random lines, and after random brackets and commas.
+func withComments(raw []byte, random *rand.Rand) (out []byte) {
+	for i, c := range raw {
+		indent := spaces(random.IntN(7))
+		switch {
+		case c == '\n' && random.IntN(3) == 0:
+			out = fmt.Appendf(out, " # beside %d.\n", i)
+		case c == '\n' && random.IntN(3) == 0:
+			out = fmt.Appendf(out, "\n%s# below %d.\n", indent, i)
+		case bytes.IndexByte([]byte("[{,"), c) >= 0 && random.IntN(4) == 0:
+			out = fmt.Appendf(out, "%c # within %d.\n        ", c, i)
+		default:
+			out = append(out, c)
+		}
+	}
+	return out
 }
 
 // checkShortcuts compares what saves time and memory with the long way.

@@ -42,7 +42,7 @@ func printDocument(src *source, doc *draftDoc, original *Node) *printed {
 		case isBlockCollection(original):
 			out.own = p.capture(func() { p.block(doc.root, l.entries[original.Content[0]].indent, "") })
 		default:
-			out.own = p.capture(func() { p.flow(doc.root, 0, false) })
+			out.own = p.capture(func() { p.flow(doc.root, indentOf(src.line(src.lineStart(l.start))), false) })
 		}
 		for _, n := range doc.after {
 			out.after = append(out.after, p.fresh(n))

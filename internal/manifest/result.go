@@ -2,13 +2,14 @@ package manifest
 
 import (
 	"slices"
+	"strings"
 
 	"sigs.k8s.io/kustomize/kyaml/yaml"
 
 	"fluxmigrate/internal/parallel"
 )
 
-// Result prints the draft, parses that again, and compares it with the draft's nodes.
+// Result prints the draft and parses that again. It must have the draft's data, and each comment of the file.
 func (d *Draft) Result() (*File, []*EditError) { return d.result(nil) }
 
 // SharedResult is Result in a third of the memory. The result shares nodes with the original and with others from the
@@ -53,16 +54,26 @@ func (d *Draft) result(pool *Pool) (*File, []*EditError) {
 	if problems != nil {
 		return nil, problems
 	}
-	f := &File{Path: d.file.Path, text: d.assemble(src, texts), form: d.file.form, shared: pool != nil}
+	return d.checked(d.assemble(src, texts), pool != nil)
+}
+
+// checked parses the text that was printed for the draft, and compares the two.
+func (d *Draft) checked(text string, shared bool) (*File, []*EditError) {
+	f := &File{Path: d.file.Path, text: text, form: d.file.form, shared: shared}
+	var problems []*EditError
 	want, extra := d.documents(), false
+	comments, hasComments := &commentReader{text: text}, strings.Contains(d.file.text, "#")
 	err := eachDocumentInParts(f.text, partSize, new(Size), func(got *Node) {
+		if hasComments {
+			comments.exclude(got)
+		}
 		switch {
 		case isEmpty(got):
 		case len(want) == 0:
 			extra = true
 		case !sameTree(want[0].root, got):
 			problems, want = append(problems, &EditError{Line: want[0].line}), want[1:]
-		case pool != nil:
+		case shared:
 			got, want = share(got, want[0].root, want[0].original), want[1:]
 		default:
 			want = want[1:]
@@ -71,6 +82,11 @@ func (d *Draft) result(pool *Pool) (*File, []*EditError) {
 	})
 	if err != nil || extra || len(want) > 0 {
 		problems = []*EditError{{}}
+	}
+	if problems == nil && hasComments {
+		for _, line := range d.file.lostComments(comments) {
+			problems = append(problems, &EditError{Line: line, Comment: true})
+		}
 	}
 	if problems != nil {
 		return nil, problems

@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"sort"
 	"strings"
 	"unicode/utf8"
 
@@ -43,6 +44,9 @@ func (s *source) start(n *Node) int {
 	s.last.line, s.last.column, s.last.offset = n.Line, column, at
 	return at
 }
+
+// lineNumber returns the line that holds an offset, counted from 1.
+func (s *source) lineNumber(at int) int { return sort.SearchInts(s.lines, at+1) }
 
 func (s *source) lineStart(at int) int { return strings.LastIndexAny(s.text[:at], "\r\n") + 1 }
 

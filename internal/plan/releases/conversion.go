@@ -20,7 +20,7 @@ var (
 	})
 	cannotPrint = rules.Declare(rules.Rule{
 		ID: "cannot-edit", Severity: report.Blocker,
-		Title:  "A document cannot be edited without changing its meaning",
+		Title:  "A document cannot be edited without changing its meaning or losing a comment",
 		Why:    "Each edited file is parsed again and compared with what was intended. This one differed, so it is left as it is.",
 		Remedy: "Write the document in plain block style, without `?` keys or tags, and convert again.",
 	})
@@ -116,9 +116,12 @@ func (c *conversion) refuse(problem edit.Problem) {
 		}
 	}
 	for _, r := range atFault {
-		if problem.Anchor != "" {
+		switch {
+		case problem.Anchor != "":
 			r.addAt(f.Path, max(problem.ReportLine, 1), anchorInUse, "the anchor &%s is on a field that changes", problem.Anchor)
-		} else {
+		case problem.Comment:
+			r.addAt(f.Path, max(problem.ReportLine, 1), cannotPrint, "the edited text would lose a comment")
+		default:
 			r.addAt(f.Path, max(problem.ReportLine, 1), cannotPrint, "the edited text would not mean what it should")
 		}
 	}
