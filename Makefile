@@ -1,6 +1,6 @@
 GO ?= go
 
-.PHONY: help build cross test test-race test-corpus lint
+.PHONY: help build cross test test-race needs-api-server test-corpus lint
 
 build: ## Build bin/migrate
 	$(GO) build -o bin/migrate ./cmd/migrate
@@ -8,11 +8,18 @@ build: ## Build bin/migrate
 help: ## List these targets
 	@awk -F ':.* ## ' '/^[a-z0-9-]+:.* ## / { printf "%-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
-test: ## Run the unit tests and the scenarios
-	$(GO) test ./...
+test: needs-api-server ## Run the unit tests and the scenarios
+	$(GO) test -timeout 30m ./...
 
-test-race: ## The same with the race detector
-	$(GO) test -race -timeout 30m ./...
+# The packages that start goroutines, and those whose tests run them on many files.
+RACE_PACKAGES ?= ./convert ./internal/parallel
+
+test-race: needs-api-server ## Run the tests of the packages that work in parallel, with the race detector
+	$(GO) test -race -timeout 30m $(RACE_PACKAGES)
+
+needs-api-server:
+	$(if $(KUBEBUILDER_ASSETS)$(shell command -v micromamba),,\
+		$(error the tests need kube-apiserver and etcd: install micromamba, or set KUBEBUILDER_ASSETS to a folder with both))
 
 cross: ## Build for macOS and Windows
 	CGO_ENABLED=0 GOOS=darwin GOARCH=arm64 $(GO) build -o bin/darwin-arm64/ ./cmd/migrate

@@ -2,12 +2,10 @@ package kubetest
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strings"
 
 	"github.com/rogpeppe/go-internal/lockedfile"
 )
@@ -15,11 +13,10 @@ import (
 const (
 	defaultVersion = "1.34.3"
 	etcdVersion    = "3.4.16"
-	setupEnvtest   = "sigs.k8s.io/controller-runtime/tools/setup-envtest@v0.25.3"
 )
 
-// findAssets returns a folder with kube-apiserver and etcd: KUBEBUILDER_ASSETS, else one installed by micromamba, else by
-// setup-envtest. KUBETEST_VERSION asks for one Kubernetes version, and then KUBEBUILDER_ASSETS is ignored.
+// findAssets returns a folder with kube-apiserver and etcd: KUBEBUILDER_ASSETS, else one that micromamba installs.
+// KUBETEST_VERSION asks for one Kubernetes version, and then KUBEBUILDER_ASSETS is ignored.
 func findAssets() (string, error) {
 	version := os.Getenv("KUBETEST_VERSION")
 	if dir := os.Getenv("KUBEBUILDER_ASSETS"); dir != "" && version == "" {
@@ -64,27 +61,10 @@ func install(version string) (string, error) {
 	if _, err := os.Stat(done); err == nil && complete(bin) { //nolint:gosec // Whoever runs the tests names the version.
 		return bin, nil
 	}
-	_, conda := output("micromamba", "create", "--quiet", "--yes", "--prefix", prefix, "--override-channels",
+	cmd := exec.Command("micromamba", "create", "--quiet", "--yes", "--prefix", prefix, "--override-channels", //nolint:gosec // As above.
 		"--channel", "conda-forge", "kubernetes-server="+version, "etcd="+etcdVersion)
-	if conda == nil {
-		return bin, os.WriteFile(done, nil, 0o600) //nolint:gosec // As above.
+	if said, err := cmd.CombinedOutput(); err != nil {
+		return "", fmt.Errorf("micromamba: %w\n%s", err, said)
 	}
-	// setup-envtest does not have every patch release.
-	minor := version[:max(strings.LastIndex(version, "."), 0)] + ".x"
-	dir, envtest := output("go", "run", setupEnvtest, "use", minor, "--bin-dir", filepath.Join(cache, "envtest"), "--print", "path")
-	if envtest != nil {
-		return "", errors.Join(conda, envtest)
-	}
-	return dir, nil
-}
-
-func output(program string, args ...string) (string, error) {
-	var stderr strings.Builder
-	cmd := exec.Command(program, args...) //nolint:gosec // The programs are named above.
-	cmd.Stderr = &stderr
-	out, err := cmd.Output()
-	if err != nil {
-		return "", fmt.Errorf("%s: %w\n%s", cmd, err, stderr.String())
-	}
-	return strings.TrimSpace(string(out)), nil
+	return bin, os.WriteFile(done, nil, 0o600) //nolint:gosec // As above.
 }
