@@ -27,6 +27,7 @@ func (s *stages) report() *report.Report {
 	}
 	s.describeImages(r)
 	s.describeChanges(r)
+	s.describeChangedFiles(r)
 	s.describeLive(r)
 	s.describeSync(r)
 	s.describeReach(r)
@@ -129,23 +130,40 @@ func (s *stages) describeChanges(r *report.Report) {
 	}
 }
 
+// rowKey tells the releases of a report apart.
+type rowKey struct {
+	file, overlay, namespace, name string
+	line                           int
+}
+
+func keyOf(r report.Release) rowKey { return rowKey{r.File, r.Overlay, r.Namespace, r.Name, r.Line} }
+
+// describeChangedFiles gives each release the files that change for its sake.
+func (s *stages) describeChangedFiles(r *report.Report) {
+	files := map[rowKey][]string{}
+	for _, c := range r.Changes {
+		for _, owner := range slices.Concat(s.releases.Owners[c.File], s.images.Owners[c.File]) {
+			key := keyOf(releases.Row(owner))
+			files[key] = append(files[key], c.File)
+		}
+	}
+	for i, release := range r.Releases {
+		r.Releases[i].ChangedFiles = slices.Compact(files[keyOf(release)])
+	}
+}
+
 // describeLive adds the cluster's facts to a report.
 func (s *stages) describeLive(r *report.Report) {
 	l := s.repo.Live
 	if l == nil {
 		return
 	}
-	type position struct {
-		file, overlay, namespace, name string
-		line                           int
-	}
-	at := func(r report.Release) position { return position{r.File, r.Overlay, r.Namespace, r.Name, r.Line} }
-	facts := map[position]*inventory.Running{}
+	facts := map[rowKey]*inventory.Running{}
 	for o, running := range l.Releases {
-		facts[at(releases.Row(o))] = running
+		facts[keyOf(releases.Row(o))] = running
 	}
 	for i, release := range r.Releases {
-		if running := facts[at(release)]; running != nil {
+		if running := facts[keyOf(release)]; running != nil {
 			r.Releases[i].Live = &running.LiveRelease
 		}
 	}

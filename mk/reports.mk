@@ -1,7 +1,7 @@
 PREFIX ?= $(HOME)/.local
 VERSION ?= 0.1.0
 
-.PHONY: install uninstall completions release-files rules-doc check-rules-doc test-reports
+.PHONY: install uninstall completions release-files rules-doc check-rules-doc test-page report-picture test-reports
 
 install: completions ## Install migrate and its completions under PREFIX
 	mkdir -p "$(DESTDIR)$(PREFIX)/bin" "$(DESTDIR)$(PREFIX)/share/bash-completion/completions" \
@@ -30,7 +30,19 @@ rules-doc: build ## Write docs/rules.md
 check-rules-doc: build ## Check that docs/rules.md is current
 	bin/migrate explain -o markdown | diff -u docs/rules.md - || { echo 'docs/rules.md is out of date; run make rules-doc'; exit 1; }
 
-# Needs chromium, helm, actionlint and goreleaser on PATH.
-test-reports: build ## Test the HTML page in a browser, the Action and the archives
+BROWSER_TESTS = tools/e2e-reports/browser
+
+$(BROWSER_TESTS)/node_modules: $(BROWSER_TESTS)/package-lock.json
+	npm ci --prefix $(BROWSER_TESTS) --ignore-scripts --no-audit --no-fund
+
+# Needs chromium, firefox-esr or firefox, pdftotext and Node.js 22 on PATH.
+test-page: build $(BROWSER_TESTS)/node_modules ## Test the HTML page in Chromium and Firefox
+	node --test --test-reporter spec $(BROWSER_TESTS)/page.test.js
+
+report-picture: build $(BROWSER_TESTS)/node_modules ## Write docs/report.png
+	node $(BROWSER_TESTS)/picture.js docs/report.png
+
+# Needs helm, actionlint and goreleaser on PATH.
+test-reports: build ## Test the SARIF and Markdown reports, the Action and the archives
 	$(GO) -C tools/e2e-reports vet -tags e2e .
 	$(GO) -C tools/e2e-reports test -tags e2e -count 1 -timeout 20m .

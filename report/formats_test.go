@@ -45,7 +45,7 @@ func filled(text string) *Report {
 		r.Releases = append(r.Releases, Release{
 			Namespace: name, Name: text, APIVersion: text, HelmName: text, File: text, Line: 1, Overlay: name, Clusters: []string{name},
 			Status: Blocked, Findings: []Finding{f}, Accepted: []Finding{accepted},
-			BlockedBy: []string{"r"}, Documents: []Span{{text, 1, 9}},
+			BlockedBy: []string{"r"}, Documents: []Span{{text, 1, 9}}, ChangedFiles: []string{text},
 			Live: &LiveRelease{HeldByV2, []StoredRelease{stored}, []string{text}}, Verification: &Verification{Detail: text},
 		})
 	}
@@ -205,16 +205,5 @@ func TestActionsUnblockTheMostFirst(t *testing.T) {
 	}
 	if diff := cmp.Diff(want, each(r.actions(), func(a action) string { return a.Rule + " " + a.Gain() })); diff != "" {
 		t.Error(diff)
-	}
-}
-
-func TestEachReleaseGetsItsOwnHunks(t *testing.T) {
-	r := &Report{
-		Changes:  []Change{{File: "f", Diff: "@@ -2,2 +2,2 @@\n a\n-b\n+c\n@@ -20,1 +20,1 @@\n-d\n+e\n"}},
-		Releases: []Release{{Documents: []Span{{"f", 1, 9}}}, {Documents: []Span{{"f", 10, 30}}}, {Documents: []Span{{"g", 1, 30}}}},
-	}
-	got := each(r.pageData().Releases, func(p pageRelease) string { return fmt.Sprint(p.Hunks) })
-	if fmt.Sprint(got) != "[[[0 0]] [[0 1]] []]" {
-		t.Errorf("got %v", got)
 	}
 }

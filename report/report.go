@@ -105,6 +105,8 @@ type Release struct {
 	TouchedBy []string `json:"touchedBy,omitempty"`
 	// Documents are its definition, and then its patches.
 	Documents []Span `json:"documents,omitempty"`
+	// ChangedFiles names those of the report's Changes that are made for its sake.
+	ChangedFiles []string `json:"changedFiles,omitempty"`
 	// Live is set if a cluster or a dump was read, and the release belongs to that cluster.
 	Live *LiveRelease `json:"live,omitempty"`
 	// Verification is set by the command verify, for a release that it compared.

@@ -27,6 +27,9 @@ func (s *objectSet) write(marked *tree.Tree) ([]tree.Change, bool) {
 		for _, a := range s.users[at] {
 			if o := s.originals[keyOf(a.object)]; o != nil {
 				s.owners[f.Path] = append(s.owners[f.Path], o)
+				if k := at.Kustomization; k != nil && !marked.IsFile(f.Path) {
+					s.owners[k.File.Path] = append(s.owners[k.File.Path], o)
+				}
 			}
 		}
 		if at.Kustomization == nil && at != s.folders.Given && !s.repo.Stream && at.IsAssumed() {

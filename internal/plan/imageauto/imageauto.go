@@ -62,7 +62,7 @@ var (
 type Result struct {
 	// Changes are those of the earlier stage, with this one's on top.
 	Changes []tree.Change
-	// Owners holds, for a file of image objects, the automated objects that it serves.
+	// Owners holds, for a new file and the kustomization that lists it, the automated objects that it serves.
 	Owners   map[string][]*inventory.Object
 	Findings []report.Finding
 

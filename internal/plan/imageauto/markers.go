@@ -44,9 +44,10 @@ func (m *marking) markable(s *automation) []*automatedImage {
 }
 
 // prepare makes the edits that come before markers. One that cannot be printed is left out, which findTagFields then shows.
-func (m *marking) prepare() (*inventory.Repository, []tree.Change) {
+// It also returns the objects for whose sake each file is edited.
+func (m *marking) prepare() (*inventory.Repository, []tree.Change, map[string][]*inventory.Object) {
 	if len(m.pinned)+len(m.split) == 0 {
-		return m.base, nil
+		return m.base, nil, nil
 	}
 	editor := edit.New(m.base.Tree)
 	all := m.markable(m.readAutomation(m.base))
@@ -57,12 +58,12 @@ func (m *marking) prepare() (*inventory.Repository, []tree.Change) {
 		}
 	}
 	changes, _ := editor.Print()
-	return m.base.Later(m.base.Tree.With(reparsed(changes))), changes
+	return m.base.Later(m.base.Tree.With(reparsed(changes))), changes, editor.Owners
 }
 
 // try marks the tree, and returns this stage's own changes. If it fails, it has learnt something for the next try.
 func (m *marking) try() (Result, bool) {
-	state, prepared := m.prepare()
+	state, prepared, pinned := m.prepare()
 	s := m.readAutomation(state)
 	if m.skipUnbuilt(s) {
 		return Result{}, false
@@ -72,6 +73,13 @@ func (m *marking) try() (Result, bool) {
 		return Result{}, false
 	}
 	objects := newObjectSet(s)
+	for name, owners := range pinned {
+		for _, o := range owners {
+			if original := s.originals[keyOf(o)]; original != nil {
+				objects.owners[name] = append(objects.owners[name], original)
+			}
+		}
+	}
 	marked, ok := m.mark(fields, objects)
 	if !ok {
 		return Result{}, false

@@ -187,8 +187,8 @@ func pinTags(editor *edit.Editor, all []*automatedImage) {
 				manifest.Pair("metadata", metadata))
 			root := o.Overlay.Root
 			f := editor.Create(path.Join(root.Dir, edit.Name(edit.Words(id.Name), edit.MaxName)+"-image.yaml"), root.File)
-			editor.Draft(f).Append(patches[o])
-			editor.List(root, overlay.FieldPatches, manifest.Map(manifest.StringPair("path", path.Base(f.Path))))
+			editor.Draft(f, o).Append(patches[o])
+			editor.List(root, overlay.FieldPatches, manifest.Map(manifest.StringPair("path", path.Base(f.Path))), o)
 		}
 		images.Pin(patches[o], image.node, image.Field)
 	}
