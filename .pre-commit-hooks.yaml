@@ -1,5 +1,5 @@
 - id: migrate
-  name: Flux v1 releases can convert, and none is new
+  name: No Helm release breaks, and no legacy one is new
   entry: migrate inspect --since HEAD --no-new-legacy
   language: golang
   # A patch or a kustomization affects releases in other files, so migrate works out which.

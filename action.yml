@@ -1,5 +1,5 @@
 name: Flux v2 migration report
-description: Reports what a change does to Flux v1 releases, in the job summary, as annotations and as SARIF.
+description: Checks what a change does to Helm releases of Flux v1 and v2, and reports it in the job summary, as annotations and as SARIF.
 branding: {icon: git-pull-request, color: blue}
 
 inputs:
@@ -10,8 +10,10 @@ inputs:
     description: The file or folder to report on
     default: .
   since:
-    description: Report only the releases that changed since this revision; empty for all. Check out with fetch-depth 0.
-    default: ${{ github.event.pull_request.base.sha }}
+    description: >-
+      Judge only what changed since this revision, by its exclusions and acceptances; empty for all. Check out with fetch-depth 0.
+    # The event's base commit would be the same on a second run, which must see a hand-over that was recorded since.
+    default: ${{ github.base_ref && format('origin/{0}', github.base_ref) || '' }}
   fail-on:
     description: blocker, warning, note or never
     default: blocker

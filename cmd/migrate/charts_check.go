@@ -29,7 +29,7 @@ with your own credentials for Helm, Docker and Git.`,
   migrate charts check --fetch-charts --select 'shop/*' -o json`,
 	}
 	out := addReviewer(cmd)
-	flags := addRepositoryFlags(cmd)
+	flags := out.addRepositoryFlags()
 	cluster := addLiveFlags(cmd)
 	for _, name := range conversionFlags {
 		if flag := cmd.Flags().Lookup(name); flag != nil {
@@ -39,7 +39,7 @@ with your own credentials for Helm, Docker and Git.`,
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		repo, err := cluster.open(flags, args)
 		if err == nil {
-			err = errors.Join(repo.CheckForClusters(), out.narrow(repo))
+			err = errors.Join(repo.CheckForClusters(), out.narrow(repo, flags))
 		}
 		if err != nil {
 			return err

@@ -37,7 +37,7 @@ Options can also stand in a .migrate.yaml at the repository's root.`,
 	}
 	write := cmd.Flags().BoolP("write", "w", false, "edit the files in place")
 	out := addReviewer(cmd)
-	flags := addRepositoryFlags(cmd)
+	flags := out.addRepositoryFlags()
 	cluster := addLiveFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if *write && isStream(args) {
@@ -53,7 +53,8 @@ Options can also stand in a .migrate.yaml at the repository's root.`,
 		if err != nil {
 			return err
 		}
-		if out.since != "" && waves.Applies(repo) {
+		inWaves := out.since != "" && waves.Applies(repo)
+		if inWaves && *write {
 			return errors.New("--since cannot convert for only some clusters, nor before the last has moved; use --select")
 		}
 		plan, err := out.plan(repo, flags)
@@ -64,11 +65,14 @@ Options can also stand in a .migrate.yaml at the repository's root.`,
 		if err := cluster.complete(repo, r, false); err != nil {
 			return err
 		}
-		r.NextSteps = nextSteps(repo, r, *write)
+		if inWaves { // A wave changes whole clusters, whatever a pull request affects.
+			r.Changes = nil
+		}
+		r.NextSteps = nextSteps(repo, r, *write, out.since != "")
 		switch {
 		case *write:
 			err = apply(plan)
-		case out.leavesStdout():
+		case out.leavesStdout() && !inWaves:
 			err = printResult(cmd.OutOrStdout(), plan, repo.Stream)
 		}
 		if err != nil {

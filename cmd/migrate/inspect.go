@@ -21,7 +21,7 @@ With --cluster or --from, it also says which Helm holds each release, and what r
   kubectl get helmreleases.helm.fluxcd.io -A -o yaml | migrate inspect -`,
 	}
 	out := addReviewer(cmd)
-	flags := addRepositoryFlags(cmd)
+	flags := out.addRepositoryFlags()
 	flags.config.Inspecting = true
 	cluster := addLiveFlags(cmd)
 	cmd.RunE = func(_ *cobra.Command, args []string) error {

@@ -13,9 +13,15 @@ import (
 
 const doNotMerge = "Do not merge this while Flux v1 and the Helm Operator run: releases get uninstalled, or have two controllers."
 
-func nextSteps(repo *inventory.Repository, r *report.Report, written bool) []string {
+const isPreview = "This is a preview of what the legacy releases will become. The change itself does not convert them."
+
+// nextSteps follow a conversion. With since set, the report is a comment on a change that is not that conversion.
+func nextSteps(repo *inventory.Repository, r *report.Report, written, since bool) []string {
 	if len(r.Changes) == 0 {
 		return nil
+	}
+	if since && !written {
+		return []string{isPreview}
 	}
 	steps := []string{doNotMerge}
 	if !written {

@@ -23,7 +23,7 @@ The checklist is read from a conversion with --sync and --images. -o html adds t
 		Args: cobra.MaximumNArgs(1),
 	}
 	out := addReviewer(cmd)
-	flags := addRepositoryFlags(cmd)
+	flags := out.addRepositoryFlags()
 	flags.config.Inspecting = true
 	cluster := addLiveFlags(cmd)
 	cmd.RunE = func(_ *cobra.Command, args []string) error {

@@ -14,6 +14,7 @@ import (
 	"fluxmigrate/internal/config"
 	"fluxmigrate/internal/fluxapi"
 	"fluxmigrate/internal/inventory"
+	"fluxmigrate/internal/review"
 )
 
 // repositoryFlags are those of every command that reads a repository.
@@ -23,6 +24,10 @@ type repositoryFlags struct {
 	syncPaths   []string
 	fetchCharts bool
 	values      *valuesFlags
+	// review is nil for a command that publishes no report on the repository.
+	review *reviewer
+	// base is set if the repository was read with the exemptions of --since's revision.
+	base *review.Base
 }
 
 func addRepositoryFlags(cmd *cobra.Command) *repositoryFlags {
@@ -77,6 +82,7 @@ func isStream(args []string) bool { return slices.Contains(args, "-") }
 // settle completes the configuration once the flags are parsed.
 func (r *repositoryFlags) settle() error {
 	r.config.SetSyncPaths(r.syncPaths)
+	r.config.ShowValues = r.review != nil && r.review.showValues
 	if _, err := r.config.Over(config.Config{}); err != nil { // A wrong flag need not wait for the repository to be read.
 		return err
 	}
@@ -101,6 +107,12 @@ func chartCache(fetchCharts bool) (string, error) {
 func (r *repositoryFlags) open(args []string) (*inventory.Repository, error) {
 	if err := r.settle(); err != nil {
 		return nil, err
+	}
+	if r.review != nil && r.review.isGate() && !isStream(args) {
+		defer showProgress("Reading the repository")()
+		repo, base, err := review.OpenGated(r.root, args, r.config, r.review.since)
+		r.base = base
+		return repo, err
 	}
 	inv, err := r.load(args)
 	if err != nil {

@@ -9,6 +9,7 @@ import (
 
 	"fluxmigrate/convert"
 	"fluxmigrate/internal/inventory"
+	"fluxmigrate/internal/migrated"
 	"fluxmigrate/internal/review"
 	"fluxmigrate/report"
 )
@@ -23,6 +24,8 @@ type reviewer struct {
 	noNewLegacy bool
 	showValues  bool
 	change      *review.Change
+	// converted holds the findings about what is on Flux v2 already.
+	converted []migrated.Finding
 }
 
 func addReviewer(cmd *cobra.Command) *reviewer {
@@ -30,8 +33,9 @@ func addReviewer(cmd *cobra.Command) *reviewer {
 	flags := cmd.Flags()
 	files := flags.StringArray("report-file", nil,
 		"write the report to this `file`; FORMAT=FILE adds one in another format, and can be repeated")
-	flags.BoolVar(&v.showValues, "show-values", false, "show values and comments in the report's diffs, secret ones too")
-	flags.StringVar(&v.since, "since", "", "only releases that the changes since this Git `revision` affect")
+	flags.BoolVar(&v.showValues, "show-values", false, "show values and comments in the report's diffs and differences, secret ones too")
+	flags.StringVar(&v.since, "since", "",
+		"only what the changes since this Git `revision` affect or break; its exclusions and acceptances count")
 	flags.BoolVar(&v.noNewLegacy, "no-new-legacy", false, "with --since, exit 1 if a legacy release was added, whatever --fail-on says")
 	cmd.PreRunE = func(*cobra.Command, []string) error {
 		switch {
@@ -56,31 +60,72 @@ func addReviewer(cmd *cobra.Command) *reviewer {
 	return v
 }
 
+// addRepositoryFlags adds those of a repository that is read for this report.
+func (v *reviewer) addRepositoryFlags() *repositoryFlags {
+	flags := addRepositoryFlags(v.cmd)
+	flags.review = v
+	return flags
+}
+
+// isGate reports whether the exemptions of --since's revision count. A write must heed the exclusions on disk.
+func (v *reviewer) isGate() bool {
+	writes, _ := v.cmd.Flags().GetBool("write") // Only convert has it.
+	return v.since != "" && !writes
+}
+
 // narrow applies --since to a repository, before it is planned.
-func (v *reviewer) narrow(repo *inventory.Repository) (err error) {
+func (v *reviewer) narrow(repo *inventory.Repository, flags *repositoryFlags) (err error) {
 	if v.since == "" {
 		return nil
 	}
 	if repo.Stream {
 		return errors.New("--since needs a checkout; give paths in a Git repository")
 	}
-	v.change, err = review.Since(repo, v.since)
+	base := flags.base
+	if base == nil {
+		base, err = review.OpenBase(repo, flags.config, v.since)
+	}
+	if err == nil {
+		v.change, err = base.Compare(repo)
+	}
 	if err != nil {
 		return fmt.Errorf("--since: %w", err)
 	}
-	repo.Only = v.change.Affects
 	return nil
 }
 
 // plan plans the conversion of the releases that the report is to cover.
 func (v *reviewer) plan(repo *inventory.Repository, flags *repositoryFlags) (*convert.Plan, error) {
-	if err := v.narrow(repo); err != nil {
+	if err := v.narrow(repo, flags); err != nil {
 		return nil, err
 	}
 	if err := flags.values.forPlan(repo); err != nil {
 		return nil, err
 	}
-	return newPlan(repo)
+	plan, err := newPlan(repo)
+	if err != nil {
+		return nil, err
+	}
+	if flags.base != nil {
+		v.inheritBlockers(plan.Report())
+		v.converted, err = v.change.Converted()
+		return plan, err
+	}
+	var result func() *inventory.Repository
+	if !repo.Config.Inspecting && len(plan.Report().Changes) > 0 {
+		result = func() *inventory.Repository { return repositoryOf(plan.Result()) }
+	}
+	v.converted, err = review.Converted(repo, result)
+	return plan, err
+}
+
+// inheritBlockers plans the earlier form of each blocked release, to tell which blockers the change has brought.
+func (v *reviewer) inheritBlockers(r *report.Report) {
+	if earlier := v.change.Blocked(r); earlier != nil {
+		if plan, err := newPlan(earlier); err == nil { // Otherwise every blocker counts.
+			v.change.Inherit(plan.Report())
+		}
+	}
 }
 
 func (v *reviewer) diffOf(plan *convert.Plan) func(file string) string {
@@ -104,7 +149,7 @@ func (v *reviewer) publish(r *report.Report, from review.Review) error {
 	if !showsDiffs(v.format.value) && !slices.ContainsFunc(v.files, func(f reportFile) bool { return showsDiffs(f.format) }) {
 		from.Diff = nil
 	}
-	from.Change = v.change
+	from.Change, from.Converted = v.change, v.converted
 	from.Complete(r)
 
 	opts := report.Options{Format: report.Format(v.format.value), Verbose: v.verbose}
@@ -128,7 +173,7 @@ func (v *reviewer) publish(r *report.Report, from review.Review) error {
 	}
 	if (v.noNewLegacy || from.Repository.Config.NoNewLegacy) && review.AddsLegacy(r) {
 		return &exitError{exitFindings,
-			errors.New("the change adds a legacy release; add it as a Flux v2 release, or accept new-legacy-release with a reason")}
+			errors.New("the change adds a legacy release; add it as a Flux v2 release, or accept new-legacy-release in an earlier change")}
 	}
 	return v.verdict(r)
 }

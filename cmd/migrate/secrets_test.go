@@ -1,11 +1,14 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -144,46 +147,118 @@ func withComments(random *rand.Rand, text string) string {
 	return "# " + secretMarker + "\n" + strings.Join(lines, "\n")
 }
 
-func TestNoFormatShowsAValue(t *testing.T) {
-	commands := [][]string{{"inspect"}, {"convert", "--images", "--sync"}, {"verify", "--images"}}
-	shownOnRequest := 0
-	for seed := range uint64(45) {
-		dir, reports := t.TempDir(), t.TempDir()
-		for name, text := range secretsRepository {
-			random := rand.New(rand.NewPCG(seed, uint64(len(name)+len(text))))
-			full := filepath.Join(dir, name)
-			if err := os.MkdirAll(filepath.Dir(full), 0o700); err != nil {
-				t.Fatal(err)
-			}
-			if err := os.WriteFile(full, []byte(withSecrets(random, withComments(random, text))), 0o600); err != nil {
-				t.Fatal(err)
-			}
-		}
-		args := append([]string{}, commands[seed%3]...)
-		args = append(args, dir, "-v", "--fail-on", "never", "-o", "json")
-		for _, format := range formats {
-			args = append(args, "--report-file", format+"="+filepath.Join(reports, format))
-		}
-		outputs := map[string]string{"the terminal": outputOf(args...)}
-		for _, format := range formats {
-			text, err := os.ReadFile(filepath.Join(reports, format))
-			if err != nil {
-				t.Fatalf("seed %d: %v\n%s", seed, err, outputs)
-			}
-			outputs[format] = string(text)
-		}
-		for format, text := range outputs {
-			if at := strings.Index(text, secretMarker); at >= 0 {
-				t.Errorf("seed %d: %s shows …%s", seed, format, text[max(at-200, 0):at+len(secretMarker)])
-				break
-			}
-		}
-		if shownOnRequest == 0 {
-			shownOnRequest = strings.Count(outputOf(append(args, "--show-values")...), secretMarker)
+// writeSecrets writes files with secrets at random places. The marker gets a suffix, so that two states can differ in it alone.
+func writeSecrets(t *testing.T, dir string, files map[string]string, seed uint64, suffix string) {
+	t.Helper()
+	for name, text := range files {
+		random := rand.New(rand.NewPCG(seed, uint64(len(name)+len(text))))
+		text = strings.ReplaceAll(withSecrets(random, withComments(random, text)), secretMarker, secretMarker+suffix)
+		full := filepath.Join(dir, name)
+		if err := errors.Join(os.MkdirAll(filepath.Dir(full), 0o700), os.WriteFile(full, []byte(text), 0o600)); err != nil {
+			t.Fatal(err)
 		}
 	}
-	if shownOnRequest == 0 {
+}
+
+// checkFormats runs a command, and looks for the marker in every format. It returns the report as JSON.
+func checkFormats(t *testing.T, seed uint64, args ...string) string {
+	t.Helper()
+	reports := t.TempDir()
+	args = append(slices.Clone(args), "-v", "--fail-on", "never", "-o", "json")
+	for _, format := range formats {
+		args = append(args, "--report-file", format+"="+filepath.Join(reports, format))
+	}
+	outputs := map[string]string{"the terminal": outputOf(args...)}
+	for _, format := range formats {
+		text, err := os.ReadFile(filepath.Join(reports, format))
+		if err != nil {
+			t.Fatalf("seed %d: %v\n%s", seed, err, outputs)
+		}
+		outputs[format] = string(text)
+	}
+	for format, text := range outputs {
+		if at := strings.Index(text, secretMarker); at >= 0 {
+			t.Errorf("seed %d: %s of %s shows …%s", seed, format, args[0], text[max(at-200, 0):at+len(secretMarker)])
+			break
+		}
+	}
+	return outputs["json"]
+}
+
+func TestNoFormatShowsAValue(t *testing.T) {
+	commands := [][]string{{"inspect"}, {"convert", "--images", "--sync"}, {"verify", "--images"}}
+	isShownOnRequest := false
+	for seed := range uint64(45) {
+		dir := t.TempDir()
+		writeSecrets(t, dir, secretsRepository, seed, "")
+		args := append(slices.Clone(commands[seed%3]), dir)
+		checkFormats(t, seed, args...)
+		isShownOnRequest = isShownOnRequest || strings.Contains(outputOf(append(args, "-o", "json", "--show-values")...), secretMarker)
+	}
+	if !isShownOnRequest {
 		t.Error("--show-values shows no value either, so no diff has come near one")
+	}
+}
+
+// faultyFluxV2 has a secret in each field of which a finding about a Flux v2 object could quote the value.
+var faultyFluxV2 = map[string]string{
+	"lab/release.yaml": `apiVersion: helm.toolkit.fluxcd.io/v2
+kind: HelmRelease
+metadata: {name: a, namespace: lab}
+spec:
+  interval: <WORD>
+  chartRef: {kind: HelmChart, name: absent}
+  values:
+    <VALUES>
+---
+apiVersion: helm.toolkit.fluxcd.io/v2
+kind: HelmRelease
+metadata: {name: b, namespace: lab}
+spec:
+  interval: 5m
+  maxHistory: <WORD>
+  install: {crds: <WORD>}
+  chart: {spec: {chart: b, sourceRef: {kind: HelmRepository, name: private}}}
+  values: <WORD>
+`,
+	"lab/source.yaml": `apiVersion: source.toolkit.fluxcd.io/v1
+kind: HelmRepository
+metadata: {name: private, namespace: lab}
+spec:
+  url: https://bot:<WORD>@charts.example.com/?token=<WORD>
+  misplaced:
+    <VALUES>
+`,
+}
+
+// The later state has another secret at each place, so that every one of them is a difference.
+func TestNoDifferenceShowsAValue(t *testing.T) {
+	var reports strings.Builder
+	isShownOnRequest := false
+	for seed := range uint64(12) {
+		dir := t.TempDir()
+		writeSecrets(t, dir, secretsRepository, seed, "A")
+		for _, args := range [][]string{{"init", "-q"}, {"add", "-A"}, {"commit", "-qm", "first"}} {
+			git := exec.Command("git", append([]string{"-C", dir, "-c", "user.name=test", "-c", "user.email=test@example.org"}, args...)...)
+			if out, err := git.CombinedOutput(); err != nil {
+				t.Fatalf("%v: %s", err, out)
+			}
+		}
+		writeSecrets(t, dir, secretsRepository, seed, "B")
+		outputOf("convert", "--write", dir)
+		verify := []string{"verify", "--before-ref", "HEAD", dir}
+		reports.WriteString(checkFormats(t, seed, verify...))
+		isShownOnRequest = isShownOnRequest || strings.Contains(outputOf(append(verify, "-v", "--show-values")...), secretMarker)
+		writeSecrets(t, dir, faultyFluxV2, seed, "B")
+		reports.WriteString(checkFormats(t, seed, "inspect", dir) + checkFormats(t, seed, "convert", "--since", "HEAD", dir))
+	}
+	for _, rule := range []string{"values-differ", "object-differs", "invalid-for-flux", "source-in-doubt", "credentials-in-url"} {
+		if !strings.Contains(reports.String(), `"rule": "`+rule) {
+			t.Errorf("no seed raises %s", rule)
+		}
+	}
+	if !isShownOnRequest {
+		t.Error("--show-values shows no value in a difference")
 	}
 }
 

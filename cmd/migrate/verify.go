@@ -32,7 +32,7 @@ already, by hand or by this tool. It exits 1 if a difference is a blocker.`,
 	dir := cmd.Flags().String("before", "", "compare with the copy of the repository in this `folder`")
 	ref := cmd.Flags().String("before-ref", "", "compare with this Git `revision`")
 	out := addReviewer(cmd)
-	flags := addRepositoryFlags(cmd)
+	flags := out.addRepositoryFlags()
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		switch byDir, byRef := cmd.Flags().Changed("before"), cmd.Flags().Changed("before-ref"); {
 		case !byDir && !byRef:
@@ -81,7 +81,7 @@ func verifyMigrated(out *reviewer, flags *repositoryFlags, args []string, dir, r
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(out.narrow(after), flags.values.load(before)); err != nil {
+	if err := errors.Join(out.narrow(after, flags), flags.values.load(before)); err != nil {
 		return err
 	}
 	r, err := audit.Run(before, after, nil)

@@ -8,8 +8,10 @@ flux-migration:
   before_script:
     - git clone --depth 1 "$MIGRATE_REPOSITORY" /tmp/migrate
     - make -C /tmp/migrate install PREFIX=/usr/local
+    # The settings of the target branch's tip count.
+    - git fetch origin "$CI_MERGE_REQUEST_TARGET_BRANCH_NAME"
   script:
-    - migrate inspect --since "$CI_MERGE_REQUEST_DIFF_BASE_SHA" --no-new-legacy --report-file junit=migration.xml --report-file html=migration.html
+    - migrate inspect --since FETCH_HEAD --no-new-legacy --report-file junit=migration.xml --report-file html=migration.html
   artifacts:
     when: always
     expose_as: Migration report

@@ -191,6 +191,9 @@ func (a *audit) difference(d verify.Difference) {
 		rule = ruleLatent
 	}
 	f := rule.At(d.File, d.Line, "%s", d.Message)
+	if a.before.Config.ShowValues && d.Unmasked != "" {
+		f.Message = d.Unmasked
+	}
 	if d.Remedy != "" {
 		f.Remedy = d.Remedy
 	}

@@ -61,19 +61,22 @@ var (
 		Why:    "Each release needs exactly one controller, in the clusters that had it. One with none is no longer upgraded.",
 		Remedy: "Put one Flux v2 release in the legacy one's place, within the paths that its clusters apply.",
 	})
-	ruleSources = rules.Declare(rules.Rule{
+	// SourceNotOnce is raised for releases that are on Flux v2 already too.
+	SourceNotOnce = rules.Declare(rules.Rule{
 		ID: "source-not-applied-once", Severity: report.Blocker,
 		Title:  "A cluster does not apply a source exactly once",
 		Why:    "Without it, the release never gets its chart. With a duplicate, the cluster's whole sync fails.",
 		Remedy: "Keep one definition within the cluster's paths, under the name and namespace that the release refers to.",
 	})
-	ruleInvalid = rules.Declare(rules.Rule{
+	// Invalid is raised for releases that are on Flux v2 already too.
+	Invalid = rules.Declare(rules.Rule{
 		ID: "invalid-for-flux", Severity: report.Blocker,
 		Title:  "The target Flux refuses an object",
 		Why:    "Flux v2 applies nothing from a Kustomization that holds such an object.",
 		Remedy: "Correct the object, or name the Flux that the cluster runs with --flux-version.",
 	})
-	ruleBuild = rules.Declare(rules.Rule{
+	// OverlayBroken is raised with --since too.
+	OverlayBroken = rules.Declare(rules.Rule{
 		ID: "overlay-broken", Severity: report.Blocker, Scope: report.ScopeRepository,
 		Title:  "An overlay or a Flux v2 Kustomization no longer builds as it did",
 		Why:    "Flux v2 applies nothing from an overlay that fails, and Kustomize skips in silence a patch whose target matches nothing.",
@@ -147,9 +150,9 @@ var aspectRules = map[verify.Aspect]*rules.Rule{
 	verify.ValueSources: ruleValues,
 	verify.ValuesCopy:   releases.ValuesCopyNeeded,
 	verify.Presence:     rulePresence,
-	verify.Sources:      ruleSources,
-	verify.Validity:     ruleInvalid,
-	verify.Build:        ruleBuild,
+	verify.Sources:      SourceNotOnce,
+	verify.Validity:     Invalid,
+	verify.Build:        OverlayBroken,
 	verify.OtherObjects: ruleOther,
 	verify.NewFields:    ruleNewField,
 	verify.Dependencies: ruleDependency,

@@ -32,11 +32,7 @@ type user struct {
 // Run checks the charts. With --fetch-charts it asks their servers, and calls progress after each distinct chart.
 func Run(repo *inventory.Repository, progress func(done, total int)) (*report.Report, error) {
 	users := usersIn(repo)
-	wanted := make([]fluxmodel.Chart, len(users))
-	for i, u := range users {
-		wanted[i] = u.chart
-	}
-	answers, err := render.CheckCharts(repo, wanted, progress)
+	answers, err := ask(repo, users, progress)
 	if err != nil {
 		return nil, err
 	}
@@ -61,6 +57,32 @@ func Run(repo *inventory.Repository, progress func(done, total int)) (*report.Re
 	}
 	r.Findings = releases.Unique(r.Findings)
 	return r, nil
+}
+
+func ask(repo *inventory.Repository, users []user, progress func(done, total int)) ([][]charts.Answer, error) {
+	wanted := make([]fluxmodel.Chart, len(users))
+	for i, u := range users {
+		wanted[i] = u.chart
+	}
+	return render.CheckCharts(repo, wanted, progress)
+}
+
+// OfMigrated returns the findings about the chart of each of some Flux v2 releases, as grave as they were before its conversion.
+func OfMigrated(repo *inventory.Repository, migrated []*inventory.Object) ([][]report.Finding, error) {
+	objects, users := newSources(repo), make([]user, len(migrated))
+	for i, o := range migrated {
+		users[i] = user{Object: o, Use: availability.Use{Operator: repo.OperatorOf(o)}}
+		if repo.Config.Inspecting {
+			users[i].Purpose = availability.Inspecting
+		}
+		objects.resolve(&users[i])
+	}
+	answers, err := ask(repo, users, nil)
+	findings := make([][]report.Finding, len(answers))
+	for i, own := range answers {
+		findings[i] = users[i].row(repo, users[i].settle(own)).Findings
+	}
+	return findings, err
 }
 
 // usersIn leaves out the releases of Flux v1 itself, which Flux v2 never takes over.

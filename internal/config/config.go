@@ -48,7 +48,12 @@ type Config struct {
 
 	// NoNewLegacy fails a run with --since that finds a new legacy release.
 	NoNewLegacy bool
-	Accept      []Acceptance
+	// HandedOver holds patterns of the clusters whose releases Flux v2 has taken over. Unless it is nil, a run with
+	// --since fails if the change converts a release of another cluster.
+	HandedOver []string
+	Accept     []Acceptance
+	// ShowValues lets findings quote values. Only a flag sets it.
+	ShowValues bool
 
 	// Moves are the entries of movedCharts.
 	Moves []Move
@@ -140,7 +145,7 @@ func (c Config) Over(base Config) (Config, error) {
 		}
 	}
 	fillUnset(c.options(), base.options())
-	c.Inspecting = c.Inspecting || base.Inspecting
+	c.Inspecting, c.ShowValues = c.Inspecting || base.Inspecting, c.ShowValues || base.ShowValues
 	c.ChartsDir, c.ChartCache = cmp.Or(c.ChartsDir, base.ChartsDir), cmp.Or(c.ChartCache, base.ChartCache)
 	c.TagsFile, c.CheckRegistry = cmp.Or(c.TagsFile, base.TagsFile), c.CheckRegistry || base.CheckRegistry
 	if len(c.ForClusters) == 0 {
@@ -151,6 +156,9 @@ func (c Config) Over(base Config) (Config, error) {
 	}
 	if len(c.Accept) == 0 {
 		c.Accept = base.Accept
+	}
+	if c.HandedOver == nil {
+		c.HandedOver = base.HandedOver
 	}
 	if len(c.Moves) == 0 {
 		c.Moves = base.Moves

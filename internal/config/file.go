@@ -66,7 +66,7 @@ func camel(flag string) string {
 }
 
 func (c *Config) set(key string, n *manifest.Node) error {
-	known := []string{"version", "imagePaths", "accept", MovedChartsKey, "clusters", "templates"}
+	known := []string{"version", "imagePaths", "accept", MovedChartsKey, "clusters", "templates", HandedOverKey}
 	for _, o := range c.options() {
 		if fold(o.flag) == fold(key) {
 			return o.set(key, n)
@@ -82,6 +82,8 @@ func (c *Config) set(key string, n *manifest.Node) error {
 		return c.readMoves(n)
 	case "imagePaths", "image-paths":
 		return c.readImagePaths(n)
+	case HandedOverKey, "handed-over":
+		return c.readHandedOver(key, n)
 	case "templates":
 		return c.readTemplates(n)
 	case "clusters":

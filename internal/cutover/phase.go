@@ -67,6 +67,8 @@ func advice(j *journal.Journal) string {
 
 const syncStoppedAdvice = "Nothing syncs the cluster. Mend the sync, and run `migrate cutover rollback` again to start it."
 
+const recordHandOver = "If a gate holds its pull request, add this cluster to `handedOver` in the main branch's .migrate.yaml first."
+
 // nextSteps says what follows a command that has ended well.
 func nextSteps(j *journal.Journal, releases []Release) []string {
 	switch j.Phase {
@@ -77,12 +79,12 @@ func nextSteps(j *journal.Journal, releases []Release) []string {
 		return []string{"Run `migrate cutover plan` in a checkout of the migration branch."}
 	case journal.AwaitingMerge:
 		return []string{
-			"Merge the migration branch. Until the next step, nothing syncs this cluster.",
+			"Merge the migration branch. Until the next step, nothing syncs this cluster. " + recordHandOver,
 			"Run `git fetch`, and then `migrate cutover run --merged REV` with the merge's commit.",
 		}
 	case journal.FollowingBranch:
 		return []string{"Keep the branch " + j.Branch +
-			". After the last cluster, merge it, and run `migrate cutover run --merged REV` in each."}
+			". After the last cluster, merge it, and run `migrate cutover run --merged REV` in each. " + recordHandOver}
 	case journal.Complete:
 		if slices.ContainsFunc(releases, func(r Release) bool { return r.State == journal.Legacy && !r.FluxV1 }) {
 			return []string{"Convert more releases on a new branch, and run `migrate cutover run` again."}

@@ -123,7 +123,7 @@ func (r *Repository) readFiles() {
 		r.Findings = append(r.Findings, unreadableRelease.At(err.Path, 0, "the folder cannot be listed: %v", err.Err))
 	}
 	r.Graph = overlay.New(r.Tree, slices.DeleteFunc(names, func(name string) bool {
-		return !overlay.IsKustomization(name) || r.inChart(name)
+		return !overlay.IsKustomization(name) || r.InChart(name)
 	}), r.Graph)
 	r.readLinks()
 }
@@ -133,8 +133,8 @@ func (r *Repository) Unlisted() []*fs.PathError {
 	return slices.DeleteFunc(slices.Clone(r.Tree.Unreadable), func(err *fs.PathError) bool { return r.Excludes(err.Path) })
 }
 
-// inChart reports whether Helm reads a file as part of a chart.
-func (r *Repository) inChart(name string) bool {
+// InChart reports whether Helm reads a file as part of a chart.
+func (r *Repository) InChart(name string) bool {
 	chart := r.chartOf(name)
 	if chart == "" {
 		return false
@@ -209,7 +209,7 @@ func (r *Repository) unparsed(f *manifest.File, unread bool) []report.Finding {
 func (r *Repository) readLinks() {
 	r.links = map[string][]string{}
 	for _, link := range r.Tree.Links() {
-		if !isYAML(link) || r.Excludes(link) || r.inChart(link) {
+		if !isYAML(link) || r.Excludes(link) || r.InChart(link) {
 			continue
 		}
 		target, inside := r.Tree.Resolve(link)

@@ -28,6 +28,11 @@ func (r *Repository) IsForAny(clusters []*Cluster) bool {
 	return slices.ContainsFunc(clusters, r.IsFor)
 }
 
+// NotHandedOver returns those of some clusters that the configuration does not record as handed over.
+func (r *Repository) NotHandedOver(clusters []*Cluster) []*Cluster {
+	return keep(clusters, func(c *Cluster) bool { return !slices.ContainsFunc(r.Config.HandedOver, c.Matches) })
+}
+
 // CheckForClusters fails if a pattern of --for-cluster names no cluster.
 func (r *Repository) CheckForClusters() error {
 	for _, pattern := range r.Config.ForClusters {

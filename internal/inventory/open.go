@@ -72,7 +72,7 @@ func LoadTree(root string, paths []string) (*tree.Tree, []string, error) {
 func sparseOverlays(t *tree.Tree) (folders []*fs.PathError) {
 	for _, name := range revision.LeftOut(t.Dir()) {
 		if !t.Exists(name) && (overlay.IsKustomization(name) || path.Base(name) == fluxConfigName) {
-			why := fmt.Errorf("a sparse checkout leaves out its %s, which `git sparse-checkout disable` brings back", path.Base(name))
+			why := fmt.Errorf("%w its %s, which `git sparse-checkout disable` brings back", tree.ErrLeftOut, path.Base(name))
 			folders = append(folders, &fs.PathError{Op: "list", Path: path.Dir(name), Err: why})
 		}
 	}

@@ -43,6 +43,9 @@ var (
 	})
 )
 
+// IsBuildFailure reports whether a finding says that an overlay does not build.
+func IsBuildFailure(f report.Finding) bool { return overlayFails.Raised(f) }
+
 // overlay returns the overlay of a kustomization, and builds it if it is new.
 func (r *Repository) overlay(k *overlay.Kustomization) *Overlay {
 	if i := slices.IndexFunc(r.Overlays, func(o *Overlay) bool { return o.Root == k }); i >= 0 {

@@ -36,7 +36,7 @@ func (r *Repository) namesTemplate(name string) bool {
 	ending := strings.ToLower(path.Ext(name))
 	switch {
 	case isYAML(name):
-		return r.inChart(name)
+		return r.InChart(name)
 	case slices.Contains(templateEndings, ending):
 		return true
 	case isYAML(strings.TrimSuffix(name, path.Ext(name))):

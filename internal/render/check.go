@@ -106,7 +106,7 @@ func (c *check) compare(was, is job, old *rendering) {
 	}
 	is.Helm2, is.BuildMetadata, is.CheckSchema, is.asWritten = was.Helm2, "", false, true
 	before, after, err := renderBeside(was, is, old)
-	if err == nil && len(differences(before, after)) == 0 {
+	if err == nil && len(differences(before, after, false)) == 0 {
 		return
 	}
 	if !sameInputs && c.blameInputs(was, is, old) {
@@ -127,7 +127,7 @@ func (c *check) blameInputs(was, is job, old *rendering) bool {
 		c.change(Differs, "with the new settings, %v", err)
 		return true
 	}
-	texts := differences(before, after)
+	texts := differences(before, after, c.repo.Config.ShowValues)
 	for _, text := range texts {
 		c.change(Differs, "%s", text)
 	}
@@ -137,7 +137,7 @@ func (c *check) blameInputs(was, is job, old *rendering) bool {
 // renderBeside renders the later job, and returns both sides without the fields that the chart draws at random.
 func renderBeside(was, is job, old *rendering) (before, after *rendering, err error) {
 	now, err := is.render()
-	for i := 0; err == nil && i < rerenders && len(differences(old, now)) > 0; i++ {
+	for i := 0; err == nil && i < rerenders && len(differences(old, now, false)) > 0; i++ {
 		again, failed := was.render()
 		if failed != nil {
 			break

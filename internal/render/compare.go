@@ -5,7 +5,6 @@ import (
 	"maps"
 	"reflect"
 	"slices"
-	"strings"
 
 	"fluxmigrate/internal/rules"
 	"fluxmigrate/internal/verify"
@@ -72,13 +71,13 @@ func blank(target, first, second any) any {
 	return random
 }
 
-func differences(old, now *rendering) []string {
+func differences(old, now *rendering, showValues bool) []string {
 	texts, later, differing := goneAndNew(old, now), now.data(), 0
 	for _, o := range old.objects {
 		if later[o.place] == nil || reflect.DeepEqual(o.data, later[o.place]) {
 			continue
 		}
-		changes := verify.Diff(withoutEmptyMetadata(o.data), withoutEmptyMetadata(later[o.place]), strings.HasSuffix(o.kind, "Secret"))
+		changes := verify.Diff(withoutEmptyMetadata(o.data), withoutEmptyMetadata(later[o.place]), showValues)
 		if len(changes) > 0 {
 			differing++
 		}

@@ -107,7 +107,7 @@ func (c *check) checkIdleNulls(is job) {
 func (c *check) blameHelm(h helmChange, old, now *rendering) {
 	deleted := deletions(old, now)
 	if len(deleted) == 0 {
-		c.change(ruleHelmDiffers, "%s", h.explain(firstFew(differences(old, now))))
+		c.change(ruleHelmDiffers, "%s", h.explain(firstFew(differences(old, now, c.repo.Config.ShowValues))))
 		return
 	}
 	c.change(Differs, "%s", h.explain("the upgrade deletes "+firstFew(deleted)))

@@ -106,7 +106,7 @@ func (c *check) checkPacking(later side, p verify.Pair, was *job, is job, old *r
 	repacked := *was
 	repacked.Chart, repacked.source = is.Chart, is.source
 	if old != nil && !was.source.Equal(is.source) && c.sameCommit(later, p, *was) {
-		effect = effectOf(*was, repacked, old)
+		effect = c.effectOf(*was, repacked, old)
 	}
 	effect.isKnown = old != nil && len(was.missing)+len(is.missing) == 0 && !AsksCluster(was.Chart)
 	omitted, causes := neededFiles(is.source.Omitted(), is.Chart), otherSubcharts(p, *was, is)
@@ -149,7 +149,7 @@ type packingEffect struct {
 	later *rendering
 }
 
-func effectOf(was, repacked job, old *rendering) (effect packingEffect) {
+func (c *check) effectOf(was, repacked job, old *rendering) (effect packingEffect) {
 	before, after, err := renderBeside(was, repacked, old)
 	if err == nil {
 		effect.later, err = repacked.render() // after has lost its random fields.
@@ -159,7 +159,7 @@ func effectOf(was, repacked job, old *rendering) (effect packingEffect) {
 	}
 	if deleted := deletions(before, after); len(deleted) > 0 {
 		effect.text, effect.deletes = "the upgrade deletes "+firstFew(deleted), true
-	} else if texts := differences(before, after); len(texts) > 0 {
+	} else if texts := differences(before, after, c.repo.Config.ShowValues); len(texts) > 0 {
 		effect.text = "the objects change: " + firstFew(texts)
 	}
 	return effect

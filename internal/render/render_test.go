@@ -146,6 +146,7 @@ func TestFindings(t *testing.T) {
 		"values file without the defaults": {migration{
 			template: configMap + "data: {name: x{{ .Values.a }}{{ .Values.b }} }", was: "valuesFrom: [{chartFileRef: {path: b.yaml}}]",
 			chart: "valuesFiles: [charts/app/b.yaml]", files: files{"charts/app/values.yaml": "a: 1", "charts/app/b.yaml": "b: 2"},
+			options: config.Config{ShowValues: true},
 		}, rulestest.Raises("rendered-difference").Saying(`was "x12", is "x2"`), ""},
 		"version in a label": {
 			migration{template: label},

@@ -58,7 +58,7 @@ func (j job) render() (*rendering, error) {
 	if !j.asWritten {
 		documents, r.refusals = j.post.Read(documents)
 		read := objectsOf(documents)
-		r.rewrites, r.objects = differences(r, &rendering{objects: read}), read
+		r.rewrites, r.objects = differences(r, &rendering{objects: read}, false), read
 	}
 	for _, o := range r.objects {
 		if j.post.FailsAsUpgradeHook(o.data) {

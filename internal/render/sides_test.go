@@ -83,7 +83,8 @@ func TestWhatHelmAndKustomizeChange(t *testing.T) {
 			rulestest.Raises("helm-version-differs").Saying("data.a"),
 		},
 		"version of Helm": {
-			migration{template: configMap + "data: {version: {{ .Capabilities.HelmVersion.Version }} }", was: helm3},
+			migration{template: configMap + "data: {version: {{ .Capabilities.HelmVersion.Version }} }", was: helm3,
+				options: config.Config{ShowValues: true}},
 			rulestest.Raises("helm-version-differs").Saying(`was "v3.7", is "v4.3"`),
 		},
 		"null that deletes": {
@@ -133,7 +134,7 @@ func TestWhatHelmAndKustomizeChange(t *testing.T) {
 		},
 		"yes": {
 			migration{template: configMap + "immutable: yes\n"},
-			rulestest.Raises("post-render-changes").Saying(`immutable: was true, is "yes"`),
+			rulestest.Raises("post-render-changes").Saying("immutable: was a boolean, is a string"),
 		},
 		"date": {
 			migration{template: configMap + "data: {day: 2020-01-02}"},

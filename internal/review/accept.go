@@ -1,6 +1,7 @@
 package review
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 	"strings"
@@ -29,6 +30,38 @@ var acceptComment = regexp.MustCompile(`(?:^|\s)(#\s*migrate:\s*accept\b[\s=]*([
 type acceptance struct {
 	config.Acceptance
 	file string
+}
+
+func configuredIn(c config.Config) (all []acceptance) {
+	for _, a := range c.Accept {
+		all = append(all, acceptance{a, config.FileName})
+	}
+	return all
+}
+
+// configured returns the acceptances of the configuration that counts for a change.
+func (c *Change) configured() []acceptance { return configuredIn(*cmp.Or(c.inForce, &c.after.Config)) }
+
+// acceptedBefore returns what the comments of a release's earlier form accept. The release may be nil.
+func (c *Change) acceptedBefore(release *inventory.Object) []acceptance {
+	was := c.earlier[release]
+	if was == nil {
+		return nil
+	}
+	return slices.DeleteFunc(acceptedIn(c.layouts, c.before, c.layouts.documents(was)), func(a acceptance) bool { return a.Reason == "" })
+}
+
+// compareAcceptances tells of each comment by which the change accepts something for a release.
+func (c *Change) compareAcceptances(release *inventory.Object) {
+	if was := c.earlier[release]; release.Overlay == nil && was != nil && was.Origin == release.Origin {
+		return
+	}
+	for _, a := range acceptedIn(c.layouts, c.after, c.layouts.documents(release)) {
+		isSame := func(earlier acceptance) bool { return earlier.Rule == a.Rule }
+		if c.changed(a.file) && c.after.WithinPaths(release) && !slices.ContainsFunc(c.acceptedBefore(release), isSame) {
+			c.tell(a.file, a.Line, "it accepts "+a.Rule+" in a comment")
+		}
+	}
 }
 
 // acceptedIn reads the comments of a release's documents.
@@ -129,11 +162,12 @@ func (v Review) accept(r *report.Report) {
 	for _, rule := range rules.All() {
 		s.severities[rule.ID], s.ids = rule.Severity, append(s.ids, rule.ID)
 	}
-	var configured []acceptance
-	for _, a := range v.Repository.Config.Accept {
-		configured = append(configured, acceptance{a, config.FileName})
+	configured := s.valid(configuredIn(v.Repository.Config))
+	isGated := v.Change != nil && v.Change.inForce != nil
+	isInherited := func(report.Release, report.Finding) bool { return false }
+	if isGated {
+		configured, isInherited = v.Change.configured(), v.Change.isInherited()
 	}
-	configured = s.valid(configured)
 
 	all, owned, stillOpen := layouts{}, map[report.Finding]bool{}, map[report.Finding]bool{}
 	var current map[identity]*inventory.Object
@@ -151,7 +185,18 @@ func (v Review) accept(r *report.Report) {
 		} else if o := current[identifyRow(*row)]; o != nil {
 			own = acceptedIn(all, v.Current, all.documents(o))
 		}
-		row.Findings, row.Accepted = partition(row.Findings, append(s.valid(own), configured...))
+		if own = s.valid(own); isGated {
+			own = v.Change.acceptedBefore(v.Change.releases[identifyRow(*row)])
+		}
+		row.Findings, row.Accepted = partition(row.Findings, append(own, configured...))
+		row.Findings = slices.DeleteFunc(row.Findings, func(f report.Finding) bool {
+			inherited := isInherited(*row, f)
+			if inherited {
+				f.Reason = v.Change.revision + " has it too, so it is not this change's"
+				row.Accepted = append(row.Accepted, f)
+			}
+			return inherited
+		})
 		for _, f := range row.Findings {
 			stillOpen[f] = true
 		}

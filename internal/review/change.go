@@ -7,10 +7,12 @@ import (
 
 	"fluxmigrate/internal/config"
 	"fluxmigrate/internal/fluxapi"
+	"fluxmigrate/internal/fluxmodel"
 	"fluxmigrate/internal/inventory"
 	"fluxmigrate/internal/legacy"
 	"fluxmigrate/internal/manifest"
-	"fluxmigrate/internal/revision"
+	"fluxmigrate/internal/migrated"
+	"fluxmigrate/internal/plan/releases"
 	"fluxmigrate/internal/rules"
 	"fluxmigrate/internal/tree"
 	"fluxmigrate/report"
@@ -33,53 +35,98 @@ func AddsLegacy(r *report.Report) bool {
 
 // Change is what has happened to a repository's releases since a revision.
 type Change struct {
-	revision      string
+	*Base
 	before, after *inventory.Repository
 	layouts       layouts
+	// releases holds those of the later state, and earlier what each of them was.
+	releases map[identity]*inventory.Object
+	earlier  map[*inventory.Object]*inventory.Object
 	// affected holds every release of either state, and added the legacy ones that are new.
 	affected, added map[identity]bool
+	// converted are the Flux v2 releases that were legacy ones.
+	converted []*inventory.Object
 	// files and folders remember what has been compared.
 	files, folders map[string]bool
-	// objects holds the ConfigMaps, Secrets and Flux v1 daemons that changed, without their apiVersion.
+	// objects holds those that changed, without their apiVersion.
 	objects map[manifest.ID][]*inventory.Object
+	// newcomers holds the releases that the change adds, by each name that another could have too.
+	newcomers map[string][]*inventory.Object
+	// charts holds the HelmCharts of the later state.
+	charts map[manifest.ID][]*inventory.Object
+
+	// told are the findings about exemptions that the change alters.
+	told []report.Finding
+	// broken is what the change has brought about, and inherited what was wrong with Flux v2's objects before.
+	broken, inherited []migrated.Finding
+	// blockedBefore holds the blockers of legacy releases in the earlier state.
+	blockedBefore map[fault]bool
 }
 
-// Since compares a repository on disk with the commit at which it parted from a revision. Releases are compared as
-// built, so an edit of a base, a patch or a kustomization affects just those that it changes.
-func Since(repo *inventory.Repository, rev string) (*Change, error) {
-	earlier, err := revision.LoadBase(repo.Tree.Dir(), rev)
+// Compare compares a repository on disk with the commit at which it parted from the base, and narrows it to the releases
+// that the change affects. Releases are compared as built, so an edit of a base, a patch or a kustomization affects just
+// those that it changes.
+func (b *Base) Compare(repo *inventory.Repository) (*Change, error) {
+	earlier, err := b.git.Files(repo.Tree)
 	if err != nil {
 		return nil, err
 	}
-	return compare(repo, earlier, rev), nil
+	c := b.compare(repo, earlier)
+	return c, b.git.Err() // A file that Git could not read must not pass for one that is new.
 }
 
-func compare(repo *inventory.Repository, earlier *tree.Tree, rev string) *Change {
+func (b *Base) compare(repo *inventory.Repository, earlier *tree.Tree) *Change {
 	c := &Change{
-		revision: rev, before: repo.Later(earlier), after: repo, layouts: layouts{},
-		affected: map[identity]bool{}, added: map[identity]bool{}, files: map[string]bool{}, folders: map[string]bool{},
+		Base: b, before: repo.Later(earlier), after: repo, layouts: layouts{}, releases: releasesOf(repo),
+		earlier: map[*inventory.Object]*inventory.Object{}, affected: map[identity]bool{}, added: map[identity]bool{},
+		files: map[string]bool{}, folders: map[string]bool{}, blockedBefore: map[fault]bool{},
+	}
+	affectsAll := c.changed(config.FileName) && c.compareSettings()
+	if affectsAll {
+		c.before.Config = b.configAt(earlier, repo.Config)
 	}
 	c.compareObjects()
-	was, is := releasesOf(c.before), releasesOf(c.after)
+	was := releasesOf(c.before)
 	left := map[string]int{}
-	for id, o := range was {
+	var gone, arrived []*inventory.Object
+	for _, o := range c.before.Releases() {
+		id := identify(o)
+		if was[id] != o {
+			continue
+		}
 		c.affected[id] = true
-		if fluxapi.IsLegacy(o.ID) && (is[id] == nil || !fluxapi.IsLegacy(is[id].ID)) {
+		if c.releases[id] == nil {
+			gone = append(gone, o)
+		}
+		if fluxapi.IsLegacy(o.ID) && (c.releases[id] == nil || !fluxapi.IsLegacy(c.releases[id].ID)) {
 			left[id.key]++
 		}
 	}
-	for _, o := range repo.Objects {
+	for _, o := range repo.Releases() {
 		id := identify(o)
-		if is[id] != o {
+		if c.releases[id] != o {
 			continue
 		}
-		c.affected[id] = was[id] == nil || c.changed(config.FileName) || c.edited(was[id], o) || c.inputsChanged(o)
+		if was[id] == nil {
+			arrived = append(arrived, o)
+		} else {
+			c.earlier[o] = was[id]
+		}
+		c.affected[id] = was[id] == nil || affectsAll || edited(was[id], o) || c.inputsChanged(o) || c.hasNewNamesake(o)
 		// One that has only moved is not new. Nor is one whose overlay could not be built before.
 		if fluxapi.IsLegacy(o.ID) && (was[id] == nil || !fluxapi.IsLegacy(was[id].ID)) {
 			left[id.key]--
 			c.added[id] = left[id.key] < 0 && !c.wasUnbuilt(o)
 		}
 	}
+	c.pairMoved(gone, arrived)
+	for _, o := range repo.Releases() {
+		c.compareAcceptances(o)
+		if was := c.earlier[o]; was != nil && fluxapi.IsLegacy(was.ID) && fluxapi.IsRelease(o.ID) && repo.WithinPaths(o) {
+			c.converted = append(c.converted, o)
+		}
+	}
+	c.check()
+	repo.Only = c.Affects
 	return c
 }
 
@@ -110,19 +157,14 @@ func (c *Change) changed(file string) bool {
 	return c.files[file]
 }
 
-func (c *Change) edited(was, is *inventory.Object) bool {
+func edited(was, is *inventory.Object) bool {
 	sameCluster := func(a, b *inventory.Cluster) bool { return a.Name == b.Name || (a.Assumed && b.Assumed) }
-	return !manifest.Equal(was.Read(), is.Read()) || !slices.EqualFunc(was.Clusters, is.Clusters, sameCluster) ||
-		!slices.Equal(c.acceptances(c.before, was), c.acceptances(c.after, is))
+	return !isSame(was, is) || !slices.EqualFunc(was.Clusters, is.Clusters, sameCluster)
 }
 
-// acceptances returns what the comments in a release's documents accept, without the lines.
-func (c *Change) acceptances(repo *inventory.Repository, o *inventory.Object) []string {
-	var texts []string
-	for _, a := range acceptedIn(c.layouts, repo, c.layouts.documents(o)) {
-		texts = append(texts, a.Rule+" "+a.Reason)
-	}
-	return texts
+// isSame is quick for the objects of files that the two states share.
+func isSame(was, is *inventory.Object) bool {
+	return (was.Node() == is.Node() && len(was.FluxPatch)+len(is.FluxPatch) == 0) || manifest.Equal(was.Read(), is.Read())
 }
 
 func (c *Change) compareObjects() {
@@ -130,31 +172,56 @@ func (c *Change) compareObjects() {
 		identity
 		kind string
 	}
-	c.objects = map[manifest.ID][]*inventory.Object{}
+	c.objects, c.charts = map[manifest.ID][]*inventory.Object{}, map[manifest.ID][]*inventory.Object{}
+	c.newcomers = map[string][]*inventory.Object{}
 	record := func(o *inventory.Object) { c.objects[unversioned(o)] = append(c.objects[unversioned(o)], o) }
-	earlier := map[slot]*inventory.Object{}
+	earlier := make(map[slot][]*inventory.Object, len(c.before.Objects))
 	for _, o := range c.before.Objects {
-		earlier[slot{identify(o), o.ID.Kind}] = o
+		at := slot{identify(o), o.ID.Kind}
+		earlier[at] = append(earlier[at], o)
 	}
 	for _, o := range c.after.Objects {
+		if o.ID.Kind == fluxapi.HelmChart {
+			c.charts[unversioned(o)] = append(c.charts[unversioned(o)], o)
+		}
 		at := slot{identify(o), o.ID.Kind}
-		if was := earlier[at]; was == nil || !manifest.Equal(was.Read(), o.Read()) {
+		isNew := len(earlier[at]) == 0
+		if isNew || !isSame(earlier[at][0], o) {
 			record(o)
 		}
-		delete(earlier, at)
+		if !isNew {
+			earlier[at] = earlier[at][1:]
+		} else if o.IsRelease() {
+			for _, name := range c.namesOf(o) {
+				c.newcomers[name] = append(c.newcomers[name], o)
+			}
+		}
 	}
-	for _, o := range earlier {
-		record(o)
+	for _, rest := range earlier {
+		for _, o := range rest {
+			record(o)
+		}
 	}
+}
+
+// namesOf returns the name of a release's object, and that of its Helm release.
+func (c *Change) namesOf(o *inventory.Object) []string {
+	id := fluxmodel.ReadIdentity(o, o.Namespace(), fluxmodel.TargetOf(c.after))
+	return []string{o.Key(), "helm " + id.Namespace + "/" + id.Name}
+}
+
+// hasNewNamesake reports whether the change adds a release that may collide with a legacy one.
+func (c *Change) hasNewNamesake(o *inventory.Object) bool {
+	return len(c.newcomers) > 0 && fluxapi.IsLegacy(o.ID) && slices.ContainsFunc(c.namesOf(o), func(name string) bool {
+		return slices.ContainsFunc(c.newcomers[name], o.SharesCluster)
+	})
 }
 
 // objectChanged reports whether an object changed in one of a release's clusters.
 func (c *Change) objectChanged(release *inventory.Object, kind, namespace, name string) bool {
 	id := manifest.ID{Kind: kind, Namespace: cmp.Or(namespace, release.Namespace()), Name: name}
 	return slices.ContainsFunc(c.objects[id], func(o *inventory.Object) bool {
-		return slices.ContainsFunc(o.Clusters, func(theirs *inventory.Cluster) bool {
-			return slices.ContainsFunc(release.Clusters, func(own *inventory.Cluster) bool { return own.Name == theirs.Name })
-		})
+		return mayShareCluster(o, release)
 	})
 }
 
@@ -185,6 +252,16 @@ func (c *Change) inputsChanged(o *inventory.Object) bool {
 func (c *Change) fluxInputsChanged(o *inventory.Object) bool {
 	spec := manifest.Get(o.Read(), "spec")
 	sources := []*manifest.Node{manifest.Get(spec, "chartRef"), manifest.Get(spec, "chart", "spec", "sourceRef")}
+	chart := manifest.ID{
+		Kind: manifest.Str(sources[0], "kind"), Name: manifest.Str(sources[0], "name"),
+		Namespace: cmp.Or(manifest.Str(sources[0], "namespace"), o.Namespace()),
+	}
+	if slices.ContainsFunc(c.charts[chart], func(own *inventory.Object) bool {
+		source := manifest.Get(own.Read(), "spec", "sourceRef")
+		return c.objectChanged(o, manifest.Str(source, "kind"), chart.Namespace, manifest.Str(source, "name"))
+	}) {
+		return true
+	}
 	return slices.ContainsFunc(append(sources, manifest.Items(spec, "valuesFrom")...), func(ref *manifest.Node) bool {
 		return c.objectChanged(o, manifest.Str(ref, "kind"), manifest.Str(ref, "namespace"), manifest.Str(ref, "name"))
 	})
@@ -215,18 +292,22 @@ func (c *Change) affectsRow(row report.Release) bool {
 	return slices.ContainsFunc(files, c.changed)
 }
 
-// narrow drops what the change does not concern.
-func (c *Change) narrow(r *report.Report, keepRelatives bool) {
+// sharedChange is the rule that package convert raises for a file of several clusters.
+const sharedChange = "reaches-several-clusters"
+
+// narrow drops what the change does not concern. A run that writes keeps the releases that convert along with those that
+// the change affects.
+func (c *Change) narrow(r *report.Report, writes bool) {
 	r.Since = c.revision
 	kept := map[report.Finding]bool{}
 	r.Releases = slices.DeleteFunc(r.Releases, func(row report.Release) bool {
-		keep := keepRelatives || c.affectsRow(row)
+		keep := writes || c.affectsRow(row)
 		for _, f := range row.Findings {
 			kept[f] = kept[f] || keep
 		}
 		return !keep
 	})
-	converted := map[string]bool{}
+	converted, isHarmless := map[string]bool{}, !writes && len(c.waiting()) == 0
 	for _, change := range r.Changes {
 		converted[change.File] = len(r.Releases) > 0
 	}
@@ -234,8 +315,18 @@ func (c *Change) narrow(r *report.Report, keepRelatives bool) {
 		if keep, owned := kept[f]; owned {
 			return !keep
 		}
+		if releases.MergeUninstalls.Raised(f) || f.Rule == sharedChange { // They advise against a merge.
+			return isHarmless
+		}
 		return f.File != "" && !converted[f.File] && !c.changed(f.File)
 	})
+	reached := map[string]bool{}
+	for _, row := range r.Releases {
+		for _, name := range row.Clusters {
+			reached[name] = true
+		}
+	}
+	r.Clusters = slices.DeleteFunc(slices.Clone(r.Clusters), func(row report.Cluster) bool { return !reached[row.Name] && !row.Reached })
 }
 
 // reportAdded names the legacy releases that the change adds.
@@ -244,10 +335,18 @@ func (c *Change) reportAdded(r *report.Report) {
 	for i, row := range r.Releases {
 		rows[identifyRow(row)] = &r.Releases[i]
 	}
+	for _, f := range c.after.Findings {
+		isNew := inventory.HidesRelease(f) && fluxapi.MentionsLegacy(textOf(c.before.Tree, f.File)) == 0
+		if isNew && !inventory.IsUnreadableRelease(f) && c.after.Selects(f.File) && c.changed(f.File) {
+			r.Findings = append(r.Findings, newLegacy.At(f.File, f.Line, "this template is new, and holds a legacy release"))
+		}
+	}
 	for _, o := range c.after.Objects {
+		if !fluxapi.IsLegacy(o.ID) || !c.added[identify(o)] {
+			continue
+		}
 		row := rows[identify(o)]
-		selected := row != nil || (c.after.WithinPaths(o) && c.after.MatchesSelect(o))
-		if !c.added[identify(o)] || !fluxapi.IsLegacy(o.ID) || !selected {
+		if row == nil && (!c.after.WithinPaths(o) || !c.after.MatchesSelect(o)) {
 			continue
 		}
 		file, line := o.Position()

@@ -1,8 +1,12 @@
 // Package review makes a report fit for a pull request: it narrows it to what changed, applies what people have
 // accepted, and adds diffs and what was not seen. It raises no finding about a conversion, and changes no file.
+//
+// With --since it is also a gate. base.go decides which settings count, change.go finds the releases that a change
+// affects, and gate.go what it has broken.
 package review
 
 import (
+	"bytes"
 	"fmt"
 	"slices"
 	"strings"
@@ -10,6 +14,7 @@ import (
 	"fluxmigrate/internal/inventory"
 	"fluxmigrate/internal/manifest"
 	"fluxmigrate/internal/mask"
+	"fluxmigrate/internal/migrated"
 	"fluxmigrate/internal/parallel"
 	"fluxmigrate/internal/rules"
 	"fluxmigrate/internal/tree"
@@ -24,6 +29,8 @@ type Review struct {
 	Current *inventory.Repository
 	// Change is nil unless the report is to cover only what has changed.
 	Change *Change
+	// Converted holds what the function of that name returns.
+	Converted []migrated.Finding
 	// KeepRelatives keeps the releases that the change does not affect, but that convert along with one that it does.
 	KeepRelatives bool
 	// Diff returns a changed file's hunks. It is nil where no format shows them.
@@ -42,7 +49,12 @@ func (v Review) Complete(r *report.Report) {
 		v.Change.narrow(r, v.KeepRelatives)
 		v.Change.reportAdded(r)
 	}
+	addConverted(r, v.Converted)
 	v.setAsideUndeployed(r)
+	if v.Change != nil {
+		v.Change.hold(r)
+		r.Findings = append(r.Findings, v.Change.told...)
+	}
 	r.Unseen = append(slices.Clone(r.Unseen), unseen(v.Repository, r)...)
 	v.accept(r)
 	r.Rules = rules.Named(slices.Concat(r.Findings, r.Accepted))
@@ -178,5 +190,7 @@ func textOf(t *tree.Tree, name string) string {
 }
 
 func differs(before, after *tree.Tree, name string) bool {
-	return before.IsFile(name) != after.IsFile(name) || textOf(before, name) != textOf(after, name)
+	was, _ := before.Read(name)
+	is, _ := after.Read(name)
+	return before.IsFile(name) != after.IsFile(name) || (!bytes.Equal(was, is) && textOf(before, name) != textOf(after, name))
 }

@@ -151,7 +151,7 @@ func TestAChangeNarrowsTheReport(t *testing.T) {
 			maps.DeleteFunc(after, func(_, text string) bool { return text == "" })
 			repo := after.open(t, config.Config{})
 			r := warnOfEach(repo)
-			Review{Repository: repo, Change: compare(repo, before.open(t, config.Config{}).Tree, "main")}.Complete(r)
+			Review{Repository: repo, Change: (&Base{revision: "main"}).compare(repo, before.open(t, config.Config{}).Tree)}.Complete(r)
 			affected := names(r.Releases, func(report.Release) bool { return true })
 			if affected != tc.affected || AddsLegacy(r) != tc.adds {
 				t.Errorf("it affects %q, want %q; findings: %v", affected, tc.affected, r.Findings)

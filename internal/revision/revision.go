@@ -107,27 +107,3 @@ func Load(dir, revision string) (*tree.Tree, error) {
 	}
 	return files.Tree, nil
 }
-
-// LoadBase returns the files below a folder as they were where HEAD parted from a revision, which is what a pull
-// request is compared with. In a shallow clone that does not reach so far, it takes the revision itself.
-func LoadBase(dir, revision string) (*tree.Tree, error) {
-	r, err := Open(dir)
-	if err != nil {
-		return nil, err
-	}
-	commit, err := r.Commit(revision)
-	switch {
-	case err != nil && revision == "HEAD": // A hook runs before the first commit too.
-		return tree.Lazy(dir, nil, nil), nil //nolint:nilerr // Then everything is new.
-	case err != nil:
-		return nil, err
-	}
-	if base := r.MergeBase(commit, "HEAD"); base != "" {
-		commit = base
-	}
-	files, err := r.Snapshot(commit)
-	if err != nil {
-		return nil, err
-	}
-	return files.Tree, nil
-}

@@ -37,6 +37,11 @@ func (c *comparison) builds() []Difference {
 		case was == nil && is.Err != nil:
 			add(is.Root.File.Path, 1, "the new overlay %s does not build: %v", is.Root.Dir, is.Err)
 		case was == nil:
+			for _, gap := range is.Root.Gaps {
+				if gap.Kind == overlay.Missing {
+					add(is.Root.File.Path, gap.Line, "the new overlay %s does not build: %s is missing", is.Root.Dir, gap.Name)
+				}
+			}
 		case (is.Err != nil && was.Err == nil) || (is.Failed && !was.Failed):
 			add(is.Root.File.Path, 1, "overlay %s no longer builds: %v", is.Root.Dir, is.Err)
 			c.broken[was] = is.Failed

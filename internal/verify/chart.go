@@ -91,22 +91,32 @@ func (p *pairCheck) resolve(v clusterView, from *inventory.Object, field []strin
 
 // missing reports a source that the cluster does not get from this repository.
 func (p *pairCheck) missing(v clusterView, from *inventory.Object, field []string, ref fluxmodel.Reference) {
-	var defined []*inventory.Object
-	for _, index := range v.clusters {
-		defined = append(defined, index[ref]...)
-	}
-	syncsFromIt := func(k *inventory.Object) bool {
-		return referenceIn(manifest.Get(k.Read(), "spec", "sourceRef"), k) == ref
-	}
-	switch {
-	case len(defined) == 0 && slices.ContainsFunc(p.later.Of(from).By, syncsFromIt): // So it exists, or nothing is applied at all.
+	switch file := v.definedIn(ref); {
+	case p.syncsFrom(from, ref):
 		p.add(Unknown, from, field, "its chart is from %s, which the repository does not define", ref)
-	case len(defined) > 0:
-		first := slices.MinFunc(defined, func(a, b *inventory.Object) int { return strings.Compare(a.File(), b.File()) })
-		p.add(Sources, from, field, "it needs %s, which %s does not apply; %s defines it", ref, v, first.File())
+	case file != "":
+		p.add(Sources, from, field, "it needs %s, which %s does not apply; %s defines it", ref, v, file)
 	default:
 		p.add(Sources, from, field, "it needs %s, which %s does not apply", ref, v)
 	}
+}
+
+// definedIn returns the first file that defines a source for any cluster, or "".
+func (s *sourceIndex) definedIn(ref fluxmodel.Reference) (first string) {
+	for _, index := range s.clusters {
+		for _, o := range index[ref] {
+			first = min(cmp.Or(first, o.File()), o.File())
+		}
+	}
+	return first
+}
+
+// syncsFrom reports whether an object is applied from a source that the repository does not define. That source then
+// exists, or nothing is applied at all.
+func (c *comparison) syncsFrom(o *inventory.Object, ref fluxmodel.Reference) bool {
+	return c.sources.definedIn(ref) == "" && slices.ContainsFunc(c.later.Of(o).By, func(k *inventory.Object) bool {
+		return referenceIn(manifest.Get(k.Read(), "spec", "sourceRef"), k) == ref
+	})
 }
 
 // referenceIn reads a sourceRef or a chartRef of an object.

@@ -3,12 +3,13 @@ package verify
 import (
 	"fmt"
 	"reflect"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/google/go-cmp/cmp"
+
+	"fluxmigrate/internal/inventory"
 )
 
 // maxChanges keeps the report on one object short.
@@ -18,25 +19,29 @@ const maxChanges = 6
 type change struct {
 	// field is the path of keys, up to the first list.
 	field []string
-	text  string
+	// text names the field and the types of its values, and unmasked the values.
+	text, unmasked string
 }
 
-// Diff describes the fields in which two decoded objects differ, with secret values masked.
-func Diff(before, after any, secret bool) []string {
+// Diff describes the fields in which two decoded objects differ. It shows their values only on request.
+func Diff(before, after any, showValues bool) []string {
 	var texts []string
-	for _, c := range diff(nil, before, after, secret) {
+	for _, c := range diff(nil, before, after) {
+		if showValues {
+			c.text = c.unmasked
+		}
 		texts = append(texts, c.text)
 	}
 	return texts
 }
 
-// diff compares decoded YAML below a path. With secret set, it shows no value at all.
-func diff(root []string, before, after any, secret bool) []change {
-	r := &reporter{root: root, secret: secret}
+// diff compares decoded YAML below a path.
+func diff(root []string, before, after any) []change {
+	r := &reporter{root: root}
 	cmp.Equal(before, after, quotedTag, cmp.Reporter(r))
 	if r.more > 0 {
-		text := fmt.Sprintf("%s differs in %d more fields", strings.Join(root, "."), r.more)
-		r.changes = append(r.changes, change{root, strings.TrimSpace(text)})
+		text := strings.TrimSpace(fmt.Sprintf("%s differs in %d more fields", strings.Join(root, "."), r.more))
+		r.changes = append(r.changes, change{root, text, text})
 	}
 	return r.changes
 }
@@ -57,7 +62,6 @@ var quotedTag = cmp.FilterPath(func(p cmp.Path) bool {
 
 type reporter struct {
 	root    []string
-	secret  bool
 	path    cmp.Path
 	changes []change
 	more    int
@@ -74,11 +78,11 @@ func (r *reporter) Report(result cmp.Result) {
 		r.more++
 		return
 	}
-	field, name, key, inList := slices.Clone(r.root), strings.Join(r.root, "."), "", false
+	field, name, inList := slices.Clone(r.root), strings.Join(r.root, "."), false
 	for _, step := range r.path {
 		switch s := step.(type) {
 		case cmp.MapIndex:
-			key = s.Key().String()
+			key := s.Key().String()
 			name = strings.TrimPrefix(name+"."+key, ".")
 			if !inList {
 				field = append(field, key)
@@ -89,52 +93,48 @@ func (r *reporter) Report(result cmp.Result) {
 		}
 	}
 	before, after := r.path.Last().Values()
-	secret := r.secret || secretName.MatchString(name)
-	was, is := show(before, key, secret), show(after, key, secret)
-	text := fmt.Sprintf("%s: was %s, is %s", name, was, is)
-	if was == is {
-		text = fmt.Sprintf("%s: %s changed", name, was)
+	text := fmt.Sprintf("%s: was %s, is %s", name, typeOf(before), typeOf(after))
+	if typeOf(before) == typeOf(after) {
+		text = fmt.Sprintf("%s: %s changed", name, typeOf(before))
 	}
-	r.changes = append(r.changes, change{field, text})
+	r.changes = append(r.changes, change{field, text, fmt.Sprintf("%s: was %s, is %s", name, show(before), show(after))})
 }
 
-var (
-	secretName = regexp.MustCompile(`(?i)pass|pwd|secret|token|key|credential|auth|private|cert|salt|dsn|licen[sc]e|\bpin\b`)
-	// A secret can stand under any name, so a string is shown only under one that is known to hold none.
-	plainName = regexp.MustCompile(`(?i)(^|[./_-])(tag|image|repository|registry|version|chart|name|namespace|app|kind|apiVersion|type|` +
-		`host|hosts|hostname|cpu|memory|size|storage|storageClass|storageClassName|pullPolicy|imagePullPolicy|replicas|replicaCount|` +
-		`port|enabled|schedule|tier|team|environment|heritage|release|ignore|interval|timeout|branch|logLevel)$`)
-	plainText = regexp.MustCompile(`^[\w .:/*+~^<>-]{0,80}$`)
-	// These are what the two dialects of YAML read differently.
-	dialectText = regexp.MustCompile(`(?i)^(|y|n|yes|no|on|off|true|false|null)$`)
-)
-
-// IsSecretName reports whether the key of a value suggests a secret.
-func IsSecretName(key string) bool { return secretName.MatchString(key) }
-
-func show(v reflect.Value, key string, secret bool) string {
+// typeOf is all that a report says of a value by default. It shows where the two dialects of YAML read one text differently.
+func typeOf(v reflect.Value) string {
 	if !v.IsValid() {
 		return "unset"
 	}
-	switch value := v.Interface().(type) {
+	switch v.Interface().(type) {
 	case nil:
 		return "null"
 	case bool:
-		return strconv.FormatBool(value)
+		return "a boolean"
+	case float64:
+		return "a number"
 	case map[string]any:
 		return "a map"
 	case []any:
 		return "a list"
-	case float64:
-		// A long number may be a PIN or an account.
-		if text := strconv.FormatFloat(value, 'f', -1, 64); !secret && (len(text) < 4 || plainName.MatchString(key)) {
-			return text
-		}
-		return "a number (masked)"
-	case string:
-		if !secret && (dialectText.MatchString(value) || (plainName.MatchString(key) && plainText.MatchString(value))) {
+	}
+	return "a string"
+}
+
+func show(v reflect.Value) string {
+	if v.IsValid() {
+		switch value := v.Interface().(type) {
+		case bool:
+			return strconv.FormatBool(value)
+		case float64:
+			return strconv.FormatFloat(value, 'f', -1, 64)
+		case string:
 			return strconv.Quote(value)
 		}
 	}
-	return "a string (masked)"
+	return typeOf(v)
+}
+
+// addChange records a changed field of an object, with a text before that of the change.
+func (n *recorder) addChange(aspect Aspect, at *inventory.Object, prefix string, c change) {
+	n.add(aspect, at, c.field, "%s%s", prefix, c.text).Unmasked = prefix + c.unmasked
 }

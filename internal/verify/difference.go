@@ -95,8 +95,10 @@ type Difference struct {
 	// File and Line are in the later tree. For what is gone, they are in the earlier one.
 	File string
 	Line int
-	// Message shows no secret value. It does not name Release.
+	// Message shows none of a release's values. It does not name Release.
 	Message string
+	// Unmasked is Message with the values that differ, for --show-values. It is "" if Message leaves out nothing.
+	Unmasked string
 	// Remedy is "" where the aspect says what to do.
 	Remedy string
 	// Minor is true for a safeguard or a detail that Flux's own migration guide leaves out too.

@@ -71,7 +71,7 @@ func TestPatchFileOnOtherObjects(t *testing.T) {
 		"tags.yaml":          strings.Replace(deployment, "%s", "{name: web, image: web:2}", 1),
 	}
 	after := before.edited(t, ".flux.yaml", ", patchFile: tags.yaml", "")
-	if got := printed(compared(t, ByHand, config.Config{}, before, after)); !strings.Contains(got, `image: was "web:2", is "web:1"`) {
+	if got := printed(compared(t, ByHand, config.Config{}, before, after)); !strings.Contains(got, "image: a string changed") {
 		t.Errorf("with the patch file dropped, got:\n%s", got)
 	}
 	after = after.edited(t, "kustomization.yaml", "", "patches: [{path: tags.yaml}]\n")

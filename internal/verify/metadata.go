@@ -107,8 +107,8 @@ func (p *pairCheck) metadata(was, is *manifest.Node) {
 		if maps.Equal(left, right) {
 			continue
 		}
-		for _, change := range diff([]string{"metadata", section}, left, right, false) {
-			p.add(Metadata, p.is.Object, change.field, "%s", change.text)
+		for _, change := range diff([]string{"metadata", section}, left, right) {
+			p.addChange(Metadata, p.is.Object, "", change)
 		}
 	}
 }

@@ -6,7 +6,6 @@ import (
 	"path"
 	"reflect"
 	"slices"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/strategicpatch"
@@ -67,8 +66,8 @@ func (c *comparison) unchanged(m match) []Difference {
 	if c.byHand && encrypted && !reflect.DeepEqual(takeEncrypted(was), takeEncrypted(is)) {
 		n.add(Unknown, m.after, nil, "%s is encrypted anew, so its values may have changed", describe(m.after))
 	}
-	for _, change := range diff(nil, was, is, strings.HasSuffix(m.after.ID.Kind, fluxmodel.Secret)) {
-		n.add(OtherObjects, m.after, change.field, "%s: %s", subject, change.text)
+	for _, change := range diff(nil, was, is) {
+		n.addChange(OtherObjects, m.after, subject+": ", change)
 	}
 	return n.list
 }

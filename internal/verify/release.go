@@ -53,8 +53,8 @@ func (c *comparison) release(m match) pairResult {
 		p.chart(view)
 	}
 	if before, after := fluxmodel.InlineValues(m.before, was), fluxmodel.InlineValues(m.after, is); !manifest.Equal(before, after) {
-		for _, change := range diff([]string{"spec", "values"}, manifest.Data(before), manifest.Data(after), false) {
-			p.add(Values, m.after, change.field, "%s", change.text)
+		for _, change := range diff([]string{"spec", "values"}, manifest.Data(before), manifest.Data(after)) {
+			p.addChange(Values, m.after, "", change)
 		}
 	}
 	p.movedValues()

@@ -1,7 +1,9 @@
 package verify
 
 import (
+	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -28,6 +30,8 @@ import (
 type rejection struct {
 	field   []string
 	message string
+	// byTarget is true if another Flux than the target may accept it.
+	byTarget bool
 }
 
 var fluxTypes = func() *runtime.Scheme {
@@ -80,7 +84,7 @@ func unserved(o *inventory.Object, target fluxapi.Target) []rejection {
 	if len(constraintsOf(o.ID.Kind)) == 0 || target.Serves(o.ID) {
 		return nil
 	}
-	return []rejection{{[]string{"apiVersion"}, fmt.Sprintf("Flux %s does not serve %s", target.Name, o.ID.APIVersion)}}
+	return []rejection{{[]string{"apiVersion"}, fmt.Sprintf("Flux %s does not serve %s", target.Name, o.ID.APIVersion), true}}
 }
 
 // validate returns what the target Flux would refuse in a new object.
@@ -88,7 +92,7 @@ func (c *comparison) validate(o *inventory.Object) []rejection {
 	n, target, rejections := c.withoutHidden(o), c.target, unserved(o, c.target)
 	spec := manifest.Get(n, "spec")
 	add := func(field []string, format string, args ...any) {
-		rejections = append(rejections, rejection{field, fmt.Sprintf(format, args...)})
+		rejections = append(rejections, rejection{field: field, message: fmt.Sprintf(format, args...)})
 	}
 	written := n
 	if o.Overlay == nil { // The build of a Flux Kustomization has let such keys pass.
@@ -97,8 +101,8 @@ func (c *comparison) validate(o *inventory.Object) []rejection {
 	if key := refusedKey(written); key != nil {
 		add(nil, "Kustomize refuses the key %q, which is repeated or no string", key.Value)
 	}
-	for _, err := range decodeStrictly(o.ID, n) {
-		add(nil, "it is no valid %s: %s", o.ID.Kind, strings.TrimPrefix(err.Error(), "json: "))
+	for _, problem := range decodeStrictly(o.ID, n) {
+		add(nil, "it is no valid %s: %s", o.ID.Kind, problem)
 	}
 	if len(validation.IsDNS1123Subdomain(o.ID.Name)) > 0 {
 		add([]string{"metadata", "name"}, "%q is no valid name", o.ID.Name)
@@ -106,6 +110,7 @@ func (c *comparison) validate(o *inventory.Object) []rejection {
 	for _, field := range target.LaterFields(o.ID.Kind) {
 		if !manifest.IsNull(manifest.Get(n, specField(field.Path)...)) {
 			add(specField(field.Path), "Flux %s has no spec.%s, which came with %s", target.Name, field.Path, field.Since)
+			rejections[len(rejections)-1].byTarget = true
 		}
 	}
 	for _, c := range constraintsOf(o.ID.Kind) {
@@ -164,10 +169,11 @@ func refusedKey(root *manifest.Node) *manifest.Node {
 	return key
 }
 
-func decodeStrictly(id manifest.ID, n *manifest.Node) []error {
+// decodeStrictly returns what Flux's own type of an object refuses. It shows no value.
+func decodeStrictly(id manifest.ID, n *manifest.Node) (problems []string) {
 	typed, err := fluxTypes.New(schema.FromAPIVersionAndKind(id.APIVersion, id.Kind))
 	if err != nil {
-		return []error{fmt.Errorf("%s has no such kind", id.APIVersion)}
+		return []string{id.APIVersion + " has no such kind"}
 	}
 	// Values have no schema, and are most of a release.
 	withoutValues := manifest.Map(manifest.Fields(n)...)
@@ -175,13 +181,40 @@ func decodeStrictly(id manifest.ID, n *manifest.Node) []error {
 		fields := slices.DeleteFunc(manifest.Fields(spec), func(f manifest.Field) bool { return f.Key.Value == "values" })
 		withoutValues.Content[manifest.Index(withoutValues, "spec")*2+1] = manifest.Map(fields...)
 	}
-	raw, err := json.Marshal(manifest.Data(withoutValues))
+	raw, err := json.Marshal(withoutVariables(manifest.Data(withoutValues)))
 	if err != nil {
-		return []error{err}
+		return []string{"JSON cannot hold one of its values"}
 	}
-	strict, err := strictjson.UnmarshalStrict(raw, typed)
-	if err != nil {
-		return []error{err}
+	unknownFields, err := strictjson.UnmarshalStrict(raw, typed)
+	if wrongType, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		given, _, _ := strings.Cut(wrongType.Value, " ") // A number's digits follow.
+		return []string{fmt.Sprintf("%s cannot be this %s", cmp.Or(wrongType.Field, "a duration"), given)}
+	} else if err != nil { // The error quotes the value.
+		return []string{"a duration or a time cannot be read"}
 	}
-	return strict
+	for _, err := range unknownFields {
+		problems = append(problems, err.Error())
+	}
+	return problems
+}
+
+// withoutVariables leaves out each text with a variable, as the type of its value is not known, and null, as Kubernetes does.
+func withoutVariables(data any) any {
+	switch v := data.(type) {
+	case string:
+		if hasVariable(v) {
+			return nil
+		}
+	case []any:
+		for i, item := range v {
+			v[i] = withoutVariables(item)
+		}
+	case map[string]any:
+		for key, item := range v {
+			if v[key] = withoutVariables(item); v[key] == nil {
+				delete(v, key)
+			}
+		}
+	}
+	return data
 }

@@ -47,9 +47,8 @@ func (p *pairCheck) movedValues() {
 		return
 	}
 	p.list = slices.DeleteFunc(p.list, func(d Difference) bool { return d.Aspect == ValueSources || d.Aspect == Values })
-	secret := slices.ContainsFunc(slices.Concat(was, is), func(l fluxmodel.Layer) bool { return l.Kind == fluxmodel.Secret })
-	for _, change := range diff([]string{"spec", "values"}, before, after, secret) {
-		p.add(Values, p.is.Object, change.field, "with valuesFrom, %s", change.text)
+	for _, change := range diff([]string{"spec", "values"}, before, after) {
+		p.addChange(Values, p.is.Object, "with valuesFrom, ", change)
 	}
 }
 

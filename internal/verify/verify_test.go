@@ -175,7 +175,9 @@ func TestPlantedMistakes(t *testing.T) {
 	} {
 		t.Run(m.name, func(t *testing.T) {
 			r := compared(t, Converted, shopClusters, before, after.edited(t, m.file, m.old, m.replacement))
-			if !slices.ContainsFunc(r.Differences, func(d Difference) bool { return d.Aspect == m.aspect && strings.Contains(d.Message, m.says) }) {
+			if !slices.ContainsFunc(r.Differences, func(d Difference) bool {
+				return d.Aspect == m.aspect && strings.Contains(d.Message+d.Unmasked, m.says)
+			}) {
 				t.Errorf("want %s with %q, got:\n%s", m.aspect, m.says, printed(r))
 			}
 		})

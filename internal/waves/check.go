@@ -213,7 +213,7 @@ func (w *wave) checkEdits(s *side, disk *inventory.Repository) {
 		if d.Release != nil {
 			f.release = d.Release.Key()
 		}
-		f.message = d.Message
+		f.message = d.Message + d.Unmasked
 		return f
 	}
 	anyway := map[fact]bool{}

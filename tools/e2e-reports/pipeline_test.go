@@ -81,11 +81,18 @@ func TestAction(t *testing.T) {
 
 func TestGitLabJobAndHook(t *testing.T) {
 	t.Setenv("PATH", filepath.Dir(binary)+string(os.PathListSeparator)+os.Getenv("PATH"))
-	t.Setenv("CI_MERGE_REQUEST_DIFF_BASE_SHA", "HEAD~1")
-	var jobs map[string]struct{ Script []string }
+	var jobs map[string]struct {
+		Before []string `yaml:"before_script"`
+		Script []string
+	}
 	check(t, yaml.Unmarshal([]byte(read(t, project+"/docs/examples/gitlab-ci.yml")), &jobs))
 	dir := checkout(t)
-	exits(t, 1, dir, "sh", "-c", jobs["flux-migration"].Script[0])
+	exits(t, 0, dir, "git", "branch", "target", "HEAD~1")
+	exits(t, 0, dir, "git", "remote", "add", "origin", dir)
+	t.Setenv("CI_MERGE_REQUEST_TARGET_BRANCH_NAME", "target")
+	job := jobs["flux-migration"]
+	exits(t, 0, dir, "sh", "-c", job.Before[len(job.Before)-1])
+	exits(t, 1, dir, "sh", "-c", job.Script[0])
 	holds(t, read(t, dir+"/migration.xml"), `<testcase name="shop/new"`)
 
 	var hooks []struct{ Entry string }

@@ -5,13 +5,13 @@ import (
 	"context"
 	"fmt"
 	"reflect"
+	"regexp"
 	"slices"
 
 	helmrelease "helm.sh/helm/v3/pkg/release"
 
 	"fluxmigrate/internal/fluxmodel/helmvalues"
 	"fluxmigrate/internal/rules"
-	"fluxmigrate/internal/verify"
 	"fluxmigrate/report"
 )
 
@@ -155,6 +155,9 @@ func reuses(upgrade, earlier *helmrelease.Release) bool {
 	return stillSet && holdsAll(upgrade.Chart.Values, leavesOf(merged))
 }
 
+// secretName matches the keys under which a chart's author is unlikely to have written a real default.
+var secretName = regexp.MustCompile(`(?i)pass|pwd|secret|token|key|credential|auth|private|cert|salt|dsn|licen[sc]e|\bpin\b`)
+
 // mayHaveReused judges a release whose earlier records are gone. Where one record is all that there is, a value that
 // equals its default is most often just that, unless it is a secret or every value does.
 func (h *history) mayHaveReused(a ancestry) bool {
@@ -167,14 +170,14 @@ func (h *history) mayHaveReused(a ancestry) bool {
 	// The default of a secret may be the release's earlier one, which an upgrade has replaced.
 	hasSecretDefault := func(l leaf) bool {
 		text, _ := valueAt(a.oldest.Chart.Values, l.path...).(string)
-		return text != "" && verify.IsSecretName(l.String())
+		return text != "" && secretName.MatchString(l.String())
 	}
 	switch {
 	case len(a.given) > 0, slices.ContainsFunc(given, hasSecretDefault):
 		return true
 	case len(texts) == 0:
 		return false
-	case holdsAll(a.oldest.Chart.Values, given), slices.ContainsFunc(texts, func(l leaf) bool { return verify.IsSecretName(l.String()) }):
+	case holdsAll(a.oldest.Chart.Values, given), slices.ContainsFunc(texts, func(l leaf) bool { return secretName.MatchString(l.String()) }):
 		return true
 	}
 	h.add(defaultsUnsure, "the chart and the release both have %s", listKeys(texts))

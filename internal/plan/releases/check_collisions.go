@@ -19,7 +19,8 @@ import (
 )
 
 var (
-	nameCollision = rules.Declare(rules.Rule{
+	// NameCollision is raised after the conversion too.
+	NameCollision = rules.Declare(rules.Rule{
 		ID: "name-collision", Severity: report.Blocker,
 		Title:  "Two objects of one cluster would have one name, or manage one Helm release",
 		Why:    "A duplicate fails the whole sync, and two owners of one Helm release upgrade and uninstall it for each other.",
@@ -124,7 +125,7 @@ func reportCollision(x *index, r *release, others []*inventory.Object, format, n
 	}
 	// With no sync paths, two folders may well be two clusters. But among plain manifests, a release that someone wrote
 	// for Flux v2 is more likely a successor.
-	rule, first := nameCollision, slices.IndexFunc(others, func(o *inventory.Object) bool {
+	rule, first := NameCollision, slices.IndexFunc(others, func(o *inventory.Object) bool {
 		file, _ := o.Position()
 		sameFolder := path.Dir(file) == path.Dir(r.Origin.File.Path)
 		successor := x.byObject[o] == nil && !edit.ConvertedEarlier(o)
@@ -154,7 +155,7 @@ func nameChart(r *release, others []*inventory.Object) {
 	switch {
 	case r.inline && unsuffixed >= 0:
 		where := positionOf(others[unsuffixed])
-		r.add(nameCollision, inMetadata("name"), "its HelmChart would be called %s, like that of %s", usual, where).Remedy =
+		r.add(NameCollision, inMetadata("name"), "its HelmChart would be called %s, like that of %s", usual, where).Remedy =
 			"Give one of the two a HelmChart of its own and a chartRef, by hand, " +
 				"or convert them with different values of --source-namespace."
 	case !r.inline && len(others) > 0:

@@ -7,6 +7,7 @@ import (
 	"fluxmigrate/internal/fluxapi"
 	"fluxmigrate/internal/hazard"
 	"fluxmigrate/internal/inventory"
+	"fluxmigrate/internal/plan/edit"
 	"fluxmigrate/internal/rules"
 	"fluxmigrate/report"
 )
@@ -22,7 +23,8 @@ var (
 		Answer:   "An older one, unless these manifests are updated first.",
 		Settle:   "migrate plan",
 	})
-	unservedAPI = rules.Declare(rules.Rule{
+	// UnservedAPI is raised after the conversion too.
+	UnservedAPI = rules.Declare(rules.Rule{
 		ID: "flux-api-not-served", Severity: report.Warning, Scope: report.ScopeRepository, Harm: report.StopsSync, Unit: "file",
 		Title:  "The target Flux does not serve a Flux v2 object that is there already",
 		Why:    "The cluster seems to run another Flux than the target. Such a source is not reused.",
@@ -47,16 +49,24 @@ var (
 )
 
 // checkTarget returns the signs that the target is not the Flux that the clusters will run.
-func checkTarget(opt *options, releases []*release) []report.Finding {
-	if len(releases) == 0 {
-		return nil
-	}
+// They hold for the releases that an earlier run has converted too, until their clusters are handed over.
+func checkTarget(opt *options, releases []*release, migrated []*inventory.Object) []report.Finding {
 	var findings []report.Finding
 	clusters := map[*inventory.Cluster]bool{}
 	for _, r := range releases {
 		for _, c := range r.Clusters {
 			clusters[c] = true
 		}
+	}
+	for _, o := range migrated {
+		if edit.ConvertedEarlier(o) {
+			for _, c := range opt.repo.NotHandedOver(o.Clusters) {
+				clusters[c] = true
+			}
+		}
+	}
+	if len(clusters) == 0 {
+		return nil
 	}
 	var oldest *inventory.Object
 	removed, objects := 0, 0
@@ -73,7 +83,7 @@ func checkTarget(opt *options, releases []*release) []report.Finding {
 		isChart := fluxapi.IsSource(o.ID) && o.ID.Kind == fluxapi.HelmChart
 		if (fluxapi.IsRelease(o.ID) || isChart || existingKey(o).kind != nil) && !opt.target.Serves(o.ID) {
 			file, line := o.Position()
-			findings = append(findings, unservedAPI.At(file, line, "Flux %s does not serve %s", opt.target.Name, o.ID.APIVersion))
+			findings = append(findings, UnservedAPI.At(file, line, "Flux %s does not serve %s", opt.target.Name, o.ID.APIVersion))
 		}
 	}
 	if oldest != nil {
@@ -84,7 +94,9 @@ func checkTarget(opt *options, releases []*release) []report.Finding {
 	if opt.target.Has(fluxapi.TakesOwnership) && !opt.target.Has(fluxapi.DisableTakeOwnership) {
 		findings = append(findings, noOwnershipGuard.At("", 0, "the target is Flux %s", opt.target.Name))
 	}
-	findings = append(findings, failedInstallStays.At("", 0, "a release whose first install fails stays as it is until its next change"))
+	if len(releases) > 0 {
+		findings = append(findings, failedInstallStays.At("", 0, "a release whose first install fails stays as it is until its next change"))
+	}
 	for _, c := range opt.repo.Clusters {
 		if clusters[c] && c.Fluxd.Prunes() {
 			file, line := c.Fluxd.Object.Position()

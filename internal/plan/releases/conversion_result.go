@@ -28,8 +28,10 @@ func (c *conversion) result(changes []tree.Change) Result {
 			relevant[l.File.Path] = true
 		}
 	}
+	var migrated []*inventory.Object
 	for _, o := range c.index.migrated {
 		if c.repo.WithinPaths(o) && c.repo.MatchesSelect(o) {
+			migrated = append(migrated, o)
 			row := Row(o)
 			row.HelmName, row.Status = verify.HelmName(c.repo, o), report.Migrated
 			result.Releases = append(result.Releases, row)
@@ -44,7 +46,7 @@ func (c *conversion) result(changes []tree.Change) Result {
 			result.Findings = append(result.Findings, f)
 		}
 	}
-	result.Findings = slices.Concat(result.Findings, c.findings, checkTarget(c.options, c.releases))
+	result.Findings = slices.Concat(result.Findings, c.findings, checkTarget(c.options, c.releases, migrated))
 	return result
 }
 

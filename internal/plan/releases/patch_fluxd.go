@@ -59,9 +59,9 @@ func checkFluxPatches(x *index) {
 		for _, entry := range f.Objects() {
 			switch id := manifest.IDOf(entry.Node); {
 			case fluxapi.IsLegacy(id) && !matched[entry.Node]:
-				x.report(unmatchedPatch.At(f.Path, entry.Node.Line, "no overlay builds %s", id))
+				x.report(UnmatchedPatch.At(f.Path, entry.Node.Line, "no overlay builds %s", id))
 			case fluxapi.IsLegacyGroup(id.Group()) && !matched[entry.Node]:
-				x.report(unmatchedPatch.At(f.Path, entry.Node.Line, "no overlay builds a %q named %s", id.Kind, id))
+				x.report(UnmatchedPatch.At(f.Path, entry.Node.Line, "no overlay builds a %q named %s", id.Kind, id))
 			case !fluxapi.IsLegacy(id) && !fluxapi.IsRelease(id) && matched[entry.Node] && !x.repo.Graph.Lists(f.Path):
 				x.report(FluxPatchNotApplied.At(f.Path, entry.Node.Line, "it patches %s %s", id.Kind, id))
 			}

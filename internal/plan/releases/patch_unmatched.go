@@ -14,7 +14,8 @@ import (
 )
 
 var (
-	unmatchedPatch = rules.Declare(rules.Rule{
+	// UnmatchedPatch gives way to a blocker if the patch is for a converted release.
+	UnmatchedPatch = rules.Declare(rules.Rule{
 		ID: "patch-matches-nothing", Severity: report.Warning, Scope: report.ScopeRepository, First: true,
 		Title:  "A patch for a release matches nothing",
 		Why:    "Its settings are not in force. It is left as it is, so they do not come into force either.",
@@ -62,7 +63,7 @@ func checkUnmatched(x *index, byDocument map[*manifest.Node]*release) {
 				continue
 			}
 			reported[patch] = true
-			rule := unmatchedPatch
+			rule := UnmatchedPatch
 			if scope(step.Layer).HasGap(overlay.Remote, overlay.Missing, overlay.Generator) {
 				rule = remotePatch
 			}

@@ -22,7 +22,8 @@ var (
 		Why:    "It takes http, https and oci URLs for a chart repository, and http, https and ssh URLs for Git. It runs no Helm plugin.",
 		Remedy: "Serve the chart over one of those, and change the URL in the legacy release first.",
 	})
-	urlCredentials = rules.Declare(rules.Rule{
+	// URLCredentials is raised after the conversion too.
+	URLCredentials = rules.Declare(rules.Rule{
 		ID: "credentials-in-url", Severity: report.Warning,
 		Title:  "A chart's URL holds credentials",
 		Why:    "They move to the source along with the URL, where anyone who may read sources can see them.",
@@ -138,6 +139,6 @@ func hasScheme(address string, schemes ...string) bool {
 func checkURLCredentials(r *release, where fieldPath) {
 	u, err := url.Parse(r.source.url)
 	if err == nil && u.User != nil && r.source.String() != r.source.url && !repourl.NamesAccount(r.source.url) {
-		r.add(urlCredentials, where, "its URL is %s", r.source)
+		r.add(URLCredentials, where, "its URL is %s", r.source)
 	}
 }

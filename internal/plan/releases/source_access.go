@@ -20,7 +20,8 @@ import (
 )
 
 var (
-	sshSecret = rules.Declare(rules.Rule{
+	// SSHSecret is raised after the conversion too.
+	SSHSecret = rules.Declare(rules.Rule{
 		ID: "ssh-secret-needed", Severity: report.Warning, Scope: report.ScopeCluster, Harm: report.StopsRelease,
 		Title:  "An SSH source needs a Secret with a key and known_hosts",
 		Why:    "The operator had one key and its image's host keys. Flux v2 needs both beside each source, even for a public repository.",
@@ -30,7 +31,8 @@ var (
 		Answer:   "The operator's, in a new Secret that also has known_hosts.",
 		Settle:   "migrate plan",
 	})
-	loginSecret = rules.Declare(rules.Rule{
+	// SourceSecret is raised after the conversion too.
+	SourceSecret = rules.Declare(rules.Rule{
 		ID: "source-secret-needed", Severity: report.Warning, Scope: report.ScopeCluster, Harm: report.StopsRelease,
 		Title:  "A source needs its Secret beside it",
 		Why:    "Flux v2 reads a source's credentials only from the source's own namespace, and gets no chart without them.",
@@ -95,7 +97,7 @@ func findAccess(renderer *render.Renderer, r *release) *release {
 		switch {
 		case !isFetchable || !r.operator.Repository(key.url).IsPrivate() || slices.Contains(r.dependencySources, key):
 		case holdsCredentials(key.url):
-			f := r.add(loginSecret, inSpec("chart"), "its dependency's URL %s holds credentials, so no HelmRepository is written for it, "+
+			f := r.add(SourceSecret, inSpec("chart"), "its dependency's URL %s holds credentials, so no HelmRepository is written for it, "+
 				"and the operator's settings for that repository do not carry over", rules.RedactURL(key.url))
 			f.Remedy = "Take the credentials out of the chart's dependencies and its lock file, and convert again."
 		default:
@@ -144,14 +146,14 @@ func noteSecrets(s *source, r *release, namespace string) {
 	case s.isSSH():
 		noteSSHKey(s, r, namespace, where)
 	case s.secretNamespace != "" && (s.secretNamespace != namespace || s.secret != s.secretName):
-		r.note(loginSecret, inSpec("chart", "secretRef"), "copy the Secret %s/%s to %s/%s",
+		r.note(SourceSecret, inSpec("chart", "secretRef"), "copy the Secret %s/%s to %s/%s",
 			s.secretNamespace, s.secret, namespace, s.secretName)
 	case r.spec.Moved != nil && r.spec.Moved.Secret != "" && !s.servesDependencyOf(r):
-		r.note(loginSecret, where, "%s needs the Secret %s/%s", s, namespace, s.secretName)
+		r.note(SourceSecret, where, "%s needs the Secret %s/%s", s, namespace, s.secretName)
 	case s.entry.HasLogin():
 		noteLogin(s, r, namespace, where)
 	case s.secret != "" && s.secretNamespace == "":
-		r.note(loginSecret, where, "the operator's .netrc has a login for %s; put it in the Secret %s/%s", s, namespace, s.secretName)
+		r.note(SourceSecret, where, "the operator's .netrc has a login for %s; put it in the Secret %s/%s", s, namespace, s.secretName)
 	}
 	if s.entry.HasTLS() {
 		noteCertificates(s, r, namespace, where)
@@ -162,7 +164,7 @@ func noteSecrets(s *source, r *release, namespace string) {
 }
 
 func noteSSHKey(s *source, r *release, namespace string, where fieldPath) {
-	f := r.note(sshSecret, where, "%s needs the Secret %s/%s, with identity and known_hosts", s, namespace, s.secretName)
+	f := r.note(SSHSecret, where, "%s needs the Secret %s/%s, with identity and known_hosts", s, namespace, s.secretName)
 	f.Remedy = fmt.Sprintf("flux create secret git %s --namespace=%s --url=%s --private-key-file=KEY",
 		s.secretName, namespace, edit.ShellQuote(rules.RedactURL(s.address)))
 	address, _ := gitLocation(r, r.spec)
@@ -175,7 +177,7 @@ func noteSSHKey(s *source, r *release, namespace string, where fieldPath) {
 }
 
 func noteLogin(s *source, r *release, namespace string, where fieldPath) {
-	f := r.note(loginSecret, where, "the operator has a login for %s; put it in the Secret %s/%s", s.forUser(r), namespace, s.secretName)
+	f := r.note(SourceSecret, where, "the operator has a login for %s; put it in the Secret %s/%s", s.forUser(r), namespace, s.secretName)
 	switch {
 	case s.entry.PassesCredentials || s.kind != (helmRepository{}):
 	case r.archiveHost != "":
@@ -211,7 +213,7 @@ func noteCertificates(s *source, r *release, namespace string, where fieldPath) 
 		}
 	}
 	name := cmp.Or(s.certSecretName, s.secretName)
-	f := r.note(loginSecret, where, "the operator has certificate settings for %s; the Secret %s/%s needs %s",
+	f := r.note(SourceSecret, where, "the operator has certificate settings for %s; the Secret %s/%s needs %s",
 		s.forUser(r), namespace, name, rules.List(contents))
 	if s.certSecretName == "" && s.entry.HasLogin() {
 		keys = append(keys, "--from-literal=username=USER --from-literal=password=PASSWORD")
