@@ -44,7 +44,7 @@ func (g *Graph) Build(root *Kustomization) *Build {
 		return &Build{Root: root, Err: err, Failed: true}
 	}
 	b := &Build{Root: root, Layers: u.layers}
-	shards, untouched := g.split(&u)
+	shards, untouched := u.split()
 	for _, m := range untouched {
 		b.Objects = append(b.Objects, &Object{Node: g.cache.node(m.object.Node), Origin: m.object, Layer: m.layer, position: m.position})
 	}
@@ -52,7 +52,14 @@ func (g *Graph) Build(root *Kustomization) *Build {
 	if root.IsComponent() || root.HasGap(Remote, Missing, Generator) {
 		first = unmatchedPatches
 	}
-	for i, part := range parallel.Map(shards, func(s *shard) part { return g.buildShard(s, u.layers, first) }) {
+	build := func(s *shard) part { return g.buildShard(s, u.layers, first) }
+	parts := parallel.Map(shards, build)
+	// What a failure lets go of concerns every object that may read another.
+	if shards[0].hasContext && slices.ContainsFunc(parts, func(p part) bool { return p.err != nil }) {
+		shards = u.whole()
+		parts = parallel.Map(shards, build)
+	}
+	for i, part := range parts {
 		if part.failed || first == strict {
 			b.Err = cmp.Or(b.Err, part.err)
 		}
@@ -114,6 +121,9 @@ func (g *Graph) buildShard(sh *shard, layers []*Layer, first leniency) part {
 			continue
 		}
 		for _, out := range built {
+			if sh.hasContext && (out.origin < 0 || out.origin >= len(sh.members)-sh.copies) {
+				continue
+			}
 			o := &Object{Node: out.node, position: math.MaxInt}
 			if out.origin >= 0 && out.origin < len(sh.members) {
 				m := sh.members[out.origin]

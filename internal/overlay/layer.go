@@ -68,6 +68,14 @@ func (l *Layer) Within(other *Layer) bool {
 	return l != nil && (l == other || l.Parent.Within(other))
 }
 
+// scope returns the layer on whose objects l works. For a component, that is its user.
+func (l *Layer) scope() *Layer {
+	for l.IsComponent() && l.Parent != nil {
+		l = l.Parent
+	}
+	return l
+}
+
 // layerBuilder turns the graph below a root into a tree of layers.
 type layerBuilder struct {
 	layers []*Layer
@@ -157,10 +165,7 @@ func (u *layerBuilder) rename(l *Layer, r Rename) {
 	if r == (Rename{}) {
 		return
 	}
-	scope := l
-	for scope.IsComponent() && scope.Parent != nil {
-		scope = scope.Parent
-	}
+	scope := l.scope()
 	scope.renames = append(scope.renames, Step{Layer: l, Order: u.next(), Rename: r})
 }
 

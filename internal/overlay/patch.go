@@ -2,7 +2,6 @@ package overlay
 
 import (
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -71,18 +70,6 @@ func (p *Patch) Selects(id manifest.ID) bool {
 func SelectsType(selector *manifest.Node, id manifest.ID) bool {
 	return Matches(manifest.Str(selector, "group"), id.Group()) && Matches(manifest.Str(selector, "version"), id.Version()) &&
 		Matches(manifest.Str(selector, "kind"), id.Kind)
-}
-
-// Matches reports whether a field of a selector, which is a regular expression, fits a text.
-func Matches(pattern, text string) bool {
-	if pattern == "" || pattern == text {
-		return true
-	}
-	if regexp.QuoteMeta(pattern) == pattern {
-		return false
-	}
-	ok, _ := regexp.MatchString("^(?:"+pattern+")$", text) // A bad pattern fails the build, which reports it.
-	return ok
 }
 
 // customStep is one built-in transformer under `transformers`: its patches, or else its configuration.

@@ -1,7 +1,6 @@
 package overlay
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
@@ -20,6 +19,9 @@ type member struct {
 	id     manifest.ID
 	// position is its place in the overlay's output.
 	position int
+	// names are those that it has during the build. If it is predictable, it has no others.
+	names       []manifest.ID
+	predictable bool
 	// steps are the patches that may select it.
 	steps []Step
 	// leader stands for the members that must be built together with it.
@@ -33,19 +35,49 @@ func (m *member) root() *member {
 	return m
 }
 
+func (m *member) join(other *member) { m.root().leader = other.root() }
+
+// groupsOf returns the members that have been joined, in the order of the output.
+func groupsOf(members []*member) (groups [][]*member) {
+	index := make(map[*member]int, len(members))
+	for _, m := range members {
+		i, known := index[m.root()]
+		if !known {
+			i, groups = len(groups), append(groups, nil)
+			index[m.root()] = i
+		}
+		groups[i] = append(groups[i], m)
+	}
+	return groups
+}
+
 // shard is a part of an overlay that is built by itself.
 type shard struct {
 	members []*member
 	steps   map[int]bool
 	// rest is true for the one with the generators, and with all that may refer to other objects.
 	rest bool
+	// hasContext is true if it is built with copies of what rest holds: the generators, and that many of its last members.
+	hasContext bool
+	copies     int
 }
 
-func (s *shard) add(m *member) {
-	s.members = append(s.members, m)
-	for _, step := range m.steps {
-		s.steps[step.Order] = true
+func (s *shard) add(members []*member) {
+	s.members = append(s.members, members...)
+	for _, m := range members {
+		for _, step := range m.steps {
+			s.steps[step.Order] = true
+		}
 	}
+}
+
+// whole returns the one shard of an overlay that is not divided.
+func (u *layerBuilder) whole() []*shard {
+	all := &shard{members: u.members(), steps: map[int]bool{}, rest: true}
+	for _, step := range u.steps {
+		all.steps[step.Order] = true
+	}
+	return []*shard{all}
 }
 
 func (s *shard) hasReleases() bool {
@@ -53,36 +85,31 @@ func (s *shard) hasReleases() bool {
 }
 
 // split divides an overlay's objects into shards, and those that need no build.
-func (g *Graph) split(u *layerBuilder) (shards []*shard, untouched []*member) {
-	members, rest := g.members(u), &shard{steps: map[int]bool{}, rest: true}
+func (u *layerBuilder) split() (shards []*shard, untouched []*member) {
 	if !u.separable() {
-		rest.members = members
-		for _, step := range u.steps {
-			rest.steps[step.Order] = true
+		return u.whole(), nil
+	}
+	members := u.members()
+	if slices.ContainsFunc(u.layers, (*Layer).readsObjects) {
+		if shards = u.splitTied(members); shards == nil {
+			return u.whole(), nil
 		}
-		return []*shard{rest}, nil
+		return shards, nil
 	}
-	connect(members, u.steps, rest)
+	rest := &shard{steps: map[int]bool{}, rest: true}
+	for _, step := range u.connect(members) { // It may be for a generated object. If not, Kustomize says so.
+		rest.steps[step.Order] = true
+	}
 	// A rename or a generator changes the references in other objects. Kustomize knows of none in Flux's kinds.
-	refers := slices.ContainsFunc(u.layers, func(l *Layer) bool {
-		return len(l.renames)+len(l.custom)+len(l.Spec.ConfigMapGenerator)+len(l.Spec.SecretGenerator) > 0
-	})
-	groups := map[*member][]*member{}
-	for _, m := range members {
-		groups[m.root()] = append(groups[m.root()], m)
-	}
+	refers := slices.ContainsFunc(u.layers, func(l *Layer) bool { return len(l.renames)+len(l.custom)+l.generators() > 0 })
 	current, transformed := rest, map[*Layer]bool{}
 	for _, l := range u.layers { // Parents come first.
 		transformed[l] = transformed[l.Parent] || l.transforms()
 	}
-	for _, m := range members {
-		group := groups[m]
-		switch {
-		case len(group) == 0:
+	for _, group := range groupsOf(members) {
+		switch m := group[0]; {
 		case refers && slices.ContainsFunc(group, func(m *member) bool { return !isFlux(m.id) }):
-			for _, m := range group {
-				rest.add(m)
-			}
+			rest.add(group)
 		case len(group) == 1 && len(m.steps) == 0 && !transformed[m.layer] && buildsUnchanged(m.object.Node):
 			untouched = append(untouched, m)
 		default:
@@ -90,9 +117,7 @@ func (g *Graph) split(u *layerBuilder) (shards []*shard, untouched []*member) {
 				current = &shard{steps: map[int]bool{}}
 				shards = append(shards, current)
 			}
-			for _, m := range group {
-				current.add(m)
-			}
+			current.add(group)
 		}
 	}
 	return append(shards, rest), untouched
@@ -102,7 +127,7 @@ func isFlux(id manifest.ID) bool {
 	return fluxapi.IsLegacy(id) || fluxapi.IsFluxV2Group(id.Group())
 }
 
-func (g *Graph) members(u *layerBuilder) []*member {
+func (u *layerBuilder) members() []*member {
 	var all []*member
 	var visit func(l *Layer)
 	visit = func(l *Layer) {
@@ -123,12 +148,11 @@ func (g *Graph) members(u *layerBuilder) []*member {
 	return all
 }
 
-// separable reports whether what becomes of each object follows from its own name and the patches that may select that.
+// separable reports whether what becomes of each object follows from its own name, the patches that may select that, and
+// the objects that it reads.
 func (u *layerBuilder) separable() bool {
 	for _, l := range u.layers {
-		//nolint:staticcheck // Flux v1's users have vars.
-		inSpec := len(l.Spec.Vars) + len(l.Spec.Crds) + len(l.Spec.OpenAPI) + len(l.Spec.Replicas)
-		if inSpec+len(l.Replacements)+len(l.Configs)+len(l.Transformers) > 0 {
+		if len(l.Spec.Crds)+len(l.Spec.OpenAPI)+len(l.Spec.Replicas)+len(l.Transformers) > 0 {
 			return false
 		}
 	}
@@ -138,50 +162,6 @@ func (u *layerBuilder) separable() bool {
 	return !slices.ContainsFunc(u.steps, func(s Step) bool {
 		return manifest.Get(s.Patch.Entry.Node, "options") != nil || slices.ContainsFunc(manifest.Items(s.Patch.Body.Node), mayRename)
 	})
-}
-
-// connect gives each member the patches that may select it. It joins members of one name, which may collide, and those
-// that one patch without a target may mean, as that must find exactly one.
-func connect(members []*member, steps []Step, rest *shard) {
-	byName, byKindAndName := map[string][]*member{}, map[manifest.ID]*member{}
-	for _, m := range members {
-		id := m.id
-		for _, rename := range append([]Step{{}}, m.layer.Renames()...) {
-			id = rename.Apply(id)
-			if !slices.Contains(byName[id.Name], m) {
-				byName[id.Name] = append(byName[id.Name], m)
-			}
-			if other := byKindAndName[manifest.ID{Kind: id.Kind, Name: id.Name}]; other != nil {
-				m.root().leader = other.root()
-			}
-			byKindAndName[manifest.ID{Kind: id.Kind, Name: id.Name}] = m
-		}
-	}
-	for _, step := range steps {
-		selector := step.Patch.Target
-		name := manifest.Str(selector, "name")
-		candidates := members
-		if selector == nil {
-			own := manifest.IDOf(step.Patch.Body.Node)
-			candidates = slices.DeleteFunc(slices.Clone(byName[own.Name]), func(m *member) bool { return m.id.Kind != own.Kind })
-		} else if name != "" && regexp.QuoteMeta(name) == name {
-			candidates = byName[name]
-		}
-		selects := map[manifest.ID]bool{}
-		for _, m := range candidates {
-			kind := manifest.ID{APIVersion: m.id.APIVersion, Kind: m.id.Kind}
-			if _, known := selects[kind]; !known {
-				selects[kind] = selector == nil || SelectsType(selector, kind)
-			}
-			if selects[kind] {
-				m.steps = append(m.steps, step)
-			}
-		}
-		// It may be for a generated object. If not, Kustomize says so.
-		if selector != nil || len(candidates) == 0 {
-			rest.steps[step.Order] = true
-		}
-	}
 }
 
 // transforms reports whether the layer, or a component of it, changes objects other than by a patch.
@@ -204,16 +184,26 @@ func buildsUnchanged(n *manifest.Node) bool {
 	return annotations == nil || (len(annotations.Content) > 0 && !slices.ContainsFunc(manifest.Fields(annotations), rewritten))
 }
 
-// layers returns those that a shard's build needs: each member's and those above it, with their components.
+// layers returns those that a shard's build needs: each member's, those of its context, and those above them, with their
+// components.
 func (s *shard) layers(all []*Layer) map[*Layer]bool {
 	needed := map[*Layer]bool{}
-	for _, m := range s.members {
-		for l := m.layer; l != nil && !needed[l]; l = l.Parent {
+	need := func(l *Layer) {
+		for ; l != nil && !needed[l]; l = l.Parent {
 			needed[l] = true
 		}
 	}
+	for _, m := range s.members {
+		need(m.layer)
+	}
+	for _, l := range all {
+		//nolint:staticcheck // Flux v1's users have vars.
+		if s.rest || (s.hasContext && l.generators()+len(l.Spec.Vars)+len(l.Configs) > 0) {
+			need(l)
+		}
+	}
 	for _, l := range all { // Parents come first.
-		if s.rest || (l.IsComponent() && needed[l.Parent]) {
+		if l.IsComponent() && needed[l.Parent] {
 			needed[l] = true
 		}
 	}

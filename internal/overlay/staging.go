@@ -162,16 +162,18 @@ func (s *staging) patch(step Step) types.Patch {
 }
 
 // decode fills one of Kustomize's types from a node, as Kustomize would.
-func (s *staging) decode(n *manifest.Node, into any) {
+func decode(n *manifest.Node, into any) error {
 	if n == nil {
-		return
+		return nil
 	}
 	raw, err := json.Marshal(manifest.Data(manifest.AsFluxV1(n)))
-	if err == nil {
-		err = json.Unmarshal(raw, into)
+	if err != nil {
+		return err
 	}
-	s.err = errors.Join(s.err, err)
+	return json.Unmarshal(raw, into)
 }
+
+func (s *staging) decode(n *manifest.Node, into any) { s.err = errors.Join(s.err, decode(n, into)) }
 
 // builtin is the configuration of a built-in transformer.
 type builtin struct {
@@ -249,7 +251,7 @@ func (s *staging) references(l *Layer, dir string, spec *types.Kustomization) {
 	if name := l.Spec.OpenAPI["path"]; name != "" {
 		spec.OpenAPI = map[string]string{"path": s.copy(l, dir, name)}
 	}
-	if !s.shard.rest {
+	if !s.shard.rest && !s.shard.hasContext {
 		spec.ConfigMapGenerator, spec.SecretGenerator = nil, nil
 	}
 	spec.ConfigMapGenerator, spec.SecretGenerator = slices.Clone(spec.ConfigMapGenerator), slices.Clone(spec.SecretGenerator)
