@@ -1,6 +1,7 @@
 package convert
 
 import (
+	"maps"
 	"slices"
 
 	"fluxmigrate/internal/fleet"
@@ -99,15 +100,19 @@ func (s *stages) describeChanges(r *report.Report) {
 			}
 		}
 	}
-	reached := map[*inventory.Cluster]bool{}
+	reached, order := map[*inventory.Cluster]bool{}, map[*inventory.Cluster]int{}
+	for i, c := range s.repo.Clusters {
+		order[c] = i
+	}
 	for _, c := range s.sync.Changes {
 		for _, owner := range slices.Concat(s.releases.Owners[c.Path], s.images.Owners[c.Path]) {
 			add(c.Path, owner.Clusters)
 		}
-		clusters := slices.DeleteFunc(slices.Clone(s.repo.Clusters), func(cluster *inventory.Cluster) bool {
-			applies := appliers[c.Path][cluster] || (!s.repo.Tree.IsFile(c.Path) && cluster.Scans(c.Path))
-			return !applies || !s.repo.Exists(cluster)
-		})
+		if !s.repo.Tree.IsFile(c.Path) {
+			add(c.Path, s.repo.Scanners(c.Path))
+		}
+		clusters := slices.SortedFunc(maps.Keys(appliers[c.Path]), func(a, b *inventory.Cluster) int { return order[a] - order[b] })
+		clusters = slices.DeleteFunc(clusters, func(cluster *inventory.Cluster) bool { return !s.repo.Exists(cluster) })
 		names := make([]string, len(clusters))
 		for i, cluster := range clusters {
 			names[i], reached[cluster] = cluster.Name, true

@@ -20,23 +20,30 @@ var kinds = []string{"settings", "kubernetes", "controllers", "secret", "sops", 
 
 // tasks collects what the clusters must have. A thing that several need is one task.
 type tasks struct {
-	repo     *inventory.Repository
-	clusters []*inventory.Cluster
-	whole    Conversion
+	repo *inventory.Repository
+	// planned holds the names of the clusters that the checklist is for.
+	planned map[string]bool
+	whole   Conversion
 	// readers holds the names of the clusters that apply each file.
 	readers map[string][]string
 	all     []report.Task
+	// index holds the place of each in all, by its text and command.
+	index map[[2]string]int
 }
 
 func checklist(repo *inventory.Repository, clusters []*inventory.Cluster, whole Conversion, install fit) []report.Task {
-	t := &tasks{repo: repo, clusters: clusters, whole: whole, readers: map[string][]string{}}
+	t := &tasks{repo: repo, planned: map[string]bool{}, whole: whole, readers: map[string][]string{}, index: map[[2]string]int{}}
+	for _, c := range clusters {
+		t.planned[c.Name] = true
+	}
+	converted := fluxObjects(whole.Result)
 	for _, o := range repo.Objects {
 		for _, doc := range o.Documents() {
 			t.readers[doc.File.Path] = append(t.readers[doc.File.Path], inventory.Names(o.Clusters)...)
 		}
 	}
 	for _, c := range clusters {
-		objects := fluxObjects(whole.Result, c)
+		objects := converted[keyOf(c)]
 		t.platform(c, objects, install)
 		t.secrets(c, objects)
 		t.identities(c, objects)
@@ -51,31 +58,47 @@ func checklist(repo *inventory.Repository, clusters []*inventory.Cluster, whole 
 }
 
 func (t *tasks) add(clusters []string, kind, text, command string) {
-	clusters = keep(clusters, func(name string) bool { return slices.Contains(inventory.Names(t.clusters), name) })
-	i := slices.IndexFunc(t.all, func(other report.Task) bool { return other.Text == text && other.Command == command })
-	if i >= 0 {
+	clusters = keep(clusters, func(name string) bool { return t.planned[name] })
+	key := [2]string{text, command}
+	if i, known := t.index[key]; known {
 		t.all[i].Clusters = append(t.all[i].Clusters, clusters...)
 	} else if len(clusters) > 0 {
+		t.index[key] = len(t.all)
 		t.all = append(t.all, report.Task{Kind: kind, Text: text, Command: command, Clusters: clusters})
 	}
 }
 
-// fluxObjects returns the Flux v2 objects that a cluster has once it is converted, with those that replace its fluxd.
-func fluxObjects(converted *inventory.Repository, c *inventory.Cluster) []*inventory.Object {
-	isPlain := func(c *inventory.Cluster) bool { return c.Assumed && len(c.Overlays) == 0 } // Its name moves with its files.
-	i := slices.IndexFunc(converted.Clusters, func(later *inventory.Cluster) bool {
-		return (later.Name == c.Name && later.Assumed == c.Assumed) || (isPlain(later) && isPlain(c))
-	})
-	if i < 0 {
-		return nil
+// clusterKey is the same for a cluster before and after its conversion.
+type clusterKey struct {
+	name    string
+	assumed bool
+}
+
+func keyOf(c *inventory.Cluster) clusterKey {
+	if c.Assumed && len(c.Overlays) == 0 { // Its name moves with its files.
+		return clusterKey{assumed: true}
 	}
-	syncFile := converted.SyncFile(converted.Clusters[i])
-	return keep(converted.Objects, func(o *inventory.Object) bool {
+	return clusterKey{c.Name, c.Assumed}
+}
+
+// fluxObjects returns the Flux v2 objects that each cluster has once it is converted, with those that replace its fluxd.
+func fluxObjects(converted *inventory.Repository) map[clusterKey][]*inventory.Object {
+	bySyncFile := map[string][]*inventory.Cluster{}
+	for _, c := range converted.Clusters {
+		file := converted.SyncFile(c)
+		bySyncFile[file] = append(bySyncFile[file], c)
+	}
+	objects := map[clusterKey][]*inventory.Object{}
+	for _, o := range converted.Objects {
+		clusters := o.Clusters
 		if strings.HasPrefix(o.File(), inventory.SyncDir+"/") {
-			return o.File() == syncFile
+			clusters = bySyncFile[o.File()]
 		}
-		return slices.Contains(o.Clusters, converted.Clusters[i])
-	})
+		for _, c := range clusters {
+			objects[keyOf(c)] = append(objects[keyOf(c)], o)
+		}
+	}
+	return objects
 }
 
 func hasKind(objects []*inventory.Object, kind string) bool {
@@ -132,7 +155,7 @@ var lostAutomation = map[string]string{
 
 // lostImages adds the images that fluxd updates and Flux v2 cannot, by cause.
 func (t *tasks) lostImages() {
-	isPlanned := func(name string) bool { return slices.Contains(inventory.Names(t.clusters), name) }
+	isPlanned := func(name string) bool { return t.planned[name] }
 	for _, rule := range slices.Sorted(maps.Keys(lostAutomation)) {
 		var workloads, clusters []string
 		for _, f := range t.whole.Report.Findings {

@@ -43,19 +43,39 @@ func guessClusters(repo *inventory.Repository) (clusters []config.Cluster) {
 	if len(forks) == 0 {
 		return []config.Cluster{{Name: onlyCluster, Paths: oneClusterPaths(repo, all, templates)}}
 	}
+	// A cluster gets each unit whose innermost fork holds its own folder, and each that lies in no fork.
+	byFork := map[string][]string{}
+	for _, unit := range all {
+		fork := "."
+		if around := forksAround(unit, forks); len(around) > 0 {
+			fork = around[0]
+		}
+		byFork[fork] = append(byFork[fork], widen(repo, unit, forks))
+	}
+	for fork, paths := range byFork {
+		byFork[fork] = sortedSet(paths)
+	}
 	leaves := keep(forks, func(dir string) bool { return !holdsAnother(dir, forks) })
 	parent := tree.CommonDir(leaves)
 	for _, leaf := range leaves {
 		c := config.Cluster{Name: tree.Rel(parent, leaf)}
-		for _, unit := range all {
-			if !slices.ContainsFunc(forks, func(fork string) bool { return tree.Within(unit, fork) && !tree.Within(leaf, fork) }) {
-				c.Paths = append(c.Paths, widen(repo, unit, forks))
-			}
+		for _, fork := range append(forksAround(leaf, forks), ".") {
+			c.Paths = append(c.Paths, byFork[fork]...)
 		}
 		c.Paths = sortedSet(c.Paths)
 		clusters = append(clusters, c)
 	}
 	return clusters
+}
+
+// forksAround returns those of some sorted forks that hold a path, or are that path, innermost first.
+func forksAround(name string, forks []string) (around []string) {
+	for ; name != "."; name = path.Dir(name) {
+		if _, isFork := slices.BinarySearch(forks, name); isFork {
+			around = append(around, name)
+		}
+	}
+	return around
 }
 
 // syncUnit returns the narrowest sync path that applies an object.
@@ -100,10 +120,13 @@ func childOf(dir, name string) string {
 // withSiblings adds the folders with releases beside some forks, unless their names say that they are shared.
 func withSiblings(t *tree.Tree, forks, releaseUnits []string) []string {
 	all := slices.Clone(forks)
+	var parents []string
 	for _, fork := range forks {
-		parent := path.Dir(fork)
-		for _, unit := range keep(releaseUnits, func(unit string) bool { return unit != parent && tree.Within(unit, parent) }) {
-			if sibling := childOf(parent, unit); t.IsDir(sibling) && !sharedFolder.MatchString(path.Base(sibling)) {
+		parents = append(parents, path.Dir(fork))
+	}
+	for _, parent := range sortedSet(parents) {
+		for _, unit := range tree.Below(releaseUnits, parent) {
+			if sibling := childOf(parent, unit); unit != parent && t.IsDir(sibling) && !sharedFolder.MatchString(path.Base(sibling)) {
 				all = append(all, sibling)
 			}
 		}
@@ -111,9 +134,8 @@ func withSiblings(t *tree.Tree, forks, releaseUnits []string) []string {
 	return sortedSet(all)
 }
 
-func holdsAnother(dir string, forks []string) bool {
-	return slices.ContainsFunc(forks, func(fork string) bool { return fork != dir && tree.Within(fork, dir) })
-}
+// holdsAnother reports whether one of some sorted forks lies below a folder.
+func holdsAnother(dir string, forks []string) bool { return len(tree.Below(forks, dir)) > 0 }
 
 // widen returns the widest folder around a plain manifest that holds no other cluster's folder.
 func widen(repo *inventory.Repository, unit string, forks []string) string {
@@ -128,7 +150,7 @@ func widen(repo *inventory.Repository, unit string, forks []string) string {
 
 // oneClusterPaths is the common folder of plain manifests. It is several paths where that would hold overlays or templates.
 func oneClusterPaths(repo *inventory.Repository, units, templates []string) []string {
-	apart := append(keep(units, repo.Tree.IsDir), templates...)
+	apart := sortedSet(append(keep(units, repo.Tree.IsDir), templates...))
 	if len(apart) == 0 {
 		return []string{tree.CommonDir(units)}
 	}

@@ -60,17 +60,23 @@ type group struct {
 // a wave, and the first group in production goes alone too.
 func planWaves(repo *inventory.Repository, clusters []*inventory.Cluster, r *report.Report) (all []report.Wave, done []string) {
 	// A cluster with no release still has a fluxd to replace.
-	lacksSync := func(c *inventory.Cluster) bool {
-		return c.IsKnown() && slices.ContainsFunc(r.Changes, func(change report.Change) bool {
-			return change.File == repo.SyncFile(c) && change.Action == "create"
-		})
+	created := map[string]bool{}
+	for _, change := range r.Changes {
+		created[change.File] = change.Action == "create"
+	}
+	lacksSync := func(c *inventory.Cluster) bool { return c.IsKnown() && created[repo.SyncFile(c)] }
+	rows := map[string][]int{}
+	for i, row := range r.Releases {
+		for _, name := range row.Clusters {
+			rows[name] = append(rows[name], i)
+		}
 	}
 	var groups []group
 	for _, together := range waves.Groups(repo) {
 		if !slices.ContainsFunc(together.Clusters, func(c *inventory.Cluster) bool { return slices.Contains(clusters, c) }) {
 			continue
 		}
-		g := measure(together, r)
+		g := measure(together, r, rows)
 		if g.releases > 0 || slices.ContainsFunc(g.Clusters, lacksSync) {
 			groups = append(groups, g)
 		} else {
@@ -112,18 +118,22 @@ func planWaves(repo *inventory.Repository, clusters []*inventory.Cluster, r *rep
 	return all, done
 }
 
-// measure leaves out the releases that stay until the end, which are Flux v1's own.
-func measure(together waves.Group, r *report.Report) group {
-	g, names := group{Group: together}, inventory.Names(together.Clusters)
+// measure leaves out the releases that stay until the end, which are Flux v1's own. rows holds the indexes of each
+// cluster's releases.
+func measure(together waves.Group, r *report.Report, rows map[string][]int) group {
+	g, own := group{Group: together}, map[int]bool{}
 	for _, c := range together.Clusters {
 		g.risk = max(g.risk, riskOf(c))
+		for _, i := range rows[c.Name] {
+			own[i] = true
+		}
 	}
 	staysUntilLast := func(id string) bool {
 		return slices.ContainsFunc(r.Rules, func(rule report.Rule) bool { return rule.ID == id && rule.Last })
 	}
-	for _, row := range r.Releases {
-		isOwn := slices.ContainsFunc(row.Clusters, func(name string) bool { return slices.Contains(names, name) })
-		if !isOwn || row.Status == report.Migrated || slices.ContainsFunc(row.BlockedBy, staysUntilLast) {
+	for i := range own {
+		row := r.Releases[i]
+		if row.Status == report.Migrated || slices.ContainsFunc(row.BlockedBy, staysUntilLast) {
 			continue
 		}
 		g.releases++
@@ -151,13 +161,16 @@ func conversionFlags(repo *inventory.Repository, r *report.Report) (flags string
 // forClusters names some clusters, with a pattern for each folder of names that they fill.
 func forClusters(repo *inventory.Repository, names []string) (flags string) {
 	var patterns []string
+	filled := map[string]bool{}
 	for _, name := range names {
-		pattern := name
-		if i := strings.LastIndexAny(name, "/-"); i > 0 {
-			matched := inventory.Names(keep(repo.Clusters, func(c *inventory.Cluster) bool { return c.Matches(name[:i+1] + "*") }))
-			if len(matched) > 1 && !slices.ContainsFunc(matched, func(other string) bool { return !slices.Contains(names, other) }) {
-				pattern = name[:i+1] + "*"
-			}
+		i := strings.LastIndexAny(name, "/-")
+		pattern := name[:i+1] + "*"
+		if _, known := filled[pattern]; !known && i > 0 {
+			matched := inventory.Names(keep(repo.Clusters, func(c *inventory.Cluster) bool { return c.Matches(pattern) }))
+			filled[pattern] = len(matched) > 1 && !slices.ContainsFunc(matched, func(other string) bool { return !slices.Contains(names, other) })
+		}
+		if !filled[pattern] {
+			pattern = name
 		}
 		patterns = append(patterns, pattern)
 	}

@@ -84,10 +84,12 @@ func KeepsForeignFields(annotation string) bool {
 	return slices.Contains([]string{"merge", "ignore", "ifnotpresent"}, strings.ToLower(annotation))
 }
 
-// Autoscaled returns those of some objects that leave their replicas to an autoscaler among all the objects, and lack
-// the MergeAnnotation.
-func (r *Repository) Autoscaled(objects []*Object) []*Object {
-	scalers := map[manifest.ID][]*Object{}
+// Autoscalers holds those of a repository by what they scale.
+type Autoscalers map[manifest.ID][]*Object
+
+// Autoscalers lists them anew on each call.
+func (r *Repository) Autoscalers() Autoscalers {
+	scalers := Autoscalers{}
 	for _, o := range r.Objects {
 		if target := manifest.Get(o.Node(), "spec", "scaleTargetRef"); target != nil {
 			kind := cmp.Or(manifest.Str(target, "kind"), "Deployment") // That is KEDA's default.
@@ -95,6 +97,11 @@ func (r *Repository) Autoscaled(objects []*Object) []*Object {
 			scalers[id] = append(scalers[id], o)
 		}
 	}
+	return scalers
+}
+
+// Scaled returns those of some objects that leave their replicas to an autoscaler, and lack the MergeAnnotation.
+func (scalers Autoscalers) Scaled(objects []*Object) []*Object {
 	if len(scalers) == 0 {
 		return nil
 	}

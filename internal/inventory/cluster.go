@@ -38,7 +38,11 @@ type Cluster struct {
 	// Scanned are the paths that are read as plain manifests.
 	Scanned  []string
 	Overlays []*Overlay
+	// Plain are the objects that it applies as they are written.
+	Plain []*Object
 
+	// folder is its name as the name of a folder.
+	folder    string
 	operators []*Daemon
 	// onFluxV2 is true for an assumed cluster with a release in the path of a Flux v2 Kustomization.
 	onFluxV2 bool
@@ -61,8 +65,27 @@ func Names(clusters []*Cluster) (names []string) {
 // Scans reports whether a known cluster applies a plain manifest at a path.
 func (c *Cluster) Scans(name string) bool { return tree.WithinAny(name, c.Scanned) }
 
-func (c *Cluster) hasPaths(paths []string) bool {
-	return slices.Equal(slices.Sorted(slices.Values(c.Paths)), slices.Sorted(slices.Values(paths)))
+// Scanners returns the clusters that apply a plain manifest at a path, in order.
+func (r *Repository) Scanners(names ...string) []*Cluster {
+	var indexes []int
+	for _, name := range names {
+		for at := range upwards(name) {
+			indexes = append(indexes, r.scanning[at]...)
+		}
+	}
+	slices.Sort(indexes)
+	var clusters []*Cluster
+	for _, i := range slices.Compact(indexes) {
+		clusters = append(clusters, r.Clusters[i])
+	}
+	return clusters
+}
+
+func (c *Cluster) hasPaths(paths []string) bool { return pathsKey(c.Paths) == pathsKey(paths) }
+
+// pathsKey is equal for the same paths in any order.
+func pathsKey(paths []string) string {
+	return strings.Join(slices.Sorted(slices.Values(paths)), "\x00")
 }
 
 func (r *Repository) findClusters() error {
@@ -72,6 +95,7 @@ func (r *Repository) findClusters() error {
 	if err != nil {
 		return err
 	}
+	byPaths := r.groupByPaths(fluxds)
 	for _, entry := range declared {
 		c := &Cluster{Name: entry.Name, Paths: entry.Paths, KubeVersion: entry.KubeVersion, DefaultNamespace: entry.DefaultNamespace}
 		if entry.FluxVersion != "" {
@@ -79,7 +103,7 @@ func (r *Repository) findClusters() error {
 			c.FluxVersion = target.Name
 		}
 		r.addCluster(c)
-		c.Fluxd = r.describedFluxd(entry, r.fluxdOf(c, fluxds))
+		c.Fluxd = r.describedFluxd(entry, r.fluxdOf(c, fluxds, byPaths))
 	}
 	r.Config.FluxVersion = cmp.Or(r.Config.FluxVersion, r.oldestFlux())
 	if len(r.Config.Clusters) == 0 {
@@ -198,14 +222,23 @@ func clusterNames(fluxds []*Daemon) []string {
 	return names
 }
 
+// groupByPaths lists fluxds by the pathsKey of their paths.
+func (r *Repository) groupByPaths(fluxds []*Daemon) map[string][]*Daemon {
+	byPaths := map[string][]*Daemon{}
+	for _, d := range fluxds {
+		key := pathsKey(r.pathsOf(d))
+		byPaths[key] = append(byPaths[key], d)
+	}
+	return byPaths
+}
+
 // fluxdOf returns the one fluxd that belongs to a declared cluster, or nil.
-func (r *Repository) fluxdOf(c *Cluster, fluxds []*Daemon) *Daemon {
-	for _, belongs := range []func(*Daemon) bool{
-		func(d *Daemon) bool { return c.hasPaths(r.pathsOf(d)) },
-		func(d *Daemon) bool { return r.applies(c, d.Object) },
-		func(*Daemon) bool { return true },
-	} {
-		if found := keep(fluxds, belongs); len(found) == 1 {
+func (r *Repository) fluxdOf(c *Cluster, all []*Daemon, byPaths map[string][]*Daemon) *Daemon {
+	if found := byPaths[pathsKey(c.Paths)]; len(found) == 1 {
+		return found[0]
+	}
+	for _, found := range [][]*Daemon{keep(all, func(d *Daemon) bool { return r.applies(c, d.Object) }), all} {
+		if len(found) == 1 {
 			return found[0]
 		}
 	}

@@ -79,6 +79,12 @@ func (r *Repository) readFluxConfigs() {
 			}
 		}
 	}
+	r.generatedFrom = map[*overlay.Kustomization][]string{}
+	for _, dir := range slices.Sorted(maps.Keys(r.fluxConfigs)) {
+		for _, k := range r.generated(dir) {
+			r.generatedFrom[k] = append(r.generatedFrom[k], dir)
+		}
+	}
 }
 
 // fluxConfigFor returns the .flux.yaml that fluxd would use for a sync path: the nearest, in it or above it.
@@ -150,12 +156,7 @@ func (r *Repository) GenerationOf(dir string) *Generation {
 
 // isGeneratorRoot reports whether a .flux.yaml builds k when its own folder is the sync path.
 func (r *Repository) isGeneratorRoot(k *overlay.Kustomization) bool {
-	for dir := range r.fluxConfigs {
-		if slices.Contains(r.generated(dir), k) {
-			return true
-		}
-	}
-	return false
+	return len(r.generatedFrom[k]) > 0
 }
 
 // patchFileAt returns the patch file that fluxd applies for a sync path, or nil.
@@ -169,7 +170,7 @@ func (r *Repository) patchFileAt(dir string) *manifest.File {
 
 // patchFileFor returns the patch file of the nearest sync path from which fluxd would build k, or nil.
 func (r *Repository) patchFileFor(k *overlay.Kustomization) *manifest.File {
-	for _, dir := range append(slices.Collect(upwards(k.Dir)), slices.Sorted(maps.Keys(r.fluxConfigs))...) {
+	for _, dir := range append(slices.Collect(upwards(k.Dir)), r.generatedFrom[k]...) {
 		if f := r.patchFileAt(dir); f != nil && slices.Contains(r.generated(dir), k) {
 			return f
 		}

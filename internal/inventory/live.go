@@ -62,7 +62,7 @@ func (r *Repository) MatchFluxds(fluxds []*Daemon) ([]LiveSync, error) {
 	known := r.KnownClusters()
 	own, _ := r.ownFluxds(r.sameRepository(fluxds, known)) // That others run too is no news.
 	if given := r.Config.Clusters; len(given) == 1 && given[0].Name == "default" && len(known) == 1 {
-		return []LiveSync{{known[0].Name, known[0].Paths, cmp.Or(r.fluxdOf(known[0], own), known[0].Fluxd)}}, nil
+		return []LiveSync{{known[0].Name, known[0].Paths, cmp.Or(r.fluxdOf(known[0], own, r.groupByPaths(own)), known[0].Fluxd)}}, nil
 	}
 	var syncs []LiveSync
 	for _, d := range own {

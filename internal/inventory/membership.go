@@ -11,7 +11,10 @@ import (
 
 // addCluster works out what a cluster's paths apply.
 func (r *Repository) addCluster(c *Cluster) {
-	r.Clusters = append(r.Clusters, c)
+	if r.scanning == nil {
+		r.scanning = map[string][]int{}
+	}
+	c.folder, r.Clusters = folderName(c.Name), append(r.Clusters, c)
 	for _, dir := range c.Paths {
 		var roots []*overlay.Kustomization
 		if r.Tree.IsDir(dir) {
@@ -23,7 +26,7 @@ func (r *Repository) addCluster(c *Cluster) {
 			c.add(o)
 		}
 		if len(roots) == 0 {
-			c.Scanned = append(c.Scanned, dir)
+			c.Scanned, r.scanning[dir] = append(c.Scanned, dir), append(r.scanning[dir], len(r.Clusters)-1)
 		}
 	}
 	for _, o := range r.overlaysBelow(c) {
@@ -41,6 +44,9 @@ func (c *Cluster) add(o *Overlay) {
 // overlaysBelow returns the kustomizations that Flux v2 would come upon in a cluster's scanned paths. Those that define
 // the same release cannot be meant for one cluster, so they are left out.
 func (r *Repository) overlaysBelow(c *Cluster) []*Overlay {
+	if len(c.Scanned) == 0 {
+		return nil
+	}
 	var found []*Overlay
 	scans := func(k *overlay.Kustomization) bool { return c.Scans(k.Dir) }
 	definers := map[string][]*Overlay{}
@@ -74,18 +80,17 @@ func (r *Repository) applies(c *Cluster, o *Object) bool {
 
 // assignClusters gives every object its clusters, and assumes one where none is known.
 func (r *Repository) assignClusters() {
-	known := slices.Clone(r.Clusters)
 	assume := func(dir string) *Cluster {
 		c := &Cluster{Name: dir, Paths: []string{dir}, Assumed: true, DefaultNamespace: r.Config.DefaultNamespace}
-		r.Clusters = append(r.Clusters, c)
+		c.folder, r.Clusters = folderName(dir), append(r.Clusters, c)
 		return c
 	}
-	r.addScannedResources(known)
+	r.addScannedResources()
 	var rest []*Object
 	var releaseFiles []string
 	for _, o := range r.Objects {
 		if o.Clusters == nil {
-			o.Clusters = keep(known, func(c *Cluster) bool { return r.applies(c, o) })
+			o.Clusters = r.Scanners(append([]string{o.File()}, r.links[o.File()]...)...)
 		}
 		if len(o.Clusters) > 0 {
 			continue
@@ -105,6 +110,11 @@ func (r *Repository) assignClusters() {
 		}
 		plain[0].operators = r.operatorsOf(plain[0])
 	}
+	for _, o := range r.Objects {
+		for _, c := range o.Clusters {
+			c.Plain = append(c.Plain, o)
+		}
+	}
 	for _, o := range r.Overlays {
 		if len(o.Clusters) == 0 {
 			c := assume(o.Root.Dir)
@@ -121,19 +131,20 @@ func (r *Repository) assignClusters() {
 }
 
 // addScannedResources adds the files that a kustomization lists and that another cluster applies as they stand.
-func (r *Repository) addScannedResources(known []*Cluster) {
-	scanners := map[*manifest.File][]*Cluster{}
+func (r *Repository) addScannedResources() {
+	listers := map[*manifest.File][]*overlay.Kustomization{}
 	for _, k := range r.Graph.All {
 		for _, in := range k.Inputs {
-			for _, c := range known {
-				if in.File != nil && c.Scans(in.File.Path) && !slices.Contains(scanners[in.File], c) && !r.listedWithin(c, in.File) {
-					scanners[in.File] = append(scanners[in.File], c)
-				}
+			if in.File != nil {
+				listers[in.File] = append(listers[in.File], k)
 			}
 		}
 	}
 	for _, f := range r.Files {
-		if clusters := scanners[f]; clusters != nil {
+		if listers[f] == nil {
+			continue
+		}
+		if clusters := slices.DeleteFunc(r.Scanners(f.Path), func(c *Cluster) bool { return c.readsAny(listers[f]) }); len(clusters) > 0 {
 			first := len(r.Objects)
 			r.addPlain(f)
 			for _, o := range r.Objects[first:] {
@@ -143,9 +154,9 @@ func (r *Repository) addScannedResources(known []*Cluster) {
 	}
 }
 
-// listedWithin reports whether a kustomization that a cluster scans or builds lists a file.
-func (r *Repository) listedWithin(c *Cluster, f *manifest.File) bool {
-	lists := func(k *overlay.Kustomization) bool { return slices.Contains(k.Inputs, overlay.Input{File: f}) }
-	return slices.ContainsFunc(r.Graph.All, func(k *overlay.Kustomization) bool { return c.Scans(k.Dir) && lists(k) }) ||
-		slices.ContainsFunc(c.Overlays, func(o *Overlay) bool { return slices.ContainsFunc(o.Root.Reach(), lists) })
+// readsAny reports whether a cluster scans or builds one of some kustomizations.
+func (c *Cluster) readsAny(all []*overlay.Kustomization) bool {
+	isAmong := func(k *overlay.Kustomization) bool { return slices.Contains(all, k) }
+	return slices.ContainsFunc(all, func(k *overlay.Kustomization) bool { return c.Scans(k.Dir) }) ||
+		slices.ContainsFunc(c.Overlays, func(o *Overlay) bool { return slices.ContainsFunc(o.Root.Reach(), isAmong) })
 }

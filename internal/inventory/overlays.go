@@ -73,22 +73,23 @@ func (o *Overlay) setFluxPatch(f *manifest.File) {
 	key := func(id manifest.ID) manifest.ID {
 		return manifest.ID{Kind: id.Kind, Namespace: cmp.Or(id.Namespace, "default"), Name: id.Name}
 	}
-	entries := map[manifest.ID][]manifest.Object{}
+	built := map[manifest.ID]bool{}
+	for _, object := range o.Objects {
+		built[key(object.ID)] = true
+	}
+	// unclaimed holds the entries that name no object, by kind and name.
+	entries, unclaimed := map[manifest.ID][]manifest.Object{}, map[manifest.ID][]manifest.Object{}
 	for _, entry := range f.Objects() {
 		id := key(manifest.IDOf(entry.Node))
 		entries[id] = append(entries[id], entry)
+		if name := (manifest.ID{Kind: id.Kind, Name: id.Name}); !built[id] {
+			unclaimed[name] = append(unclaimed[name], entry)
+		}
 	}
 	for _, object := range o.Objects {
 		object.FluxPatch = entries[key(object.ID)]
-		if object.ID.Namespace != "" || object.FluxPatch != nil {
-			continue
-		}
-		// fluxd wrote its own default namespace into the entry.
-		for _, entry := range f.Objects() {
-			if id := key(manifest.IDOf(entry.Node)); id.Kind == object.ID.Kind && id.Name == object.ID.Name &&
-				!slices.ContainsFunc(o.Objects, func(other *Object) bool { return key(other.ID) == id }) {
-				object.FluxPatch = append(object.FluxPatch, entry)
-			}
+		if object.ID.Namespace == "" && object.FluxPatch == nil { // fluxd wrote its own default namespace into the entry.
+			object.FluxPatch = unclaimed[manifest.ID{Kind: object.ID.Kind, Name: object.ID.Name}]
 		}
 	}
 }

@@ -48,7 +48,11 @@ type Repository struct {
 	// links holds, for a file, the symbolic links to it.
 	links       map[string][]string
 	fluxConfigs map[string]*fluxConfig
-	operators   []*Daemon
+	// generatedFrom holds, for a kustomization, the folders whose .flux.yaml builds it, in order.
+	generatedFrom map[*overlay.Kustomization][]string
+	// scanning holds, for a path, the indexes of the clusters that read it as plain manifests.
+	scanning  map[string][]int
+	operators []*Daemon
 }
 
 // Overlay is a kustomization that is built and applied, not only included by others.

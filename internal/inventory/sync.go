@@ -42,18 +42,12 @@ func folderName(cluster string) string {
 
 // SyncFile returns the path of the GitRepositories and Kustomizations that `convert --sync` writes for a cluster.
 func (r *Repository) SyncFile(c *Cluster) string {
-	folder := func(c *Cluster) string {
-		if c.Assumed && len(c.Overlays) == 0 { // Its name moves with its releases.
-			return "default"
-		}
-		return folderName(c.Name)
-	}
-	name, namesakes := folder(c), 0
+	name, namesakes := c.syncFolder(), 0
 	for _, other := range r.Clusters {
 		if other == c {
 			break
 		}
-		if other.Assumed == c.Assumed && folder(other) == name {
+		if other.Assumed == c.Assumed && other.syncFolder() == name {
 			namesakes++
 		}
 	}
@@ -61,6 +55,25 @@ func (r *Repository) SyncFile(c *Cluster) string {
 		name = fmt.Sprintf("%s-%d", name, namesakes+1)
 	}
 	return path.Join(SyncDir, name, SyncFileName)
+}
+
+func (c *Cluster) syncFolder() string {
+	switch {
+	case c.Assumed && len(c.Overlays) == 0: // Its name moves with its releases.
+		return "default"
+	case c.folder == "": // It was made outside this package.
+		return folderName(c.Name)
+	}
+	return c.folder
+}
+
+// SyncFilesOf returns the set of the SyncFile of some clusters.
+func (r *Repository) SyncFilesOf(clusters []*Cluster) map[string]bool {
+	files := map[string]bool{}
+	for _, c := range clusters {
+		files[r.SyncFile(c)] = true
+	}
+	return files
 }
 
 // SyncName names the GitRepository from which Flux v2 syncs a cluster, whether or not this run writes it. The name
@@ -97,7 +110,10 @@ func (r *Repository) Neighbours(c *Cluster) []*Cluster {
 		return file != "" && tree.WithinAny(file, c.Paths)
 	}
 	return slices.DeleteFunc(slices.Clone(r.Clusters), func(other *Cluster) bool {
-		if !c.Fluxd.HasManifest() || !other.Fluxd.HasManifest() || c.Fluxd.Object.Key() == other.Fluxd.Object.Key() {
+		if !c.Fluxd.HasManifest() || !other.Fluxd.HasManifest() {
+			return true
+		}
+		if own, theirs := c.Fluxd.Object, other.Fluxd.Object; own.ID.Name == theirs.ID.Name && own.Namespace() == theirs.Namespace() {
 			return true
 		}
 		together := r.Live.Is(c) && r.Live.Is(other)

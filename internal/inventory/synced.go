@@ -39,14 +39,19 @@ func SyncedPaths(t *tree.Tree, file string) (paths []string) {
 // addSyncedClusters keeps the clusters that were found from fluxd as they are once a fluxd has been removed. Each file of
 // sync objects that is no cluster's gives its name to the one with its paths, or else becomes a cluster.
 func (r *Repository) addSyncedClusters() {
-	for _, file := range SyncFiles(r.Tree) {
+	files := SyncFiles(r.Tree)
+	if len(files) == 0 {
+		return
+	}
+	taken := r.SyncFilesOf(r.Clusters)
+	for _, file := range files {
 		name, paths := path.Base(path.Dir(file)), SyncedPaths(r.Tree, file)
-		if len(paths) == 0 || slices.ContainsFunc(r.Clusters, func(c *Cluster) bool { return r.SyncFile(c) == file }) {
+		if len(paths) == 0 || taken[file] {
 			continue
 		}
 		renamed := keep(r.Clusters, func(c *Cluster) bool {
 			outside := func(dir string) bool { return !tree.WithinAny(dir, c.Paths) }
-			return !c.OnlySynced && !r.Tree.IsFile(r.SyncFile(c)) && !slices.ContainsFunc(paths, outside)
+			return !c.OnlySynced && !slices.ContainsFunc(paths, outside) && !r.Tree.IsFile(r.SyncFile(c))
 		})
 		// An assumed cluster is found again as it was. A source that hides all but some files does not apply a whole folder.
 		wasAssumed := len(paths) == 1 && (name == "default" || (name == folderName(paths[0]) && r.Graph.At(paths[0]) != nil))
@@ -54,9 +59,12 @@ func (r *Repository) addSyncedClusters() {
 		switch {
 		case wasAssumed:
 		case len(renamed) == 1:
-			renamed[0].Name = name
+			renamed[0].Name, renamed[0].folder = name, folderName(name)
+			taken = r.SyncFilesOf(r.Clusters)
 		case !hidesFiles:
-			r.addCluster(&Cluster{Name: name, Paths: paths, OnlySynced: true})
+			c := &Cluster{Name: name, Paths: paths, OnlySynced: true}
+			r.addCluster(c)
+			taken[r.SyncFile(c)] = true
 		}
 	}
 }

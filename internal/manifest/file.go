@@ -65,6 +65,11 @@ func Parse(path string, raw []byte) *File {
 // Text returns the content as UTF-8 with no byte order mark.
 func (f *File) Text() string { return f.text }
 
+// StoresAsIs reports whether the file's bytes hold a text as UTF-8.
+func (f *File) StoresAsIs(text string) bool {
+	return f.form.wide == nil && strings.Contains(f.text, text)
+}
+
 // IsOpaque reports whether the file could not be read as text, so that nothing is known of what it says.
 func (f *File) IsOpaque() bool { return f.Err != nil && (f.text == "" || f.text[0] == 0) }
 

@@ -18,13 +18,17 @@ type files map[string]string
 
 // build builds the overlay in the folder prod.
 func (f files) build() *Build {
+	g := f.graph()
+	return g.Build(g.At("prod"))
+}
+
+func (f files) graph() *Graph {
 	contents := map[string][]byte{}
 	for name, text := range f {
 		contents[name] = []byte(text)
 	}
 	t := tree.InMemory(contents, nil)
-	g := New(t, t.Files(), nil)
-	return g.Build(g.At("prod"))
+	return New(t, t.Files(), nil)
 }
 
 func release(name, spec string) string {
@@ -58,18 +62,23 @@ func TestBuildEqualsKustomizes(t *testing.T) {
 				"prod/kustomization.yaml":      "resources: [../base]\n" + kustomization,
 				"prod/one.yaml":                release("app-20", "timeout: 2"),
 			}
-			b := repo.build()
-			if b.Err != nil {
-				t.Fatal(b.Err)
-			}
-			var got []any
-			for _, o := range b.Objects {
-				got = append(got, manifest.Data(o.Node))
-			}
-			if diff := cmp.Diff(kustomize(t, repo), got); diff != "" {
-				t.Error(diff)
-			}
+			repo.equalsKustomizes(t)
 		})
+	}
+}
+
+func (f files) equalsKustomizes(t *testing.T) {
+	t.Helper()
+	b := f.build()
+	if b.Err != nil {
+		t.Fatal(b.Err)
+	}
+	var got []any
+	for _, o := range b.Objects {
+		got = append(got, manifest.Data(o.Node))
+	}
+	if diff := cmp.Diff(kustomize(t, f), got); diff != "" {
+		t.Error(diff)
 	}
 }
 

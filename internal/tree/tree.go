@@ -28,6 +28,8 @@ type Tree struct {
 	dirs      map[string]bool
 	// links holds each symbolic link's target, or "" where that is outside the tree.
 	links map[string]string
+	// sorted lists the files. It is first called once the tree is complete.
+	sorted func() []string
 	// nested are the folders that hold another Git repository.
 	nested []string
 	// Unreadable are the folders that could not be listed.
@@ -57,6 +59,7 @@ func newFile(name string, read func() ([]byte, error)) *file {
 // InMemory makes a tree from file contents, and from symbolic links with their targets as written.
 func InMemory(contents map[string][]byte, links map[string]string) *Tree {
 	t := &Tree{gitPrefix: ".", files: map[string]*file{}, dirs: map[string]bool{".": true}, links: map[string]string{}}
+	t.sorted = sync.OnceValue(t.sortFiles)
 	for name, raw := range contents {
 		t.add(name, newFile(name, func() ([]byte, error) { return raw, nil }))
 	}
@@ -101,7 +104,22 @@ func escapes(name string) bool { return name == ".." || strings.HasPrefix(name, 
 func (t *Tree) Dir() string { return t.dir }
 
 // Files returns the paths of the regular files, in order.
-func (t *Tree) Files() []string { return slices.Sorted(maps.Keys(t.files)) }
+func (t *Tree) Files() []string { return slices.Clone(t.sorted()) }
+
+func (t *Tree) sortFiles() []string { return slices.Sorted(maps.Keys(t.files)) }
+
+// FilesBelow returns the paths of the regular files in a folder and its subfolders, in order. They must not be changed.
+func (t *Tree) FilesBelow(dir string) []string { return Below(t.sorted(), dir) }
+
+// Below returns the part of some sorted paths that lies below a folder.
+func Below(sorted []string, dir string) []string {
+	if dir == "." {
+		return sorted
+	}
+	from, _ := slices.BinarySearch(sorted, dir+"/")
+	to, _ := slices.BinarySearch(sorted, dir+string('/'+1))
+	return sorted[from:to:to]
+}
 
 // Dirs returns the folders that hold something, in order.
 func (t *Tree) Dirs() []string { return slices.Sorted(maps.Keys(t.dirs)) }
@@ -202,6 +220,7 @@ func (t *Tree) WithShared(changes []Change) *Tree {
 func (t *Tree) with(changes []Change, view func(*manifest.File) *manifest.File) *Tree {
 	next := *t
 	next.dir, next.files, next.dirs = "", maps.Clone(t.files), maps.Clone(t.dirs)
+	next.sorted = sync.OnceValue(next.sortFiles)
 	for _, c := range changes {
 		if c.After == nil {
 			delete(next.files, c.Path)

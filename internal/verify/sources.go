@@ -31,6 +31,14 @@ type sourceIndex struct {
 	shared objectIndex
 	// ofSync holds the sources that each group of Kustomizations applies.
 	ofSync map[*kustomization.Sync]objectIndex
+	// inFolder holds the plain sources of assumed clusters, by their folder.
+	inFolder map[nameInFolder][]*inventory.Object
+}
+
+type nameInFolder struct {
+	cluster *inventory.Cluster
+	folder  string
+	fluxmodel.Reference
 }
 
 func newSourceIndex(c *comparison) *sourceIndex {
@@ -60,6 +68,18 @@ func newSourceIndex(c *comparison) *sourceIndex {
 		for sync, sources := range s.ofSync {
 			if fluxapi.IsSource(o.ID) && sync.Applies(o) {
 				sources.add(o)
+			}
+		}
+	}
+	s.inFolder = map[nameInFolder][]*inventory.Object{}
+	for cluster, sources := range s.clusters {
+		for ref, objects := range sources {
+			if len(objects) < 2 || !cluster.Assumed || len(cluster.Overlays) > 0 {
+				continue
+			}
+			for _, o := range objects {
+				key := nameInFolder{cluster, path.Dir(fileOf(o)), ref}
+				s.inFolder[key] = append(s.inFolder[key], o)
 			}
 		}
 	}
@@ -126,6 +146,12 @@ func (v clusterView) find(ref fluxmodel.Reference, from *inventory.Object) []*in
 			found = v.ofSync[sync][ref]
 		}
 	}
+	// One in the same file is the nearest, and only those beside it can collide with it. The others need no look.
+	beside := v.inFolder[nameInFolder{v.cluster, path.Dir(fileOf(from)), ref}]
+	inSameFile := func(o *inventory.Object) bool { return slotOf(o).place == slotOf(from).place }
+	if (v.byHand || ref.Kind == fluxapi.HelmChart) && slices.ContainsFunc(beside, inSameFile) {
+		found = beside
+	}
 	// What Kustomizations make of one manifest is for different clusters.
 	found = slices.CompactFunc(slices.Clone(found), func(a, b *inventory.Object) bool { return a.Origin == b.Origin && v.synced(a) })
 	if len(found) < 2 || !v.cluster.Assumed {
@@ -160,9 +186,9 @@ func nearness(from, to *inventory.Object) int {
 // chartClash returns another object that claims the name of a release's implied HelmChart, or nil.
 func (v clusterView) chartClash(release *inventory.Object) *inventory.Object {
 	ref, _ := impliedChart(release)
+	own := fluxmodel.ReferenceTo(release)
 	for _, o := range slices.Concat(v.implied[v.cluster][ref], v.clusters[v.cluster][ref]) {
-		appliedTogether := !v.cluster.Assumed || o.Overlay != nil || sameFolder(o, release)
-		if appliedTogether && fluxmodel.ReferenceTo(o) != fluxmodel.ReferenceTo(release) {
+		if fluxmodel.ReferenceTo(o) != own && (!v.cluster.Assumed || o.Overlay != nil || sameFolder(o, release)) {
 			return o
 		}
 	}

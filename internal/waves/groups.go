@@ -28,7 +28,7 @@ func Groups(repo *inventory.Repository) []Group {
 		}
 		join(of, o.Clusters, syncedFolder(o))
 		for _, doc := range o.Documents() {
-			scanners := keep(repo.Clusters, func(c *inventory.Cluster) bool { return c.Scans(doc.File.Path) })
+			scanners := repo.Scanners(doc.File.Path)
 			join(of, scanners, scannedFolder(scanners, doc.File.Path))
 		}
 	}

@@ -18,7 +18,7 @@ import (
 
 // checkFiles compares fluxd's clone, and the key with which it fetched remote bases, with what kustomize-controller has.
 func (c *check) checkFiles(objects []*inventory.Object) {
-	artifacts := &artifacts{check: c, byPacker: map[packing.Packer]*packing.Artifact{}}
+	artifacts := newArtifacts(c)
 	for _, o := range c.repo.Overlays {
 		if !c.isApplied(o.Clusters) || (!c.repo.Selects(o.Root.Dir) && !slices.ContainsFunc(o.Objects, c.repo.WithinPaths)) {
 			continue
@@ -50,25 +50,48 @@ func (c *check) checkFiles(objects []*inventory.Object) {
 type artifacts struct {
 	*check
 	byPacker map[packing.Packer]*packing.Artifact
+	// byPath holds those that Kustomizations with a path read, each once.
+	byPath map[string][]*packing.Artifact
+}
+
+func newArtifacts(c *check) *artifacts {
+	a := &artifacts{check: c, byPacker: map[packing.Packer]*packing.Artifact{}, byPath: map[string][]*packing.Artifact{}}
+	type source struct {
+		*inventory.Object
+		artifact *packing.Artifact
+	}
+	sources := map[string][]source{}
+	for _, o := range c.repo.Objects {
+		if o.ID.Kind == fluxapi.GitRepository && len(c.kustomizations) > 0 {
+			spec, _ := manifest.Data(manifest.Get(o.Node(), "spec")).(map[string]any)
+			sources[o.Key()] = append(sources[o.Key()], source{o, a.artifact(spec)})
+		}
+	}
+	for dir, kustomizations := range c.kustomizations {
+		var read []*packing.Artifact
+		for _, k := range kustomizations {
+			ref := manifest.Get(k.Node(), "spec", "sourceRef")
+			for _, s := range sources[cmp.Or(manifest.Str(ref, "namespace"), k.Namespace())+"/"+manifest.Str(ref, "name")] {
+				if !slices.Contains(read, s.artifact) && (s.File() == k.File() || s.SharesCluster(k)) {
+					read = append(read, s.artifact)
+				}
+			}
+		}
+		a.byPath[dir] = read
+	}
+	return a
 }
 
 // of returns the artifacts from which Kustomizations read a folder. If none does yet, it returns that of a plain source.
 func (a *artifacts) of(dir string) (all []*packing.Artifact, synced bool) {
-	for _, k := range a.kustomizationsOver(dir) {
-		ref := manifest.Get(k.Node(), "spec", "sourceRef")
-		key := cmp.Or(manifest.Str(ref, "namespace"), k.Namespace()) + "/" + manifest.Str(ref, "name")
-		for _, source := range a.repo.Objects {
-			if source.ID.Kind == fluxapi.GitRepository && source.Key() == key && (source.File() == k.File() || source.SharesCluster(k)) {
-				spec, _ := manifest.Data(manifest.Get(source.Node(), "spec")).(map[string]any)
-				all = append(all, a.artifact(spec))
-			}
-		}
+	for _, at := range a.pathsOver(dir) {
+		all = append(all, a.byPath[at]...)
 	}
 	if len(all) == 0 {
 		return []*packing.Artifact{a.artifact(nil)}, false
 	}
 	// A source that hides the folder is there for another one.
-	visible := slices.DeleteFunc(slices.Clone(all), func(source *packing.Artifact) bool {
+	visible := slices.DeleteFunc(all, func(source *packing.Artifact) bool {
 		return source.Omits(path.Join(dir, "kustomization.yaml")) != nil
 	})
 	if len(visible) == 0 {
@@ -85,11 +108,21 @@ func (a *artifacts) artifact(spec map[string]any) *packing.Artifact {
 	return a.byPacker[packer]
 }
 
+// pathsOver returns the paths with which a Kustomization applies a folder, widest first.
+func (c *check) pathsOver(dir string) []string {
+	paths := []string{path.Join(c.repo.Tree.GitPrefix(), dir)}
+	for paths[0] != "." {
+		paths = slices.Insert(paths, 0, path.Dir(paths[0]))
+	}
+	return paths
+}
+
 // kustomizationsOver returns those of Flux v2 whose path is a folder, or above it.
-func (c *check) kustomizationsOver(dir string) []*inventory.Object {
-	return slices.DeleteFunc(slices.Clone(c.kustomizations), func(k *inventory.Object) bool {
-		return !tree.Within(path.Join(c.repo.Tree.GitPrefix(), dir), path.Join(".", path.Join("/", manifest.Str(k.Node(), "spec", "path"))))
-	})
+func (c *check) kustomizationsOver(dir string) (all []*inventory.Object) {
+	for _, at := range c.pathsOver(dir) {
+		all = append(all, c.kustomizations[at]...)
+	}
+	return all
 }
 
 func omittedByAll(sources []*packing.Artifact, file string) (omitted *packing.Omission) {

@@ -29,7 +29,7 @@ var resetsFields = rules.Declare(rules.Rule{
 
 // checkAutoscaled needs no cluster. Whether the replicas are recorded as the autoscaler's shows only there.
 func (c *check) checkAutoscaled(objects []*inventory.Object) {
-	for _, o := range c.repo.Autoscaled(objects) {
+	for _, o := range c.repo.Autoscalers().Scaled(objects) {
 		if c.hadFluxd && !isIgnored(o) && !c.patchedToMerge(o) {
 			c.add(about(resetsFields, o, "the replicas that its autoscaler has set may go back to 1"),
 				"Give it the annotation "+inventory.MergeAnnotation+": merge. `migrate convert --sync` does that with a patch.")

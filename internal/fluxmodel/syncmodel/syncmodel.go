@@ -8,6 +8,7 @@ package syncmodel
 
 import (
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 
@@ -31,8 +32,8 @@ type check struct {
 	target fluxapi.Target
 	// hadFluxd is false if nothing shows that Flux v1 ever applied the repository. Only failures are then of interest.
 	hadFluxd bool
-	// kustomizations are those of Flux v2.
-	kustomizations []*inventory.Object
+	// kustomizations are those of Flux v2, by their path.
+	kustomizations map[string][]*inventory.Object
 	findings       []report.Finding
 	seen           map[report.Finding]bool
 }
@@ -61,12 +62,13 @@ func (c *check) checkManifests() {
 }
 
 func newCheck(repo *inventory.Repository, target fluxapi.Target) *check {
-	c := &check{repo: repo, target: target, seen: map[report.Finding]bool{}}
+	c := &check{repo: repo, target: target, seen: map[report.Finding]bool{}, kustomizations: map[string][]*inventory.Object{}}
 	c.hadFluxd = len(repo.KnownClusters()) > 0 || repo.Config.Sync
 	for _, o := range repo.Objects {
 		c.hadFluxd = c.hadFluxd || fluxapi.IsLegacy(o.ID)
 		if fluxapi.IsKustomization(o.ID) {
-			c.kustomizations = append(c.kustomizations, o)
+			dir := path.Join(".", path.Join("/", manifest.Str(o.Node(), "spec", "path")))
+			c.kustomizations[dir] = append(c.kustomizations[dir], o)
 		}
 	}
 	for _, o := range repo.Overlays {

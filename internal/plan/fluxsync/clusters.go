@@ -89,14 +89,17 @@ func (s *stage) sync() {
 	s.respell(clusters())
 	s.enforceFluxPatches(clusters())
 	s.writeNamespaces(clusters())
+	var written []tree.Change
+	all := readSurroundings(s.now)
 	for _, c := range clusters() {
-		cs := &clusterSync{Cluster: c, repo: s.repo, now: s.now, target: s.target, file: s.now.SyncFile(c)}
+		cs := &clusterSync{Cluster: c, surroundings: all, repo: s.repo, now: s.now, target: s.target, file: s.now.SyncFile(c)}
 		if f := cs.write(); f != nil {
 			s.Clusters[f.Path] = c.Name
-			s.Changes = edit.Merge(s.Changes, []tree.Change{{Path: f.Path, After: f}})
+			written = append(written, tree.Change{Path: f.Path, After: f})
 		}
 		s.findings = append(s.findings, cs.findings...)
 	}
+	s.Changes = edit.Merge(s.Changes, written)
 	s.removeUndeclared()
 }
 
@@ -106,7 +109,8 @@ func knowsClusters(repo *inventory.Repository) bool {
 
 // candidateClusters returns the known clusters or, if there is none, the assumed ones.
 func candidateClusters(repo *inventory.Repository) []*inventory.Cluster {
-	return keep(repo.Clusters, func(c *inventory.Cluster) bool { return c.IsKnown() == knowsClusters(repo) })
+	known := knowsClusters(repo)
+	return keep(repo.Clusters, func(c *inventory.Cluster) bool { return c.IsKnown() == known })
 }
 
 // syncedClusters returns the selected candidates, without the assumed ones that Flux v2 syncs already.
@@ -123,10 +127,8 @@ func (s *stage) syncedClusters() []*inventory.Cluster {
 	if !knowsClusters(s.now) && len(withReleases) > 0 {
 		candidates = withReleases
 	}
-	own := map[string]bool{}
-	for _, c := range candidates {
-		own[s.now.SyncFile(c)] = true
-	}
+	own := s.now.SyncFilesOf(candidates)
+	foreign := keep(s.now.Objects, func(o *inventory.Object) bool { return fluxapi.IsKustomization(o.ID) && !own[o.File()] })
 	if len(candidates) == 0 {
 		s.add(syncSkipped.At("", 0, "no manifests were found"))
 	}
@@ -134,10 +136,10 @@ func (s *stage) syncedClusters() []*inventory.Cluster {
 		if !selected[c] || c.IsKnown() {
 			return selected[c]
 		}
-		for _, o := range s.now.Objects {
+		for _, o := range foreign {
 			// Sync objects that are no candidate's were written while fluxd's settings were still in the tree.
 			file, line := o.Position()
-			if fluxapi.IsKustomization(o.ID) && !own[file] && (!isUsers(o) || overlaps(s.now, o, c.Paths[0])) {
+			if !isUsers(o) || overlaps(s.now, o, c.Paths[0]) {
 				s.add(syncKept.At(file, line, "Flux v2 syncs this repository, and no fluxd is known"))
 				return false
 			}
@@ -156,9 +158,26 @@ func overlaps(repo *inventory.Repository, kustomization *inventory.Object, dir s
 	return tree.Within(dir, theirs) || tree.Within(theirs, dir)
 }
 
+// surroundings is what bears on the sync of every cluster, so that it is looked for once.
+type surroundings struct {
+	autoscalers inventory.Autoscalers
+	// usersKustomizations are those of Flux v2 that no --sync wrote, and ignoreFiles the files called .sourceignore.
+	usersKustomizations []*inventory.Object
+	ignoreFiles         []string
+}
+
+func readSurroundings(repo *inventory.Repository) surroundings {
+	return surroundings{
+		autoscalers:         repo.Autoscalers(),
+		usersKustomizations: keep(repo.Objects, func(o *inventory.Object) bool { return fluxapi.IsKustomization(o.ID) && isUsers(o) }),
+		ignoreFiles:         keep(repo.Tree.Files(), func(name string) bool { return path.Base(name) == ".sourceignore" }),
+	}
+}
+
 // clusterSync writes and checks the sync objects of one cluster. It edits no other file.
 type clusterSync struct {
 	*inventory.Cluster
+	surroundings
 	// repo is the repository as it is on disk, which still has every fluxd. The cluster is one of now's.
 	repo, now *inventory.Repository
 	target    fluxapi.Target

@@ -109,8 +109,8 @@ func Plan(repo *inventory.Repository, target fluxapi.Target, changes []tree.Chan
 // intent says how an edit is meant to change what is applied. The zero value allows no change.
 type intent struct {
 	removed []*inventory.Object
-	// patchFile is one of fluxd's. The overlays must now give the same result without fluxd applying it.
-	patchFile string
+	// patchFiles are some of fluxd's. The overlays must now give the same result without fluxd applying them.
+	patchFiles map[string]bool
 }
 
 func (i intent) allows(d verify.Difference) bool {
@@ -120,7 +120,7 @@ func (i intent) allows(d verify.Difference) bool {
 	case d.Change == verify.Removed:
 		return d.Object != nil && slices.ContainsFunc(i.removed, func(o *inventory.Object) bool { return o.ID == d.Object.ID })
 	}
-	return i.patchFile != "" && d.At("apiVersion") // That is forKustomize's doing, and is reported.
+	return len(i.patchFiles) > 0 && d.At("apiVersion") // That is forKustomize's doing, and is reported.
 }
 
 // commit makes an editor's changes, unless they do more than is meant. It returns why not.
@@ -137,7 +137,7 @@ func (s *stage) commit(editor *edit.Editor, meant intent) (problem string) {
 	}
 	next := s.now.Later(s.now.Tree.With(changes))
 	for _, o := range next.Objects {
-		if o.FluxPatch != nil && o.Overlay.FluxPatch.Path == meant.patchFile {
+		if o.FluxPatch != nil && meant.patchFiles[o.Overlay.FluxPatch.Path] {
 			o.FluxPatch = nil
 		}
 	}

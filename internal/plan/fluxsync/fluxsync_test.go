@@ -51,7 +51,7 @@ func TestFluxdIsReplacedOnlyOnceNoLegacyReleaseRemains(t *testing.T) {
 
 func TestAnEditMayChangeOnlyWhatItIsMeantTo(t *testing.T) {
 	flux, web := &inventory.Object{ID: manifest.ID{Name: "flux"}}, &inventory.Object{ID: manifest.ID{Name: "web"}}
-	removal, patch := intent{removed: []*inventory.Object{flux}}, intent{patchFile: "flux-patch.yaml"}
+	removal, patch := intent{removed: []*inventory.Object{flux}}, intent{patchFiles: map[string]bool{"flux-patch.yaml": true}}
 	apiVersion := verify.Difference{Aspect: verify.OtherObjects, Object: flux, Field: []string{"apiVersion"}}
 	for _, c := range []struct {
 		meant   intent

@@ -151,7 +151,7 @@ func (s *clusterSync) withoutRemoteFluxV1(k *overlay.Kustomization) (patches []*
 
 // replicaPatches keeps the first syncs from scaling down what an autoscaler has scaled up.
 func (s *clusterSync) replicaPatches(p *syncPath) (patches []*manifest.Node) {
-	for _, o := range s.now.Autoscaled(p.objects) {
+	for _, o := range s.autoscalers.Scaled(p.objects) {
 		patches = append(patches, patchOf(idWhenPatched(o), anyObject+"  annotations:\n    "+inventory.MergeAnnotation+": merge\n"))
 		file, line := o.Position()
 		s.add(replicasKept.At(file, line, "a patch of the Kustomization gives %s %s %s: merge", o.ID.Kind, o.ID, inventory.MergeAnnotation))

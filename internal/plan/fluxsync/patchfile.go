@@ -1,6 +1,7 @@
 package fluxsync
 
 import (
+	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -39,20 +40,43 @@ func (s *stage) enforceFluxPatches(clusters []*inventory.Cluster) {
 			}
 		}
 	}
+	s.enforceTogether(files)
+}
+
+// enforceTogether makes one edit for several patch files, since each edit has the whole tree built and compared. If that
+// fails, it tries each half.
+func (s *stage) enforceTogether(files []string) {
+	editor, meant := edit.New(s.now.Tree), intent{patchFiles: map[string]bool{}}
+	var always, ifInForce findings
 	for _, name := range files {
-		s.enforceFluxPatch(s.now.Tree.Parse(name))
+		f := s.now.Tree.Parse(name)
+		if f.Err != nil {
+			problem := patchNotInForce.At(f.Path, f.Err.Line, "the file does not parse: %s", f.Err.Problem)
+			always, ifInForce = append(always, problem), append(ifInForce, problem)
+			continue
+		}
+		matched, found := enforceFluxPatch(editor, s.now, f)
+		always, ifInForce = append(always, found...), append(ifInForce, slices.Concat(found, describeEntries(f, matched))...)
+		meant.patchFiles[name] = true
+	}
+	switch problem := s.commit(editor, meant); {
+	case problem == "":
+		maps.Copy(s.patched, meant.patchFiles)
+		s.findings = append(s.findings, ifInForce...)
+	case len(files) > 1:
+		s.enforceTogether(files[:len(files)/2])
+		s.enforceTogether(files[len(files)/2:])
+	default:
+		s.findings = append(s.findings, always...)
+		s.add(patchNotInForce.At(files[0], 1, "Kustomize would not apply the file as fluxd does: %s", problem))
 	}
 }
 
 // enforceFluxPatch lists a patch file where it is one overlay's, and all of it applies. Otherwise each overlay's
 // entries move to a file of its own, because Kustomize fails on a patch that matches nothing.
-func (s *stage) enforceFluxPatch(f *manifest.File) {
-	if f.Err != nil {
-		s.add(patchNotInForce.At(f.Path, f.Err.Line, "the file does not parse: %s", f.Err.Problem))
-		return
-	}
-	users := keep(s.now.Overlays, func(o *inventory.Overlay) bool { return o.FluxPatch == f })
-	editor, matched := edit.New(s.now.Tree), map[*manifest.Node]bool{}
+func enforceFluxPatch(editor *edit.Editor, repo *inventory.Repository, f *manifest.File) (matched map[*manifest.Node]bool, found findings) {
+	users := keep(repo.Overlays, func(o *inventory.Overlay) bool { return o.FluxPatch == f })
+	matched = map[*manifest.Node]bool{}
 	for _, o := range users {
 		objects := map[*manifest.Node]*inventory.Object{}
 		for _, object := range o.Objects {
@@ -78,7 +102,7 @@ func (s *stage) enforceFluxPatch(f *manifest.File) {
 			}
 			if was := manifest.IDOf(entry.Node).APIVersion; was != object.ID.APIVersion {
 				const text = "its apiVersion %s gives way to the object's %s; the rest applies"
-				s.add(patchNotInForce.At(f.Path, entry.Node.Line, text, was, object.ID.APIVersion)).Remedy =
+				found.add(patchNotInForce.At(f.Path, entry.Node.Line, text, was, object.ID.APIVersion)).Remedy =
 					"Check that the cluster serves the object's."
 			}
 			forKustomize(editor.Draft(to).Node(copies[i].Node), object)
@@ -87,21 +111,22 @@ func (s *stage) enforceFluxPatch(f *manifest.File) {
 			}
 			matched[entry.Node] = true
 		}
-		editor.ListFluxPatch(s.now, o.Root, to)
+		editor.ListFluxPatch(repo, o.Root, to)
 	}
-	if problem := s.commit(editor, intent{patchFile: f.Path}); problem != "" {
-		s.add(patchNotInForce.At(f.Path, 1, "Kustomize would not apply the file as fluxd does: %s", problem))
-		return
-	}
-	s.patched[f.Path] = true
+	return matched, found
+}
+
+// describeEntries says which entries of a patch file are in force.
+func describeEntries(f *manifest.File, matched map[*manifest.Node]bool) (found findings) {
 	if len(matched) > 0 {
-		s.add(patchInForce.At(f.Path, 1, "its entries stay in force"))
+		found.add(patchInForce.At(f.Path, 1, "its entries stay in force"))
 	}
 	for _, entry := range f.Objects() {
 		if id := manifest.IDOf(entry.Node); !matched[entry.Node] {
-			s.add(patchNotInForce.At(f.Path, entry.Node.Line, "no overlay builds %s %s", id.Kind, id))
+			found.add(patchNotInForce.At(f.Path, entry.Node.Line, "no overlay builds %s %s", id.Kind, id))
 		}
 	}
+	return found
 }
 
 // forKustomize edits an entry so that Kustomize applies it as fluxd did, which matched with no regard to the API.

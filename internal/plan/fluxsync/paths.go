@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"fluxmigrate/internal/config"
-	"fluxmigrate/internal/fluxapi"
 	"fluxmigrate/internal/inventory"
 	"fluxmigrate/internal/manifest"
 	"fluxmigrate/internal/rules"
@@ -121,10 +120,8 @@ func syncPathsOf(repo *inventory.Repository, c *inventory.Cluster) (paths []*syn
 		}
 	}
 	plain := map[string][]*inventory.Object{}
-	for _, o := range s.repo.Objects {
-		if o.Overlay == nil && slices.Contains(o.Clusters, c) {
-			plain[o.Origin.File.Path] = append(plain[o.Origin.File.Path], o)
-		}
+	for _, o := range c.Plain {
+		plain[o.File()] = append(plain[o.File()], o)
 	}
 	for _, p := range paths {
 		for _, file := range p.files {
@@ -203,16 +200,15 @@ func (s *clusterSync) checkPaths() {
 	if len(dirs) > 1 {
 		s.add(severalPaths.At(s.file, 1, "there is one each for %s", rules.List(dirs)))
 	}
-	for _, o := range s.now.Objects {
-		if file, line := o.Position(); fluxapi.IsKustomization(o.ID) && isUsers(o) {
-			if i := slices.IndexFunc(dirs, func(dir string) bool { return overlaps(s.now, o, dir) }); i >= 0 {
-				s.add(syncedTwice.At(file, line, "its path overlaps %s", dirs[i]))
-			}
+	for _, o := range s.usersKustomizations {
+		if i := slices.IndexFunc(dirs, func(dir string) bool { return overlaps(s.now, o, dir) }); i >= 0 {
+			file, line := o.Position()
+			s.add(syncedTwice.At(file, line, "its path overlaps %s", dirs[i]))
 		}
 	}
-	for _, name := range s.now.Tree.Files() {
+	for _, name := range s.ignoreFiles {
 		reaches := func(dir string) bool { return tree.Within(dir, path.Dir(name)) || tree.Within(name, dir) }
-		if path.Base(name) == ".sourceignore" && slices.ContainsFunc(dirs, reaches) {
+		if slices.ContainsFunc(dirs, reaches) {
 			s.add(inventory.SyncFileLeftOut.At(name, 1, "fluxd did not read this file, and Flux v2 leaves out what it names")).Remedy =
 				"Check that it names no manifest."
 		}

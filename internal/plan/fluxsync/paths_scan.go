@@ -9,15 +9,14 @@ import (
 	"fluxmigrate/internal/inventory"
 	"fluxmigrate/internal/manifest"
 	"fluxmigrate/internal/overlay"
-	"fluxmigrate/internal/tree"
 )
 
 // scan reads a folder as kustomize-controller does, and hides from it what fluxd passed over.
 func (s *pathReader) scan(dir string, overlays []*inventory.Overlay) *syncPath {
 	p := &syncPath{dir: dir}
 	seen := map[string]bool{}
-	for _, name := range s.repo.Tree.Files() {
-		if !tree.Within(name, dir) || s.repo.Tree.IsNested(name) {
+	for _, name := range s.repo.Tree.FilesBelow(dir) {
+		if s.repo.Tree.IsNested(name) {
 			continue
 		}
 		folder := s.stopsAt(dir, name)
@@ -45,7 +44,10 @@ func (s *pathReader) scan(dir string, overlays []*inventory.Overlay) *syncPath {
 		}
 	}
 	// What an overlay reads can be neither hidden from it nor applied a second time. It then gets a Kustomization of its own.
-	needed := filesOf(overlays)
+	needed := map[string]bool{}
+	for _, file := range filesOf(overlays) {
+		needed[file] = true
+	}
 	inside := filesOf(p.overlays)
 	if slices.ContainsFunc(inside, func(file string) bool { return p.hides(file) || slices.Contains(p.files, file) }) {
 		for _, o := range p.overlays {
@@ -53,7 +55,7 @@ func (s *pathReader) scan(dir string, overlays []*inventory.Overlay) *syncPath {
 		}
 		p.overlays = nil
 	}
-	isNeeded := func(file string) bool { return slices.Contains(needed, file) }
+	isNeeded := func(file string) bool { return needed[file] }
 	p.hidden = append(p.hidden, keep(p.files, isNeeded)...)
 	p.files = slices.DeleteFunc(p.files, isNeeded)
 	slices.Sort(p.hidden)
@@ -128,8 +130,13 @@ func (s *pathReader) isManifest(name string) bool {
 
 // checkUnlisted reports the manifests that fluxd applied from below a kustomization that does not list them.
 func (s *pathReader) checkUnlisted(dir string) {
-	for _, f := range s.repo.Files {
-		if !tree.Within(f.Path, dir) || path.Ext(f.Path) == ".json" || s.repo.Graph.Lists(f.Path) || overlay.IsKustomization(f.Path) {
+	for _, name := range s.repo.Tree.FilesBelow(dir) {
+		i, isRead := slices.BinarySearchFunc(s.repo.Files, name, func(f *manifest.File, name string) int { return strings.Compare(f.Path, name) })
+		if !isRead {
+			continue
+		}
+		f := s.repo.Files[i]
+		if path.Ext(f.Path) == ".json" || s.repo.Graph.Lists(f.Path) || overlay.IsKustomization(f.Path) {
 			continue
 		}
 		if len(f.Objects()) > 0 && s.repo.GenerationOf(dir) == nil {

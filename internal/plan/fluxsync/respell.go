@@ -17,8 +17,12 @@ import (
 func (s *stage) respell(clusters []*inventory.Cluster) {
 	var notes findings
 	editor, done := edit.New(s.now.Tree), map[*manifest.Node]bool{}
+	isSynced := map[*inventory.Cluster]bool{}
+	for _, c := range clusters {
+		isSynced[c] = true
+	}
 	for _, o := range s.now.Objects {
-		synced := slices.ContainsFunc(o.Clusters, func(c *inventory.Cluster) bool { return slices.Contains(clusters, c) })
+		synced := slices.ContainsFunc(o.Clusters, func(c *inventory.Cluster) bool { return isSynced[c] })
 		if !synced || o.ID.APIVersion == "" || fluxapi.IsLegacy(o.ID) || !s.now.ReadAsYAML11(o) {
 			continue
 		}

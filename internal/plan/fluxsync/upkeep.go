@@ -188,9 +188,9 @@ func (s *stage) removeUndeclared() {
 	if c := s.repo.Config; !c.DeclaresClusters() || len(c.Select) > 0 || s.repo.Only != nil || s.repo.Live != nil {
 		return
 	}
+	declared := s.now.SyncFilesOf(s.now.KnownClusters())
 	for _, name := range inventory.SyncFiles(s.now.Tree) {
-		declared := slices.ContainsFunc(s.now.KnownClusters(), func(c *inventory.Cluster) bool { return s.now.SyncFile(c) == name })
-		if declared || !s.now.Selects(name) || s.now.Excludes(name) || s.now.Graph.Lists(name) {
+		if declared[name] || !s.now.Selects(name) || s.now.Excludes(name) || s.now.Graph.Lists(name) {
 			continue
 		}
 		editor := edit.New(s.now.Tree)

@@ -118,8 +118,11 @@ func (m *marking) mark(fields []*tagField, objects *objectSet) (marked []tree.Ch
 	for f := range comments {
 		after := f.WithLineComments(comments[f])
 		marked = append(marked, tree.Change{Path: f.Path, After: after})
+		if after != nil {
+			continue
+		}
 		for _, field := range fields {
-			if after == nil && field.File == f {
+			if field.File == f {
 				m.patchOrSkip(f.Path+" cannot be edited without changing its meaning", field.users...)
 				ok = false
 			}
@@ -130,8 +133,12 @@ func (m *marking) mark(fields []*tagField, objects *objectSet) (marked []tree.Ch
 
 // skipUnbuilt gives up on the images whose overlay no longer builds them, once it has their patch.
 func (m *marking) skipUnbuilt(s *automation) (lost bool) {
+	built := map[imageKey]bool{}
+	for _, a := range s.found {
+		built[a.key()] = true
+	}
 	for key, cause := range m.pinned {
-		if m.skipped[key] == "" && !slices.ContainsFunc(s.found, func(a *automatedImage) bool { return a.key() == key }) {
+		if m.skipped[key] == "" && !built[key] {
 			m.skipped[key], lost = cause, true
 		}
 	}

@@ -20,6 +20,15 @@ type imageObject struct {
 	// id is as built, with no API version.
 	id   manifest.ID
 	spec *manifest.Node
+	// order rises as objects are recorded.
+	order int
+}
+
+// group is the image objects of one cluster that have something in common: a kind, and perhaps a name or an image.
+type group struct {
+	cluster *inventory.Cluster
+	id      manifest.ID
+	image   string
 }
 
 // objectSet gives each cluster the image objects that it needs, exactly once.
@@ -28,19 +37,25 @@ type objectSet struct {
 	// editor and folders are of the automation's state of the tree.
 	editor  *edit.Editor
 	folders *place.Folders
-	// has holds what each cluster gets by kind, old or new, and taken the same as slots.
-	has   map[*inventory.Cluster]map[string][]imageObject
-	taken map[place.Slot]bool
+	// has holds what each cluster gets, old or new, and taken the same as slots.
+	has      map[group][]imageObject
+	recorded int
+	taken    map[place.Slot]bool
 	// definition holds the image and spec of each policy. One name means one thing in all clusters, because any cluster's
 	// automation may come upon another's marker.
 	definition map[manifest.ID]string
+	// defined holds the policies that have been given each definition.
+	defined map[string][]manifest.ID
+	// accounts holds the ServiceAccounts by "namespace/name".
+	accounts map[string][]*inventory.Object
 
 	// order lists the folders that get new objects, added holds those, and users the images that they are for.
 	order []*place.Folder
 	added map[*place.Folder][]*manifest.Node
 	users map[*place.Folder][]*automatedImage
-	// tagFiles holds the clusters that update a tag in each file. foreignTags fills it in.
-	tagFiles map[string][]*inventory.Cluster
+	// tagFiles are the files with an automated tag, in order, and updaters says which clusters update one.
+	tagFiles []string
+	updaters map[fileOfCluster]bool
 	// owners is that of the Result. write fills it in.
 	owners map[string][]*inventory.Object
 }
@@ -48,21 +63,30 @@ type objectSet struct {
 func newObjectSet(a *automation) *objectSet {
 	s := &objectSet{
 		automation: a, editor: edit.New(a.state.Tree), owners: map[string][]*inventory.Object{},
-		has: map[*inventory.Cluster]map[string][]imageObject{}, taken: map[place.Slot]bool{}, definition: map[manifest.ID]string{},
+		has: map[group][]imageObject{}, taken: map[place.Slot]bool{}, definition: map[manifest.ID]string{},
 		added: map[*place.Folder][]*manifest.Node{}, users: map[*place.Folder][]*automatedImage{},
+		defined: map[string][]manifest.ID{}, accounts: map[string][]*inventory.Object{},
 	}
 	isAutomated := map[*inventory.Object]bool{}
 	for _, a := range s.found { // Where no paths are known, the objects go in a folder above all that is automated.
 		isAutomated[a.object] = true
 	}
 	s.folders = place.Find(s.state, func(o *inventory.Object) bool { return isAutomated[o] })
+	s.findTagFiles()
+	plain := slices.DeleteFunc(slices.Clone(s.state.Clusters), func(c *inventory.Cluster) bool { return !c.Assumed || len(c.Overlays) > 0 })
 	for _, o := range s.state.Objects {
+		if o.ID.Kind == "ServiceAccount" {
+			s.accounts[o.Key()] = append(s.accounts[o.Key()], o)
+		}
 		if o.ID.Group() != fluxapi.ImageGroup {
 			continue
 		}
-		own := imageObject{manifest.ID{Kind: o.ID.Kind, Namespace: o.ID.Namespace, Name: o.ID.Name}, manifest.Get(o.Read(), "spec")}
-		for _, c := range s.state.Clusters {
-			if place.AppliedBy(o, c) {
+		own := imageObject{id: manifest.ID{Kind: o.ID.Kind, Namespace: o.ID.Namespace, Name: o.ID.Name}, spec: manifest.Get(o.Read(), "spec")}
+		for _, c := range o.Clusters {
+			s.record(c, own)
+		}
+		for _, c := range plain {
+			if o.Overlay != nil && place.AppliedBy(o, c) {
 				s.record(c, own)
 			}
 		}
@@ -70,20 +94,49 @@ func newObjectSet(a *automation) *objectSet {
 			s.taken[place.Slot{Overlay: o.Overlay, ID: own.id}] = true
 		}
 	}
-	for c, kinds := range s.has {
-		for _, policy := range kinds[fluxapi.ImagePolicy] {
-			s.definition[policy.id] = s.definitionOf(c, policy)
+	for _, c := range s.state.Clusters {
+		for _, policy := range s.ofKind(c, fluxapi.ImagePolicy) {
+			s.define(policy.id, s.definitionOf(c, policy))
 		}
 	}
 	return s
 }
 
 func (s *objectSet) record(c *inventory.Cluster, o imageObject) {
-	if s.has[c] == nil {
-		s.has[c] = map[string][]imageObject{}
+	s.recorded++
+	o.order = s.recorded
+	kind := manifest.ID{Kind: o.id.Kind}
+	groups := []group{{cluster: c, id: kind}, {cluster: c, id: o.id}}
+	if image := manifest.Str(o.spec, "image"); image != "" {
+		groups = append(groups, group{c, kind, image})
 	}
-	s.has[c][o.id.Kind] = append(s.has[c][o.id.Kind], o)
+	for _, g := range groups {
+		s.has[g] = append(s.has[g], o)
+	}
 	s.taken[place.Slot{Cluster: c, ID: o.id}] = true
+}
+
+func (s *objectSet) ofKind(c *inventory.Cluster, kind string) []imageObject {
+	return s.named(c, manifest.ID{Kind: kind})
+}
+
+func (s *objectSet) named(c *inventory.Cluster, id manifest.ID) []imageObject {
+	return s.has[group{cluster: c, id: id}]
+}
+
+func (s *objectSet) define(policy manifest.ID, definition string) {
+	if s.definition[policy] != definition {
+		s.definition[policy], s.defined[definition] = definition, append(s.defined[definition], policy)
+	}
+}
+
+// policiesFor returns a cluster's policies that may have a definition, in the order in which it got them.
+func (s *objectSet) policiesFor(c *inventory.Cluster, definition string) (policies []imageObject) {
+	for _, id := range s.defined[definition] {
+		policies = append(policies, s.named(c, id)...)
+	}
+	slices.SortFunc(policies, func(a, b imageObject) int { return a.order - b.order })
+	return policies
 }
 
 func policyDefinition(image string, spec *manifest.Node) string {
@@ -92,10 +145,10 @@ func policyDefinition(image string, spec *manifest.Node) string {
 
 func (s *objectSet) definitionOf(c *inventory.Cluster, policy imageObject) string {
 	ref := manifest.Get(policy.spec, "imageRepositoryRef")
-	for _, o := range s.has[c][fluxapi.ImageRepository] {
-		if o.id.Name == manifest.Str(ref, "name") && o.id.Namespace == cmp.Or(manifest.Str(ref, "namespace"), policy.id.Namespace) {
-			return policyDefinition(manifest.Str(o.spec, "image"), policy.spec)
-		}
+	id := manifest.ID{Kind: fluxapi.ImageRepository, Namespace: cmp.Or(manifest.Str(ref, "namespace"), policy.id.Namespace)}
+	id.Name = manifest.Str(ref, "name")
+	if found := s.named(c, id); len(found) > 0 && id.Name != "" {
+		return policyDefinition(manifest.Str(found[0].spec, "image"), policy.spec)
 	}
 	return "unknown"
 }
@@ -110,7 +163,7 @@ func (s *objectSet) add(to placement, spec *manifest.Node, users []*automatedIma
 		s.added[o.Folder] = append(s.added[o.Folder], edit.Record(object, spec))
 		s.users[o.Folder] = append(s.users[o.Folder], users...)
 		for _, a := range o.Routes {
-			s.record(a.Cluster, imageObject{a.Rename(to.written), spec})
+			s.record(a.Cluster, imageObject{id: a.Rename(to.written), spec: spec})
 			if a.Overlay != nil {
 				s.taken[place.Slot{Overlay: a.Overlay, ID: a.Rename(to.written)}] = true
 			}
@@ -137,6 +190,12 @@ func (s *objectSet) addPolicy(field *tagField) (manifest.ID, string) {
 	marked.Kind = fluxapi.ImagePolicy
 	wanted := requirement{
 		kind: fluxapi.ImagePolicy, names: policyNames(a, definition),
+		among: func(c *inventory.Cluster) []imageObject {
+			if isMarked {
+				return s.named(c, marked)
+			}
+			return s.policiesFor(c, definition)
+		},
 		fits: func(o imageObject) bool { return isMarked || s.definition[o.id] == definition },
 		accepts: func(built manifest.ID) bool {
 			if isMarked {
@@ -163,7 +222,7 @@ func (s *objectSet) addPolicy(field *tagField) (manifest.ID, string) {
 			return marked, fmt.Sprintf(noImagePlace, fluxapi.ImageRepository)
 		}
 		s.add(policy, policySpec(a.Policy, repository), field.users)
-		s.definition[policy.built] = cmp.Or(s.definition[policy.built], definition)
+		s.define(policy.built, cmp.Or(s.definition[policy.built], definition))
 	}
 	if !s.addAutomations(field, policy.built.Namespace, demands) {
 		return marked, fmt.Sprintf(noImagePlace, fluxapi.ImageUpdateAutomation)
@@ -174,26 +233,27 @@ func (s *objectSet) addPolicy(field *tagField) (manifest.ID, string) {
 // addRepository gives an ImageRepository to the clusters that get a new policy, and returns its built name.
 func (s *objectSet) addRepository(users []*automatedImage, policy placement) (string, bool) {
 	var demands []*place.Demand
+	byOverlay := map[*inventory.Overlay][]*inventory.Object{}
+	for _, user := range users {
+		byOverlay[user.object.Overlay] = append(byOverlay[user.object.Overlay], user.object)
+	}
 	for _, o := range policy.folders {
 		for _, a := range o.Routes {
 			if a.Rename(policy.written) != policy.built {
 				continue
 			}
-			d := &place.Demand{Cluster: a.Cluster, Overlay: a.Overlay}
-			for _, user := range users {
-				if user.object.Overlay == a.Overlay {
-					d.Users = append(d.Users, user.object)
-				}
-			}
-			demands = append(demands, d)
+			demands = append(demands, &place.Demand{Cluster: a.Cluster, Overlay: a.Overlay, Users: byOverlay[a.Overlay]})
 		}
 	}
 	a := users[0]
 	spec := s.repositorySpec(a)
 	_, repository := images.Canonical(a.Name)
 	to, ok := s.findPlacement(requirement{
-		kind:    fluxapi.ImageRepository,
-		names:   nameChoices(manifest.Encode(spec), edit.Words(path.Base(a.Name)), edit.Words(repository)),
+		kind:  fluxapi.ImageRepository,
+		names: nameChoices(manifest.Encode(spec), edit.Words(path.Base(a.Name)), edit.Words(repository)),
+		among: func(c *inventory.Cluster) []imageObject {
+			return s.has[group{c, manifest.ID{Kind: fluxapi.ImageRepository}, a.Name}]
+		},
 		accepts: func(built manifest.ID) bool { return built.Namespace == policy.built.Namespace },
 		fits: func(o imageObject) bool {
 			secret := manifest.Str(spec, "secretRef", "name")
@@ -212,6 +272,7 @@ func (s *objectSet) addAutomations(field *tagField, namespace string, demands []
 	file := path.Join(s.repo.Tree.GitPrefix(), field.File.Path)
 	wanted := requirement{
 		kind: fluxapi.ImageUpdateAutomation, exclusive: true,
+		among:   func(c *inventory.Cluster) []imageObject { return s.ofKind(c, fluxapi.ImageUpdateAutomation) },
 		accepts: func(built manifest.ID) bool { return built.Namespace == namespace },
 		fits: func(o imageObject) bool {
 			return manifest.Get(o.spec, "policySelector") == nil &&
@@ -219,17 +280,25 @@ func (s *objectSet) addAutomations(field *tagField, namespace string, demands []
 		},
 	}
 	open := slices.DeleteFunc(slices.Clone(demands), func(d *place.Demand) bool {
-		return slices.ContainsFunc(s.has[d.Cluster][wanted.kind], wanted.metBy)
+		return slices.ContainsFunc(wanted.among(d.Cluster), wanted.metBy)
 	})
-	for len(open) > 0 {
-		c := open[0].Cluster
+	// Clusters with no folder of their own can share one, if they have the same settings.
+	settings, alike, done := map[*inventory.Cluster]string{}, map[string][]*place.Demand{}, map[*place.Demand]bool{}
+	for _, d := range open {
+		if settings[d.Cluster] == "" {
+			settings[d.Cluster] = manifest.Encode(s.automationSpec(d.Cluster, field.File.Path))
+		}
+		alike[settings[d.Cluster]] = append(alike[settings[d.Cluster]], d)
+	}
+	for _, first := range open {
+		if done[first] {
+			continue
+		}
+		c := first.Cluster
 		spec := s.automationSpec(c, field.File.Path)
-		// Clusters with no folder of their own can share one, if they have the same settings.
-		same := slices.DeleteFunc(slices.Clone(open), func(d *place.Demand) bool {
-			return !manifest.Equal(s.automationSpec(d.Cluster, field.File.Path), spec)
-		})
+		same := slices.DeleteFunc(slices.Clone(alike[settings[c]]), func(d *place.Demand) bool { return done[d] })
 		name := edit.Words(s.repo.SyncName(c))
-		wanted.names = nameChoices(manifest.Encode(spec), name, slices.Concat(name, edit.Words(c.Name)))
+		wanted.names = nameChoices(settings[c], name, slices.Concat(name, edit.Words(c.Name)))
 		to, ok := s.findPlacement(wanted, same)
 		if !ok {
 			same = slices.DeleteFunc(same, func(d *place.Demand) bool { return d.Cluster != c })
@@ -243,7 +312,9 @@ func (s *objectSet) addAutomations(field *tagField, namespace string, demands []
 		for _, o := range to.folders {
 			s.reportSetup(c, path.Join(o.Dir, imagesFile))
 		}
-		open = slices.DeleteFunc(open, func(d *place.Demand) bool { return slices.Contains(same, d) })
+		for _, d := range same {
+			done[d] = true
+		}
 	}
 	return true
 }

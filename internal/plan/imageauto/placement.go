@@ -20,6 +20,8 @@ type requirement struct {
 	kind string
 	// names are tried in order.
 	names []string
+	// among returns those of a cluster's objects that may meet it.
+	among func(*inventory.Cluster) []imageObject
 	// accepts judges a built name, and fits an object that is there already.
 	accepts func(built manifest.ID) bool
 	fits    func(imageObject) bool
@@ -38,48 +40,60 @@ type placement struct {
 // lacking returns the demands whose cluster has no fitting object under a name.
 func (s *objectSet) lacking(r requirement, built manifest.ID, demands []*place.Demand) []*place.Demand {
 	return slices.DeleteFunc(slices.Clone(demands), func(d *place.Demand) bool {
-		return slices.ContainsFunc(s.has[d.Cluster][r.kind], func(o imageObject) bool { return o.id == built && r.fits(o) })
+		return slices.ContainsFunc(s.named(d.Cluster, built), r.fits)
 	})
 }
 
 // findPlacement finds a built name and the places that give it to every demand.
 func (s *objectSet) findPlacement(r requirement, demands []*place.Demand) (placement, bool) {
-	for _, o := range s.has[demands[0].Cluster][r.kind] {
+	for _, o := range r.among(demands[0].Cluster) {
 		if r.metBy(o) && len(s.lacking(r, o.id, demands)) == 0 {
 			return placement{built: o.id}, true
 		}
 	}
 	// Any name that Kustomize leaves alone is better than one that it changes.
-	var kept, renamed []placement
+	var names []manifest.ID
 	for _, name := range r.names {
 		written := manifest.ID{Kind: r.kind, Namespace: edit.SourceNamespace(s.repo.Config), Name: name}
-		kept = append(kept, placement{written: written, built: written})
+		if to, ok := s.place(r, placement{written: written, built: written}, demands); ok {
+			return to, true
+		}
+		names = append(names, written)
+	}
+	for _, written := range names {
 		for _, o := range s.candidatesFor(written, demands) {
-			if built, ok := o.Serves[demands[0]]; ok && built != written {
-				renamed = append(renamed, placement{written: written, built: built})
+			if built, serves := o.Serves[demands[0]]; serves && built != written {
+				if to, ok := s.place(r, placement{written: written, built: built}, demands); ok {
+					return to, true
+				}
 			}
 		}
 	}
-	for _, to := range slices.Concat(kept, renamed) {
-		if !r.accepts(to.built) {
-			continue
-		}
-		open := s.lacking(r, to.built, demands)
-		folders := slices.DeleteFunc(s.candidatesFor(to.written, open), func(o *place.Candidate) bool {
-			return !s.isFree(o, to.written, to.built) || (r.exclusive && !onlyFor(o, open))
-		})
-		// A cluster that automates nothing may not even have the CRDs.
-		if s.folders.Given == nil {
-			slices.SortStableFunc(folders, func(a, b *place.Candidate) int {
-				return place.FalseFirst(!onlyFor(a, open), !onlyFor(b, open))
-			})
-		}
-		if chosen, ok := place.Choose(folders, open, map[place.Slot]bool{}); ok {
-			to.folders = chosen
-			return to, true
-		}
-	}
 	return placement{}, false
+}
+
+// place finds the folders for a placement that has its names.
+func (s *objectSet) place(r requirement, to placement, demands []*place.Demand) (placement, bool) {
+	if !r.accepts(to.built) {
+		return to, false
+	}
+	open, needy := s.lacking(r, to.built, demands), map[*inventory.Cluster]bool{}
+	for _, d := range open {
+		needy[d.Cluster] = true
+	}
+	reachesOthers := func(o *place.Candidate) bool {
+		return slices.ContainsFunc(o.Routes, func(a place.Route) bool { return !needy[a.Cluster] })
+	}
+	folders := s.candidatesFor(to.written, open)
+	// A cluster that automates nothing may not even have the CRDs.
+	if s.folders.Given == nil {
+		slices.SortStableFunc(folders, func(a, b *place.Candidate) int { return place.FalseFirst(reachesOthers(a), reachesOthers(b)) })
+	}
+	var ok bool
+	to.folders, ok = place.ChooseIf(folders, open, map[place.Slot]bool{}, func(o *place.Candidate) bool {
+		return (!r.exclusive || !reachesOthers(o)) && s.isFree(o, to.written, to.built)
+	})
+	return to, ok
 }
 
 func (s *objectSet) candidatesFor(id manifest.ID, demands []*place.Demand) []*place.Candidate {
@@ -109,12 +123,6 @@ func (s *objectSet) isFree(o *place.Candidate, written, built manifest.ID) bool 
 	return !slices.ContainsFunc(o.Routes, func(a place.Route) bool {
 		id := a.Rename(written)
 		return s.taken[place.Slot{Cluster: a.Cluster, ID: id}] || s.taken[place.Slot{Overlay: a.Overlay, ID: id}]
-	})
-}
-
-func onlyFor(o *place.Candidate, demands []*place.Demand) bool {
-	return !slices.ContainsFunc(o.Routes, func(a place.Route) bool {
-		return !slices.ContainsFunc(demands, func(d *place.Demand) bool { return d.Cluster == a.Cluster })
 	})
 }
 

@@ -81,8 +81,8 @@ func (s *objectSet) pullSecrets(a *automatedImage) (found []string) {
 	refs := manifest.Items(pod, "imagePullSecrets")
 	if a.Pod != nil {
 		account := a.object.Namespace() + "/" + cmp.Or(manifest.Str(pod, "serviceAccountName"), "default")
-		for _, o := range s.state.Objects {
-			if o.ID.Kind == "ServiceAccount" && o.Key() == account && o.SharesCluster(a.object) {
+		for _, o := range s.accounts[account] {
+			if o.SharesCluster(a.object) {
 				refs = slices.Concat(refs, manifest.Items(o.Read(), "imagePullSecrets"))
 			}
 		}
@@ -176,31 +176,36 @@ func (s *objectSet) updateDir(c *inventory.Cluster, marked string) string {
 	if s.state.Tree.IsFile(dir) {
 		dir = path.Dir(dir)
 	}
-	for len(s.foreignTags(c, dir)) > 0 && dir != path.Dir(marked) && tree.Within(marked, dir) {
+	for dir != path.Dir(marked) && tree.Within(marked, dir) && slices.ContainsFunc(tree.Below(s.tagFiles, dir), s.isForeignTo(c)) {
 		next, _, _ := strings.Cut(tree.Rel(dir, marked), "/")
 		dir = path.Join(dir, next)
 	}
 	return dir
 }
 
-// foreignTags returns the files in a folder that hold automated tags of other clusters alone. An automation writes
-// whatever has a marker in its path, and fluxd wrote only to what it applied.
-func (s *objectSet) foreignTags(c *inventory.Cluster, dir string) (files []string) {
-	if s.tagFiles == nil {
-		s.tagFiles = map[string][]*inventory.Cluster{}
-		for _, a := range s.found {
-			for _, at := range tagPlaces(a) {
-				s.tagFiles[at.File.Path] = append(s.tagFiles[at.File.Path], a.clusters...)
+type fileOfCluster struct {
+	file    string
+	cluster *inventory.Cluster
+}
+
+func (s *objectSet) findTagFiles() {
+	s.updaters = map[fileOfCluster]bool{}
+	for _, a := range s.found {
+		for _, at := range tagPlaces(a) {
+			s.tagFiles = append(s.tagFiles, at.File.Path)
+			for _, c := range a.clusters {
+				s.updaters[fileOfCluster{at.File.Path, c}] = true
 			}
 		}
 	}
-	for file, clusters := range s.tagFiles {
-		if tree.Within(file, dir) && !slices.Contains(clusters, c) {
-			files = append(files, file)
-		}
-	}
-	slices.Sort(files)
-	return files
+	slices.Sort(s.tagFiles)
+	s.tagFiles = slices.Compact(s.tagFiles)
+}
+
+// isForeignTo returns a test of whether a file holds automated tags of other clusters alone. An automation writes
+// whatever has a marker in its path, and fluxd wrote only to what it applied.
+func (s *objectSet) isForeignTo(c *inventory.Cluster) func(file string) bool {
+	return func(file string) bool { return !s.updaters[fileOfCluster{file, c}] }
 }
 
 var imageReachesOthers = rules.Declare(rules.Rule{
@@ -211,9 +216,11 @@ var imageReachesOthers = rules.Declare(rules.Rule{
 })
 
 func (s *objectSet) reportReach(c *inventory.Cluster, marked string) {
-	if dir := s.updateDir(c, marked); len(s.foreignTags(c, dir)) > 0 {
+	dir, isForeign := s.updateDir(c, marked), s.isForeignTo(c)
+	foreign := slices.DeleteFunc(slices.Clone(tree.Below(s.tagFiles, dir)), func(file string) bool { return !isForeign(file) })
+	if len(foreign) > 0 {
 		s.findings = append(s.findings, imageReachesOthers.At(marked, 1, "the ImageUpdateAutomation of %s covers %s, and so %s",
-			c.Name, dir, rules.Abridge(s.foreignTags(c, dir), 3)))
+			c.Name, dir, rules.Abridge(foreign, 3)))
 	}
 }
 

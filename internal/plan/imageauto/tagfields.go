@@ -1,7 +1,6 @@
 package imageauto
 
 import (
-	"bytes"
 	"fmt"
 	"path"
 	"regexp"
@@ -25,6 +24,33 @@ type tagField struct {
 	// reaches holds each field that gets the value, and users those of them that a policy could update.
 	reaches []imageKey
 	users   []*automatedImage
+	// strangers holds, for a policy and an image, the first field reached that does not follow them, or nil.
+	strangers map[followed]*imageKey
+}
+
+// followed is the tags that an image follows.
+type followed struct {
+	policy images.Policy
+	image  string
+}
+
+// stranger returns the first field that gets the value and does not follow the same tags as an image, or nil.
+func (s *tagField) stranger(a *automatedImage) *imageKey {
+	tags := followed{a.Policy, a.Name}
+	if key, known := s.strangers[tags]; known {
+		return key
+	}
+	follows := map[imageKey]bool{}
+	for _, other := range s.users {
+		if (followed{other.Policy, other.Name}) == tags {
+			follows[other.key()] = true
+		}
+	}
+	s.strangers[tags] = nil
+	if i := slices.IndexFunc(s.reaches, func(key imageKey) bool { return !follows[key] }); i >= 0 {
+		s.strangers[tags] = &s.reaches[i]
+	}
+	return s.strangers[tags]
 }
 
 // tagPlaces returns the values that could be where an image's tag comes from. It leaves out inline patches and lists
@@ -56,7 +82,9 @@ func tagPlaces(a *automatedImage) (found []overlay.Place) {
 		return found
 	}
 	for _, l := range o.Overlay.Layers {
-		search(l.File, manifest.Get(l.Node, l.Key("images")), "newTag")
+		if len(l.Spec.Images) > 0 {
+			search(l.File, manifest.Get(l.Node, l.Key("images")), "newTag")
+		}
 		for _, t := range l.Transformers {
 			search(t.File, t.Node, "newTag")
 		}
@@ -105,7 +133,7 @@ func probe(t *tree.Tree, found []*automatedImage) (fields []*tagField, probed *t
 				continue
 			}
 			seen[at.Node] = true
-			field := &tagField{Place: at}
+			field := &tagField{Place: at, strangers: map[followed]*imageKey{}}
 			if at.Node.Value == a.Tag {
 				field.shape = images.TagOnly
 			}
@@ -127,7 +155,7 @@ func (s *tagField) obstacle(repo *inventory.Repository, a *automatedImage) strin
 	switch ending := path.Ext(name); {
 	case s.File.IsJSON() || (ending != ".yaml" && ending != ".yml" && name != inventory.StreamName):
 		return "Flux reads markers only in YAML files that end in .yaml or .yml, and the tag is in " + name
-	case !bytes.Contains(s.File.Bytes(), []byte(s.Node.Value)):
+	case !s.File.StoresAsIs(s.Node.Value):
 		return name + " is not UTF-8, or the tag has escapes"
 	case edit.IsEncrypted(s.File):
 		return name + " is encrypted with SOPS"
@@ -138,12 +166,8 @@ func (s *tagField) obstacle(repo *inventory.Repository, a *automatedImage) strin
 	case s.shape == images.Whole && s.Node.Value != a.Name+":"+a.Tag:
 		return "Kustomize renames the image in " + name
 	}
-	for _, key := range s.reaches {
-		if !slices.ContainsFunc(s.users, func(other *automatedImage) bool {
-			return other.key() == key && other.Policy == a.Policy && other.Name == a.Name
-		}) {
-			return fmt.Sprintf("the tag in %s also sets %s of %s, which does not follow the same tags", name, key.field, key.describe())
-		}
+	if key := s.stranger(a); key != nil {
+		return fmt.Sprintf("the tag in %s also sets %s of %s, which does not follow the same tags", name, key.field, key.describe())
 	}
 	return ""
 }
@@ -157,8 +181,10 @@ func (k objectKey) describe() string {
 
 // isLoneList reports whether a file is one List. Flux would write each of its items to a new file.
 func isLoneList(f *manifest.File) bool {
-	docs := slices.DeleteFunc(slices.Clone(f.Docs), manifest.IsNull)
-	return len(docs) == 1 && slices.Contains([]string{"List", "ResourceList"}, manifest.Str(docs[0], "kind"))
+	isContent := func(doc *manifest.Node) bool { return !manifest.IsNull(doc) }
+	first := slices.IndexFunc(f.Docs, isContent)
+	return first >= 0 && !slices.ContainsFunc(f.Docs[first+1:], isContent) &&
+		slices.Contains([]string{"List", "ResourceList"}, manifest.Str(f.Docs[first], "kind"))
 }
 
 // splitList makes a document of each item of such a file.

@@ -42,16 +42,16 @@ type markedImage struct {
 
 func (s *automation) markedImages() (all []markedImage) {
 	fieldOf := findTagFields(s.state, s.found)
-	policies, repositories := imageObjects(s.state, fluxapi.ImagePolicy), imageObjects(s.state, fluxapi.ImageRepository)
+	policies, repositories := byKey(imageObjects(s.state, fluxapi.ImagePolicy)), byKey(imageObjects(s.state, fluxapi.ImageRepository))
 	for _, a := range s.found {
 		if fieldOf[a] == nil {
 			continue
 		}
 		marked, _ := images.MarkedBy(fieldOf[a].Node)
 		for _, c := range a.clusters {
-			m := markedImage{automatedImage: a, field: fieldOf[a], cluster: c, policy: appliedAs(policies, marked.String(), c)}
+			m := markedImage{automatedImage: a, field: fieldOf[a], cluster: c, policy: firstAppliedBy(policies[marked.String()], c)}
 			if m.policy != nil {
-				m.repository = appliedAs(repositories, repositoryOf(m.policy), c)
+				m.repository = firstAppliedBy(repositories[repositoryOf(m.policy)], c)
 				all = append(all, m)
 			}
 		}
@@ -59,8 +59,16 @@ func (s *automation) markedImages() (all []markedImage) {
 	return all
 }
 
-func appliedAs(objects []*inventory.Object, key string, c *inventory.Cluster) *inventory.Object {
-	if i := slices.IndexFunc(objects, func(o *inventory.Object) bool { return o.Key() == key && place.AppliedBy(o, c) }); i >= 0 {
+func byKey(objects []*inventory.Object) map[string][]*inventory.Object {
+	grouped := map[string][]*inventory.Object{}
+	for _, o := range objects {
+		grouped[o.Key()] = append(grouped[o.Key()], o)
+	}
+	return grouped
+}
+
+func firstAppliedBy(objects []*inventory.Object, c *inventory.Cluster) *inventory.Object {
+	if i := slices.IndexFunc(objects, func(o *inventory.Object) bool { return place.AppliedBy(o, c) }); i >= 0 {
 		return objects[i]
 	}
 	return nil
@@ -102,9 +110,17 @@ func (in *input) refresh(now *inventory.Repository, e *edit.Editor) (found []rep
 			}
 		}
 	}
+	// following holds the images of each policy and of each ImageRepository.
+	following := map[manifest.Object][]markedImage{}
+	for _, m := range marked {
+		following[m.policy.Origin] = append(following[m.policy.Origin], m)
+		if m.repository != nil {
+			following[m.repository.Origin] = append(following[m.repository.Origin], m)
+		}
+	}
 	unmarked := map[*manifest.File][]int{}
 	each(fluxapi.ImagePolicy, func(o *inventory.Object) []report.Finding {
-		users := filter(marked, func(m markedImage) bool { return m.policy.Origin == o.Origin })
+		users := following[o.Origin]
 		stale := filter(users, func(m markedImage) bool { return m.hasNewPattern() || m.hasNewImage() })
 		switch {
 		case len(stale) == 0 && len(users) > 0:
@@ -122,7 +138,7 @@ func (in *input) refresh(now *inventory.Repository, e *edit.Editor) (found []rep
 		}
 		return nil
 	})
-	each(fluxapi.ImageRepository, func(o *inventory.Object) []report.Finding { return s.refreshRepository(e, o, marked) })
+	each(fluxapi.ImageRepository, func(o *inventory.Object) []report.Finding { return s.refreshRepository(e, o, following[o.Origin]) })
 	each(fluxapi.ImageUpdateAutomation, func(o *inventory.Object) []report.Finding { return s.refreshAutomation(e, o, marked) })
 	for f, lines := range unmarked {
 		e.Add(withoutMarkers(f, lines))
@@ -139,10 +155,8 @@ func changeTogether(stale []markedImage, markers []marker) bool {
 	return !slices.ContainsFunc(stale, differs) && !slices.ContainsFunc(markers, isOthers)
 }
 
-func (s *objectSet) refreshRepository(e *edit.Editor, o *inventory.Object, marked []markedImage) []report.Finding {
-	users := filter(marked, func(m markedImage) bool {
-		return m.repository != nil && m.repository.Origin == o.Origin && !m.hasNewImage()
-	})
+func (s *objectSet) refreshRepository(e *edit.Editor, o *inventory.Object, following []markedImage) []report.Finding {
+	users := filter(following, func(m markedImage) bool { return !m.hasNewImage() })
 	if len(users) == 0 {
 		return nil
 	}
@@ -173,7 +187,7 @@ func (s *objectSet) refreshAutomation(e *edit.Editor, o *inventory.Object, marke
 	users := filter(marked, func(m markedImage) bool {
 		return place.AppliedBy(o, m.cluster) && m.policy.ID.Namespace == o.ID.Namespace
 	})
-	if len(s.has[o.Clusters[0]][o.ID.Kind]) > 1 { // Each is for the markers in its own path.
+	if len(s.ofKind(o.Clusters[0], o.ID.Kind)) > 1 { // Each is for the markers in its own path.
 		users = filter(users, func(m markedImage) bool { return edit.WasWritten(o.Origin.Node, specOf(m), "update") })
 	}
 	if len(users) == 0 {
@@ -250,12 +264,16 @@ func removeUnmarkedPolicies(now *inventory.Repository, e *edit.Editor) []report.
 
 // removeUnusedObjects removes each generated ImageRepository and automation that serves no policy.
 func removeUnusedObjects(now *inventory.Repository, e *edit.Editor) []report.Finding {
-	policies := imageObjects(now, fluxapi.ImagePolicy)
+	policies, byRepository := imageObjects(now, fluxapi.ImagePolicy), map[string][]*inventory.Object{}
+	for _, policy := range policies {
+		byRepository[repositoryOf(policy)] = append(byRepository[repositoryOf(policy)], policy)
+	}
 	all := slices.Concat(generated(now, fluxapi.ImageRepository), generated(now, fluxapi.ImageUpdateAutomation))
 	return e.RemoveOrphans(now, all, func(o *inventory.Object) bool {
-		return slices.ContainsFunc(filter(policies, mayShareCluster(o)), func(policy *inventory.Object) bool {
-			return o.ID.Kind == fluxapi.ImageUpdateAutomation || repositoryOf(policy) == o.Key()
-		})
+		if o.ID.Kind == fluxapi.ImageUpdateAutomation {
+			return slices.ContainsFunc(policies, mayShareCluster(o))
+		}
+		return slices.ContainsFunc(byRepository[o.Key()], mayShareCluster(o))
 	}, isEdited)
 }
 

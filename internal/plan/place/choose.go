@@ -2,6 +2,7 @@ package place
 
 import (
 	"cmp"
+	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -48,7 +49,7 @@ type Candidate struct {
 	*Folder
 	// Serves holds the built name under which each demand would find the object.
 	Serves map[*Demand]manifest.ID
-	slots  []Slot
+	id     manifest.ID
 	score  score
 }
 
@@ -92,33 +93,68 @@ func FalseFirst(a, b bool) int {
 	return -1
 }
 
+func byCluster(demands []*Demand) map[*inventory.Cluster][]*Demand {
+	grouped := map[*inventory.Cluster][]*Demand{}
+	for _, d := range demands {
+		grouped[d.Cluster] = append(grouped[d.Cluster], d)
+	}
+	return grouped
+}
+
 // Candidate returns how the folder would serve an object, or nil if some cluster would get the object twice.
 func (f *Folder) Candidate(id manifest.ID, demands []*Demand) *Candidate {
-	c := &Candidate{Folder: f, Serves: map[*Demand]manifest.ID{}}
-	for _, route := range f.Routes {
-		built := route.Rename(id)
-		applied := Slot{Cluster: route.Cluster, ID: built}
-		if slices.Contains(c.slots, applied) {
-			return nil
-		}
-		c.slots = append(c.slots, applied)
-		if route.Overlay != nil {
-			c.slots = append(c.slots, Slot{Overlay: route.Overlay})
-		}
-		needed := false
-		for _, d := range demands {
-			// Only the users in the same overlay may follow a name that Kustomize has changed.
-			if d.Cluster == route.Cluster && (built == id || d.Overlay == route.Overlay) {
-				c.serve(d, route, built)
-				needed = true
+	return f.candidate(id, byCluster(demands))
+}
+
+func (f *Folder) candidate(id manifest.ID, demands map[*inventory.Cluster][]*Demand) *Candidate {
+	routes := f.summarise()
+	if routes.appliesTwice(id) {
+		return nil
+	}
+	c := &Candidate{Folder: f, Serves: map[*Demand]manifest.ID{}, id: id}
+	clusters, needed := maps.Keys(demands), 0
+	if len(routes.byCluster) < len(demands) {
+		clusters = maps.Keys(routes.byCluster)
+	}
+	for cluster := range clusters {
+		for _, route := range routes.byCluster[cluster] {
+			if c.serveAll(demands[cluster], route) {
+				needed++
 			}
 		}
-		c.score.ignored = c.score.ignored || route.isIgnored()
-		c.score.renamed = c.score.renamed || built != id || c.score.ignored
-		c.score.unneeded = c.score.unneeded || !needed
 	}
+	c.score.ignored, c.score.unneeded = routes.ignored, needed < len(f.Routes)
+	c.score.renamed = routes.ignored || slices.ContainsFunc(routes.renaming, func(r Route) bool { return r.Rename(id) != id })
 	c.score.demands, c.score.depth = len(c.Serves), strings.Count(path.Join("/", f.Dir, "any.yaml"), "/")
 	return c
+}
+
+// serveAll takes the demands of a route's cluster, and reports whether the route serves any.
+func (c *Candidate) serveAll(demands []*Demand, route Route) (needed bool) {
+	built := route.Rename(c.id)
+	for _, d := range demands {
+		// Only the users in the same overlay may follow a name that Kustomize has changed.
+		if built == c.id || d.Overlay == route.Overlay {
+			c.serve(d, route, built)
+			needed = true
+		}
+	}
+	return needed
+}
+
+// slots returns those that the object would take on one of its routes.
+func (c *Candidate) slots(route Route) []Slot {
+	applied := Slot{Cluster: route.Cluster, ID: route.Rename(c.id)}
+	if route.Overlay == nil {
+		return []Slot{applied}
+	}
+	return []Slot{applied, {Overlay: route.Overlay}}
+}
+
+func (c *Candidate) clashes(taken map[Slot]bool) bool {
+	return slices.ContainsFunc(c.Routes, func(route Route) bool {
+		return slices.ContainsFunc(c.slots(route), func(s Slot) bool { return taken[s] })
+	})
 }
 
 func (c *Candidate) serve(d *Demand, route Route, built manifest.ID) {
@@ -149,23 +185,20 @@ func (c *Candidate) Meets(d *Demand) bool {
 
 // Candidates returns the folders near the demands, best first. Those in a submodule are left out.
 func (all *Folders) Candidates(id manifest.ID, demands []*Demand) (candidates []*Candidate) {
-	seen := map[*Folder]bool{nil: true}
+	seen, grouped := map[*Folder]bool{nil: true}, byCluster(demands)
 	consider := func(f *Folder) {
 		if seen[f] {
 			return
 		}
 		seen[f] = true
-		if c := f.Candidate(id, demands); c != nil && !all.repo.IsReadOnly(f.Dir) {
+		if c := f.candidate(id, grouped); c != nil && !all.repo.IsReadOnly(f.Dir) {
 			candidates = append(candidates, c)
 		}
 	}
 	for _, d := range demands {
-		for _, f := range all.plain[d.Cluster] {
-			consider(f)
-		}
-		for _, o := range d.Cluster.Overlays {
-			if !o.Failed {
-				consider(all.listed[o.Root])
+		if d == grouped[d.Cluster][0] {
+			for _, f := range all.ofCluster(d.Cluster) {
+				consider(f)
 			}
 		}
 		for _, o := range d.Users {
@@ -180,38 +213,74 @@ func (all *Folders) Candidates(id manifest.ID, demands []*Demand) (candidates []
 	return candidates
 }
 
+// ofCluster returns a cluster's plain folders, and those of its overlays.
+func (all *Folders) ofCluster(c *inventory.Cluster) []*Folder {
+	folders := slices.Clone(all.plain[c])
+	for _, o := range c.Overlays {
+		if !o.Failed {
+			folders = append(folders, all.listed[o.Root])
+		}
+	}
+	return folders
+}
+
 // maxTries bounds the search of Choose, which in theory is exponential and in practice never turns back.
 const maxTries = 100_000
 
 // Choose picks the earliest candidates that together serve every demand, and that share no slot with each other or
 // with the taken ones. It adds their slots to taken. It reports false if there are none.
 func Choose(candidates []*Candidate, demands []*Demand, taken map[Slot]bool) (chosen []*Candidate, ok bool) {
-	tries := 0
-	mark := func(c *Candidate, isTaken bool) {
-		for _, s := range c.slots {
-			taken[s] = isTaken
+	return ChooseIf(candidates, demands, taken, func(*Candidate) bool { return true })
+}
+
+// ChooseIf is Choose among the candidates that pass a test. It tests only those that it comes to.
+func ChooseIf(candidates []*Candidate, demands []*Demand, taken map[Slot]bool, usable func(*Candidate) bool) ([]*Candidate, bool) {
+	var chosen []*Candidate
+	serving, served, tries := Serving(candidates), map[*Demand]int{}, 0
+	mark := func(c *Candidate, step int) {
+		for _, route := range c.Routes {
+			for _, s := range c.slots(route) {
+				taken[s] = step > 0
+			}
+		}
+		for d := range c.Serves {
+			served[d] += step
 		}
 	}
+	refused := map[*Candidate]bool{}
 	var search func(open []*Demand) bool
 	search = func(open []*Demand) bool {
-		if len(open) == 0 {
+		first := slices.IndexFunc(open, func(d *Demand) bool { return served[d] == 0 })
+		if first < 0 {
 			return true
 		}
-		for _, c := range candidates {
-			if tries == maxTries || !c.Meets(open[0]) || slices.ContainsFunc(c.slots, func(s Slot) bool { return taken[s] }) {
+		for _, c := range serving[open[first]] {
+			refused[c] = refused[c] || !usable(c)
+			if refused[c] || tries == maxTries || c.clashes(taken) {
 				continue
 			}
 			tries++
-			mark(c, true)
+			mark(c, 1)
 			chosen = append(chosen, c)
-			if search(slices.DeleteFunc(slices.Clone(open), c.Meets)) {
+			if search(open[first:]) {
 				return true
 			}
-			mark(c, false)
+			mark(c, -1)
 			chosen = chosen[:len(chosen)-1]
 		}
 		return false
 	}
-	ok = search(demands)
+	ok := search(demands)
 	return chosen, ok
+}
+
+// Serving returns the candidates that serve each demand, in order.
+func Serving(candidates []*Candidate) map[*Demand][]*Candidate {
+	serving := map[*Demand][]*Candidate{}
+	for _, c := range candidates {
+		for d := range c.Serves {
+			serving[d] = append(serving[d], c)
+		}
+	}
+	return serving
 }

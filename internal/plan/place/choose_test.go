@@ -97,9 +97,9 @@ func TestChooseFailsWhereTheNameIsTaken(t *testing.T) {
 
 // The best folder for the first demand shares a cluster with the only one for the second.
 func TestChooseTurnsBack(t *testing.T) {
-	first, second, shared := &Demand{}, &Demand{}, []Slot{{Cluster: &inventory.Cluster{}}}
-	serving := func(d *Demand, slots []Slot) *Candidate {
-		return &Candidate{Serves: map[*Demand]manifest.ID{d: source}, slots: slots}
+	first, second, shared := &Demand{}, &Demand{}, []Route{{Cluster: &inventory.Cluster{}}}
+	serving := func(d *Demand, routes []Route) *Candidate {
+		return &Candidate{Folder: &Folder{Routes: routes}, Serves: map[*Demand]manifest.ID{d: source}}
 	}
 	candidates := []*Candidate{serving(first, shared), serving(first, nil), serving(second, shared)}
 	if chosen, ok := Choose(candidates, []*Demand{first, second}, map[Slot]bool{}); !ok || !slices.Equal(chosen, candidates[1:]) {

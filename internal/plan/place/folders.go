@@ -37,6 +37,9 @@ type Folder struct {
 	// Kustomization must list their file. It is nil where they are plain manifests.
 	Kustomization *overlay.Kustomization
 	Routes        []Route
+
+	// summary is made for the first candidate. Routes must not change after that.
+	summary *routeSummary
 }
 
 // Route is one way in which a cluster applies what a folder holds. A base that an overlay includes twice has two.
@@ -101,8 +104,8 @@ func Find(repo *inventory.Repository, isUser func(*inventory.Object) bool) *Fold
 	byDir := map[string]*Folder{}
 	for _, c := range repo.Clusters {
 		for _, dir := range c.Scanned {
-			if repo.Tree.IsDir(dir) && repo.Graph.At(dir) == nil {
-				byDir[dir] = cmp.Or(byDir[dir], all.plainFolder(all.narrow(dir)))
+			if byDir[dir] == nil && repo.Tree.IsDir(dir) && repo.Graph.At(dir) == nil {
+				byDir[dir] = all.plainFolder(all.narrow(dir))
 			}
 		}
 		if c.Assumed && len(c.Overlays) == 0 {
@@ -123,10 +126,8 @@ func Find(repo *inventory.Repository, isUser func(*inventory.Object) bool) *Fold
 
 func (all *Folders) plainFolder(dir string) *Folder {
 	folder := &Folder{Dir: dir}
-	for _, c := range all.repo.Clusters {
-		if c.Scans(dir) {
-			folder.Routes = append(folder.Routes, Route{Cluster: c})
-		}
+	for _, c := range all.repo.Scanners(dir) {
+		folder.Routes = append(folder.Routes, Route{Cluster: c})
 	}
 	return folder
 }
@@ -142,7 +143,7 @@ func (all *Folders) narrow(dir string) string {
 		files = append(files, name)
 	}
 	inner := tree.CommonDir(files)
-	sameClusters := len(all.plainFolder(inner).Routes) == len(all.plainFolder(dir).Routes)
+	sameClusters := len(all.repo.Scanners(inner)) == len(all.repo.Scanners(dir))
 	if !tree.Within(inner, dir) || BelowKustomization(all.repo.Graph, inner, dir) || !sameClusters {
 		return dir
 	}

@@ -1,20 +1,16 @@
 package releases
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"path"
 	"slices"
 
-	"fluxmigrate/internal/fluxapi"
 	"fluxmigrate/internal/inventory"
 	"fluxmigrate/internal/manifest"
-	"fluxmigrate/internal/plan/edit"
 	"fluxmigrate/internal/plan/place"
 	"fluxmigrate/internal/rules"
 	"fluxmigrate/internal/tree"
-	"fluxmigrate/internal/verify"
 	"fluxmigrate/report"
 )
 
@@ -64,79 +60,32 @@ func usualChartName(o *inventory.Object) string { return o.Namespace() + "-" + o
 
 // checkCollisions makes sure that no converted release takes a name that is in use in one of its clusters.
 func checkCollisions(x *index) {
-	byKey, byHelmKey, byChart := map[string][]*inventory.Object{}, map[string][]*inventory.Object{}, map[string][]*inventory.Object{}
-	add := func(o *inventory.Object, helmKey string) {
-		byKey[o.Key()] = append(byKey[o.Key()], o)
-		byHelmKey[helmKey] = append(byHelmKey[helmKey], o)
-		byChart[usualChartName(o)] = append(byChart[usualChartName(o)], o)
-	}
-	for _, r := range x.all {
-		add(r.Object, r.helmKey())
-	}
-	for _, o := range x.migrated {
-		add(o, cmp.Or(manifest.Str(o.Read(), "spec", "storageNamespace"), o.Namespace())+"/"+verify.HelmName(x.repo, o))
-	}
-	for _, o := range x.repo.Objects {
-		if o.ID.Kind == fluxapi.HelmChart && fluxapi.IsSource(o.ID) {
-			byChart[o.ID.Name] = append(byChart[o.ID.Name], o)
-		}
-	}
+	names := indexNames(x)
 	for _, r := range x.all {
 		if r.unbuilt {
 			continue
 		}
-		others := func(all []*inventory.Object) []*inventory.Object {
-			return slices.DeleteFunc(slices.Clone(all), func(o *inventory.Object) bool {
-				return o == r.Object || !mayShareCluster(x, r, o)
-			})
-		}
-		sameName := others(byKey[r.Key()])
-		reportCollision(x, r, sameName, "%s is also defined at %s", r.Key())
-		sameHelmName := slices.DeleteFunc(others(byHelmKey[r.helmKey()]), func(o *inventory.Object) bool { return o.Key() == r.Key() })
-		reportCollision(x, r, sameHelmName, "the Helm release %s also belongs to the object at %s", r.helmKey())
-		// The same release in another folder, and its chart, are another cluster's.
-		nameChart(r, slices.DeleteFunc(others(byChart[usualChartName(r.Object)]), func(o *inventory.Object) bool {
-			return slices.ContainsFunc(sameName, func(same *inventory.Object) bool {
-				return same == o || (same.Origin.File == o.Origin.File && edit.ConvertedEarlier(same))
-			})
-		}))
+		found := names.rivalsOf(r)
+		reportCollision(r, found.sameName, "%s is also defined at %s", r.Key())
+		reportCollision(r, found.sameHelmName, "the Helm release %s also belongs to the object at %s", r.helmKey())
+		nameChart(r, found.sameChart)
 		checkListed(x.repo, r)
 	}
 }
 
-// mayShareCluster also counts what people wrote for Flux v2 in a folder that no fluxd syncs, as that is how most begin.
-func mayShareCluster(x *index, r *release, o *inventory.Object) bool {
-	if r.SharesCluster(o) {
-		return true
-	}
-	overlaysAreClusters := r.Clusters[0].Assumed && r.Overlay != nil && o.Overlay != nil
-	if !o.Clusters[0].Assumed || x.byObject[o] != nil || o.Origin.File == nil || overlaysAreClusters {
-		return false
-	}
-	return !slices.ContainsFunc(x.migrated, func(m *inventory.Object) bool {
-		return m.Origin.File == o.Origin.File && edit.ConvertedEarlier(m)
-	})
-}
-
 // reportCollision raises one finding for all the objects that have one of a release's names.
-func reportCollision(x *index, r *release, others []*inventory.Object, format, name string) {
-	if len(others) == 0 {
+func reportCollision(r *release, all *namesakes, format, name string) {
+	first, count := all.without(r)
+	if count == 0 {
 		return
 	}
-	// With no sync paths, two folders may well be two clusters. But among plain manifests, a release that someone wrote
-	// for Flux v2 is more likely a successor.
-	rule, first := NameCollision, slices.IndexFunc(others, func(o *inventory.Object) bool {
-		file, _ := o.Position()
-		sameFolder := path.Dir(file) == path.Dir(r.Origin.File.Path)
-		successor := x.byObject[o] == nil && !edit.ConvertedEarlier(o)
-		return r.SharesCluster(o) && (r.Overlay != nil || !r.Clusters[0].Assumed || sameFolder || successor)
-	})
-	if first < 0 {
-		rule, first = possibleCollision, 0
+	rule := possibleCollision
+	if certain := all.certain(r); certain != nil {
+		rule, first = NameCollision, certain
 	}
-	where := positionOf(others[first])
-	if len(others) > 1 {
-		where += fmt.Sprintf(" and %d more", len(others)-1)
+	where := positionOf(first)
+	if count > 1 {
+		where += fmt.Sprintf(" and %d more", count-1)
 	}
 	r.add(rule, inMetadata("name"), format, name, where)
 }

@@ -13,7 +13,7 @@ import (
 // result describes the last pass.
 func (c *conversion) result(changes []tree.Change) Result {
 	result := Result{Changes: changes, Owners: c.editor.Owners, Selected: map[*inventory.Object]bool{}}
-	relevant := map[string]bool{"": true}
+	relevant, causes := map[string]bool{"": true}, map[*releaseGroup][]string{}
 	for _, r := range c.index.all {
 		if !r.group.selected {
 			continue
@@ -21,8 +21,11 @@ func (c *conversion) result(changes []tree.Change) Result {
 		result.Selected[r.Object] = true
 		findings, status := r.outcome()
 		result.Findings = append(result.Findings, findings...)
+		if r.group.blocked && causes[r.group] == nil {
+			causes[r.group] = r.group.causes()
+		}
 		row := Row(r.Object)
-		row.HelmName, row.Status, row.Findings, row.BlockedBy = r.helmName(), status, Unique(findings), r.group.causes()
+		row.HelmName, row.Status, row.Findings, row.BlockedBy = r.helmName(), status, Unique(findings), slices.Clone(causes[r.group])
 		result.Releases = append(result.Releases, row)
 		for _, l := range layersOf(r.Object) {
 			relevant[l.File.Path] = true
@@ -70,9 +73,6 @@ func (r *release) outcome() ([]report.Finding, report.Status) {
 
 // causes returns the rules that block the group.
 func (g *releaseGroup) causes() []string {
-	if !g.blocked {
-		return nil
-	}
 	var ids []string
 	for _, r := range g.members {
 		findings, _ := r.outcome()

@@ -102,7 +102,7 @@ func (a *patchAdder) correct(r *release, writes settings, siblings []*release) {
 	l := r.Built.Layer
 	for ; l.Parent != nil; l = l.Parent {
 		appliedLast := l.Patched >= last && len(r.FluxPatch) == 0
-		if appliedLast && !a.repo.IsReadOnly(l.Dir) && !slices.ContainsFunc(reached(r, l, siblings), needsOther) {
+		if appliedLast && !a.repo.IsReadOnly(l.Dir) && !reachesAny(r, l, siblings, needsOther) {
 			break
 		}
 	}
@@ -119,6 +119,16 @@ func (a *patchAdder) correct(r *release, writes settings, siblings []*release) {
 type releaseInLayer struct {
 	release *release
 	layer   *overlay.Layer
+}
+
+// reachesAny stops at the first copy that passes a test. Among the many copies of a base, that is mostly an early one.
+func reachesAny(r *release, l *overlay.Layer, siblings []*release, test func(releaseInLayer) bool) bool {
+	for some := range slices.Chunk(siblings, 4) {
+		if slices.ContainsFunc(reached(r, l, some), test) {
+			return true
+		}
+	}
+	return false
 }
 
 // reached returns the copies of a release that a patch for it in a layer's kustomization would select. A target fits

@@ -135,17 +135,25 @@ func narrowedNames(patch *overlay.Patch, found selection, split, selectsBoth boo
 	}
 	getsSecondEntry := found.keepsOld() && (split || !selectsBoth)
 	pattern, needed := manifest.Str(patch.Target, "name"), false
+	if pattern != "" && regexp.QuoteMeta(pattern) == pattern {
+		return ""
+	}
+	var lastType manifest.ID // Nearly all releases are of one type.
+	selectsType := false
 	for o := range overlays {
 		needed = needed || slices.ContainsFunc(o.Objects, func(other *inventory.Object) bool {
-			if hit[other] || other.Origin.File == nil || (!fluxapi.IsLegacy(other.ID) && !fluxapi.IsRelease(other.ID)) {
+			if own := (manifest.ID{APIVersion: other.ID.APIVersion, Kind: other.ID.Kind}); own != lastType {
+				lastType, selectsType = own, overlay.SelectsType(patch.Target, own)
+			}
+			if (selectsType && !getsSecondEntry) || hit[other] || other.Origin.File == nil || !other.IsRelease() {
 				return false
 			}
-			named := overlay.Matches(pattern, other.ID.Name) || overlay.Matches(pattern, manifest.IDOf(other.Origin.Node).Name)
 			patchedTwice := getsSecondEntry && fluxapi.IsRelease(other.ID) && slices.Contains(found.staying, other)
-			return named && sees(patch.Owner, other) && (!overlay.SelectsType(patch.Target, other.ID) || patchedTwice)
+			return (!selectsType || patchedTwice) && sees(patch.Owner, other) &&
+				(overlay.Matches(pattern, other.ID.Name) || overlay.Matches(pattern, manifest.IDOf(other.Origin.Node).Name))
 		})
 	}
-	if !needed || (pattern != "" && regexp.QuoteMeta(pattern) == pattern) {
+	if !needed {
 		return ""
 	}
 	names := map[string]bool{}

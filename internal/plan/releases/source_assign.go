@@ -188,8 +188,9 @@ func (a *sourceAssigner) override(at *place.Folder, id manifest.ID, demands []*p
 
 // assign points each user at the copy of the source in the first chosen folder that serves it.
 func (a *sourceAssigner) assign(s *source, id manifest.ID, chosen []*place.Candidate, demands []*place.Demand) {
+	serving := place.Serving(chosen)
 	for _, d := range demands {
-		candidate := chosen[slices.IndexFunc(chosen, func(c *place.Candidate) bool { return c.Meets(d) })]
+		candidate := serving[d][0]
 		for _, r := range a.index.releasesOf(d.Users) {
 			built := nearest(candidate, d, r, id)
 			if built != id {
