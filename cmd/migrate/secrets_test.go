@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -238,12 +237,7 @@ func TestNoDifferenceShowsAValue(t *testing.T) {
 	for seed := range uint64(12) {
 		dir := t.TempDir()
 		writeSecrets(t, dir, secretsRepository, seed, "A")
-		for _, args := range [][]string{{"init", "-q"}, {"add", "-A"}, {"commit", "-qm", "first"}} {
-			git := exec.Command("git", append([]string{"-C", dir, "-c", "user.name=test", "-c", "user.email=test@example.org"}, args...)...)
-			if out, err := git.CombinedOutput(); err != nil {
-				t.Fatalf("%v: %s", err, out)
-			}
-		}
+		commitAll(t, dir)
 		writeSecrets(t, dir, secretsRepository, seed, "B")
 		outputOf("convert", "--write", dir)
 		verify := []string{"verify", "--before-ref", "HEAD", dir}

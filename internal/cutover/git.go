@@ -34,16 +34,6 @@ func openCommitsAt(dir, rev string) (c commits, commit string, err error) {
 	return c, commit, nil
 }
 
-// contains reports whether commit is tip or one of its ancestors, as far as a shallow clone reaches.
-func (c commits) contains(tip, commit string) (bool, error) {
-	for _, hash := range []string{tip, commit} {
-		if _, err := c.Commit(hash); err != nil {
-			return false, fmt.Errorf("this checkout lacks the commit %s; run `git fetch`", short(hash))
-		}
-	}
-	return c.MergeBase(tip, commit) == commit, nil
-}
-
 // tip returns what a branch was at the last fetch or push, or "" if the checkout does not know.
 func (c commits) tip(branch string) string { return c.Fetched(branch) }
 

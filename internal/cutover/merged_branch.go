@@ -48,7 +48,7 @@ func (p *mergePlan) addBranchSource(o *object) error {
 		return nil
 	}
 	// Every Kustomization of this source would go back in time, and prune what has been added since.
-	found, err := p.commits.contains(p.commit, fetched)
+	found, err := p.commits.Contains(p.commit, fetched)
 	if !found {
 		p.raise(ruleRevision, "%s lacks %s, which %s has fetched; merge %s into %s first",
 			short(p.commit), short(fetched), source.Ref, source.Branch, p.SyncBranch)

@@ -81,7 +81,7 @@ func (p *planner) branchAhead(ctx context.Context) (string, error) {
 	branches, err := p.syncedBranches(ctx)
 	for _, branch := range branches {
 		if tip := history.tip(branch); tip != "" {
-			if found, unread := history.contains(head, tip); !found && unread == nil {
+			if found, unread := history.Contains(head, tip); !found && unread == nil {
 				return branch, err
 			}
 		}

@@ -83,7 +83,7 @@ func (c *revisionCheck) checkEarlierRounds(v *view, commit string) {
 
 // checkDescendant reports whether a commit has the revision among its ancestors, and checks what it has changed since.
 func (c *revisionCheck) checkDescendant(tip string) (bool, error) {
-	found, err := c.commits.contains(tip, c.commit)
+	found, err := c.commits.Contains(tip, c.commit)
 	if !found || tip == c.commit {
 		return found, err
 	}

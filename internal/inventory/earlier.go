@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 
 	"fluxmigrate/internal/config"
+	"fluxmigrate/internal/revision"
 	"fluxmigrate/internal/tree"
 )
 
@@ -17,6 +18,9 @@ func OpenMigrated(
 ) (before, after *Repository, err error) {
 	now, selected, err := LoadTree(root, paths)
 	if err != nil {
+		return nil, nil, err
+	}
+	if now, err = revision.Complete(now); err != nil {
 		return nil, nil, err
 	}
 	then, err := earlier(now.Dir())

@@ -104,14 +104,14 @@ func loadAtBaseRoot(root string, paths []string, rev string) (*tree.Tree, []stri
 		}
 		return loadAtBaseRoot(marked, selected, rev)
 	}
-	t, err = git.Complete(t)
+	t, err = revision.Complete(t)
 	return t, selected, git, err
 }
 
 // configAt returns the options that an earlier tree had, with the exemptions of the later state.
 func (b *Base) configAt(earlier *tree.Tree, later config.Config) config.Config {
 	var saved config.Config
-	if f := earlier.Parse(config.FileName); f != nil {
+	if f := earlier.Parse(configPath(earlier)); f != nil {
 		saved, _ = config.Parse(f) // What cannot be read has set nothing.
 	}
 	c, _ := b.flags.Over(saved) // The flags have been checked.
@@ -153,8 +153,14 @@ func (c *Change) tell(file string, line int, what string) {
 	}
 }
 
+// configPath follows the file if it is a link.
+func configPath(t *tree.Tree) string {
+	name, _ := t.Resolve(config.FileName)
+	return name
+}
+
 func settingsOf(t *tree.Tree) (fields []manifest.Field) {
-	if f := t.Parse(config.FileName); f != nil {
+	if f := t.Parse(configPath(t)); f != nil {
 		for _, doc := range f.Docs {
 			fields = append(fields, manifest.Fields(doc)...)
 		}

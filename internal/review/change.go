@@ -5,7 +5,6 @@ import (
 	"path"
 	"slices"
 
-	"fluxmigrate/internal/config"
 	"fluxmigrate/internal/fluxapi"
 	"fluxmigrate/internal/fluxmodel"
 	"fluxmigrate/internal/inventory"
@@ -80,7 +79,7 @@ func (b *Base) compare(repo *inventory.Repository, earlier *tree.Tree) *Change {
 		earlier: map[*inventory.Object]*inventory.Object{}, affected: map[identity]bool{}, added: map[identity]bool{},
 		files: map[string]bool{}, folders: map[string]bool{}, blockedBefore: map[fault]bool{},
 	}
-	affectsAll := c.changed(config.FileName) && c.compareSettings()
+	affectsAll := c.compareSettings()
 	if affectsAll {
 		c.before.Config = b.configAt(earlier, repo.Config)
 	}

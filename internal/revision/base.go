@@ -84,16 +84,3 @@ func (r *Repository) FindUp(commit, from, name string) string {
 	}
 	return ""
 }
-
-// Complete adds to a tree on disk the files that a sparse checkout leaves out, as HEAD has them.
-func (r *Repository) Complete(t *tree.Tree) (*tree.Tree, error) {
-	names := r.leftOut()
-	if len(names) == 0 {
-		return t, nil
-	}
-	files, err := r.Snapshot("HEAD")
-	if err != nil {
-		return nil, err
-	}
-	return t.Adding(files.Tree, names), nil
-}

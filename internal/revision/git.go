@@ -41,7 +41,7 @@ func Open(dir string) (*Repository, error) {
 	if _, err := r.git("rev-parse", "--git-dir"); err != nil {
 		return nil, fmt.Errorf("cannot read the Git repository at %s: %w", top, err)
 	}
-	r.blobs = newBlobReader(r.command("cat-file", "--batch"))
+	r.blobs = newBlobReader(r.command("cat-file", "--batch", "--follow-symlinks"))
 	return r, nil
 }
 

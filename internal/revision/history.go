@@ -25,6 +25,25 @@ func (r *Repository) MergeBase(a, b string) string {
 	return hash
 }
 
+// Contains reports whether commit is tip or one of its ancestors. It fails where a shallow clone cannot tell.
+func (r *Repository) Contains(tip, commit string) (bool, error) {
+	isShallow, _ := r.git("rev-parse", "--is-shallow-repository")
+	remedy := "git fetch"
+	if isShallow == "true" {
+		remedy += " --unshallow"
+	}
+	for _, hash := range []string{tip, commit} {
+		if _, err := r.Commit(hash); err != nil {
+			return false, fmt.Errorf("this checkout lacks the commit %.12s; run `%s`", hash, remedy)
+		}
+	}
+	base := r.MergeBase(tip, commit)
+	if base == "" && isShallow == "true" {
+		return false, fmt.Errorf("this shallow clone does not show whether %.12s has the commit %.12s; run `%s`", tip, commit, remedy)
+	}
+	return base == commit, nil
+}
+
 // Fetched returns the commit that a branch had at the last fetch or push, or "" if the checkout does not know.
 func (r *Repository) Fetched(branch string) string {
 	remote, _ := r.git("config", "--get", "branch."+branch+".remote")

@@ -62,6 +62,50 @@ func TestLoad(t *testing.T) {
 	}
 }
 
+// The cut-over asks these of a commit that is to be synced.
+func TestHistory(t *testing.T) {
+	dir := checkout(t)
+	for _, folder := range []string{"repo", "other", "sparse", "shared", "partial", "sha256"} {
+		r, err := Open(filepath.Join(dir, folder, "apps"))
+		if err != nil {
+			t.Fatal(err)
+		}
+		first, _ := r.Commit("v1")
+		second, _ := r.Commit("HEAD")
+		forwards, err := r.Contains(second, first)
+		backwards, otherErr := r.Contains(first, second)
+		if err := errors.Join(err, otherErr); err != nil || !forwards || backwards {
+			t.Errorf("in %s, the second commit has the first: %v; the first has the second: %v; %v", folder, forwards, backwards, err)
+		}
+		isClone := !slices.Contains([]string{"repo", "other", "sha256"}, folder)
+		if fetched := r.Fetched("main"); isClone && fetched != second || !isClone && fetched != "" {
+			t.Errorf("in %s, main was fetched at %q", folder, fetched)
+		}
+		if raw, err := r.File(first, "link.yaml"); string(raw) != "one\n" || r.Has(first, "b.yaml") {
+			t.Errorf("in %s, the first commit's link leads to %q: %v", folder, raw, err)
+		}
+	}
+}
+
+func TestAShallowCloneSaysWhatItCannotTell(t *testing.T) {
+	dir := checkout(t)
+	whole, _ := Open(filepath.Join(dir, "repo"))
+	first, _ := whole.Commit("v1")
+	second, _ := whole.Commit("HEAD")
+	r, err := Open(filepath.Join(dir, "shallow"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, want := range []string{"lacks the commit", "does not show whether"} {
+		if _, err := r.Contains(second, first); err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), "--unshallow") {
+			t.Errorf("want %q, got %v", want, err)
+		}
+		if _, err := r.git("fetch", "-q", "--depth=1", "origin", "tag", "v1"); err != nil {
+			t.Fatal(err)
+		}
+	}
+}
+
 func TestStagingRunsNothingOfTheRepository(t *testing.T) {
 	dir := filepath.Join(checkout(t), "repo")
 	r, err := Open(dir)
