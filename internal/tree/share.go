@@ -3,7 +3,6 @@ package tree
 import (
 	"errors"
 	"io/fs"
-	"maps"
 	"slices"
 	"sync"
 
@@ -13,8 +12,7 @@ import (
 // Sharing returns t with each file that other has with the same content taken from there, so that it is read and parsed
 // once for both. isSame judges other's bytes, when the file is first needed.
 func (t *Tree) Sharing(other *Tree, isSame func(name string, raw []byte) bool) *Tree {
-	next := *t
-	next.files = maps.Clone(t.files)
+	next := t.clone()
 	for name, own := range t.files {
 		theirs := other.files[name]
 		if theirs == nil {
@@ -31,7 +29,7 @@ func (t *Tree) Sharing(other *Tree, isSame func(name string, raw []byte) bool) *
 			parse: func() *manifest.File { return chosen().parse() },
 		}
 	}
-	return &next
+	return next
 }
 
 // ErrLeftOut is why a folder is among Unreadable although it could be listed.
@@ -39,13 +37,12 @@ var ErrLeftOut = errors.New("a sparse checkout leaves out")
 
 // Adding returns t with the files that a sparse checkout leaves out, which it takes from another tree.
 func (t *Tree) Adding(other *Tree, names []string) *Tree {
-	next := *t
-	next.files, next.dirs = maps.Clone(t.files), maps.Clone(t.dirs)
+	next := t.clone()
 	for _, name := range names {
 		if f := other.files[name]; f != nil && !t.Exists(name) {
 			next.add(name, f)
 		}
 	}
 	next.Unreadable = slices.DeleteFunc(slices.Clone(t.Unreadable), func(err *fs.PathError) bool { return errors.Is(err, ErrLeftOut) })
-	return &next
+	return next
 }

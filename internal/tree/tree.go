@@ -218,9 +218,8 @@ func (t *Tree) WithShared(changes []Change) *Tree {
 }
 
 func (t *Tree) with(changes []Change, view func(*manifest.File) *manifest.File) *Tree {
-	next := *t
-	next.dir, next.files, next.dirs = "", maps.Clone(t.files), maps.Clone(t.dirs)
-	next.sorted = sync.OnceValue(next.sortFiles)
+	next := t.clone()
+	next.dir = ""
 	for _, c := range changes {
 		if c.After == nil {
 			delete(next.files, c.Path)
@@ -231,6 +230,13 @@ func (t *Tree) with(changes []Change, view func(*manifest.File) *manifest.File) 
 			parse: sync.OnceValue(func() *manifest.File { return view(c.After) }),
 		})
 	}
+	return next
+}
+
+// clone returns a tree with the same files, which may be changed until it is first used.
+func (t *Tree) clone() *Tree {
+	next := *t
+	next.files, next.dirs, next.sorted = maps.Clone(t.files), maps.Clone(t.dirs), sync.OnceValue(next.sortFiles)
 	return &next
 }
 
