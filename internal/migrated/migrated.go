@@ -29,12 +29,16 @@ import (
 )
 
 var sourceInDoubt = rules.Declare(rules.Rule{
-	ID: "source-in-doubt", Severity: report.Warning, Harm: report.StopsRelease,
+	ID: "source-in-doubt", Severity: report.Warning, Scope: report.ScopeRepository, Harm: report.StopsRelease,
 	Title: "A cluster may not apply a source exactly once",
 	Why: "Without it, a release gets no chart, and a duplicate fails the whole sync. The repository does not show whether " +
 		"something else applies it, or which cluster applies each copy.",
 	Remedy: "Keep one definition for each cluster, and list the clusters' paths under `clusters:` in .migrate.yaml. " +
-		"If another repository has the source, accept this rule there with a reason.",
+		"If another repository has the source, accept this rule with that reason.",
+
+	Question: "Does something outside this repository apply these sources, once in each cluster?",
+	Answer:   "Yes, if the releases run today.",
+	Settle:   "accept: [{rule: source-in-doubt, reason: another repository has the sources}]",
 })
 
 // Finding is one about a Flux v2 object.

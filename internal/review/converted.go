@@ -49,8 +49,10 @@ func addConverted(r *report.Report, found []migrated.Finding) {
 			added = append(added, f.Finding)
 		} else if row := rows[identify(f.Release)]; row != nil && !slices.Contains(row.Findings, f.Finding) {
 			added, row.Findings = append(added, f.Finding), append(row.Findings, f.Finding)
-			if f.Severity == report.Blocker && row.Status != report.Migrated {
-				row.Status, row.BlockedBy = report.Blocked, append(slices.Clip(row.BlockedBy), f.Rule)
+			// A release that Flux v2 refuses is not on Flux v2.
+			if f.Severity == report.Blocker && (row.Status != report.Migrated || audit.Invalid.Raised(f.Finding)) {
+				row.Status = report.Blocked
+				row.BlockedBy = slices.Compact(slices.Sorted(slices.Values(append(slices.Clip(row.BlockedBy), f.Rule))))
 			}
 		}
 	}
