@@ -8,6 +8,7 @@ import (
 	"fluxmigrate/internal/fluxapi"
 	"fluxmigrate/internal/fluxmodel/syncmodel"
 	"fluxmigrate/internal/inventory"
+	"fluxmigrate/internal/plan/fluxsync"
 	"fluxmigrate/internal/plan/releases"
 	"fluxmigrate/internal/rules"
 	"fluxmigrate/report"
@@ -27,7 +28,7 @@ func (s *stages) report() *report.Report {
 		Releases: s.releases.Releases, Findings: slices.Concat(s.releases.Findings, s.templates.Findings),
 	}
 	s.describeImages(r)
-	s.describeChanges(r)
+	appliers := s.describeChanges(r)
 	s.describeChangedFiles(r)
 	s.describeLive(r)
 	s.describeSync(r)
@@ -36,6 +37,8 @@ func (s *stages) report() *report.Report {
 	r.Findings = append(r.Findings, fleet.CheckVersions(s.repo, s.target)...)
 	r.Findings = releases.Unique(r.Findings)
 	r.Rules = rules.Named(r.Findings)
+	s.answerTarget(r)
+	s.describeTouched(r, appliers)
 	return r
 }
 
@@ -46,6 +49,9 @@ func (s *stages) describeModel(r *report.Report) {
 		synced = s.repo.Later(s.repo.Tree.With(s.sync.Changes))
 	}
 	r.Findings = append(r.Findings, syncmodel.Check(synced, s.target)...)
+	if s.repo.Config.Inspecting {
+		r.Findings = append(r.Findings, fluxsync.Preview(s.repo)...)
+	}
 	for _, change := range syncmodel.Patches(s.repo, s.target) {
 		if fluxapi.IsToolkit(change.Object.ID) || s.sync.Settles(change.Finding) {
 			continue
@@ -77,8 +83,8 @@ func (s *stages) describeImages(r *report.Report) {
 	}
 }
 
-// describeChanges says which clusters each changed file reaches.
-func (s *stages) describeChanges(r *report.Report) {
+// describeChanges says which clusters each changed file reaches. It returns the clusters that apply each file.
+func (s *stages) describeChanges(r *report.Report) map[string]map[*inventory.Cluster]bool {
 	appliers := map[string]map[*inventory.Cluster]bool{}
 	add := func(file string, clusters []*inventory.Cluster) {
 		if appliers[file] == nil {
@@ -133,6 +139,7 @@ func (s *stages) describeChanges(r *report.Report) {
 			r.Clusters = append(r.Clusters, report.Cluster{Name: c.Name, Paths: c.Paths, Assumed: c.Assumed, Reached: reached[c]})
 		}
 	}
+	return appliers
 }
 
 // rowKey tells the releases of a report apart.

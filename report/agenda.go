@@ -2,40 +2,35 @@ package report
 
 import (
 	"cmp"
-	"maps"
+	"fmt"
+	"math"
 	"slices"
 )
 
-// agenda is what people have to do about a report. Each blocker and warning is in exactly one of its items.
+// agenda is what people have to do about a report. Each finding is in exactly one of its items.
 type agenda struct {
 	// Decisions are made once, for the repository or for a cluster.
 	Decisions []*item
 	// First can be done before anything is converted, and brings no new warning. Later is the other work, and Last waits for
 	// all of it. A blocker is never first, since a release gets its warnings only once it converts.
 	First, Later, Last []*item
+	Notes              []*item
 }
 
-// item is the blockers or warnings of one rule: a decision, or some work.
-type item struct {
-	// Rule has the severity and the scope of these findings.
-	Rule Rule
-	// Question and Answer are set for a decision. Settle holds its commands, or lines of .migrate.yaml.
-	Question, Answer string
-	Settle           []string
-	// Releases holds the indexes in Report.Releases of those that it touches, in order.
-	Releases []int
-	Findings []Finding
-	// Fixes divides the findings by the thing to fix. Those that touch the most releases come first.
-	Fixes []*fix
+// section is the items under one heading.
+type section struct {
+	title string
+	items []*item
 }
 
-// fix is the findings with one cause and one remedy.
-type fix struct {
-	// Subject names the thing to fix. Without one, the findings have the same message.
-	Subject  string
-	Remedy   string
-	Releases []int
-	Findings []Finding
+// sections returns the decisions and the work, without the parts that are empty.
+func (a agenda) sections() []section {
+	later := "Then"
+	if len(a.First) == 0 {
+		later = "Work"
+	}
+	all := []section{{"Decisions", a.Decisions}, {"Do first", a.First}, {later, a.Later}, {"Last", a.Last}}
+	return slices.DeleteFunc(all, func(s section) bool { return len(s.items) == 0 })
 }
 
 // agenda takes time in proportion to the number of findings, apart from sorting them. A writer calls it once.
@@ -43,6 +38,8 @@ func (r *Report) agenda() agenda {
 	var a agenda
 	for _, it := range r.items() {
 		switch {
+		case it.Rule.Severity == Note:
+			a.Notes = append(a.Notes, it)
 		case it.Rule.Last:
 			a.Last = append(a.Last, it)
 		case it.Question != "":
@@ -67,93 +64,68 @@ func (r *Report) items() []*item {
 			touched[rule] = append(touched[rule], i)
 		}
 	}
-	known, byKind := r.rulesByID(), map[Rule]*item{}
-	var all []*item
-	for _, f := range ordered(r.Findings) {
-		if f.Severity == Note {
-			break
-		}
-		kind := Rule{ID: f.Rule, Severity: f.Severity, Scope: f.scope()}
-		if byKind[kind] == nil {
-			rule := known[f.Rule]
-			rule.ID, rule.Severity, rule.Scope, rule.Title = kind.ID, kind.Severity, kind.Scope, cmp.Or(rule.Title, f.Rule)
-			byKind[kind] = &item{Rule: rule}
-			all = append(all, byKind[kind])
-		}
-		byKind[kind].Findings = append(byKind[kind].Findings, f)
+	all := r.itemsByRule(r.Findings, owners)
+	// Blockers keep the order of the actions, since what each unblocks counts on those before it.
+	turn, unblocks := map[string]int{}, map[string]int{}
+	for i, a := range r.actionsOf(Blocker) {
+		turn[a.Rule], unblocks[a.Rule] = math.MaxInt32-i, a.Clears
 	}
 	for _, it := range all {
-		it.divide(owners)
-		if it.Rule.Scope.isWide() {
+		if it.Rule.Severity == Blocker && !it.Rule.Last && r.converts() {
+			it.unblocks = unblocks[it.Rule.ID]
+		}
+		if it.Rule.Scope.isWide() && it.Rule.Severity != Note {
 			it.Releases = sortedSet(append(it.Releases, touched[it.Rule.ID]...))
 			it.ask()
 		}
 	}
 	slices.SortStableFunc(all, func(a, b *item) int {
-		return cmp.Or(b.urgency()-a.urgency(), b.Rule.Harm.rank()-a.Rule.Harm.rank(), len(b.Releases)-len(a.Releases))
+		return cmp.Or(
+			b.urgency()-a.urgency(),
+			turn[b.Rule.ID]-turn[a.Rule.ID],
+			b.Rule.Harm.rank()-a.Rule.Harm.rank(),
+			len(b.Releases)-len(a.Releases),
+			cmp.Compare(a.Question, b.Question),
+		)
 	})
+	return all
+}
+
+// itemsByRule groups findings, most serious first. owners holds the releases that list each.
+func (r *Report) itemsByRule(findings []Finding, owners map[Finding][]int) []*item {
+	type kind struct {
+		rule       string
+		severity   Severity
+		isDecision bool
+	}
+	known, byKind := r.rulesByID(), map[kind]*item{}
+	var all []*item
+	for _, f := range ordered(findings) {
+		key := kind{f.Rule, f.Severity, f.scope().isWide() && known[f.Rule].Question != ""}
+		if byKind[key] == nil {
+			rule := known[f.Rule]
+			rule.ID, rule.Severity, rule.Scope, rule.Title = f.Rule, f.Severity, f.scope(), cmp.Or(rule.Title, f.Rule)
+			byKind[key] = &item{Rule: rule}
+			all = append(all, byKind[key])
+		}
+		it := byKind[key]
+		it.Findings = append(it.Findings, f)
+		if !f.scope().isWide() {
+			it.Rule.Scope = ScopeRelease
+		}
+	}
+	for _, it := range all {
+		it.findFixes(owners)
+	}
 	return all
 }
 
 // urgency puts blockers before warnings, and before both what stops files from syncing, since nothing else tells of that.
 func (it *item) urgency() int {
-	if it.Rule.Harm == StopsSync {
+	if it.Rule.Harm == StopsSync && it.Rule.Severity != Note {
 		return Blocker.rank() + 1
 	}
 	return it.Rule.Severity.rank()
-}
-
-// divide fills in Fixes and Releases. owners holds the releases that list each finding.
-func (it *item) divide(owners map[Finding][]int) {
-	byCause := map[[2]string]*fix{}
-	for _, f := range it.Findings {
-		cause := [2]string{f.Subject, ""}
-		if f.Subject == "" {
-			cause = [2]string{f.Message, f.Remedy}
-		}
-		if byCause[cause] == nil {
-			byCause[cause] = &fix{Subject: f.Subject, Remedy: f.Remedy}
-			it.Fixes = append(it.Fixes, byCause[cause])
-		}
-		own := byCause[cause]
-		own.Findings, own.Releases = append(own.Findings, f), append(own.Releases, owners[f]...)
-		it.Releases = append(it.Releases, owners[f]...)
-	}
-	for _, own := range it.Fixes {
-		own.Releases = sortedSet(own.Releases)
-	}
-	it.Releases = sortedSet(it.Releases)
-	slices.SortStableFunc(it.Fixes, func(a, b *fix) int { return len(b.Releases) - len(a.Releases) })
-}
-
-// ask makes a decision of an item whose rule has a question.
-func (it *item) ask() {
-	if it.Rule.Question == "" {
-		return
-	}
-	settle := map[string]bool{}
-	for _, f := range it.Findings {
-		it.Answer = cmp.Or(it.Answer, f.Answer)
-		settle[cmp.Or(f.Settle, it.Rule.Settle)] = true
-	}
-	delete(settle, "")
-	it.Question, it.Answer, it.Settle = it.Rule.Question, cmp.Or(it.Answer, it.Rule.Answer), slices.Sorted(maps.Keys(settle))
-}
-
-// Heading is the question of a decision, or the title of some work.
-func (it *item) Heading() string { return cmp.Or(it.Question, it.Rule.Title) }
-
-// Extent counts what an item touches, as in "80 releases".
-func (it *item) Extent() string {
-	if len(it.Releases) == 0 {
-		return plural(len(it.Findings), "finding")
-	}
-	return plural(len(it.Releases), "release")
-}
-
-func sortedSet[T cmp.Ordered](items []T) []T {
-	slices.Sort(items)
-	return slices.Compact(items)
 }
 
 // scope also serves a finding that was made without one.
@@ -188,4 +160,29 @@ func (r *Report) looks() (n looks) {
 		}
 	}
 	return n
+}
+
+func (n looks) describe() string {
+	if n.Convertible == 1 {
+		return map[int]string{0: "the release that converts needs a look", 1: "the release that converts needs no look of its own"}[n.NoLook]
+	}
+	verb := "need no look of their own"
+	if n.NoLook == 1 {
+		verb = "needs no look of its own"
+	}
+	return fmt.Sprintf("%d of the %d releases that convert %s", n.NoLook, n.Convertible, verb)
+}
+
+// converts reports whether the statuses say how far releases convert, and not how they compare or whether charts are served.
+func (r *Report) converts() bool { return r.Command != "verify" && r.Command != ChartsCheck }
+
+// unsynced returns the files that stop syncing unless someone acts.
+func (r *Report) unsynced() (files []string) {
+	known := r.rulesByID()
+	for _, f := range r.Findings {
+		if known[f.Rule].Harm == StopsSync && f.Severity != Note && f.Subject != "" {
+			files = append(files, f.Subject)
+		}
+	}
+	return sortedSet(files)
 }

@@ -10,20 +10,34 @@ import (
 // fact is one labelled line of a summary.
 type fact struct{ Label, Text string }
 
+// outlook returns what a reader wants to know right after the counts.
+func (r *Report) outlook() []fact {
+	var all []fact
+	if r.converts() && r.count(Check) > 0 {
+		all = append(all, fact{"Effort", r.looks().describe()})
+	}
+	if files := r.unsynced(); len(files) == 1 {
+		all = append(all, fact{"At risk", "1 file stops syncing unless someone acts: " + files[0]})
+	} else if len(files) > 1 {
+		all = append(all, fact{"At risk", fmt.Sprintf("%d files stop syncing unless someone acts: %s", len(files), abridge(files, 60))})
+	}
+	if p := r.progress(); p != nil {
+		all = append(all, fact{"Progress", p.describe()})
+	}
+	return all
+}
+
 // facts returns what every format says of the report's scope and of the cluster.
 func (r *Report) facts() []fact {
 	var all []fact
 	if r.Repository != nil {
 		all = append(all, fact{"Source", r.Repository.describe()})
 	}
-	if p := r.progress(); p != nil {
-		all = append(all, fact{"Progress", p.describe()})
-	}
 	if r.Since != "" && len(r.Releases) > 0 {
 		all = append(all, fact{"Scope", "only the releases that changes since " + r.Since + " affect"})
 	}
 	if n := len(ordered(r.Accepted)); n > 0 {
-		all = append(all, fact{"Accepted", plural(n, "warning")})
+		all = append(all, fact{"Accepted", plural(n, "finding")})
 	}
 	if r.NotDeployed != nil {
 		all = append(all, fact{"Outside", r.NotDeployed.describe()})
@@ -34,9 +48,9 @@ func (r *Report) facts() []fact {
 	return all
 }
 
-// overview is facts, with those that text words in its own way.
+// overview is outlook and facts, with those that text words in its own way.
 func (r *Report) overview() []fact {
-	var all []fact
+	all := r.outlook()
 	if r.Target != nil {
 		all = append(all, fact{"Target", fmt.Sprintf("Flux %s, which needs Kubernetes %s or later", r.Target.Flux, r.Target.Kubernetes)})
 	}
@@ -44,7 +58,7 @@ func (r *Report) overview() []fact {
 		all = append(all, fact{"Changes", plural(len(r.Changes), "file")})
 	}
 	known := r.rulesByID()
-	for _, a := range r.actions() {
+	for _, a := range r.actionsOf(Blocker) {
 		if known[a.Rule].Last {
 			all = append(all, fact{"For last", a.Title + " (" + plural(a.Releases, "release") + ")"})
 		}
@@ -53,10 +67,13 @@ func (r *Report) overview() []fact {
 }
 
 func (r *Repository) describe() string {
-	if r.Commit == "" {
+	switch {
+	case r.Commit == "":
 		return r.Name
+	case r.Name == "":
+		return "a checkout of commit " + r.shortCommit()
 	}
-	return r.Name + " at commit " + r.shortCommit()
+	return "a checkout of " + r.Name + " at commit " + r.shortCommit()
 }
 
 func (r *Repository) shortCommit() string { return string(first([]rune(r.Commit), 12)) }

@@ -200,10 +200,9 @@ func TestActionsUnblockTheMostFirst(t *testing.T) {
 	}
 	mild := []Finding{{Rule: "w", Severity: Warning}, {Rule: "n", Severity: Note}}
 	r.Releases = append(r.Releases, Release{Status: Check, Findings: mild})
-	want := []string{
-		"c unblocks 2 releases", "b unblocks 1 of its 4 releases", "a unblocks 3 releases", "w clears 1 release", "z unblocks 3 releases",
-	}
-	if diff := cmp.Diff(want, each(r.actions(), func(a action) string { return a.Rule + " " + a.Gain() })); diff != "" {
+	want := []string{"c clears 2 of 2", "b clears 1 of 4", "a clears 3 of 3", "w clears 1 of 1", "z clears 3 of 3"}
+	got := each(r.actions(), func(a action) string { return fmt.Sprintf("%s clears %d of %d", a.Rule, a.Clears, a.Releases) })
+	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)
 	}
 }

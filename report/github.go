@@ -12,22 +12,29 @@ var (
 	annotationLevel = map[Severity]string{Blocker: "error", Warning: "warning", Note: "notice"}
 )
 
-// writeGitHub writes workflow commands, most serious first, because GitHub shows only the first few of each level.
+// writeGitHub writes workflow commands. GitHub shows only the first few of each level, so one finding of each item leads.
 func writeGitHub(w io.Writer, r *Report) error {
 	var b strings.Builder
+	var leading, rest []Finding
+	for _, it := range r.items() {
+		leading, rest = append(leading, it.Findings[0]), append(rest, it.Findings[1:]...)
+	}
 	known := r.rulesByID()
-	for _, f := range ordered(r.Findings) {
-		b.WriteString("::" + annotationLevel[f.Severity] + " ")
-		if f.File != "" {
+	for _, f := range append(leading, rest...) {
+		b.WriteString("::" + annotationLevel[f.level(known[f.Rule])] + " ")
+		if r.has(f.File) {
 			b.WriteString("file=" + commandProperty.Replace(inert(r.fromGitRoot(f.File))) + ",")
 			if f.Line > 0 {
 				fmt.Fprintf(&b, "line=%d,", f.Line)
 			}
 		}
 		title := strings.TrimSpace(known[f.Rule].Title + " [" + f.Rule + "]")
-		message := clip(inert(f.sentence()), 2000)
+		message := clip(inert(r.annotation(f)), 2000)
 		if f.Remedy != "" {
 			message += "\nFix: " + clip(inert(f.Remedy), 2000)
+		}
+		if f.scope().isWide() {
+			message += "\nScope: " + string(f.scope())
 		}
 		b.WriteString("title=" + commandProperty.Replace(inert(title)) + "::" + commandData.Replace(message) + "\n")
 	}
@@ -44,6 +51,11 @@ func (r *Report) summaryLines() []string {
 	}
 	for _, gap := range r.unseen() {
 		lines = append(lines, "Not seen: "+inert(gap))
+	}
+	for _, part := range r.agenda().sections() {
+		for _, it := range part.items {
+			lines = append(lines, inert(strings.TrimSuffix(part.title, "s")+": "+it.sentence()))
+		}
 	}
 	return lines
 }

@@ -7,41 +7,6 @@ import (
 	"strings"
 )
 
-// ruleGroup is every finding of one rule, with equal messages put together.
-type ruleGroup struct {
-	rule     Rule
-	count    int
-	messages []*messageGroup
-}
-
-type messageGroup struct {
-	message, remedy string
-	findings        []Finding
-}
-
-// groups returns the findings by rule, most serious first.
-func (r *Report) groups() []*ruleGroup {
-	known := r.rulesByID()
-	var out []*ruleGroup
-	var byText map[[2]string]*messageGroup
-	for _, f := range ordered(r.Findings) {
-		if len(out) == 0 || out[len(out)-1].rule.ID != f.Rule || out[len(out)-1].rule.Severity != f.Severity {
-			rule := known[f.Rule]
-			rule.ID, rule.Severity = f.Rule, f.Severity
-			out = append(out, &ruleGroup{rule: rule})
-			byText = map[[2]string]*messageGroup{}
-		}
-		group, key := out[len(out)-1], [2]string{f.Message, f.Remedy}
-		group.count++
-		if byText[key] == nil {
-			byText[key] = &messageGroup{message: f.Message, remedy: f.Remedy}
-			group.messages = append(group.messages, byText[key])
-		}
-		byText[key].findings = append(byText[key].findings, f)
-	}
-	return out
-}
-
 // position is "file:line", or as much of it as the finding has.
 func (f Finding) position() string {
 	if f.Line == 0 || f.File == "" {
@@ -95,4 +60,23 @@ func plural(n int, noun string) string {
 		return "1 " + noun
 	}
 	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+// has reports whether a code host can show a finding in a file.
+func (r *Report) has(file string) bool { return file != "" && !r.Absent[file] }
+
+// annotation is a finding's sentence, with its file if it cannot be placed there.
+func (r *Report) annotation(f Finding) string {
+	if f.File == "" || r.has(f.File) {
+		return f.sentence()
+	}
+	return f.sentence() + " (in " + f.File + ", which is no file of this commit)"
+}
+
+// level is the severity for a code host, where what has to wait for the rest of the migration must not fail a check.
+func (f Finding) level(rule Rule) Severity {
+	if rule.Last {
+		return Note
+	}
+	return f.Severity
 }

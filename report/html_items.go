@@ -95,25 +95,6 @@ func (r *Report) pageNotes() []Finding {
 	})
 }
 
-// itemsByRule groups findings that are on no agenda.
-func (r *Report) itemsByRule(findings []Finding, owners map[Finding][]int) (all []*item) {
-	known := r.rulesByID()
-	var last *item
-	for _, f := range ordered(findings) {
-		if last == nil || last.Rule.ID != f.Rule || last.Rule.Severity != f.Severity {
-			rule := known[f.Rule]
-			rule.ID, rule.Severity, rule.Scope, rule.Title = f.Rule, f.Severity, f.scope(), cmp.Or(rule.Title, f.Rule)
-			last = &item{Rule: rule}
-			all = append(all, last)
-		}
-		last.Findings = append(last.Findings, f)
-	}
-	for _, it := range all {
-		it.divide(owners)
-	}
-	return all
-}
-
 // appliers returns a function that names the clusters which apply a file, as far as the report knows them.
 func (r *Report) appliers() func(file string) []string {
 	changed := map[string][]string{}

@@ -3,6 +3,7 @@ package report
 import (
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 )
 
@@ -14,6 +15,9 @@ const (
 	releasesLimit = 44000
 	commentLimit  = 64000
 )
+
+// fewFindings is the most that a blocker may have and still be open at first.
+const fewFindings = 10
 
 const leftOutNotice = "\n**Left out to fit a comment:** %s. The formats `html` and `json` have everything.\n"
 
@@ -72,11 +76,12 @@ func each[T, R any](items []T, format func(T) R) []R {
 
 func writeMarkdown(w io.Writer, r *Report) error {
 	c := &comment{Report: r, limit: summaryLimit}
-	c.summary()
+	a := r.agenda()
+	c.summary(a)
 	c.limit = (summaryLimit + findingsLimit) / 2
 	c.charts()
 	c.limit = findingsLimit
-	c.findings()
+	c.findings(a)
 	c.limit = releasesLimit
 	c.releases()
 	c.limit = commentLimit
@@ -88,7 +93,7 @@ func writeMarkdown(w io.Writer, r *Report) error {
 	return err
 }
 
-func (c *comment) summary() {
+func (c *comment) summary(a agenda) {
 	c.add("## " + c.title() + "\n\n**" + plain(c.headline()) + "**\n")
 	facts := c.overview()
 	for _, gap := range c.unseen() {
@@ -98,9 +103,9 @@ func (c *comment) summary() {
 	c.limit = summaryLimit / 3
 	left := c.section("\n", lines, "")
 	c.limit = summaryLimit
-	left += c.section("\n### Do first\n\n", each(c.firstActions(), func(a action) string {
-		return fmt.Sprintf("1. **%s** (%s). %s\n", prose(a.Title), a.Gain(), prose(a.Remedy))
-	}), "")
+	for _, part := range a.sections() {
+		left += c.section("\n### "+part.title+"\n\n", each(part.items, markdownItem), "")
+	}
 	left += c.section("\n### Next steps\n\n", each(c.NextSteps, func(step string) string { return "1. " + prose(step) + "\n" }), "")
 	c.omit(left, "summary line")
 	tables, labels := c.usefulBreakdowns(), c.labels()
@@ -115,42 +120,70 @@ func (c *comment) summary() {
 	}
 }
 
-func (c *comment) findings() {
-	groups, left := c.groups(), 0
-	if len(groups) > 0 {
+// markdownItem is a decision or some work, in a numbered list.
+func markdownItem(it *item) string {
+	text := "1. **" + prose(it.Heading()) + "** (" + it.Extent() + ")"
+	if it.Rule.Severity == Blocker && !it.Rule.Last {
+		text = "1. Blocker: " + strings.TrimPrefix(text, "1. ")
+	}
+	if it.Question == "" {
+		if it.Fixes[0].Subject != "" {
+			text += "\n   - In: " + plain(it.subjects(200))
+		}
+		return text + "\n   - Fix: " + advice(it.remedy()) + "\n"
+	}
+	text += "\n   - Likely: " + prose(it.Answer) + "\n"
+	const few = 4
+	for _, line := range first(it.Settle, few) {
+		text += "   - Settle: " + code(line)
+		if isSetting(line) {
+			text += " in `.migrate.yaml`"
+		}
+		text += "\n"
+	}
+	if len(it.Settle) > few {
+		text += fmt.Sprintf("   - And %d more, which the findings below give\n", len(it.Settle)-few)
+	}
+	return text
+}
+
+func (c *comment) findings(a agenda) {
+	all, left := slices.Concat(a.Decisions, a.First, a.Later, a.Last, a.Notes), 0
+	if len(all) > 0 {
 		c.add("\n### Findings\n")
 	}
-	for i, g := range groups {
+	for i, it := range all {
 		// Each rule gets an equal share of what is left, and a blocker more.
-		room := (findingsLimit - c.text.Len()) / (len(groups) - i)
-		if g.rule.Severity == Blocker {
+		room, blocks := (findingsLimit-c.text.Len())/(len(all)-i), it.Rule.Severity == Blocker && !it.Rule.Last
+		if blocks {
 			room *= 2
 		}
 		c.limit = min(findingsLimit, c.text.Len()+room)
-		title := entities(inert(strings.ReplaceAll(g.rule.Title, "`", "")), "")
-		head := openDetails(fmt.Sprintf("<b>%s</b>: %s (%d)", g.rule.Severity, title, g.count))
-		if g.rule.Severity == Blocker {
+		title := entities(inert(strings.ReplaceAll(it.Rule.Title, "`", "")), "")
+		head := openDetails(fmt.Sprintf("<b>%s</b>: %s (%d)", it.Rule.Severity, title, len(it.Findings)))
+		if blocks && len(it.Findings) <= fewFindings {
 			head = strings.Replace(head, "<details>", "<details open>", 1)
 		}
-		head += "Why: " + prose(g.rule.Why) + "\n\nFix: " + prose(g.rule.Remedy) + " (" + code(g.rule.ID) + ")\n\n"
-		var items []string
-		for _, m := range g.messages {
-			for _, f := range m.findings {
-				item := "- " + where(f) + ": " + plain(f.Message) + "\n"
-				if f.Remedy != g.rule.Remedy && f.Remedy != "" {
-					item += "  - Fix: " + advice(f.Remedy) + "\n"
+		head += "Why: " + prose(it.Rule.Why) + "\n\nFix: " + prose(it.Rule.Remedy) + " (" + code(it.Rule.ID) + ")\n\n"
+		var lines []string
+		said := ""
+		for _, m := range it.byMessage() {
+			for _, f := range m.Findings {
+				line := "- " + where(f) + ": " + plain(f.Message) + "\n"
+				if f.Remedy != it.Rule.Remedy && f.Remedy != "" && f.Remedy != said {
+					line += "  - Fix: " + advice(f.Remedy) + "\n"
 				}
-				items = append(items, item)
+				lines, said = append(lines, line), f.Remedy
 			}
 		}
-		left += c.section(head, items, closeDetails)
+		left += c.section(head, lines, closeDetails)
 	}
 	c.omit(left, "finding")
 	c.limit = findingsLimit + 2000
 	accepted := ordered(c.Accepted)
-	c.omit(c.section(openDetails(plural(len(accepted), "accepted warning")), each(accepted, func(f Finding) string {
+	c.omit(c.section(openDetails(plural(len(accepted), "accepted finding")), each(accepted, func(f Finding) string {
 		return "- " + code(f.Rule) + " at " + where(f) + ": " + plain(f.Reason) + "\n"
-	}), closeDetails), "accepted warning")
+	}), closeDetails), "accepted finding")
 }
 
 func where(f Finding) string {

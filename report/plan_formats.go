@@ -16,9 +16,7 @@ func writePlanText(w io.Writer, r *Report, opts Options) error {
 		s.add("")
 	}
 	s.add(s.paint(bold, inert(r.headline())))
-	for _, f := range r.planFacts() {
-		s.paragraph("", fmt.Sprintf("%-10s", f.Label+":"), f.Text)
-	}
+	s.facts(r.planFacts())
 	s.planTargets(v)
 	s.planWaves(v)
 	s.planChecklist(v)
@@ -29,7 +27,7 @@ func writePlanText(w io.Writer, r *Report, opts Options) error {
 		for _, line := range v.Removed {
 			s.add("  " + inert(line))
 		}
-		s.findings(r.groups(), detailLevels[0])
+		s.agenda(r.agenda(), everything)
 		s.notDeployed(r.NotDeployed)
 	}
 	_, err := io.WriteString(w, s.String())

@@ -14,6 +14,8 @@ type progress struct {
 	// Resolved and New count blockers and warnings. One that has been accepted is resolved.
 	Resolved int `json:"resolved"`
 	New      int `json:"new"`
+	// otherRepository and olderProgram say why the two reports may not be comparable.
+	otherRepository, olderProgram bool
 }
 
 // standing is how far one report says that the migration is.
@@ -29,6 +31,8 @@ func (r *Report) progress() *progress {
 		return nil
 	}
 	p := &progress{Since: r.Baseline.Repository, Before: r.Baseline.standing(), Now: r.standing()}
+	p.otherRepository = p.Since != nil && r.Repository != nil && p.Since.Name != "" && p.Since.Name != r.Repository.Name
+	p.olderProgram = len(r.Baseline.Findings) > 0 && r.Baseline.Findings[0].Scope == ""
 	// A finding is known by its rule and its release, or else its file, since lines move and messages are reworded.
 	type identity struct{ rule, about string }
 	balance := map[identity]int{}
@@ -66,6 +70,9 @@ func (p *progress) describe() string {
 	if p.Since != nil && p.Since.Commit != "" {
 		since = "since commit " + p.Since.shortCommit()
 	}
+	if p.otherRepository {
+		since += " of " + p.Since.Name
+	}
 	var parts []string
 	for _, row := range []struct {
 		label       string
@@ -83,5 +90,9 @@ func (p *progress) describe() string {
 	if len(parts) == 0 {
 		parts = []string{"the same counts of releases"}
 	}
-	return fmt.Sprintf("%s: %s; %s resolved, %d new", since, strings.Join(parts, ", "), plural(p.Resolved, "finding"), p.New)
+	text := fmt.Sprintf("%s: %s; %s resolved, %d new", since, strings.Join(parts, ", "), plural(p.Resolved, "finding"), p.New)
+	if p.olderProgram {
+		text += ". An older migrate wrote the baseline, and checked less"
+	}
+	return text
 }

@@ -169,30 +169,23 @@ type action struct {
 
 // actions orders the work: each time, the blocker that frees the most releases; after the blockers, the warnings.
 func (r *Report) actions() []action {
-	known, all := r.rulesByID(), []action{}
-	for _, severity := range []Severity{Blocker, Warning} {
-		var waiting [][]string
-		for _, release := range r.Releases {
-			waiting = append(waiting, release.heldBy(severity))
-		}
-		for slices.ContainsFunc(waiting, func(ids []string) bool { return len(ids) > 0 }) {
-			a := bestAction(waiting)
-			a.Severity, a.Title, a.Remedy = severity, cmp.Or(known[a.Rule].Title, a.Rule), known[a.Rule].Remedy
-			all = append(all, a)
-			for i := range waiting {
-				waiting[i] = slices.DeleteFunc(waiting[i], func(id string) bool { return id == a.Rule })
-			}
-		}
-	}
+	known, all := r.rulesByID(), slices.Concat(r.actionsOf(Blocker), r.actionsOf(Warning))
 	last := slices.DeleteFunc(slices.Clone(all), func(a action) bool { return !known[a.Rule].Last })
-	return append(slices.DeleteFunc(all, func(a action) bool { return known[a.Rule].Last }), last...)
+	return list(append(slices.DeleteFunc(all, func(a action) bool { return known[a.Rule].Last }), last...))
 }
 
-// firstActions are those that a summary shows.
-func (r *Report) firstActions() []action {
-	const few = 5
+func (r *Report) actionsOf(severity Severity) (all []action) {
 	known := r.rulesByID()
-	return first(slices.DeleteFunc(r.actions(), func(a action) bool { return known[a.Rule].Last }), few)
+	waiting := each(r.Releases, func(release Release) []string { return release.heldBy(severity) })
+	for slices.ContainsFunc(waiting, func(ids []string) bool { return len(ids) > 0 }) {
+		a := bestAction(waiting)
+		a.Severity, a.Title, a.Remedy = severity, cmp.Or(known[a.Rule].Title, a.Rule), known[a.Rule].Remedy
+		all = append(all, a)
+		for i := range waiting {
+			waiting[i] = slices.DeleteFunc(waiting[i], func(id string) bool { return id == a.Rule })
+		}
+	}
+	return all
 }
 
 func (r Release) heldBy(severity Severity) []string {
@@ -228,21 +221,6 @@ func bestAction(waiting [][]string) action {
 	return slices.MinFunc(slices.Collect(maps.Values(byRule)), func(a, b action) int {
 		return cmp.Or(b.Clears-a.Clears, b.Releases-a.Releases, cmp.Compare(a.Rule, b.Rule))
 	})
-}
-
-// Gain says what the action achieves.
-func (a action) Gain() string {
-	verb := "clears "
-	if a.Severity == Blocker {
-		verb = "unblocks "
-	}
-	switch a.Clears {
-	case a.Releases:
-		return verb + plural(a.Releases, "release")
-	case 0:
-		return "one step for " + plural(a.Releases, "release")
-	}
-	return fmt.Sprintf("%s%d of its %d releases", verb, a.Clears, a.Releases)
 }
 
 func first[T any](items []T, n int) []T { return items[:min(len(items), n)] }

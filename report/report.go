@@ -12,10 +12,13 @@ type Report struct {
 	Command string `json:"command"`
 	// Root is the path from the Git root to the folder from which files count. It is empty where they are the same.
 	Root string `json:"root,omitempty"`
-	// Repository is nil for manifests from standard input.
+	// Repository is nil outside a Git checkout.
 	Repository *Repository `json:"repository,omitempty"`
 	// Baseline is an earlier report, read from its JSON. If it is set, the report shows the progress since.
 	Baseline *Report `json:"-"`
+	// Absent is true for each file that the report names and the checkout lacks, such as one that a conversion would create.
+	// Formats for a code host place no finding there.
+	Absent map[string]bool `json:"-"`
 	// Since is a Git revision, if the report covers only the releases that have changed since.
 	Since string `json:"since,omitempty"`
 	// Target is nil for a command that has no target Flux.
@@ -45,9 +48,9 @@ type Report struct {
 
 // Repository names what a report is about.
 type Repository struct {
-	// Name is the host and path of the Git remote, or else the name of the folder.
+	// Name is the host and path of the Git remote "origin". It is empty if there is none.
 	Name string `json:"name"`
-	// Commit is the hash of HEAD. It is empty outside Git.
+	// Commit is the hash of HEAD. The files may have been edited since.
 	Commit string `json:"commit,omitempty"`
 }
 
@@ -143,9 +146,11 @@ type Change struct {
 	Diff string `json:"diff,omitempty"`
 }
 
-// Fails reports whether any finding is as serious as threshold, or more.
+// Fails reports whether any finding is as serious as threshold, or more. One that has to wait for the rest of the
+// migration does not count, since it would fail every run until then.
 func (r *Report) Fails(threshold Severity) bool {
-	return slices.ContainsFunc(r.Findings, func(f Finding) bool { return f.Severity.AtLeast(threshold) })
+	known := r.rulesByID()
+	return slices.ContainsFunc(r.Findings, func(f Finding) bool { return f.Severity.AtLeast(threshold) && !known[f.Rule].Last })
 }
 
 func (r *Report) count(status Status) int {

@@ -31,6 +31,16 @@ type sarifRun struct {
 	} `json:"tool"`
 	Invocations []sarifInvocation `json:"invocations"`
 	Results     []sarifResult     `json:"results"`
+	Properties  *sarifSource      `json:"properties,omitempty"`
+}
+
+type sarifSource struct {
+	Repository *Repository `json:"repository"`
+}
+
+type sarifProperties struct {
+	Scope   Scope  `json:"scope"`
+	Subject string `json:"subject,omitempty"`
 }
 
 type sarifInvocation struct {
@@ -65,6 +75,7 @@ type sarifResult struct {
 	Message      sarifText         `json:"message"`
 	Locations    []sarifLocation   `json:"locations"`
 	Fingerprints map[string]string `json:"partialFingerprints"`
+	Properties   sarifProperties   `json:"properties"`
 }
 
 type sarifLocation struct {
@@ -97,12 +108,27 @@ func writeSARIF(w io.Writer, r *Report) error {
 	driver := &run.Tool.Driver
 	driver.Name, driver.Rules = "migrate", []sarifRule{}
 	known, index, seen := r.rulesByID(), map[string]int{}, map[[sha256.Size]byte]int{}
-	findings := ordered(r.Findings)
+	findings, standIn := ordered(r.Findings), r.standIn()
+	invocation := sarifInvocation{Successful: true}
+	for _, line := range r.summaryLines() {
+		invocation.Notifications = append(invocation.Notifications, sarifNotification{"note", sarifMessage(line)})
+	}
+	if r.Repository != nil {
+		run.Properties = &sarifSource{r.Repository}
+	}
 	for _, f := range first(findings, maxResults) {
+		level, place := sarifLevel[f.level(known[f.Rule])], f
+		if !r.has(f.File) {
+			place = standIn
+		}
+		if place.File == "" { // Code scanning refuses a result with no place.
+			invocation.Notifications = append(invocation.Notifications, sarifNotification{level, sarifMessage(f.Rule + ": " + r.annotation(f))})
+			continue
+		}
 		if _, listed := index[f.Rule]; !listed {
 			index[f.Rule], driver.Rules = len(driver.Rules), append(driver.Rules, describeRule(f, known[f.Rule]))
 		}
-		text := f.sentence()
+		text := r.annotation(f)
 		if f.Remedy != known[f.Rule].Remedy {
 			text += ". Fix: " + f.Remedy
 		}
@@ -111,14 +137,10 @@ func writeSARIF(w io.Writer, r *Report) error {
 		sum := sha256.Sum256([]byte(strings.Join(identity, "\x00")))
 		seen[sum]++
 		run.Results = append(run.Results, sarifResult{
-			RuleID: f.Rule, RuleIndex: index[f.Rule], Level: sarifLevel[f.Severity], Message: sarifMessage(text),
-			Locations:    []sarifLocation{r.locate(f)},
+			RuleID: f.Rule, RuleIndex: index[f.Rule], Level: level, Message: sarifMessage(text),
+			Locations: []sarifLocation{r.locate(place)}, Properties: sarifProperties{f.scope(), f.Subject},
 			Fingerprints: map[string]string{"migrateFinding/v1": fmt.Sprintf("%x:%d", sum[:16], seen[sum])},
 		})
-	}
-	invocation := sarifInvocation{Successful: true}
-	for _, line := range r.summaryLines() {
-		invocation.Notifications = append(invocation.Notifications, sarifNotification{"note", sarifMessage(line)})
 	}
 	if extra := len(findings) - maxResults; extra > 0 {
 		text := "Left out, as code scanning takes no more: the least serious " + plural(extra, "finding") + "."
@@ -139,13 +161,32 @@ func describeRule(f Finding, rule Rule) sarifRule {
 			Markdown: prose(rule.Why) + "\n\n**What to do:** " + prose(rule.Remedy),
 		},
 	}
-	s.Default.Level = sarifLevel[cmp.Or(rule.Severity, f.Severity)]
+	if rule.Question != "" {
+		s.Help.Text += "\n\nDecide once: " + rule.Question + " Likely: " + rule.Answer + " Settle: " + rule.Settle
+		s.Help.Markdown += "\n\n**Decide once:** " + prose(rule.Question+" Likely: "+rule.Answer) + " Settle: " + code(rule.Settle)
+	}
+	f.Severity = cmp.Or(rule.Severity, f.Severity)
+	s.Default.Level = sarifLevel[f.level(rule)]
 	return s
 }
 
-// locate gives a finding without a file to the configuration, because code scanning refuses a result with no place.
+// standIn is the place for findings whose own is not in the commit: that of the first release, or else of the first finding.
+func (r *Report) standIn() Finding {
+	for _, release := range r.Releases {
+		if r.has(release.File) {
+			return Finding{File: release.File, Line: release.Line}
+		}
+	}
+	for _, f := range ordered(r.Findings) {
+		if r.has(f.File) {
+			return f
+		}
+	}
+	return Finding{}
+}
+
 func (r *Report) locate(f Finding) (l sarifLocation) {
-	l.Physical.Artifact.URI = (&url.URL{Path: r.fromGitRoot(cmp.Or(f.File, ".migrate.yaml"))}).String()
+	l.Physical.Artifact.URI = (&url.URL{Path: r.fromGitRoot(f.File)}).String()
 	l.Physical.Artifact.Base = "%SRCROOT%"
 	l.Physical.Region.StartLine, l.Physical.Region.EndLine = max(f.Line, 1), max(f.Line, 1)
 	return l

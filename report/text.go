@@ -4,65 +4,133 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"slices"
 	"strings"
 )
 
-// screenful is the number of lines that a text report tries to stay within.
+// screenful is the number of lines within which a text report stays, unless it is verbose.
 const screenful = 60
 
-// detail is how much of one rule's findings is shown.
+// detail is how much a text report shows.
 type detail struct {
-	messages, places int
-	why              bool
+	// messages limits those of an item, and places those of a message. With no messages, work gets one line on what to fix,
+	// but a blocker keeps as many messages as blockers says.
+	messages, places, blockers int
+	// explained is how many items of work have more than their heading.
+	explained int
+	// rows limits each table.
+	rows                 int
+	why, answers, spaced bool
+	notes                noteDetail
 }
 
-var everything = detail{math.MaxInt, math.MaxInt, true}
+type noteDetail int
 
-// detailLevels go from everything to the least that is still useful. Notes give way first, blockers last.
-var detailLevels = []map[Severity]detail{
-	{Blocker: everything, Warning: everything, Note: everything},
-	{Blocker: everything, Warning: {8, 3, true}, Note: {8, 1, false}},
-	{Blocker: {12, 12, true}, Warning: {6, 1, false}, Note: {3, 1, false}},
-	{Blocker: {12, 12, false}, Warning: {4, 1, false}},
-	{Blocker: {8, 6, false}, Warning: {2, 1, false}},
+const (
+	countNotes noteDetail = iota
+	nameNotes
+	listNotes
+)
+
+const unlimited = math.MaxInt
+
+var everything = detail{
+	messages: unlimited, places: unlimited, explained: unlimited, rows: unlimited,
+	why: true, answers: true, spaced: true, notes: listNotes,
+}
+
+// shortenings give up one thing after another, the least useful first.
+var shortenings = []func(*detail){
+	func(d *detail) { d.rows = 8 },
+	func(d *detail) { d.why = false },
+	func(d *detail) { d.messages, d.places = 12, 6 },
+	func(d *detail) { d.rows = fewestRows },
+	func(d *detail) { d.spaced = false },
+	func(d *detail) { d.notes = nameNotes },
+	func(d *detail) { d.messages, d.places = 6, 1 },
+	func(d *detail) { d.messages, d.blockers = 3, 6 },
+	func(d *detail) { d.messages, d.blockers = 0, 3 },
+	func(d *detail) { d.notes = countNotes },
+	func(d *detail) { d.blockers = 0 },
+	func(d *detail) { d.rows = 0 },
+}
+
+// textReport holds what is worked out once, however often the text is shortened.
+type textReport struct {
+	*Report
+	opts   Options
+	agenda agenda
+	tables []breakdown
+	head   *screen
 }
 
 func writeText(w io.Writer, r *Report, opts Options) error {
-	groups := r.groups()
-	var s *screen
-	for i, level := range detailLevels {
-		s = &screen{color: opts.Color}
-		s.summary(r)
-		if r.Command == "inspect" {
-			s.readiness(r, tableRows(i, opts.Verbose))
-		}
-		s.charts(r.Charts, tableRows(i, opts.Verbose))
-		if opts.Verbose {
-			s.releases(r.Releases)
-			for _, release := range r.unowned() {
-				s.add("unowned   " + inert(release))
-			}
-		}
-		s.findings(groups, level)
-		if opts.Verbose {
-			s.accepted(r.Accepted)
-			s.notDeployed(r.NotDeployed)
-		}
-		if i > 0 {
-			s.add("")
-			s.add(s.paint(faint, "Shortened to fit. --verbose lists every finding; `migrate explain RULE` says more."))
-		}
-		// Below a few releases, the findings do not repeat, and shortening would only hide them.
-		if opts.Verbose || len(s.lines) <= screenful || (len(r.Releases) <= 10 && len(r.Findings) <= 40) {
-			break
-		}
+	t := textReport{Report: r, opts: opts, agenda: r.agenda(), head: &screen{color: opts.Color}}
+	t.head.summary(r, opts.Verbose)
+	if r.Command == "inspect" {
+		t.tables = r.usefulBreakdowns()
 	}
+	s := t.fitted()
 	s.nextSteps(r.NextSteps)
 	_, err := io.WriteString(w, s.String())
 	return err
 }
 
-func (s *screen) summary(r *Report) {
+// fitted returns the text with as much detail as fits a screen.
+func (t textReport) fitted() *screen {
+	d := everything
+	if t.opts.Verbose {
+		return t.draw(d)
+	}
+	d.messages, d.places = screenful, screenful // More would not fit.
+	s := t.draw(d)
+	if s.height() <= screenful {
+		return s
+	}
+	const room = screenful - 1 // The last line says that it is shortened.
+	for _, shorten := range shortenings {
+		if s.height() > room {
+			shorten(&d)
+			s = t.draw(d)
+		}
+	}
+	for d.explained = len(t.agenda.workByUrgency()); s.height() > room && d.explained > 0; {
+		d.explained--
+		s = t.draw(d)
+	}
+	if s.height() > room {
+		d.answers = false
+		s = t.draw(d)
+	}
+	rest := "every finding"
+	if d.notes == countNotes && len(t.agenda.Notes) > 0 {
+		rest += " and " + plural(len(t.agenda.Notes), "kind") + " of note"
+	}
+	if len(s.lines) < room {
+		s.add("")
+	}
+	s.lines = first(s.lines, room)
+	s.add(s.paint(faint, "Shortened to fit. --verbose lists "+rest+"; `migrate explain RULE` says more."))
+	return s
+}
+
+func (t textReport) draw(d detail) *screen {
+	s := &screen{color: t.opts.Color, lines: slices.Clone(t.head.lines)}
+	s.charts(t.Charts, max(d.rows, fewestRows))
+	s.agenda(t.agenda, d)
+	s.tables(t.tables, d.rows)
+	if t.opts.Verbose {
+		s.releases(t.Report)
+		for _, release := range t.unowned() {
+			s.add("unowned   " + inert(release))
+		}
+		s.accepted(t.Accepted)
+		s.notDeployed(t.NotDeployed)
+	}
+	return s
+}
+
+func (s *screen) summary(r *Report, verbose bool) {
 	switch {
 	case len(r.Releases) == 0, r.Command == ChartsCheck:
 		s.add(s.paint(bold, inert(r.headline())))
@@ -76,6 +144,7 @@ func (s *screen) summary(r *Report) {
 			s.paint(bold, plural(len(r.Releases), "release")+":"),
 			r.count(Ready), r.count(Check), r.count(Blocked), r.count(Migrated)))
 	}
+	s.facts(r.outlook())
 	if r.Target != nil {
 		s.paragraph("", "Target:   ", fmt.Sprintf("Flux %s, which needs Kubernetes %s or later", r.Target.Flux, r.Target.Kubernetes))
 	}
@@ -88,15 +157,17 @@ func (s *screen) summary(r *Report) {
 			names = append(names, c.Name)
 		}
 	}
+	clusters := strings.Join(names, ", ")
+	if !verbose && !writes { // Whoever merges must know of each cluster that the change reaches.
+		clusters = abridge(names, textWidth-len("Clusters: "))
+	}
 	if !writes {
-		s.paragraph("", "Clusters: ", strings.Join(names, ", "))
+		s.paragraph("", "Clusters: ", clusters)
 	} else {
 		s.paragraph("", "Changes:  ", plural(len(r.Changes), "file"))
-		s.paragraph("", "Reaches:  ", strings.Join(names, ", "))
+		s.paragraph("", "Reaches:  ", clusters)
 	}
-	for _, f := range r.facts() {
-		s.paragraph("", fmt.Sprintf("%-10s", f.Label+":"), f.Text)
-	}
+	s.facts(r.facts())
 	// Whoever converts has no use for the list of all that was left unread, but must know of a cluster's gaps.
 	if r.Command == "inspect" || r.Command == ChartsCheck {
 		s.paragraph("", "Not seen: ", strings.Join(r.unseen(), " "))
@@ -105,11 +176,17 @@ func (s *screen) summary(r *Report) {
 	}
 }
 
-func (s *screen) releases(releases []Release) {
-	if len(releases) > 0 {
+func (s *screen) facts(facts []fact) {
+	for _, f := range facts {
+		s.paragraph("", fmt.Sprintf("%-10s", f.Label+":"), f.Text)
+	}
+}
+
+func (s *screen) releases(all *Report) {
+	if len(all.Releases) > 0 {
 		s.add("")
 	}
-	for _, r := range releases {
+	for _, r := range all.Releases {
 		line := fmt.Sprintf("%-8s  %s/%s  %s", r.word(), r.Namespace, r.Name, Finding{File: r.File, Line: r.Line}.position())
 		if r.Overlay != "" {
 			line += "  in " + r.Overlay
@@ -117,75 +194,10 @@ func (s *screen) releases(releases []Release) {
 		if r.Live != nil {
 			line += "  (" + r.Live.describe() + ")"
 		}
+		if all.converts() && r.Status == Check && !r.needsLook() {
+			line += "  (no look of its own)"
+		}
 		s.add(inert(line))
-	}
-}
-
-func (s *screen) findings(groups []*ruleGroup, level map[Severity]detail) {
-	brief := false
-	for _, g := range groups {
-		d, shown := level[g.rule.Severity]
-		if shown || !brief {
-			s.add("")
-		}
-		brief = !shown
-		title := s.paint(bold, inert(g.rule.Title))
-		if g.count > 1 {
-			title += fmt.Sprintf(" (%d)", g.count)
-		}
-		s.add(fmt.Sprintf("%s: %s %s", s.severity(g.rule.Severity), title, s.paint(faint, "["+inert(g.rule.ID)+"]")))
-		if shown {
-			s.group(g, d)
-		}
-	}
-}
-
-func (s *screen) group(g *ruleGroup, d detail) {
-	general, hidden := false, 0
-	for i, m := range g.messages {
-		if i >= d.messages {
-			hidden += len(m.findings)
-			continue
-		}
-		s.message(m, d.places)
-		if m.remedy == g.rule.Remedy {
-			general = true
-		} else if m.remedy != "" {
-			// A remedy of its own often holds a command, which must stay on one line to be copied.
-			s.add("    " + s.paint(faint, "Fix: ") + inert(m.remedy))
-		}
-	}
-	if hidden > 0 {
-		s.add(s.paint(faint, fmt.Sprintf("  and %d more", hidden)))
-	}
-	if d.why {
-		s.paragraph("  ", "Why: ", g.rule.Why)
-	}
-	if general {
-		s.paragraph("  ", "Fix: ", g.rule.Remedy)
-	}
-}
-
-func (s *screen) message(m *messageGroup, places int) {
-	place := func(f Finding) string { return inert(f.place()) }
-	first := place(m.findings[0])
-	if len(m.findings) == 1 || places == 1 {
-		if len(m.findings) > 1 {
-			first += fmt.Sprintf(" and %d more", len(m.findings)-1)
-		}
-		if first != "" {
-			first = s.paint(cyan, first) + ": "
-		}
-		s.add("  " + first + inert(m.message))
-		return
-	}
-	s.add("  " + inert(m.message))
-	for i, f := range m.findings {
-		if i == places {
-			s.add(s.paint(faint, fmt.Sprintf("    and %d more", len(m.findings)-i)))
-			break
-		}
-		s.add("    " + s.paint(cyan, place(f)))
 	}
 }
 

@@ -1,7 +1,9 @@
 package report
 
 import (
+	"regexp"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/mitchellh/go-wordwrap"
 )
@@ -52,6 +54,17 @@ func (s *screen) paragraph(indent, label, text string) {
 			s.add(indent + hang + line)
 		}
 	}
+}
+
+var paintCodes = regexp.MustCompile("\x1b\\[[\\d;]*m")
+
+// height is the number of rows that the lines take in a terminal, which wraps the long ones.
+func (s *screen) height() (rows int) {
+	const columns = 132
+	for _, line := range s.lines {
+		rows += 1 + max(utf8.RuneCountInString(paintCodes.ReplaceAllString(line, ""))-1, 0)/columns
+	}
+	return rows
 }
 
 func (s *screen) String() string { return escapeCICommands(strings.Join(s.lines, "\n") + "\n") }

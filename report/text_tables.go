@@ -2,36 +2,19 @@ package report
 
 import (
 	"fmt"
-	"math"
-	"slices"
 	"unicode/utf8"
 )
 
 const fewestRows = 3
 
-// tableRows is how many rows a breakdown gets at a level of detail.
-func tableRows(level int, verbose bool) int {
-	switch {
-	case verbose:
-		return math.MaxInt
-	case level < 2:
-		return 8
+// tables says where the work is, with at most so many rows in each.
+func (s *screen) tables(tables []breakdown, rows int) {
+	if rows == 0 {
+		return
 	}
-	return fewestRows
-}
-
-// readiness says what to do first, and where the work is.
-func (s *screen) readiness(r *Report, rows int) {
-	for i, a := range first(r.firstActions(), rows) {
-		if i == 0 {
-			s.add("")
-			s.add(s.paint(bold, "Do first"))
-		}
-		s.add(fmt.Sprintf("  %d. %s %s", i+1, inert(a.Title), s.paint(faint, "("+a.Gain()+")")))
-	}
-	tables, width := r.usefulBreakdowns(), len("Namespace")
+	width := len("Namespace")
 	if len(tables) == 3 && rows == fewestRows {
-		tables = slices.Delete(tables, 1, 2) // The clusters stand in for their overlays.
+		tables = []breakdown{tables[0], tables[2]} // The clusters stand in for their overlays.
 	}
 	for _, b := range tables {
 		for _, row := range first(b.Rows, rows) {

@@ -70,5 +70,9 @@ func explainRule(w io.Writer, rule report.Rule) error {
 	const width = 100
 	_, err := fmt.Fprintf(w, "%s (%s): %s\n\nWhy it matters\n%s\n\nWhat to do\n%s\n", rule.ID, rule.Severity, rule.Title,
 		wordwrap.WrapString(rule.Why, width), wordwrap.WrapString(rule.Remedy, width))
+	if err == nil && rule.Question != "" {
+		_, err = fmt.Fprintf(w, "\nDecide once for each %s\n%s\nLikely: %s\nSettle: %s\n",
+			rule.Scope, rule.Question, wordwrap.WrapString(rule.Answer, width), rule.Settle)
+	}
 	return err
 }

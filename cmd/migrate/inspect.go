@@ -4,6 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"fluxmigrate/internal/review"
+	"fluxmigrate/report"
 )
 
 func newInspect() *cobra.Command {
@@ -17,6 +18,7 @@ With --cluster or --from, it also says which Helm holds each release, and what r
 		Example: `  migrate inspect
   migrate inspect releases/shop -o json
   migrate inspect --report-file readiness.html
+  migrate inspect --baseline last-week.json
   migrate inspect --since origin/main --no-new-legacy -o markdown
   kubectl get helmreleases.helm.fluxcd.io -A -o yaml | migrate inspect -`,
 	}
@@ -24,7 +26,14 @@ With --cluster or --from, it also says which Helm holds each release, and what r
 	flags := out.addRepositoryFlags()
 	flags.config.Inspecting = true
 	cluster := addLiveFlags(cmd)
-	cmd.RunE = func(_ *cobra.Command, args []string) error {
+	baseline := cmd.Flags().String("baseline", "", "show the progress since this JSON `report` of an earlier run")
+	cmd.RunE = func(_ *cobra.Command, args []string) (err error) {
+		var earlier *report.Report
+		if cmd.Flags().Changed("baseline") {
+			if earlier, err = readBaseline(*baseline); err != nil {
+				return err
+			}
+		}
 		repo, err := cluster.open(flags, args)
 		if err != nil {
 			return err
@@ -37,8 +46,9 @@ With --cluster or --from, it also says which Helm holds each release, and what r
 		if err := cluster.complete(repo, r, true); err != nil {
 			return err
 		}
-		r.Command = "inspect"
+		r.Command, r.Baseline = "inspect", earlier
 		return out.publish(r, review.Review{Repository: repo, Diff: out.diffOf(plan)})
 	}
+	cmd.MarkFlagsMutuallyExclusive("baseline", "since")
 	return cmd
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -59,7 +58,11 @@ func (l *liveFlags) check(args []string) (err error) {
 func (l *liveFlags) source() (src cluster.Source, name string, err error) {
 	if !l.on {
 		src, err = cluster.OpenDumps(l.from, l.cmd.InOrStdin())
-		return src, nameDumps(l.from), err
+		var names []string
+		for _, path := range l.from {
+			names = append(names, cluster.DumpName(path))
+		}
+		return src, strings.Join(names, ", "), err
 	}
 	klog.SetLogger(logr.Discard()) // client-go logs errors that it also returns.
 	connected, err := l.connection.Connect(l.cmd.Context())
@@ -67,17 +70,6 @@ func (l *liveFlags) source() (src cluster.Source, name string, err error) {
 		return nil, "", err
 	}
 	return connected, rules.RedactURL(connected.Config().Host), nil
-}
-
-// nameDumps leaves out the folders of a dump that is given by an absolute path or lies elsewhere, since a report is passed on.
-func nameDumps(paths []string) string {
-	names := slices.Clone(paths)
-	for i, name := range names {
-		if !filepath.IsLocal(name) {
-			names[i] = filepath.Base(name)
-		}
-	}
-	return strings.Join(names, ", ")
 }
 
 func (l *liveFlags) read(repo *inventory.Repository) error {

@@ -61,8 +61,8 @@ func findingsIn(output string) map[string][]string {
 }
 
 var (
-	ruleHeading = regexp.MustCompile(`^(?:blocker|warning|note): .* \[([a-z0-9-]+)\]$`)
-	notAFinding = regexp.MustCompile(`^ +(Why: |Fix: |and \d+ more$)|^ {5}`)
+	ruleHeading = regexp.MustCompile(`^(?:blocker:|warning:|note:|\d+\.) .* \[([a-z0-9-]+)\]$`)
+	notAFinding = regexp.MustCompile(`^ +(Why: |Fix: |Likely: |Settle: |and \d+ more$)|^ {5}`)
 )
 
 // findingsInText reads the lines under each rule's heading. A message is indented by two spaces. If several findings

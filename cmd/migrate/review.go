@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -151,6 +152,7 @@ func (v *reviewer) publish(r *report.Report, from review.Review) error {
 	}
 	from.Change, from.Converted = v.change, v.converted
 	from.Complete(r)
+	describeCheckout(r, cmp.Or(from.Current, from.Repository))
 
 	opts := report.Options{Format: report.Format(v.format.value), Verbose: v.verbose}
 	if v.failOn.value != "never" {

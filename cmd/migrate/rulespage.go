@@ -43,5 +43,10 @@ func ruleSection(rule report.Rule) string {
 		}
 		return strings.Join(parts, "`")
 	}
-	return fmt.Sprintf("### %s\n\n**%s.** %s\n\nWhat to do: %s\n", rule.ID, prose(rule.Title), prose(rule.Why), prose(rule.Remedy))
+	text := fmt.Sprintf("### %s\n\n**%s.** %s\n\nWhat to do: %s\n", rule.ID, prose(rule.Title), prose(rule.Why), prose(rule.Remedy))
+	if rule.Question != "" {
+		const decision = "\nDecide once for each %s: %s Likely: %s Settle: `%s`\n"
+		text += fmt.Sprintf(decision, rule.Scope, prose(rule.Question), prose(rule.Answer), rule.Settle)
+	}
+	return text
 }

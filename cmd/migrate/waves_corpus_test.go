@@ -80,13 +80,6 @@ func convertInWaves(t *testing.T, source string) int {
 	return len(groups)
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 // runIn allows blockers, as a release of Flux v1 itself is one.
 func runIn(t *testing.T, dir string, args ...string) {
 	t.Helper()

@@ -104,7 +104,7 @@ func (d *Dump) Metadata(_ context.Context, kind schema.GroupKind, namespace, nam
 // Position returns where the dump has an object, or "" and 0.
 func (d *Dump) Position(object *unstructured.Unstructured) (file string, line int) {
 	if e := d.byID[objectID{object.GroupVersionKind().GroupKind(), object.GetNamespace(), object.GetName()}]; e != nil {
-		return e.file, e.line
+		return DumpName(e.file), e.line
 	}
 	return "", 0
 }

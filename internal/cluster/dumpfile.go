@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"path/filepath"
 	"reflect"
 	"regexp"
 	"slices"
@@ -29,6 +30,14 @@ const dumpAdvice = "make the dump with `kubectl get … -o yaml` or `-o json`"
 
 // maxDump has room for some ten thousand of Helm's records, which hold whole charts.
 const maxDump tree.Limit = 1 << 30
+
+// DumpName is what a report calls a dump. It leaves out where on this machine the file is.
+func DumpName(path string) string {
+	if filepath.IsLocal(path) {
+		return path
+	}
+	return filepath.Base(path)
+}
 
 // OpenDumps reads files of YAML or JSON, with Lists or single objects. The path "-" is stdin. A file is UTF-8 unless its
 // byte order mark says UTF-16.
@@ -281,7 +290,7 @@ func (e *dumped) readRecord() {
 		}
 		e.record = SecretRecord(&corev1.Secret{ObjectMeta: meta, Data: map[string][]byte{"release": data}})
 	}
-	e.record.File, e.record.Line = e.file, e.line
+	e.record.File, e.record.Line = DumpName(e.file), e.line
 }
 
 func servedVersions(crd *unstructured.Unstructured) []string {

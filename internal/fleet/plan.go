@@ -44,6 +44,15 @@ func Plan(repo *inventory.Repository, whole Conversion) *report.Plan {
 	return p
 }
 
+// AdviseTarget says which Flux to take where the manifests rule a target out, and gives the line that sets it, if it is another.
+func AdviseTarget(repo *inventory.Repository, target fluxapi.Target) (advice, setting string) {
+	best := gatherEvidence(repo).best()
+	if best.Name == target.Name {
+		return best.advice(), ""
+	}
+	return best.advice(), best.setting()
+}
+
 func (e evidence) ruledOut(f fit) *report.RuledOut {
 	role := "the target"
 	if e.repo.Config.FluxVersion == "" {

@@ -34,6 +34,8 @@ type Translation struct {
 	Policy  Policy
 	// Reason completes a finding's message, and Remedy, if set, says what to change.
 	Reason, Remedy string
+	// ByTimestamp is true if the policy's key is a timestamp. NeedsNewTags is true if no pattern helps, and the build must change.
+	ByTimestamp, NeedsNewTags bool
 }
 
 // Converts reports whether there is a policy.
@@ -74,7 +76,7 @@ func Translate(pattern, tag string, strict bool) Translation {
 	for _, key := range s.keys() {
 		if policy, ok := s.policy(key, strict); ok && policy.Pick(tag) == tag {
 			reason := fmt.Sprintf("%q went by build time; now the highest %s wins", pattern, key.name)
-			return Translation{Verdict: Reordered, Policy: policy, Reason: reason}
+			return Translation{Verdict: Reordered, Policy: policy, Reason: reason, ByTimestamp: key.name == "timestamp"}
 		}
 	}
 	t := unsortable(fmt.Sprintf("%q went by build time, and no one key orders tags such as %s", pattern, tag), s.prefix(), tag)
@@ -102,6 +104,7 @@ func unsortable(reason, prefix, tag string) Translation {
 		t.Remedy = fmt.Sprintf("The tag is a version: set a pattern such as `semver:^%s`, and convert again.", v)
 		return t
 	}
+	t.NeedsNewTags = true
 	if prefix == "" {
 		prefix = "main-"
 	}

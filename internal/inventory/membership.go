@@ -86,6 +86,7 @@ func (r *Repository) assignClusters() {
 		return c
 	}
 	r.addScannedResources()
+	r.dropUnlistedPatches()
 	var rest []*Object
 	var releaseFiles []string
 	for _, o := range r.Objects {

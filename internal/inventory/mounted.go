@@ -22,7 +22,7 @@ var mountedFile = rules.Declare(rules.Rule{
 	Remedy: "Pass --cluster, or a dump with the ConfigMap or Secret, to have a repositories.yaml, SSH configuration, .netrc or " +
 		"kubeconfig read. Put what any other file sets into the sources or their Secrets.",
 
-	Question: "Do releases depend on the files that are mounted into fluxd or the operator?",
+	Question: "Do releases depend on files mounted into fluxd or the operator?",
 	Answer:   "Yes, if a chart repository is private. The command reads the files from a cluster.",
 	Settle:   "migrate inspect --cluster",
 })

@@ -23,7 +23,7 @@ var (
 		ID: "sync-file-left-out", Severity: report.Warning, Scope: report.ScopeRepository, Harm: report.StopsSync, Unit: "file",
 		Title:  "A file in a sync path will not be applied",
 		Why:    "What it defines stays in the cluster, but no longer follows Git.",
-		Remedy: "If it should be applied, correct it, and take it out of the GitRepository's `ignore`.",
+		Remedy: "If it should be applied, correct it. If --sync has put it in the GitRepository's `ignore`, take it out.",
 	})
 	// SyncWillFail is for whatever stops a whole Kustomization.
 	SyncWillFail = rules.Declare(rules.Rule{

@@ -1,6 +1,7 @@
 package review
 
 import (
+	"cmp"
 	"slices"
 
 	"fluxmigrate/internal/audit"
@@ -43,8 +44,17 @@ func addConverted(r *report.Report, found []migrated.Finding) {
 	for i, row := range r.Releases {
 		rows[identifyRow(row)] = &r.Releases[i]
 	}
+	// The plan may have the same finding, with an answer to its question.
+	answered := map[report.Finding]report.Finding{}
+	for _, f := range r.Findings {
+		if bare := f; f.Answer != "" {
+			bare.Answer, bare.Settle = "", ""
+			answered[bare] = f
+		}
+	}
 	var added []report.Finding
 	for _, f := range found {
+		f.Finding = cmp.Or(answered[f.Finding], f.Finding)
 		if f.Release == nil {
 			added = append(added, f.Finding)
 		} else if row := rows[identify(f.Release)]; row != nil && !slices.Contains(row.Findings, f.Finding) {

@@ -69,7 +69,7 @@ func (v Review) setAsideUndeployed(r *report.Report) {
 		if !ofRelease {
 			goes = isOutside(f)
 		}
-		goes = goes && !waves.IsOwn(f)
+		goes = goes && !waves.IsOwn(f) && !inventory.UnlistedPatch.Raised(f)
 		if goes {
 			summary.Findings = append(summary.Findings, f)
 		}

@@ -163,6 +163,12 @@ func (u Use) finding(a charts.Answer) report.Finding {
 			f = dependencyRetired.At("", 0, "it fetches %s from there, %s: %s", a.Ref.Name, rules.RedactURL(a.Ref.URL), Describe(a))
 		}
 		f.Remedy = remedy(a)
+		if a.FromTable && a.ListedIn == "" { // One entry of movedCharts covers the whole repository.
+			f.Subject = rules.RedactURL(repourl.Bare(a.Ref.URL))
+		}
+		if Retired.Raised(f) && a.MovedTo != "" && a.FromTable && a.Retirement.Fate != repourl.Archived {
+			f.Settle = fmt.Sprintf("%s: [%s]", config.MovedChartsKey, moveFor(a))
+		}
 		if a.FromTable && !a.Asked && a.Retirement.Fate != repourl.Archived {
 			f.Remedy += " --fetch-charts shows whether the server still has the chart."
 		}
@@ -246,10 +252,15 @@ func remedy(a charts.Answer) string {
 	case a.FromTable && a.Retirement.Fate == repourl.Archived:
 		return "`migrate convert` writes the new address. In a HelmRepository that is there already, write it yourself."
 	}
+	return fmt.Sprintf("%sTo use the new address, add `- %s` under %s in %s before you convert, or write it in the HelmRepository.",
+		advice, moveFor(a), config.MovedChartsKey, config.FileName)
+}
+
+// moveFor is the entry of movedCharts that leads to a chart's new address.
+func moveFor(a charts.Answer) config.Move {
 	move := config.Move{From: config.Location{Repository: repourl.Bare(a.Ref.URL)}, To: config.Location{Repository: a.MovedTo}}
 	if strings.HasPrefix(a.MovedTo, "oci://") { // The index says so of this chart alone.
 		move.From.Name, move.From.Version = a.Ref.Name, a.Ref.Version
 	}
-	return fmt.Sprintf("%sTo use the new address, add `- %s` under %s in %s before you convert, or write it in the HelmRepository.",
-		advice, move, config.MovedChartsKey, config.FileName)
+	return move
 }

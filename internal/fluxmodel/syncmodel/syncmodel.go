@@ -1,9 +1,9 @@
 // Package syncmodel says where kustomize-controller, with source-controller's artifact, does not apply a repository as
 // fluxd did with its Kustomize and kubectl.
 //
-// It follows a manifest's way to the cluster: the files that a build gets (files.go), how the YAML is read (reading.go),
-// what patches make of it (patches.go), what server-side apply accepts (applying.go), and which live fields the first
-// syncs take away (ownership.go). It reads no disk and no network. `make test-sync-model` has the real programs judge it.
+// It follows a manifest's way to the cluster: the files that a build gets (files.go) and decrypts (encrypted.go), how the
+// YAML is read (reading.go), what patches make of it (patches.go), what server-side apply accepts (applying.go), and which live
+// fields the first syncs take away (ownership.go). It reads no disk and no network. `make test-sync-model` has the real programs judge it.
 package syncmodel
 
 import (
@@ -50,9 +50,9 @@ func Check(repo *inventory.Repository, target fluxapi.Target) []report.Finding {
 func (c *check) checkManifests() {
 	objects := c.applied()
 	c.checkFiles(objects)
-	objects = slices.DeleteFunc(objects, func(o *inventory.Object) bool {
-		return fluxapi.IsLegacy(o.ID) || (o.Origin.File != nil && manifest.Get(o.Origin.Node, "sops") != nil)
-	})
+	objects = slices.DeleteFunc(objects, func(o *inventory.Object) bool { return fluxapi.IsLegacy(o.ID) })
+	c.checkEncrypted(objects)
+	objects = slices.DeleteFunc(objects, isEncrypted)
 	for _, o := range objects {
 		c.checkReading(o)
 		if !isIgnored(o) && !inventory.IsFluxV1(o) {

@@ -87,6 +87,8 @@ func filesOf(overlays []*inventory.Overlay) (needed []string) {
 // pathReader reads a cluster's paths as Flux v2 will, and reports where that differs from how fluxd read them.
 type pathReader struct {
 	repo *inventory.Repository
+	// previews is true if no source is written. What cannot be read or decrypted then has other findings.
+	previews bool
 	findings
 }
 

@@ -9,6 +9,7 @@ import (
 	"fluxmigrate/internal/inventory"
 	"fluxmigrate/internal/manifest"
 	"fluxmigrate/internal/overlay"
+	"fluxmigrate/internal/plan/edit"
 )
 
 // scan reads a folder as kustomize-controller does, and hides from it what fluxd passed over.
@@ -99,6 +100,9 @@ func holdsOnlyObjects(f *manifest.File) bool {
 // isManifest reports whether Kustomize should be given a file, and says so where something is lost either way.
 func (s *pathReader) isManifest(name string) bool {
 	f := s.repo.Tree.Parse(name)
+	if s.previews && (f.Err != nil || slices.ContainsFunc(f.Docs, edit.HasSOPS)) {
+		return false
+	}
 	if f.Err != nil {
 		s.add(inventory.SyncFileLeftOut.At(name, f.Err.Line, "it does not parse: %s", f.Err.Problem))
 		return false

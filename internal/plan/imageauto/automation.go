@@ -94,6 +94,12 @@ type automation struct {
 	// updated holds each image that fluxd updates, whether or not a policy can do the same.
 	updated  []*automatedImage
 	findings []report.Finding
+	// shared holds the findings of raiseLogin, by their message and their clusters.
+	shared map[[2]string]bool
+	// needsLogin holds the names of the images that they are about.
+	needsLogin map[string]bool
+	// marked holds the images that get a marker.
+	marked []*automatedImage
 }
 
 // applied returns an object with fluxd's patch file on top, which holds the tags and annotations in force.
@@ -113,7 +119,7 @@ func mayBeAutomated(o *inventory.Object) bool {
 }
 
 func (in *input) readAutomation(state *inventory.Repository) *automation {
-	s := &automation{input: in, state: state}
+	s := &automation{input: in, state: state, shared: map[[2]string]bool{}, needsLogin: map[string]bool{}}
 	for _, o := range state.Objects {
 		if mayBeAutomated(o) {
 			s.readObject(o)
@@ -127,10 +133,11 @@ func (s *automation) selected(a *automatedImage) bool { return s.originals[keyOf
 func (s *automation) unselected(a *automatedImage) bool { return !s.selected(a) }
 
 // raise raises a finding about an object, if the user asked about it. An empty remedy is the rule's.
-func (s *automation) raise(o *inventory.Object, rule *rules.Rule, remedy, format string, args ...any) {
+// It returns the finding, so that it can be changed.
+func (s *automation) raise(o *inventory.Object, rule *rules.Rule, remedy, format string, args ...any) *report.Finding {
 	original := s.originals[keyOf(o)]
 	if original == nil {
-		return
+		return &report.Finding{}
 	}
 	f := rule.At(original.Origin.File.Path, manifest.Line(original.Origin.Node, "metadata", "annotations"), format, args...)
 	f.Remedy = cmp.Or(remedy, f.Remedy)
@@ -140,6 +147,28 @@ func (s *automation) raise(o *inventory.Object, rule *rules.Rule, remedy, format
 		f.Message = fmt.Sprintf("%s %s: %s", o.ID.Kind, o.ID, f.Message)
 	}
 	s.findings = append(s.findings, f)
+	return &s.findings[len(s.findings)-1]
+}
+
+// raiseFor is raise with the image as the thing to fix.
+func (s *automation) raiseFor(a *automatedImage, rule *rules.Rule, remedy, format string, args ...any) *report.Finding {
+	f := s.raise(a.object, rule, remedy, format, args...)
+	f.Subject = a.Name
+	return f
+}
+
+// raiseLogin says what the access to an image's registry needs: once for the same clusters, at the first image.
+func (s *automation) raiseLogin(a *automatedImage, remedy, format string, args ...any) {
+	original := s.originals[keyOf(a.object)]
+	if original == nil {
+		return
+	}
+	s.needsLogin[a.Name] = true
+	f := imageLogin.At(original.Origin.File.Path, manifest.Line(original.Origin.Node, "metadata", "annotations"), format, args...)
+	f.Remedy = cmp.Or(remedy, f.Remedy)
+	if key := [2]string{f.Message, rules.List(inventory.Names(a.clusters))}; !s.shared[key] {
+		s.shared[key], s.findings = true, append(s.findings, f)
+	}
 }
 
 func (s *automation) readObject(o *inventory.Object) {
@@ -215,21 +244,24 @@ func (s *automation) readImage(a *automatedImage, pattern string) {
 	case len(a.clusters) == 0:
 		s.raise(a.object, imageIdle, "", "%s: %s", a.subject(), idle)
 	case a.Name == "":
-		s.raise(a.object, imageUnmarkable, "", "%s: %s is no image reference", a.subject(), a.Field)
+		s.raiseFor(a, imageUnmarkable, "", "%s: %s is no image reference", a.subject(), a.Field)
 	case a.Digest != "":
 		s.raise(a.object, imageIdle, "", "%s is pinned to a digest, which a marker would remove", a.subject())
 	case a.Verdict == images.Fixed:
 		s.raise(a.object, imageIdle, "Nothing.", "%s: %s", a.subject(), a.Reason)
 	case a.Verdict == images.Unsortable:
-		s.raise(a.object, imageUnsortable, a.Remedy, "image updates stop for %s: %s", a.subject(), a.Reason)
+		f := s.raiseFor(a, imageUnsortable, a.Remedy, "image updates stop for %s: %s", a.subject(), a.Reason)
+		if !a.NeedsNewTags { // A pattern on the object will do, which only its owners can choose.
+			f.Scope = report.ScopeRelease
+		}
 	case !a.Converts():
-		s.raise(a.object, imageMismatch, a.Remedy, "image updates stop for %s: %s", a.subject(), a.Reason)
+		s.raiseFor(a, imageMismatch, a.Remedy, "image updates stop for %s: %s", a.subject(), a.Reason)
 	case a.Shape == images.Hostless:
-		s.raise(a.object, imageUnmarkable,
+		s.raiseFor(a, imageUnmarkable,
 			"Move the tag to a field of its own, or the registry into the image, and convert again with --images.",
 			"image updates stop for %s: a marker would repeat the registry in %s", a.subject(), a.Field)
 	case fmt.Sprint(manifest.Data(value)) != value.Value:
-		s.raise(a.object, imageUnmarkable, "Put the tag that should run in quotes, and convert again with --images.",
+		s.raiseFor(a, imageUnmarkable, "Put the tag that should run in quotes, and convert again with --images.",
 			"image updates stop for %s: YAML reads the tag %s as %v", a.subject(), value.Value, manifest.Data(value))
 	default:
 		s.found = append(s.found, a)

@@ -69,6 +69,19 @@ type Result struct {
 	automation *automation
 }
 
+// Touched returns, for each automated object, the rules of the findings that bear on its images and are not its own.
+func (r Result) Touched() map[*inventory.Object][]string {
+	s, touched := r.automation, map[*inventory.Object][]string{}
+	for _, a := range s.marked {
+		if o := s.originals[keyOf(a.object)]; o != nil && s.needsLogin[a.Name] {
+			touched[o] = append(touched[o], imageSetup.ID, imageLogin.ID)
+		} else if o != nil {
+			touched[o] = append(touched[o], imageSetup.ID)
+		}
+	}
+	return touched
+}
+
 // input is what the stage is given.
 type input struct {
 	// repo is the repository as it is on disk.
@@ -141,7 +154,7 @@ func (s *automation) reportStops() {
 			s.raise(a.object, imageIdle, "Convert with --images to have Flux v2 begin.",
 				"%s: Flux v1 never updated a %s", a.subject(), a.object.ID.Kind)
 		default:
-			s.raise(a.object, imageStops, "", "image updates stop for %s", a.subject())
+			s.raiseFor(a, imageStops, "", "image updates stop for %s", a.subject())
 		}
 	}
 }
@@ -155,11 +168,15 @@ func (s *automation) reportMarked(field *tagField, policy manifest.ID) {
 	for _, a := range field.users {
 		s.raise(a.object, imageMarked, "",
 			"%s follows ImagePolicy %s (%s), with the marker in %s", a.subject(), policy, a.Policy, field.File.Path)
+		s.marked = append(s.marked, a)
 		switch a.Verdict {
 		case images.Reordered:
-			s.raise(a.object, imageReordered, "", "%s: %s, among %s", a.subject(), a.Reason, a.Policy.Pattern)
+			f := s.raiseFor(a, imageReordered, "", "%s: %s, among %s", a.subject(), a.Reason, a.Policy.Pattern)
+			if a.ByTimestamp { // That is the order that Flux v1 had.
+				f.Severity = report.Note
+			}
 		case images.Adjusted:
-			s.raise(a.object, imageAdjusted, "", "%s: %s", a.subject(), a.Reason)
+			s.raiseFor(a, imageAdjusted, "", "%s: %s", a.subject(), a.Reason)
 		}
 		if isNewlyAutomated(a) {
 			s.raise(a.object, imageBegins, "", "automation begins for %s in %s", a.subject(), a.Field)
@@ -171,10 +188,10 @@ func (s *automation) reportMarked(field *tagField, policy manifest.ID) {
 func (m *marking) reportUnmarked(s *automation) {
 	for _, a := range s.found {
 		if cause := m.skipped[a.key()]; cause != "" {
-			s.raise(a.object, imageUnmarkable, "", "image updates stop for %s: %s", a.subject(), cause)
+			s.raiseFor(a, imageUnmarkable, "", "image updates stop for %s: %s", a.subject(), cause)
 		} else if fluxapi.IsLegacy(a.object.ID) {
-			s.raise(a.object, imageStops, "Clear the release's blocker, and convert again with --images.",
-				"image updates stop for %s: the release is not converted, so it gets no marker", a.subject())
+			s.raiseFor(a, imageStops, "Clear the release's blocker, and convert again with --images.",
+				"image updates stop for %s: the release is not converted, so it gets no marker", a.subject()).Scope = report.ScopeRelease
 		}
 	}
 	s.found = m.markable(s)

@@ -133,22 +133,21 @@ func (s *objectSet) reportAccess(a *automatedImage, built manifest.ID) {
 	host, _ := images.Canonical(a.Name)
 	switch secrets, provider := s.pullSecrets(a), images.Provider(a.Name); {
 	case len(secrets) > 1:
-		s.raise(a.object, imageLogin, "", "ImageRepository %s takes one Secret, %s/%s; merge the login for %s from %s into it",
-			built, built.Namespace, secrets[0], host, rules.List(secrets))
+		s.raiseLogin(a, "", "an ImageRepository takes one Secret, %s/%s; merge the login for %s from %s into it",
+			built.Namespace, secrets[0], host, rules.List(secrets))
 	case len(secrets) == 1 && built.Namespace != a.object.Namespace():
-		s.raise(a.object, imageLogin, "", "ImageRepository %s needs a copy of the Secret %s/%s", built, a.object.Namespace(), secrets[0])
+		s.raiseLogin(a, "", "%s needs a copy of the Secret %s/%s in %s", host, a.object.Namespace(), secrets[0], built.Namespace)
 	case len(secrets) == 1:
 	case provider != "":
 		const remedy = "Give image-reflector-controller a cloud identity that may list tags. For a public image, remove `provider`."
-		s.raise(a.object, imageLogin, remedy, "ImageRepository %s logs in to %s with provider: %s", built, host, provider)
+		s.raiseLogin(a, remedy, "Flux v2 logs in to %s with provider: %s", host, provider)
 	case usesDockerConfig(a.clusters[0].Fluxd):
-		s.raise(a.object, imageLogin, "", "ImageRepository %s needs fluxd's --docker-config in the Secret %s/%s",
-			built, built.Namespace, dockerConfigSecret)
+		s.raiseLogin(a, "", "%s needs fluxd's --docker-config in the Secret %s/%s", host, built.Namespace, dockerConfigSecret)
 	}
 	if isInsecure(a) {
-		s.raise(a.object, imageLogin, "Plain HTTP needs Flux "+fluxapi.InsecureRegistries.Since()+" or later. "+
+		s.raiseLogin(a, "Plain HTTP needs Flux "+fluxapi.InsecureRegistries.Since()+" or later. "+
 			"For a private CA, give the ImageRepository a certSecretRef.",
-			"fluxd did not check the certificate of %s; ImageRepository %s does", host, built)
+			"fluxd did not check the certificate of %s; Flux v2 does", host)
 	}
 }
 

@@ -29,7 +29,7 @@ var (
 		Remedy: "Check with `helm list` that this version is the one that runs.",
 	})
 	unknownField = rules.Declare(rules.Rule{
-		ID: "unknown-field", Severity: report.Warning, First: true,
+		ID: "unknown-field", Severity: report.Warning,
 		Title:  "The operator ignored a field",
 		Why:    "It never had an effect, and gets none: Flux v2 would refuse it, so it becomes a comment.",
 		Remedy: "If it should take effect, correct it in the legacy release first, or add its Flux v2 form after the hand-over.",
@@ -63,7 +63,7 @@ var (
 		ID: "repeated-key", Severity: report.Warning, First: true,
 		Title:  "A manifest repeats a key",
 		Why:    "Flux v1 took the last, and Flux v2 would reject the file. The earlier one becomes a comment; the two are not merged.",
-		Remedy: "Delete the comment, or merge it in if both were meant.",
+		Remedy: "Delete the earlier one, or merge it into the last if both were meant.",
 	})
 	// Respelled is for a scalar that is written anew.
 	Respelled = rules.Declare(rules.Rule{

@@ -14,23 +14,23 @@ import (
 
 var (
 	targetTooNew = rules.Declare(rules.Rule{
-		ID: "target-needs-newer-kubernetes", Severity: report.Warning, Scope: report.ScopeRepository, Harm: report.StopsSync, Unit: "file",
+		ID: "target-needs-newer-kubernetes", Severity: report.Warning, Scope: report.ScopeRepository, Harm: report.StopsRelease, Unit: "file",
 		Title:  "The repository uses APIs that the target Flux's Kubernetes has removed",
 		Why:    "A cluster that still serves them is too old for this Flux, and may not serve the converted objects' API versions.",
 		Remedy: "Pass the --flux-version that your cluster can run, or update these manifests and Kubernetes first.",
 
-		Question: "Manifests use APIs that the target's Kubernetes has removed. Which Flux can the clusters run?",
+		Question: "Which Flux can run where these removed APIs still work?",
 		Answer:   "An older one, unless these manifests are updated first.",
 		Settle:   "migrate plan",
 	})
 	// UnservedAPI is raised after the conversion too.
 	UnservedAPI = rules.Declare(rules.Rule{
-		ID: "flux-api-not-served", Severity: report.Warning, Scope: report.ScopeRepository, Harm: report.StopsSync, Unit: "file",
+		ID: "flux-api-not-served", Severity: report.Warning, Scope: report.ScopeRepository, Harm: report.StopsRelease, Unit: "file",
 		Title:  "The target Flux does not serve a Flux v2 object that is there already",
 		Why:    "The cluster seems to run another Flux than the target. Such a source is not reused.",
 		Remedy: "Pass the --flux-version that the cluster runs, or upgrade Flux and these objects first.",
 
-		Question: "The target does not serve some Flux v2 objects here. Which Flux do the clusters run?",
+		Question: "Which Flux serves the Flux v2 objects that are here already?",
 		Answer:   "An older one than the target.",
 		Settle:   "migrate plan",
 	})
@@ -42,11 +42,14 @@ var (
 			"On one that does, two controllers manage it.",
 		Remedy: "Do not merge before the hand-over: stop fluxd and the Helm Operator first.",
 
-		Question: "An early merge can uninstall releases. Will the merge wait for the hand-over?",
+		Question: "An early merge can uninstall releases. Will it wait for the hand-over?",
 		Answer:   "Yes. The hand-over stops fluxd and the Helm Operator first, and then says when to merge.",
 		Settle:   "migrate cutover plan",
 	})
 )
+
+// RulesOutTarget reports whether a finding is of a manifest that speaks against the target.
+func RulesOutTarget(f report.Finding) bool { return targetTooNew.Raised(f) || UnservedAPI.Raised(f) }
 
 // checkTarget returns the signs that the target is not the Flux that the clusters will run.
 // They hold for the releases that an earlier run has converted too, until their clusters are handed over.
@@ -68,28 +71,20 @@ func checkTarget(opt *options, releases []*release, migrated []*inventory.Object
 	if len(clusters) == 0 {
 		return nil
 	}
-	var oldest *inventory.Object
-	removed, objects := 0, 0
 	for _, o := range opt.repo.Objects {
 		if !opt.repo.IsDeployed(o) || !slices.ContainsFunc(o.Clusters, func(c *inventory.Cluster) bool { return clusters[c] || c.Assumed }) {
 			continue
 		}
 		if _, since := hazard.Successor(o.ID.APIVersion, o.ID.Kind, opt.target.KubernetesMinor()); since > 0 {
-			objects++
-			if oldest == nil || since < removed {
-				oldest, removed = o, since
-			}
+			file, line := o.Position()
+			findings = append(findings, targetTooNew.At(file, line, "%s %s is gone from Kubernetes 1.%d; %s",
+				o.ID.APIVersion, o.ID.Kind, since, newestBefore(since)))
 		}
 		isChart := fluxapi.IsSource(o.ID) && o.ID.Kind == fluxapi.HelmChart
 		if (fluxapi.IsRelease(o.ID) || isChart || existingKey(o).kind != nil) && !opt.target.Serves(o.ID) {
 			file, line := o.Position()
 			findings = append(findings, UnservedAPI.At(file, line, "Flux %s does not serve %s", opt.target.Name, o.ID.APIVersion))
 		}
-	}
-	if oldest != nil {
-		file, line := oldest.Position()
-		findings = append(findings, targetTooNew.At(file, line, "%s %s is gone from Kubernetes 1.%d (%d such in all); %s",
-			oldest.ID.APIVersion, oldest.ID.Kind, removed, objects, newestBefore(removed)))
 	}
 	if opt.target.Has(fluxapi.TakesOwnership) && !opt.target.Has(fluxapi.DisableTakeOwnership) {
 		findings = append(findings, noOwnershipGuard.At("", 0, "the target is Flux %s", opt.target.Name))

@@ -99,6 +99,7 @@ func findAccess(renderer *render.Renderer, r *release) *release {
 		case holdsCredentials(key.url):
 			f := r.add(SourceSecret, inSpec("chart"), "its dependency's URL %s holds credentials, so no HelmRepository is written for it, "+
 				"and the operator's settings for that repository do not carry over", rules.RedactURL(key.url))
+			f.Scope = report.ScopeRelease
 			f.Remedy = "Take the credentials out of the chart's dependencies and its lock file, and convert again."
 		default:
 			r.dependencySources = append(r.dependencySources, key)

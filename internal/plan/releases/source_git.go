@@ -40,7 +40,7 @@ var (
 		Remedy: "If they are wrong, pass --git-url, --git-branch or --git-charts-path.",
 	})
 	refGuessed = rules.Declare(rules.Rule{
-		ID: "ref-assumed-tag", Severity: report.Warning, First: true,
+		ID: "ref-assumed-tag", Severity: report.Warning,
 		Title:  "A Git ref is taken for a tag",
 		Why:    "The manifest does not tell a tag from a branch, and Flux v2 must. A wrong guess fails the fetch, and harms nothing.",
 		Remedy: "If it is a branch, write the ref as refs/heads/NAME and convert again.",

@@ -64,7 +64,7 @@ func (helmRepository) check(r *release) {
 	chart, where := r.spec.Chart, inSpec("chart", "repository")
 	r.source, _ = sourceOf(r, r.spec)
 	if r.source.url != trimURL(chart.Repository) {
-		r.add(availability.Retired, where, "its repository is now %s", r.source)
+		r.add(availability.Retired, where, "its repository is now %s", r.source).Subject = r.source.String()
 	}
 	checkURLCredentials(r, where)
 	checkUnused(r, "repository", "git", chart.Git)
