@@ -27,7 +27,8 @@ type Report struct {
 	Releases []Release `json:"releases"`
 	// Findings holds those of every release, and those that concern none.
 	Findings []Finding `json:"findings"`
-	// Accepted holds the warnings that a person has accepted. They are not among Findings.
+	// Accepted holds the warnings that a person has accepted and, with Since, the findings that the change has only
+	// inherited. They are not among Findings.
 	Accepted []Finding `json:"accepted"`
 	// NotDeployed is set if clusters are declared, and something lies outside them all.
 	NotDeployed *NotDeployed `json:"notDeployed,omitempty"`

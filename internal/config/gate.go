@@ -61,7 +61,8 @@ func JoinClusters(base, other []Cluster) []Cluster {
 	for _, c := range other {
 		i := slices.IndexFunc(joined, func(own Cluster) bool {
 			isSame := own.Name == c.Name && (len(own.Paths) == 0) == (len(c.Paths) == 0)
-			return isSame && (!c.HasVariables() || slices.ContainsFunc(c.Paths, func(p string) bool { return slices.Contains(own.Paths, p) }))
+			sharesPath := slices.ContainsFunc(c.Paths, func(p string) bool { return slices.Contains(own.Paths, p) })
+			return isSame && (sharesPath || !c.HasVariables()) // Patterns need no name of their own.
 		})
 		if i < 0 {
 			joined = append(joined, c)

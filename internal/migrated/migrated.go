@@ -65,7 +65,8 @@ type Check struct {
 
 // New applies a repository's Kustomizations.
 func New(repo *inventory.Repository) *Check {
-	c := &Check{repo: repo, State: kustomization.Apply(repo, fluxmodel.TargetOf(repo)), applied: map[*inventory.Object][]*inventory.Object{}}
+	c := &Check{repo: repo, applied: map[*inventory.Object][]*inventory.Object{}}
+	c.State = kustomization.Apply(repo, fluxmodel.TargetOf(repo))
 	c.isWhole = sync.OnceValue(func() bool {
 		isAbsent := func(name string) bool { return !repo.Tree.Exists(name) }
 		return len(repo.Unlisted()) == 0 && (repo.Tree.Dir() == "" || !slices.ContainsFunc(revision.LeftOut(repo.Tree.Dir()), isAbsent))
@@ -129,7 +130,8 @@ func (c *Check) Manifests() (all []Finding) {
 	for _, r := range parallel.Map(c.releases(), func(release *inventory.Object) (r result) {
 		for _, o := range c.applied[release] {
 			faults, used := standing.Release(o)
-			r.findings, r.used = slices.Concat(r.findings, c.findings(release, faults), secrets.ofValues(release, o)), append(r.used, used...)
+			r.used = append(r.used, used...)
+			r.findings = slices.Concat(r.findings, c.findings(release, faults), secrets.ofValues(release, o))
 		}
 		r.findings = append(r.findings, latePatches(release)...)
 		for _, f := range imageauto.Lost(c.repo, &automation, release, release) { // Flux v1's annotations are still there.
@@ -144,7 +146,7 @@ func (c *Check) Manifests() (all []Finding) {
 	}
 	sources := slices.DeleteFunc(slices.Clone(c.State.Objects), func(o *inventory.Object) bool {
 		isAskedFor := len(c.repo.Config.Select) == 0 && c.repo.WithinPaths(o) && c.repo.IsForAny(o.Clusters)
-		return !fluxapi.IsSource(o.ID) || !(isUsed[o] || isAskedFor) || c.repo.TemplatesOf(o.File()) != nil || c.repo.InChart(o.File())
+		return !fluxapi.IsSource(o.ID) || (!isUsed[o] && !isAskedFor) || c.repo.TemplatesOf(o.File()) != nil || c.repo.InChart(o.File())
 	})
 	for i, faults := range parallel.Map(sources, standing.Source) {
 		all = append(all, c.findings(nil, faults)...)

@@ -122,7 +122,7 @@ func (b *Base) configAt(earlier *tree.Tree, later config.Config) config.Config {
 
 // compareSettings tells of each exemption that the change alters in the configuration, and reports whether it alters
 // any other option.
-func (c *Change) compareSettings() (othersChanged bool) {
+func (c *Change) compareSettings() (optionsChanged bool) {
 	was, is := settingsOf(c.before.Tree), settingsOf(c.after.Tree)
 	var seen []string
 	for _, field := range slices.Concat(is, was) {
@@ -136,14 +136,14 @@ func (c *Change) compareSettings() (othersChanged bool) {
 		switch {
 		case earlier.Key != nil && later.Key != nil && manifest.Equal(earlier.Value, later.Value):
 		case !slices.ContainsFunc(config.ExemptionKeys(), isKey):
-			othersChanged = true
+			optionsChanged = true
 		case later.Key == nil:
 			c.tell(config.FileName, 1, "it removes `"+key+"`")
 		default:
 			c.tell(config.FileName, later.Key.Line, "it changes `"+key+"`")
 		}
 	}
-	return othersChanged
+	return optionsChanged
 }
 
 func (c *Change) tell(file string, line int, what string) {

@@ -48,6 +48,8 @@ type Change struct {
 	files, folders map[string]bool
 	// objects holds those that changed, without their apiVersion.
 	objects map[manifest.ID][]*inventory.Object
+	// othersChanged is true if one of those is no release, or is a release of Flux v1 itself.
+	othersChanged bool
 	// newcomers holds the releases that the change adds, by each name that another could have too.
 	newcomers map[string][]*inventory.Object
 	// charts holds the HelmCharts of the later state.
@@ -173,7 +175,10 @@ func (c *Change) compareObjects() {
 	}
 	c.objects, c.charts = map[manifest.ID][]*inventory.Object{}, map[manifest.ID][]*inventory.Object{}
 	c.newcomers = map[string][]*inventory.Object{}
-	record := func(o *inventory.Object) { c.objects[unversioned(o)] = append(c.objects[unversioned(o)], o) }
+	record := func(o *inventory.Object) {
+		c.objects[unversioned(o)] = append(c.objects[unversioned(o)], o)
+		c.othersChanged = c.othersChanged || !o.IsRelease() || inventory.IsFluxV1(o)
+	}
 	earlier := make(map[slot][]*inventory.Object, len(c.before.Objects))
 	for _, o := range c.before.Objects {
 		at := slot{identify(o), o.ID.Kind}
@@ -231,6 +236,9 @@ func (c *Change) inputsChanged(o *inventory.Object) bool {
 	if !fluxapi.IsLegacy(o.ID) {
 		return c.fluxInputsChanged(o)
 	}
+	if !c.othersChanged && !readsFiles(o) { // This spares reading most releases.
+		return false
+	}
 	spec, operator := legacy.Read(o.Read()), c.after.OperatorOf(o)
 	if d := operator.Daemon; d != nil && len(c.objects[unversioned(d.Object)]) > 0 {
 		return true
@@ -246,6 +254,14 @@ func (c *Change) inputsChanged(o *inventory.Object) bool {
 		}
 		return c.objectChanged(o, objectKinds[ref.Kind], ref.Namespace, ref.Name)
 	})
+}
+
+// readsFiles is false for a legacy release that is sure to take neither its chart nor values from files of the repository.
+func readsFiles(o *inventory.Object) bool {
+	spec := manifest.Get(o.Node(), "spec")
+	hasURL := func(ref *manifest.Node) bool { return manifest.Get(ref, "externalSourceRef") != nil }
+	isPackaged := manifest.Get(spec, "chart", "repository") != nil && manifest.Get(spec, "chart", "git") == nil
+	return len(o.FluxPatch) > 0 || !isPackaged || slices.ContainsFunc(manifest.Items(spec, "valuesFrom"), hasURL)
 }
 
 func (c *Change) fluxInputsChanged(o *inventory.Object) bool {

@@ -197,9 +197,11 @@ func (c *Change) isInUse(p *overlay.Patch) bool {
 // waiting names the clusters of which the change converts a release, and that are not recorded as handed over.
 func (c *Change) waiting() (clusters []string) {
 	for _, o := range c.converted {
-		clusters = append(clusters, inventory.Names(slices.DeleteFunc(c.after.NotHandedOver(o.Clusters), func(cluster *inventory.Cluster) bool {
-			return !c.after.Exists(cluster) || !c.after.IsFor(cluster)
-		}))...)
+		for _, cluster := range c.after.NotHandedOver(o.Clusters) {
+			if c.after.Exists(cluster) && c.after.IsFor(cluster) {
+				clusters = append(clusters, cluster.Name)
+			}
+		}
 	}
 	return slices.Compact(slices.Sorted(slices.Values(clusters)))
 }

@@ -53,8 +53,8 @@ func mayShareCluster(a, b *inventory.Object) bool {
 func looksAlike(was, is *inventory.Object) bool {
 	chart := func(o *inventory.Object) string {
 		spec := manifest.Get(o.Read(), "spec")
-		return cmp.Or(manifest.Str(spec, "chart", "name"), manifest.Str(spec, "chart", "path"), manifest.Str(spec, "chart", "spec", "chart"),
-			manifest.Str(spec, "chartRef", "name"))
+		return cmp.Or(manifest.Str(spec, "chart", "name"), manifest.Str(spec, "chart", "path"),
+			manifest.Str(spec, "chart", "spec", "chart"), manifest.Str(spec, "chartRef", "name"))
 	}
 	values := manifest.Get(was.Read(), "spec", "values")
 	hasSameValues := len(manifest.Fields(values)) > 0 && manifest.Equal(values, manifest.Get(is.Read(), "spec", "values"))

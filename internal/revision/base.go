@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
-	"hash"
 	"path"
 	"path/filepath"
 
@@ -54,7 +53,7 @@ func (b *Base) Files(later *tree.Tree) (*tree.Tree, error) {
 
 // holds reports whether an entry has this content, without reading it.
 func (e Entry) holds(raw []byte) bool {
-	var sum hash.Hash = sha1.New() //nolint:gosec // As above.
+	sum := sha1.New() //nolint:gosec // As above.
 	if len(e.Hash) == hex.EncodedLen(sha256.Size) {
 		sum = sha256.New()
 	}
