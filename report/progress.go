@@ -56,10 +56,12 @@ func (r *Report) progress() *progress {
 func (r *Report) standing() standing {
 	s := standing{jsonCounts: jsonCounts{r.count(Ready), r.count(Check), r.count(Blocked), r.count(Migrated)}}
 	for _, f := range ordered(r.Findings) {
-		if f.Severity == Blocker {
+		switch f.Severity {
+		case Blocker:
 			s.Blockers++
-		} else if f.Severity == Warning {
+		case Warning:
 			s.Warnings++
+		case Note:
 		}
 	}
 	return s
