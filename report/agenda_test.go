@@ -25,10 +25,12 @@ func TestTheAgendaRanksByHarm(t *testing.T) {
 		add(Check, Finding{Rule: "common", Severity: Warning, Scope: ScopeCluster, Line: i},
 			Finding{Rule: "tags", Severity: Warning, Scope: ScopeRepository, Line: i, Subject: fmt.Sprint("image-", i/3)})
 	}
-	add(Check, Finding{Rule: "tidy", Severity: Warning, Scope: ScopeRelease}, Finding{Rule: "common", Severity: Warning, Scope: ScopeRelease})
+	add(Check, Finding{Rule: "tidy", Severity: Warning, Scope: ScopeRelease},
+		Finding{Rule: "common", Severity: Warning, Scope: ScopeRelease})
 	add(Blocked, Finding{Rule: "stuck", Severity: Blocker, Scope: ScopeRelease})
 	add(Blocked, Finding{Rule: "itself", Severity: Blocker, Scope: ScopeCluster})
-	r.Findings = append(r.Findings, Finding{Rule: "grave", Severity: Warning, Scope: ScopeCluster}, Finding{Rule: "unsynced", Severity: Warning})
+	r.Findings = append(r.Findings, Finding{Rule: "grave", Severity: Warning, Scope: ScopeCluster},
+		Finding{Rule: "unsynced", Severity: Warning})
 	var got []string
 	for _, part := range r.agenda().sections() {
 		for _, it := range part.items {

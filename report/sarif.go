@@ -122,7 +122,8 @@ func writeSARIF(w io.Writer, r *Report) error {
 			place = standIn
 		}
 		if place.File == "" { // Code scanning refuses a result with no place.
-			invocation.Notifications = append(invocation.Notifications, sarifNotification{level, sarifMessage(f.Rule + ": " + r.annotation(f))})
+			message := sarifMessage(f.Rule + ": " + r.annotation(f))
+			invocation.Notifications = append(invocation.Notifications, sarifNotification{level, message})
 			continue
 		}
 		if _, listed := index[f.Rule]; !listed {

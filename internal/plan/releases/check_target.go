@@ -14,7 +14,8 @@ import (
 
 var (
 	targetTooNew = rules.Declare(rules.Rule{
-		ID: "target-needs-newer-kubernetes", Severity: report.Warning, Scope: report.ScopeRepository, Harm: report.StopsRelease, Unit: "file",
+		ID: "target-needs-newer-kubernetes", Severity: report.Warning, Scope: report.ScopeRepository,
+		Harm: report.StopsRelease, Unit: "file",
 		Title:  "The repository uses APIs that the target Flux's Kubernetes has removed",
 		Why:    "A cluster that still serves them is too old for this Flux, and may not serve the converted objects' API versions.",
 		Remedy: "Pass the --flux-version that your cluster can run, or update these manifests and Kubernetes first.",
