@@ -25,12 +25,15 @@ type section struct {
 
 // sections returns the decisions and the work, without the parts that are empty.
 func (a agenda) sections() []section {
-	later := "Then"
-	if len(a.First) == 0 {
-		later = "Work"
-	}
-	all := []section{{"Decisions", a.Decisions}, {"Do first", a.First}, {later, a.Later}, {"Last", a.Last}}
+	all := []section{{"Decisions", a.Decisions}, {"Do first", a.First}, {a.laterTitle(), a.Later}, {"Last", a.Last}}
 	return slices.DeleteFunc(all, func(s section) bool { return len(s.items) == 0 })
+}
+
+func (a agenda) laterTitle() string {
+	if len(a.First) == 0 {
+		return "Work"
+	}
+	return "Then"
 }
 
 // agenda takes time in proportion to the number of findings, apart from sorting them. A writer calls it once.

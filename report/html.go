@@ -19,10 +19,10 @@ var pageScripts = []string{"address.js", "filter.js", "elements.js", "findings.j
 // page is what the template shows: all that no filter changes. The script draws the lists from Data, and the content of
 // an entry only when it is opened, which keeps the page quick with thousands of releases.
 type page struct {
-	Title, Headline, Source, Progress string
-	Facts                             []fact
-	Unseen, NextSteps                 []string
-	Plan                              *planView
+	Title, Headline, Source, WorkTitle string
+	Facts                              []fact
+	Unseen, NextSteps                  []string
+	Plan                               *planView
 	// Agenda is for a browser that runs no script.
 	Agenda []*item
 
@@ -40,7 +40,8 @@ func writeHTML(w io.Writer, r *Report) error {
 	style, script := pageText("page.css"), pageText(pageScripts...)
 	p := page{
 		Title: r.title(), Headline: r.headline(), Unseen: r.unseen(), NextSteps: r.NextSteps, Plan: r.planView(),
-		Agenda: slices.Concat(todo.Decisions, todo.First, todo.Later, todo.Last),
+		Agenda:    slices.Concat(todo.Decisions, todo.First, todo.Later, todo.Last),
+		WorkTitle: todo.laterTitle(),
 		Policy: "default-src 'none'; base-uri 'none'; form-action 'none'; img-src data:; " +
 			"style-src " + digest(style) + "; script-src " + digest(script),
 		//nolint:gosec // Two constants, and JSON without < > &.
@@ -50,8 +51,7 @@ func writeHTML(w io.Writer, r *Report) error {
 		switch f.Label {
 		case "Source":
 			p.Source = f.Text
-		case "Progress":
-			p.Progress = f.Text
+		case "Effort": // The script counts this, for the releases that the filter lets through.
 		default:
 			p.Facts = append(p.Facts, f)
 		}

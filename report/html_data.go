@@ -117,7 +117,7 @@ func (r *Report) pageReleases() []pageRelease {
 			Facts:     each(release.facts(), func(f fact) [2]string { return [2]string{f.Label, inert(f.Text)} }),
 			Documents: each(release.Documents, func(s Span) Span { return Span{inert(s.File), s.Line, s.EndLine} }),
 		}
-		if release.converts() && r.Command != "verify" && r.Command != ChartsCheck {
+		if r.converts() && release.converts() {
 			own.Look = "none"
 			if release.needsLook() {
 				own.Look = "needed"

@@ -40,8 +40,8 @@ func (f *pageFile) add(hunk []diffLine) {
 		}
 	}
 	text := strings.Join(each(hunk, func(l diffLine) string { return l.text }), "\n")
-	if from > 0 {
-		text = fmt.Sprintf("@@ line %d\n%s", from, text)
+	if i := slices.IndexFunc(hunk, func(l diffLine) bool { return l.number > 0 }); i >= 0 {
+		text = fmt.Sprintf("@@ line %d\n%s", hunk[i].number, text)
 	}
 	f.Hunks, f.lines = append(f.Hunks, text), append(f.lines, [2]int{from, to})
 }

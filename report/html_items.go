@@ -11,11 +11,14 @@ type pageItem struct {
 	ID      string `json:"id"`
 	Section string `json:"section"`
 	// Tone is the severity, or "accepted".
-	Tone     string   `json:"tone"`
-	Rule     Rule     `json:"rule"`
-	Question string   `json:"question,omitempty"`
-	Answer   string   `json:"answer,omitempty"`
-	Settle   []string `json:"settle"`
+	Tone     string `json:"tone"`
+	Rule     Rule   `json:"rule"`
+	Question string `json:"question,omitempty"`
+	Answer   string `json:"answer,omitempty"`
+	// Commands and Settings, which are lines of .migrate.yaml, settle a decision.
+	Commands []string `json:"commands"`
+	Settings []string `json:"settings"`
+	Extent   string   `json:"extent"`
 	// Releases are all that it touches, which may be more than those of its findings.
 	Releases []int     `json:"releases"`
 	Fixes    []pageFix `json:"fixes"`
@@ -31,7 +34,7 @@ type pageFinding struct {
 	File    string `json:"file"`
 	Line    int    `json:"line"`
 	Release string `json:"release,omitempty"`
-	// Remedy is empty where it is the rule's.
+	// Remedy is empty where it is that of the item's rule.
 	Remedy string `json:"remedy,omitempty"`
 	Reason string `json:"reason,omitempty"`
 	// Releases are those that list the finding. If none does, Clusters are those known to apply its file.
@@ -52,8 +55,8 @@ func (r *Report) pageItems(todo agenda) []pageItem {
 			Message: inert(f.Message), File: inert(f.File), Line: f.Line, Release: inert(f.Release), Reason: inert(f.Reason),
 			Releases: list(owners[f]),
 		}
-		if f.Remedy != rule.Remedy {
-			own.Remedy = inert(f.Remedy)
+		if remedy := inert(f.Remedy); remedy != rule.Remedy {
+			own.Remedy = remedy
 		}
 		if len(own.Releases) == 0 {
 			own.Clusters = each(appliers(f.File), inert)
@@ -65,14 +68,22 @@ func (r *Report) pageItems(todo agenda) []pageItem {
 		for _, it := range items {
 			own := pageItem{
 				ID: it.Rule.ID, Section: section, Tone: string(it.Rule.Severity), Rule: it.Rule, Releases: list(it.Releases),
-				Question: it.Question, Answer: inert(it.Answer), Settle: each(it.Settle, inertLines),
+				Question: it.Question, Answer: inert(it.Answer), Extent: it.Extent(), Commands: []string{}, Settings: []string{},
+			}
+			own.Rule.Remedy = inert(it.remedy())
+			for _, text := range it.Settle {
+				if isSetting(text) {
+					own.Settings = append(own.Settings, inertLines(text))
+				} else {
+					own.Commands = append(own.Commands, inertLines(text))
+				}
 			}
 			if section == "accepted" {
 				own.ID, own.Tone = own.ID+"@accepted", "accepted"
 			}
 			own.ID = taken.add(own.ID)
 			own.Fixes = each(it.Fixes, func(f *fix) pageFix {
-				return pageFix{inert(f.Subject), each(f.Findings, func(f Finding) pageFinding { return showFinding(f, it.Rule) })}
+				return pageFix{inert(f.Subject), each(f.Findings, func(f Finding) pageFinding { return showFinding(f, own.Rule) })}
 			})
 			all = append(all, own)
 		}

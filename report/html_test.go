@@ -55,14 +55,14 @@ func TestHunksAreCutBetweenDocuments(t *testing.T) {
 	}{
 		"the separator is replaced": {
 			"@@ -1,5 +1,7 @@\n a\n-b\n----\n-c\n+B\n+---\n+chart\n+---\n+C\n d\n",
-			[]string{"@@ line 1\n a\n-b\n+B\n+---\n+chart", "@@ line 4\n----\n-c\n+---\n+C\n d"}, [][2]int{{1, 2}, {4, 5}},
+			[]string{"@@ line 1\n a\n-b\n+B\n+---\n+chart", "@@ line 3\n----\n-c\n+---\n+C\n d"}, [][2]int{{1, 2}, {4, 5}},
 		},
 		"the separator is kept for a new document": {
 			"@@ -7,3 +7,5 @@\n a\n ---\n-c\n+chart\n+---\n+C\n",
 			[]string{"@@ line 7\n a\n ---\n+chart", "@@ line 9\n+---\n-c\n+C"}, [][2]int{{7, 7}, {9, 9}},
 		},
 		"the neighbours are only context": {
-			"@@ -1,5 +1,5 @@\n a\n ---\n-b\n+B\n ---\n c\n", []string{"@@ line 3\n ---\n-b\n+B"}, [][2]int{{3, 3}},
+			"@@ -1,5 +1,5 @@\n a\n ---\n-b\n+B\n ---\n c\n", []string{"@@ line 2\n ---\n-b\n+B"}, [][2]int{{3, 3}},
 		},
 		"the file is new": {"@@ -0,0 +1,3 @@\n+a\n+---\n+b\n", []string{"+a\n+---\n+b"}, [][2]int{{0, 0}}},
 	} {

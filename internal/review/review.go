@@ -6,6 +6,7 @@
 package review
 
 import (
+	"cmp"
 	"bytes"
 	"fmt"
 	"slices"
@@ -57,7 +58,8 @@ func (v Review) Complete(r *report.Report) {
 	}
 	r.Unseen = append(slices.Clone(r.Unseen), unseen(v.Repository, r)...)
 	v.accept(r)
-	r.Rules = rules.Named(slices.Concat(r.Findings, r.Accepted))
+	outside := cmp.Or(r.NotDeployed, &report.NotDeployed{})
+	r.Rules = rules.Named(slices.Concat(r.Findings, r.Accepted, outside.Findings))
 	maskMessages(r)
 	if v.Diff != nil {
 		r.Changes = parallel.Map(r.Changes, func(c report.Change) report.Change {

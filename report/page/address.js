@@ -15,7 +15,12 @@ function readAddress() {
 }
 
 function addressOf(view) {
-  const fields = Object.entries(view).flatMap(([key, values]) => [values].flat().filter(Boolean).map((value) => [key, value]));
+  const fields = Object.entries(view).flatMap(([key, values]) =>
+    [values]
+      .flat()
+      .filter(Boolean)
+      .map((value) => [key, value]),
+  );
   return "#" + String(new URLSearchParams(fields)).replace(/%(2F|3A|40)/g, decodeURIComponent);
 }
 

@@ -80,7 +80,11 @@ function shortList(tag, className, options) {
 }
 
 function table(className, heads, rows) {
-  const head = element("tr", "", heads.map((text) => withAttributes(element("th", "", text), { scope: "col" })));
+  const head = element(
+    "tr",
+    "",
+    heads.map((text) => withAttributes(element("th", "", text), { scope: "col" })),
+  );
   return element("table", className, element("thead", "", head), element("tbody", "", rows));
 }
 

@@ -29,15 +29,24 @@ for (const item of data.items) {
   for (const release of item.releases) release.items.push(item);
   for (const finding of item.findings) {
     finding.item = item;
-    finding.releases = finding.releases.length ? releasesAt(finding.releases) : (releasesByName.get(finding.release) ?? []);
+    finding.releases = releasesAt(finding.releases);
     for (const release of finding.releases) release.findings.push(finding);
   }
 }
 const findings = data.items.flatMap((item) => item.findings);
-const looseFindingsByPath = groupBy(findings.filter((finding) => finding.file && !finding.releases.length), (finding) => finding.file);
+const looseFindingsByPath = groupBy(
+  findings.filter((finding) => finding.file && !finding.releases.length),
+  (finding) => finding.file,
+);
 
 const urgency = ["blocked", "check", "ready", "migrated"];
-const rank = (release) => 2 * urgency.indexOf(release.state) + (release.look === "none");
+const hasTone = (release, ...tones) => release.findings.some((finding) => tones.includes(finding.item.tone));
+
+// A release that is on Flux v2 can still have findings, and then it stands among those to check.
+function rank(release) {
+  const state = release.state === "migrated" && hasTone(release, "blocker", "warning") ? "check" : release.state;
+  return 2 * urgency.indexOf(state) + (release.look === "none");
+}
 const releasesByUrgency = data.releases.toSorted((a, b) => rank(a) - rank(b));
 
 // The values that a release has for each filter.
@@ -56,7 +65,12 @@ const searchable = (...texts) => texts.flat(2).filter(Boolean).join("\n").toLowe
 // The texts in which the search looks. Each is made when it is first needed.
 const itemText = (item) => (item.text ??= searchable(item.rule.id, item.rule.title, item.question));
 const findingText = (finding) => (finding.text ??= searchable(finding.message, finding.file, finding.release, finding.reason));
-const nameText = (release) => (release.names ??= searchable(release.name, release.label, release.facts.map(([, text]) => text)));
+const nameText = (release) =>
+  (release.names ??= searchable(
+    release.name,
+    release.label,
+    release.facts.map(([, text]) => text),
+  ));
 const releaseText = (release) =>
   (release.text ??= searchable(nameText(release), release.paths, itemsOf(release).map(itemText), release.findings.map(findingText)));
 
@@ -108,7 +122,8 @@ class Selection {
   narrow(item) {
     if (!this.isFiltered) return { item, findings: item.findings, releases: item.releases };
     if (this.view.rule && this.view.rule !== item.rule.id) return undefined;
-    const about = searchable(itemText(item), item.rule.why, item.rule.remedy, item.answer, item.settle);
+    if (item.section === "outside" && this.chosen.some((key) => key !== "rule")) return undefined;
+    const about = searchable(itemText(item), item.rule.why, item.rule.remedy, item.answer, item.commands, item.settings);
     const textOf = (finding) => about + "\n" + findingText(finding);
     const owned = new Set(item.findings.flatMap((finding) => finding.releases));
     const touched = item.releases.filter((release) => !owned.has(release));

@@ -14,9 +14,13 @@ function optionsOf(key) {
 // showFacet lays a transparent select over its value, since a select cuts a long value off and plain text wraps.
 function showFacet([key, name]) {
   const select = withAttributes(element("select"), { id: key, autocomplete: "off", "aria-label": name });
-  fill(select, new Option("Any", ""), optionsOf(key).map((value) => new Option(valueLabel(key, value), value)));
+  fill(
+    select,
+    new Option("Any", ""),
+    optionsOf(key).map((value) => new Option(valueLabel(key, value), value)),
+  );
   select.addEventListener("change", () => refilter({ [key]: select.value }));
-  const shown = element("span", "", element("span", "muted", name), " ", element("span", "value"));
+  const shown = element("span", "", element("span", "muted", `${name}:`), " ", element("span", "value"));
   return element("div", "facet", withAttributes(shown, { "aria-hidden": true }), select);
 }
 
@@ -101,6 +105,10 @@ byId("skip").replaceWith(withAttributes(link({ at: "releases" }, "skip", "Skip t
 byId("to-filters").replaceWith(link({ at: "filters" }, "to-filters", "Search and filter"));
 byId("tools").hidden = !data.releases.length && !data.items.length && !data.stored.releases.length;
 byId("theme").hidden = false;
+byId("releases").classList.toggle(
+  "long-labels",
+  data.releases.some((release) => release.label.length > 10),
+);
 
 document.addEventListener("click", (event) => {
   const node = event.target.closest("a");
@@ -139,7 +147,10 @@ document.addEventListener("keydown", (event) => {
 
 const firstResult = () => (selection.releases.length ? undefined : sections.find((section) => !section.hidden)) ?? byId("releases");
 
-for (const [name, isPrinting] of [["beforeprint", true], ["afterprint", false]]) {
+for (const [name, isPrinting] of [
+  ["beforeprint", true],
+  ["afterprint", false],
+]) {
   addEventListener(name, () => {
     printing = isPrinting;
     draw();

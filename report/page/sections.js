@@ -33,17 +33,30 @@ function showTotals() {
   const tiles = data.states.map(({ state, label, before }) => {
     const count = countOf(releases, state);
     const was = before !== undefined && before !== count && releases.length === data.releases.length && ` (was ${number(before)})`;
-    return facetLink("state", state, `tile ${state}`, element("b", "", number(count)), " ", element("span", "", label, was && element("small", "muted", was)));
+    return facetLink(
+      "state",
+      state,
+      `tile ${state}`,
+      element("b", "", number(count)),
+      " ",
+      element("span", "", label, was && element("small", "muted", was)),
+    );
   });
   const convertible = selection.releasesWithout("look").filter((release) => release.look);
   const needed = convertible.filter((release) => release.look === "needed").length;
   const noLook = element("b", "", `${number(convertible.length - needed)} of ${number(convertible.length)}`);
   return [
-    element("div", "tiles", tiles), bar(releases),
-    element("p", "looks", convertible.length > 0 && [
-      noLook, " convertible releases need no look of their own. ",
-      needed > 0 && facetLink("look", "needed", "", `List the ${needed === 1 ? "one that does" : `${number(needed)} that do`}`),
-    ]),
+    element("div", "tiles", tiles),
+    bar(releases),
+    element(
+      "p",
+      "looks",
+      convertible.length > 0 && [
+        noLook,
+        " convertible releases need no look of their own. ",
+        needed > 0 && facetLink("look", "needed", "", `List the ${needed === 1 ? "one that does" : `${number(needed)} that do`}`),
+      ],
+    ),
   ];
 }
 
@@ -51,18 +64,36 @@ function showTotals() {
 function showTable(title) {
   const key = title.toLowerCase();
   const states = data.states.filter(({ state }) => countOf(data.releases, state) > 0);
-  const groups = [...groupBy(selection.releasesWithout(key), facets[key])].filter(([name]) => name);
-  const things = groups.map(([name, releases]) => ({ name, releases, blocked: countOf(releases, "blocked"), check: countOf(releases, "check") }));
+  // On screen the other rows offer another choice. On paper they would seem to pass the filter.
+  const isRow = (name) => name && (!printing || !view[key] || name === view[key]);
+  const groups = [...groupBy(selection.releasesWithout(key), facets[key])].filter(([name]) => isRow(name));
+  const things = groups.map(([name, releases]) => ({
+    name,
+    releases,
+    blocked: countOf(releases, "blocked"),
+    check: countOf(releases, "check"),
+  }));
   things.sort((a, b) => b.blocked - a.blocked || b.check - a.check || (a.name < b.name ? -1 : 1));
-  const draw = ({ name, releases }) => tableRow([facetLink(key, name, "", name), bar(releases)],
-    states.map(({ state }) => countOf(releases, state)).map((n) => element("td", n ? "" : "muted", number(n))));
+  const draw = ({ name, releases }) =>
+    tableRow(
+      [facetLink(key, name, "", name), bar(releases)],
+      states.map(({ state }) => countOf(releases, state)).map((n) => element("td", n ? "" : "muted", number(n))),
+    );
   const { rows, more } = shortened({ id: key, things, limit: 6, noun: key, draw, isNamed: ({ name }) => name === view[key] });
   return rows.length > 0 && element("div", "card", table("counts", [title, ...states.map(({ label }) => label)], rows), more);
 }
 
 function showChart(chart) {
-  return element("li", "", badge(chartTones[chart.state] ?? "accepted", chart.state), " ", element("b", "", chart.label), " ",
-    element("code", "muted", chart.url), element("p", "muted", chart.detail));
+  return element(
+    "li",
+    "",
+    badge(chartTones[chart.state] ?? "plain", chart.state),
+    " ",
+    element("b", "", chart.label),
+    " ",
+    element("code", "muted", chart.url),
+    element("p", "muted", chart.detail),
+  );
 }
 
 const storedName = (stored) => [stored.namespace, stored.name].filter(Boolean).join("/");
@@ -74,12 +105,20 @@ const storedCells = (stored) => [
 
 function showStored(things) {
   const { rule, unsure } = data.stored;
-  const draw = (stored) => tableRow(storedName(stored), storedCells(stored).map((text) => element("td", "", text)));
+  const draw = (stored) =>
+    tableRow(
+      storedName(stored),
+      storedCells(stored).map((text) => element("td", "", text)),
+    );
   const { rows, more } = shortened({ id: "stored", things, limit: 50, noun: "release", draw });
-  return element("div", "card small",
+  return element(
+    "div",
+    "card small",
     rule.id && [element("p", "tags", element("code", "", rule.id)), element("p", "muted", prose(rule.why)), remedyLine(rule.remedy)],
     unsure && element("p", "", "Part of the cluster was not seen, so an object that stands for one of these may be there."),
-    table("stored", ["Release", "Held by", "Newest record", "Chart"], rows), more);
+    table("stored", ["Release", "Held by", "Newest record", "Chart"], rows),
+    more,
+  );
 }
 
 function passesStored(stored) {
@@ -103,9 +142,21 @@ function drawList(id, all, passes, draw) {
 }
 
 function drawItems(parts) {
-  for (const id of ["decisions", "first", "work", "last", "notes", "accepted", "outside"]) {
-    const show = (items) => element("div", "card list", items.map((item) => showItem(parts.get(item))));
-    drawList(id, data.items.filter((item) => item.section === id), (item) => parts.has(item), show);
+  const agenda = ["decisions", "first", "work", "last"];
+  for (const id of [...agenda, "notes", "accepted", "outside"]) {
+    const showItem = agenda.includes(id) ? showCard : showItemRow;
+    const show = (items) =>
+      element(
+        "div",
+        "card list",
+        items.map((item) => showItem(parts.get(item))),
+      );
+    drawList(
+      id,
+      data.items.filter((item) => item.section === id),
+      (item) => parts.has(item),
+      show,
+    );
   }
 }
 
@@ -124,7 +175,12 @@ function drawPlan() {
 function drawReleases() {
   const rows = (id, noun, limit, idOf, draw) => (things) =>
     shortList("div", "card list", { id, things, limit, noun, draw, isNamed: (thing) => isNamed(idOf(thing)) });
-  drawList("releases", releasesByUrgency, (release) => listed.releases.has(release), rows("releases", "release", 200, ({ id }) => id, showRelease));
+  drawList(
+    "releases",
+    releasesByUrgency,
+    (release) => listed.releases.has(release),
+    rows("releases", "release", 200, ({ id }) => id, showRelease),
+  );
   byId("none").hidden = selection.releases.length > 0;
 
   const passesFile = (file) => selection.passesWith(releasesByPath.get(file.file) ?? [], searchable(file.file), file.clusters);
@@ -132,7 +188,9 @@ function drawReleases() {
 
   const users = (chart) => chart.releases.flatMap((name) => releasesByName.get(name) ?? []);
   const passesChart = (chart) => selection.passesWith(users(chart), searchable(chart.label, chart.state, chart.url, chart.detail));
-  drawList("charts", data.charts, passesChart, (things) => shortList("ul", "card list charts", { id: "charts", things, limit: 50, noun: "chart", draw: showChart }));
+  drawList("charts", data.charts, passesChart, (things) =>
+    shortList("ul", "card list charts", { id: "charts", things, limit: 50, noun: "chart", draw: showChart }),
+  );
   drawList("stored", data.stored.releases, passesStored, showStored);
 
   const tables = data.tables.map(showTable).filter(Boolean);
@@ -142,27 +200,41 @@ function drawReleases() {
 
 // chosenFilters returns the key and the words of each filter that is set.
 function chosenFilters() {
-  const describe = (key) => (key === "search" ? `Search: “${view.search.trim()}”` : `${facetNames[key]}: ${valueLabel(key, view[key])}`);
+  const search = `Search: “${view.search.trim()}”`;
+  const describe = (key) => (key === "search" ? search : `${facetNames[key]}: ${valueLabel(key, view[key])}`);
   return filterKeys.filter((key) => view[key].trim()).map((key) => [key, describe(key)]);
 }
 
 // drawFilterLines says, above the first section and above the releases, what is left out and why.
 function drawFilterLines(parts) {
   const passing = [...parts.values()].reduce((sum, part) => sum + part.findings.length, 0);
-  const counts = [[selection.releases.length, data.releases.length, "release"], [passing, findings.length, "finding"]];
-  const summary = counts.filter(([, total]) => total).map(([n, total, noun]) => `${number(n)} of ${plural(total, noun)}`).join(", ");
-  const chips = (at) => chosenFilters().map(([key, text]) =>
-    withAttributes(link({ [key]: "", at }, "chip", text), { "aria-label": `${text}, remove this filter` }));
+  const counts = [
+    [selection.releases.length, data.releases.length, "release"],
+    [passing, findings.length, "finding"],
+  ];
+  const summary = counts
+    .filter(([, total]) => total)
+    .map(([n, total, noun]) => `${number(n)} of ${plural(total, noun)}`)
+    .join(", ");
+  const chips = (at) =>
+    chosenFilters().map(([key, text]) =>
+      withAttributes(link({ [key]: "", at }, "chip", text), { "aria-label": `${text}, remove this filter` }),
+    );
   fill(byId("filtered"), selection.isFiltered && [element("b", "", "Filtered"), chips(""), element("span", "muted", summary)]);
   fill(byId("chips"), chips("releases"));
   if (byId("status").textContent !== summary) byId("status").textContent = summary;
 }
 
 function drawContents() {
-  const rows = sections.filter((section) => !section.hidden || section.count).map((section) => {
-    const words = [element("span", "", section.querySelector("h2").firstChild.data), section.count && element("span", "muted", section.count)];
-    return element("li", "", section.hidden ? element("span", "muted", words) : link({ at: section.id }, "", words));
-  });
+  const rows = sections
+    .filter((section) => !section.hidden || section.count)
+    .map((section) => {
+      const words = [
+        element("span", "", section.querySelector("h2").firstChild.data),
+        section.count && element("span", "muted", section.count),
+      ];
+      return element("li", "", section.hidden ? element("span", "muted", words) : link({ at: section.id }, "", words));
+    });
   fill(byId("contents"), rows);
 }
 

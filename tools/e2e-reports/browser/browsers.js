@@ -13,32 +13,39 @@ function program(...names) {
 
 // Puppeteer's defaults turn off most of a browser's own traffic. These turn off the rest, and no host name resolves.
 export const launchers = {
-  Chromium: () => puppeteer.launch({
-    executablePath: program("chromium"),
-    timeout: 120_000,
-    pipe: true,
-    args: [
-      "--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update", "--disable-sync",
-      "--host-resolver-rules=MAP * ~NOTFOUND", ...(process.getuid?.() === 0 ? ["--no-sandbox"] : []),
-    ],
-  }),
-  Firefox: () => puppeteer.launch({
-    browser: "firefox",
-    executablePath: program("firefox-esr", "firefox"),
-    timeout: 120_000,
-    env: { ...process.env, MOZ_REMOTE_SETTINGS_DEVTOOLS: "1", MOZ_CRASHREPORTER_DISABLE: "1" },
-    extraPrefsFirefox: {
-      "network.dns.disabled": true,
-      "network.trr.mode": 5,
-      "network.captive-portal-service.enabled": false,
-      "network.connectivity-service.enabled": false,
-      "dom.push.connection.enabled": false,
-      "browser.region.network.url": "",
-      "extensions.systemAddon.update.enabled": false,
-      "toolkit.telemetry.unified": false,
-      "datareporting.usage.uploadEnabled": false,
-    },
-  }),
+  Chromium: () =>
+    puppeteer.launch({
+      executablePath: program("chromium"),
+      timeout: 120_000,
+      pipe: true,
+      args: [
+        "--disable-gpu",
+        "--disable-quic",
+        "--disable-background-networking",
+        "--disable-component-update",
+        "--disable-sync",
+        "--host-resolver-rules=MAP * ~NOTFOUND",
+        ...(process.getuid?.() === 0 ? ["--no-sandbox"] : []),
+      ],
+    }),
+  Firefox: () =>
+    puppeteer.launch({
+      browser: "firefox",
+      executablePath: program("firefox-esr", "firefox"),
+      timeout: 120_000,
+      env: { ...process.env, MOZ_REMOTE_SETTINGS_DEVTOOLS: "1", MOZ_CRASHREPORTER_DISABLE: "1" },
+      extraPrefsFirefox: {
+        "network.dns.disabled": true,
+        "network.trr.mode": 5,
+        "network.captive-portal-service.enabled": false,
+        "network.connectivity-service.enabled": false,
+        "dom.push.connection.enabled": false,
+        "browser.region.network.url": "",
+        "extensions.systemAddon.update.enabled": false,
+        "toolkit.telemetry.unified": false,
+        "datareporting.usage.uploadEnabled": false,
+      },
+    }),
 };
 
 export class Tab {
@@ -66,16 +73,22 @@ export class Tab {
 
   // texts returns what the reader sees of each element that matches.
   texts(selector) {
-    return this.page.$$eval(selector, (nodes) =>
-      nodes.filter((node) => node.checkVisibility()).map((node) => node.innerText.replace(/\s+/g, " ").trim()));
+    return this.page.evaluate((selector) => {
+      const visible = [...document.querySelectorAll(selector)].filter((node) => node.checkVisibility());
+      return visible.map((node) => node.innerText.replace(/\s+/g, " ").trim());
+    }, selector);
   }
 
   text = async (selector) => (await this.texts(selector)).join("\n");
   releases = () => this.texts("#releases .row > summary > b");
 
   async find(selector, text) {
-    const found = await this.page.evaluateHandle((selector, text) =>
-      [...document.querySelectorAll(selector)].find((node) => node.checkVisibility() && node.textContent.includes(text)), selector, text);
+    const found = await this.page.evaluateHandle(
+      (selector, text) =>
+        [...document.querySelectorAll(selector)].find((node) => node.checkVisibility() && node.textContent.includes(text)),
+      selector,
+      text,
+    );
     assert.ok(found.asElement(), `no ${selector} with "${text}"`);
     return found;
   }
@@ -91,10 +104,15 @@ export class Tab {
   }
 
   async openAll(selector) {
-    await this.page.$$eval(selector, (entries) => new Promise((done) => {
-      addEventListener("hashchange", done, { once: true });
-      location.hash = new URLSearchParams([["at", "releases"], ...entries.map((entry) => ["open", entry.dataset.id])]);
-    }));
+    await this.page.evaluate(
+      (selector) =>
+        new Promise((done) => {
+          const entries = [...document.querySelectorAll(selector)];
+          addEventListener("hashchange", done, { once: true });
+          location.hash = new URLSearchParams([["at", "releases"], ...entries.map((entry) => ["open", entry.dataset.id])]);
+        }),
+      selector,
+    );
   }
 
   // settle waits for the events that follow an action, such as a toggle.
@@ -102,10 +120,14 @@ export class Tab {
 
   // travel goes back or forward within the page.
   travel(steps) {
-    return this.page.evaluate((steps) => new Promise((done) => {
-      addEventListener("popstate", () => requestAnimationFrame(() => setTimeout(done)), { once: true });
-      history.go(steps);
-    }), steps);
+    return this.page.evaluate(
+      (steps) =>
+        new Promise((done) => {
+          addEventListener("popstate", () => requestAnimationFrame(() => setTimeout(done)), { once: true });
+          history.go(steps);
+        }),
+      steps,
+    );
   }
 
   async isInSight(selector, text = "") {
@@ -129,12 +151,14 @@ export function inEachBrowser(declare) {
       let browser;
       before(async () => (browser = await launch()));
       after(() => browser?.close());
-      declare((title, run) => it(title, { timeout: 180_000 }, async (context) => {
-        const tab = new Tab(await browser.newPage());
-        context.after(() => tab.page.close());
-        await run(tab);
-        assert.deepEqual(tab.faults, []);
-      }));
+      declare((title, run) =>
+        it(title, { timeout: 180_000 }, async (context) => {
+          const tab = new Tab(await browser.newPage());
+          context.after(() => tab.page.close());
+          await run(tab);
+          assert.deepEqual(tab.faults, []);
+        }),
+      );
     });
   }
 }

@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import axe from "axe-core";
 import { inEachBrowser } from "./browsers.js";
-import { awkward, fleetReports, hostile, large, longCluster, report, withTiller, workspace, write } from "./repositories.js";
+import { awkward, fleetReports, hostile, large, longCluster, report, withAttic, withTiller, workspace, write } from "./repositories.js";
 
 const { root, earlier, now: fleet } = fleetReports();
 const tiller = withTiller();
@@ -13,15 +13,24 @@ const reports = {
   fleet,
   verify: report("verify", root, "verify"),
   plan: report("plan", root, "plan"),
+  charts: report("charts", root, "charts", "check"),
+  attic: report("attic", withAttic(), "inspect"),
   tiller: report("tiller", tiller.root, "inspect", "--from", tiller.dump),
   awkward: report("awkward", awkward(), "inspect", "--show-values"),
   empty: report("empty", write("empty", {}), "inspect"),
 };
 const long = report("large", large(2000), "inspect");
-const elsewhere = join(write("elsewhere", { "other.html": '<!doctype html><meta charset="utf-8"><link rel="icon" href="data:,">' }), "other.html");
+const elsewhere = join(
+  write("elsewhere", { "other.html": '<!doctype html><meta charset="utf-8"><link rel="icon" href="data:,">' }),
+  "other.html",
+);
 
 // namesIn returns the releases of a report's JSON that a function chooses.
-const namesIn = ({ json }, chosen) => json.releases.filter(chosen).map((release) => `${release.namespace}/${release.name}`).sort();
+const namesIn = ({ json }, chosen) =>
+  json.releases
+    .filter(chosen)
+    .map((release) => `${release.namespace}/${release.name}`)
+    .sort();
 const inCluster = (name) => (release) => release.clusters.includes(name);
 const titleOf = ({ json }, id) => json.rules.find((rule) => rule.id === id).title;
 const row = "#releases .row > summary";
@@ -80,7 +89,10 @@ inEachBrowser((test) => {
     await lists(tab, namesIn(fleet, inCluster("production")));
     await tab.travel(-1);
     assert.equal(await tab.value("#cluster"), "");
-    await lists(tab, namesIn(fleet, () => true));
+    await lists(
+      tab,
+      namesIn(fleet, () => true),
+    );
     await tab.travel(3);
     holds(await tab.text(openRow), "monitoring/grafana");
   });
@@ -102,12 +114,16 @@ inEachBrowser((test) => {
       await tab.choose("cluster", longCluster);
       await tab.choose("rule", "reaches-several-clusters");
       assert.deepEqual(await tab.texts(".chosen .value"), [longCluster, "reaches-several-clusters"]);
-      const cut = await tab.page.$$eval(".chosen .value, .chip", (nodes) => nodes.filter((node) => {
-        const text = document.createRange();
-        text.selectNodeContents(node);
-        const [inner, outer] = [text, node.closest(".facet, .chip")].map((part) => part.getBoundingClientRect());
-        return inner.right > Math.min(outer.right, innerWidth) || inner.bottom > outer.bottom;
-      }).map((node) => node.textContent));
+      const cut = await tab.page.$$eval(".chosen .value, .chip", (nodes) =>
+        nodes
+          .filter((node) => {
+            const text = document.createRange();
+            text.selectNodeContents(node);
+            const [inner, outer] = [text, node.closest(".facet, .chip")].map((part) => part.getBoundingClientRect());
+            return inner.right > Math.min(outer.right, innerWidth) || inner.bottom > outer.bottom;
+          })
+          .map((node) => node.textContent),
+      );
       assert.deepEqual(cut, []);
     });
 
@@ -117,10 +133,15 @@ inEachBrowser((test) => {
       const covered = [];
       for (let i = 0; i < 30; i++) {
         await tab.page.keyboard.press("Tab");
-        covered.push(await tab.page.evaluate(() => {
-          const { left, top, width, height } = document.activeElement.getClientRects()[0];
-          return !document.activeElement.contains(document.elementFromPoint(left + width / 2, top + height / 2)) && document.activeElement.outerHTML;
-        }));
+        covered.push(
+          await tab.page.evaluate(() => {
+            const { left, top, width, height } = document.activeElement.getClientRects()[0];
+            return (
+              !document.activeElement.contains(document.elementFromPoint(left + width / 2, top + height / 2)) &&
+              document.activeElement.outerHTML
+            );
+          }),
+        );
       }
       await tab.page.keyboard.up("Shift");
       assert.deepEqual(covered.filter(Boolean), []);
@@ -131,7 +152,9 @@ inEachBrowser((test) => {
       for (const [name, { page }] of Object.entries(reports)) {
         await tab.open(page, { width });
         await tab.openAll("details");
-        const beyond = await tab.page.$$eval("main *", (nodes) => nodes.filter((node) => node.getBoundingClientRect().right > innerWidth).length);
+        const beyond = await tab.page.evaluate(
+          () => [...document.querySelectorAll("main *")].filter((node) => node.getBoundingClientRect().right > innerWidth).length,
+        );
         assert.equal(beyond, 0, name);
       }
     });
@@ -151,15 +174,24 @@ inEachBrowser((test) => {
     await tab.click("#chips .chip", "Cluster");
     await lists(tab, ["payments/ledger", "payments/ledger"]);
     await tab.click("#clear");
-    await lists(tab, namesIn(fleet, () => true));
+    await lists(
+      tab,
+      namesIn(fleet, () => true),
+    );
   });
 
   test("the decisions come first and stand open, with the gravest warnings", async (tab) => {
     await tab.open(fleet.page);
-    assert.deepEqual((await tab.texts("section h2")).slice(0, 2).map((text) => text.replace(/ \d+$/, "")), ["Decisions", "Do first"]);
-    assert.deepEqual(await tab.texts("#decisions h3"), fleet.json.decisions.map(({ question }) => question.replaceAll("`", "")));
+    assert.deepEqual(
+      (await tab.texts("section h2")).slice(0, 3).map((text) => text.replace(/ \d+$/, "")),
+      ["Decisions", "Do first", "Then"],
+    );
+    assert.deepEqual(
+      await tab.texts("#decisions h3"),
+      fleet.json.decisions.map(({ question }) => question.replaceAll("`", "")),
+    );
     holds(await tab.text("#decisions"), "Likely answer:", "migrate ");
-    holds(await tab.text(".item"), "an early merge can uninstall releases");
+    holds(await tab.text("#decisions"), "an early merge can uninstall releases");
     assert.ok(await tab.isInSight("#decisions h3"));
     await tab.click("#contents a", "Changed files");
     assert.ok(await tab.isInSight("#files h2"));
@@ -190,7 +222,12 @@ inEachBrowser((test) => {
   test("the summary names the source, the progress and the releases that need a look", async (tab) => {
     await tab.open(fleet.page);
     holds(await tab.text("header"), "shop-config", fleet.json.repository.commit.slice(0, 7));
-    holds(await tab.text("#summary"), "Progress since commit", `blocked (was ${earlier.json.summary.blocked})`, "need no look of their own");
+    holds(
+      await tab.text("#summary"),
+      "Progress since commit",
+      `blocked (was ${earlier.json.summary.blocked})`,
+      "need no look of their own",
+    );
     await tab.click(".looks a");
     await lists(tab, ["payments/gateway", "payments/gateway"]);
   });
@@ -238,15 +275,21 @@ inEachBrowser((test) => {
 
   test("the title of a first step lists its releases", async (tab) => {
     await tab.open(fleet.page, { hash: "#cluster=staging" });
-    await tab.click("#first h3 a", "Values come from a URL");
-    await lists(tab, ["payments/ledger"]);
+    await tab.click("#first h3 a", titleOf(fleet, "zero-timeout"));
+    await lists(tab, ["payments/gateway"]);
     assert.ok(await tab.isInSight("#releases h2"));
   });
 
   test("a print names its filter, and opens what is blocked", async (tab) => {
     await tab.open(fleet.page, { hash: "#cluster=staging&search=payments" });
     const paper = await tab.print();
-    holds(paper, "Cluster: staging", "Search: “payments”", `2 of ${fleet.json.releases.length} releases`, "Defined at base/payments/ledger.yaml");
+    holds(
+      paper,
+      "Cluster: staging",
+      "Search: “payments”",
+      `2 of ${fleet.json.releases.length} releases`,
+      "Defined at base/payments/ledger.yaml",
+    );
     lacks(paper, "shop/web", "Switch theme");
     await tab.settle();
     assert.deepEqual(await tab.texts(openRow), []);
@@ -300,6 +343,24 @@ inEachBrowser((test) => {
     holds(waves[0], "staging");
   });
 
+  test("a check of charts lists them, and the search chooses among them", async (tab) => {
+    await tab.open(reports.charts.page);
+    assert.equal((await tab.texts("#charts li")).length, reports.charts.json.charts.length);
+    await tab.page.type("#search", "grafana");
+    holds(await tab.text("#charts"), "app 1.0.0", "https://charts.example.com");
+    await tab.page.type("#search", "!");
+    assert.deepEqual(await tab.texts("#charts li"), []);
+  });
+
+  test("a finding outside the clusters is not put down to a release of the same name", async (tab) => {
+    await tab.open(reports.attic.page);
+    await tab.openAll("details");
+    holds(await tab.text("#outside"), "Values come from a URL", "attic/web.yaml");
+    lacks(await tab.text(openRow), "attic", "blocker");
+    await tab.choose("cluster", "production");
+    assert.deepEqual(await tab.texts("#outside"), []);
+  });
+
   test("an empty report says so, and offers nothing to filter", async (tab) => {
     await tab.open(reports.empty.page);
     holds(await tab.text("header"), "No Helm releases found.");
@@ -321,13 +382,16 @@ inEachBrowser((test) => {
     const views = [
       [fleet, "#cluster=production&open=shop/search@envs/production&open=rule:unknown-field&theme=light"],
       [fleet, "#open=payments/ledger@envs/staging&theme=dark"],
-      [reports.plan, ""], [reports.tiller, ""], [reports.empty, ""],
+      [reports.plan, ""],
+      [reports.tiller, ""],
+      [reports.empty, ""],
     ];
     for (const [{ page }, hash] of views) {
       await tab.open(page, { hash });
       await tab.page.evaluate(axe.source);
       const barriers = await tab.page.evaluate(async () =>
-        (await axe.run({ preload: false })).violations.flatMap(({ id, nodes }) => nodes.map((node) => `${id}: ${node.html}`)));
+        (await axe.run({ preload: false })).violations.flatMap(({ id, nodes }) => nodes.map((node) => `${id}: ${node.html}`)),
+      );
       assert.deepEqual(barriers, []);
     }
   });

@@ -60,7 +60,7 @@ accept:
     "base/shop/search.yaml": release("shop", "search", "  shards: 3\n"),
     "base/payments/kustomization.yaml": kustomization("ledger.yaml", "gateway.yaml"),
     "base/payments/ledger.yaml": release("payments", "ledger", fromURL),
-    "base/payments/gateway.yaml": release("payments", "gateway", "  timout: 600\n"),
+    "base/payments/gateway.yaml": release("payments", "gateway", "  timout: 600\n  timeout: 0\n"),
     "envs/production/kustomization.yaml": kustomization("../../base/shop", "../../base/payments", "grafana.yaml"),
     "envs/production/grafana.yaml": release("monitoring", "grafana", "", ""),
     "envs/staging/kustomization.yaml": kustomization("../../base/shop", "../../base/payments", "loki.yaml"),
@@ -81,6 +81,7 @@ spec: {interval: 1h, url: "https://logs.example.com"}
   });
   const git = (...args) => execFileSync("git", ["-c", "user.name=test", "-c", "user.email=test@example.com", ...args], { cwd: root });
   git("init", "-q");
+  git("config", "remote.origin.url", "https://git.example.com/shop/shop-config.git");
   git("add", ".");
   git("commit", "-qm", "releases");
   return root;
@@ -93,20 +94,32 @@ export function fleetReports() {
   return { root, earlier, now: report("fleet", root, "inspect", "--baseline", earlier.file) };
 }
 
-export const hostile = "<script>alert(1)</script> `a` & <img src=x> #b=c%20 \"]";
+export const hostile = '<script>alert(1)</script> `a` & <img src=x> #b=c%20 "]';
 
 // awkward has markup in a name, a key, a value and a path.
-export const awkward = () => write("awkward", {
-  ".migrate.yaml": `clusters: {${JSON.stringify(hostile)}: [.]}\n`,
-  "name.yaml": release("shop", hostile, fromURL),
-  "<b>`a`.yaml": release("shop", "web", `  ${JSON.stringify(hostile)}: 1\n  values:\n    text: </script><script>alert(1)</script>\n`),
-});
+export const awkward = () =>
+  write("awkward", {
+    ".migrate.yaml": `clusters: {${JSON.stringify(hostile)}: [.]}\n`,
+    "name.yaml": release("shop", hostile, fromURL),
+    "<b>`a`.yaml": release("shop", "web", `  ${JSON.stringify(hostile)}: 1\n  values:\n    text: </script><script>alert(1)</script>\n`),
+  });
+
+// withAttic has a blocked release that no cluster applies, under the name of one that is deployed.
+export const withAttic = () =>
+  write("attic", {
+    ".migrate.yaml": "clusters: {production: [live]}\n",
+    "live/web.yaml": release("shop", "web"),
+    "attic/web.yaml": release("shop", "web", fromURL),
+  });
 
 // large has its releases in 50 files, one for each namespace.
 export function large(count) {
   const names = Array.from({ length: count }, (_, i) => `app-${i}`);
   const teams = Map.groupBy(names, (_, i) => `team-${i % 50}`);
-  return write("large", Object.fromEntries([...teams].map(([team, own]) => [`${team}.yaml`, own.map((name) => release(team, name)).join("---\n")])));
+  return write(
+    "large",
+    Object.fromEntries([...teams].map(([team, own]) => [`${team}.yaml`, own.map((name) => release(team, name)).join("---\n")])),
+  );
 }
 
 // tillerRecord is a ConfigMap of Tiller's. Each field of its protobuf message is shorter than 128 bytes.
@@ -120,14 +133,20 @@ function tillerRecord(namespace, name, status) {
   const chart = bytes(3, bytes(1, bytes(1, "app"), bytes(4, "1.0.0")));
   const message = Buffer.concat([bytes(1, name), info, chart, number(7, 1), bytes(8, namespace)]);
   return JSON.stringify({
-    apiVersion: "v1", kind: "ConfigMap", data: { release: gzipSync(message).toString("base64") },
+    apiVersion: "v1",
+    kind: "ConfigMap",
+    data: { release: gzipSync(message).toString("base64") },
     metadata: { name: `${name}.v1`, namespace: "kube-system", labels: { OWNER: "TILLER", NAME: name, STATUS: status, VERSION: "1" } },
   });
 }
 
 // withTiller returns a repository of one release, and a dump outside it with three other releases, of which one is deleted.
 export function withTiller() {
-  const records = [["shop", "by-hand", "DEPLOYED"], ["office", "wiki", "DEPLOYED"], ["office", "forum", "DELETED"]];
+  const records = [
+    ["shop", "by-hand", "DEPLOYED"],
+    ["office", "wiki", "DEPLOYED"],
+    ["office", "forum", "DELETED"],
+  ];
   const dumps = write("private-folder", { "records.yaml": records.map((record) => tillerRecord(...record)).join("\n---\n") });
   return { root: write("tiller", { "web.yaml": release("shop", "web") }), dump: join(dumps, "records.yaml") };
 }
