@@ -1,31 +1,32 @@
 package main
 
 import (
+	"bytes"
+	"cmp"
 	"fmt"
 	"os/exec"
 	"strings"
 	"time"
 )
 
-// timeLimit is how long a command may take. Kustomize's time grows with the square of an overlay's size.
-const timeLimit = 2 * time.Minute
-
-// timing is the best time and the worst memory of some commands that run one after the other.
+// timing is the best times and the worst memory of some runs of one program, one after the other.
 type timing struct {
-	commands [][]string
-	best     time.Duration
-	peak     int64
-	// stopped is true if a command ran past the timeLimit.
-	stopped bool
+	program, dir string
+	// commands holds the arguments of each run.
+	commands []string
+	// clock is the time that passes, and processor that of all cores together.
+	clock, processor time.Duration
+	peak             int64
+}
+
+func migrateIn(dir, command string) *timing {
+	return &timing{program: *migrate, dir: dir, commands: []string{command}}
 }
 
 // alternate lets the timings take turns, so that a busy moment of the machine does not fall on one alone.
 func alternate(runs int, timings ...*timing) error {
 	for range runs {
 		for _, t := range timings {
-			if t.stopped {
-				continue
-			}
 			if err := t.run(); err != nil {
 				return err
 			}
@@ -35,23 +36,21 @@ func alternate(runs int, timings ...*timing) error {
 }
 
 func (t *timing) run() error {
+	var processor time.Duration
 	start := time.Now()
-	for _, args := range t.commands {
-		cmd := exec.Command(args[0], args[1:]...) //nolint:gosec // These are the binaries under test.
-		if err := cmd.Start(); err != nil {
-			return err
+	for _, command := range t.commands {
+		var stderr bytes.Buffer
+		cmd := exec.Command(t.program, strings.Fields(command)...) //nolint:gosec // These are the binaries under test.
+		cmd.Dir, cmd.Stderr = t.dir, &stderr
+		if err := cmd.Run(); err != nil {
+			return fmt.Errorf("%s %s, in %s: %w: %.500s", t.program, command, t.dir, err, &stderr)
 		}
-		timer := time.AfterFunc(timeLimit, func() { _ = cmd.Process.Kill() })
-		err := cmd.Wait()
-		if !timer.Stop() {
-			t.stopped = true
-		} else if err != nil {
-			return fmt.Errorf("%s: %w", strings.Join(args, " "), err)
-		}
+		processor += cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()
 		t.peak = max(t.peak, peakMemory(cmd.ProcessState))
 	}
-	if took := time.Since(start); t.best == 0 || took < t.best {
-		t.best = took
-	}
+	clock := time.Since(start)
+	t.clock, t.processor = min(cmp.Or(t.clock, clock), clock), min(cmp.Or(t.processor, processor), processor)
 	return nil
 }
+
+func ratio(a, b time.Duration) float64 { return a.Seconds() / b.Seconds() }
