@@ -105,6 +105,7 @@ func apply(plan interface{ Apply() error }) error {
 	held := make(chan os.Signal, 1)
 	signal.Notify(held, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer signal.Stop(held)
+	defer showProgress("Writing the files")()
 	return plan.Apply()
 }
 

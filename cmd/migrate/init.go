@@ -83,16 +83,19 @@ func (f *initFlags) run(cmd *cobra.Command, args []string) error {
 	return nil
 }
 
+const describing = "Finding the clusters"
+
 // describe reads the repository again without the clusters of its file, so that they do not stand in for what is found.
 func (f *initFlags) describe(saved *inventory.Repository, exists, readsCluster bool) (*manifest.File, error) {
 	options := saved.Config
 	options.Clusters, options.FluxVersion = f.config.Clusters, f.config.FluxVersion
-	repo, err := inventory.New(saved.Tree, options, []string{"."})
+	repo, err := withProgress(describing, func() (*inventory.Repository, error) { return inventory.New(saved.Tree, options, []string{"."}) })
 	if err != nil {
 		return nil, err
 	}
 	running := fleet.Running{Name: f.name}
 	if !readsCluster {
+		defer showProgress(describing)()
 		return fleet.Describe(repo, options, running)
 	}
 	if err := f.cluster.read(repo); err != nil {
@@ -108,6 +111,7 @@ func (f *initFlags) describe(saved *inventory.Repository, exists, readsCluster b
 	if installed, known := f.cluster.cluster.Flux.Target(); known {
 		running.FluxVersion = installed.Name
 	}
+	defer showProgress(describing)()
 	if !exists {
 		return fleet.Describe(repo, options, running)
 	}

@@ -47,7 +47,9 @@ The checklist is read from a conversion with --sync and --images. -o html adds t
 		}
 		r := asked.Report()
 		r.Command = "plan"
+		stop := showProgress("Planning")
 		r.Plan = fleet.Plan(repo, fleet.Conversion{Result: repositoryOf(whole.Result()), Report: whole.Report()})
+		stop()
 		return out.publish(r, review.Review{Repository: repo, Diff: out.diffOf(asked)})
 	}
 	return cmd

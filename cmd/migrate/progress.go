@@ -21,6 +21,12 @@ func showProgress(work string) (stop func()) {
 	}
 }
 
+// withProgress does some work that prints nothing, and names it on a terminal if it is long.
+func withProgress[T any](work string, do func() (T, error)) (T, error) {
+	defer showProgress(work)()
+	return do()
+}
+
 // spin redraws one line at each tick, and clears it at the end. Work that ends before the first tick shows nothing.
 func spin(w io.Writer, work string, ticks <-chan time.Time) (stop func()) {
 	const clearLine = "\r\x1b[K"

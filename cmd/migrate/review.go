@@ -109,16 +109,19 @@ func (v *reviewer) plan(repo *inventory.Repository, flags *repositoryFlags) (*co
 	}
 	if flags.base != nil {
 		v.inheritBlockers(plan.Report())
-		v.converted, err = v.change.Converted()
+		v.converted, err = withProgress(checkingConverted, v.change.Converted)
 		return plan, err
 	}
 	var result func() *inventory.Repository
 	if !repo.Config.Inspecting && len(plan.Report().Changes) > 0 {
 		result = func() *inventory.Repository { return repositoryOf(plan.Result()) }
 	}
+	defer showProgress(checkingConverted)()
 	v.converted, err = review.Converted(repo, result)
 	return plan, err
 }
+
+const checkingConverted = "Checking the releases on Flux v2"
 
 // inheritBlockers plans the earlier form of each blocked release, to tell which blockers the change has brought.
 func (v *reviewer) inheritBlockers(r *report.Report) {
@@ -151,8 +154,10 @@ func (v *reviewer) publish(r *report.Report, from review.Review) error {
 		from.Diff = nil
 	}
 	from.Change, from.Converted = v.change, v.converted
+	stop := showProgress("Making the report")
 	from.Complete(r)
 	describeCheckout(r, cmp.Or(from.Current, from.Repository))
+	stop()
 
 	opts := report.Options{Format: report.Format(v.format.value), Verbose: v.verbose}
 	if v.failOn.value != "never" {

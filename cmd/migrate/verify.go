@@ -49,6 +49,8 @@ already, by hand or by this tool. It exits 1 if a difference is a blocker.`,
 	return cmd
 }
 
+const comparing = "Comparing both sides"
+
 func verifyConversion(out *reviewer, flags *repositoryFlags, args []string) error {
 	before, err := flags.open(args)
 	if err != nil {
@@ -58,7 +60,7 @@ func verifyConversion(out *reviewer, flags *repositoryFlags, args []string) erro
 	if err != nil {
 		return err
 	}
-	r, err := audit.Run(before, repositoryOf(plan.Result()), plan.Report())
+	r, err := withProgress(comparing, func() (*report.Report, error) { return audit.Run(before, repositoryOf(plan.Result()), plan.Report()) })
 	if err != nil {
 		return err
 	}
@@ -72,19 +74,21 @@ func verifyMigrated(out *reviewer, flags *repositoryFlags, args []string, dir, r
 		return err
 	}
 	var before, after *inventory.Repository
+	stop := showProgress("Reading both sides")
 	if dir != "" {
 		before, after, err = inventory.OpenBeside(flags.root, args, flags.config, dir)
 	} else {
 		earlier := func(root string) (*tree.Tree, error) { return revision.Load(root, ref) }
 		before, after, err = inventory.OpenMigrated(flags.root, args, flags.config, earlier)
 	}
+	stop()
 	if err != nil {
 		return err
 	}
 	if err := errors.Join(out.narrow(after, flags), flags.values.load(before)); err != nil {
 		return err
 	}
-	r, err := audit.Run(before, after, nil)
+	r, err := withProgress(comparing, func() (*report.Report, error) { return audit.Run(before, after, nil) })
 	if err != nil {
 		return err
 	}
