@@ -53,6 +53,7 @@ type Repository struct {
 	// scanning holds, for a path, the indexes of the clusters that read it as plain manifests.
 	scanning  map[string][]int
 	operators []*Daemon
+	lookups   *lookups
 }
 
 // Overlay is a kustomization that is built and applied, not only included by others.
@@ -218,6 +219,7 @@ func (r *Repository) all() []*Object {
 }
 
 func (r *Repository) finish() {
+	r.lookups = &lookups{}
 	slices.SortFunc(r.Overlays, func(a, b *Overlay) int { return cmp.Compare(a.Root.Dir, b.Root.Dir) })
 	r.assignClusters()
 	r.Objects = r.all()

@@ -29,9 +29,7 @@ func (r *Repository) ValuesAt(address string) config.Values {
 // ConfigMapFor returns one key of a ConfigMap as each of a release's clusters has it, and one object that holds it.
 // It returns no object if a cluster lacks the key, or if they disagree.
 func (r *Repository) ConfigMapFor(release *Object, namespace, name, key string) (text string, holder *Object) {
-	named := keep(r.Objects, func(o *Object) bool {
-		return o.ID.Name == name && o.ID.Kind == "ConfigMap" && o.ID.APIVersion == "v1" && o.Namespace() == namespace
-	})
+	named := keep(r.Named("ConfigMap", namespace+"/"+name), func(o *Object) bool { return o.ID.APIVersion == "v1" })
 	for _, c := range release.Clusters {
 		applied := keep(named, func(o *Object) bool { return slices.Contains(o.Clusters, c) })
 		if len(applied) == 0 && c.Assumed { // With no known paths, what holds no releases may belong with any.

@@ -42,7 +42,7 @@ func (f *File) WithLineComments(comments map[*Node]string) *File {
 	}
 	block = Parse(f.Path, block.Bytes()) // Its nodes must have their own lines.
 	result := &File{Path: f.Path, form: f.form, text: block.commented(block.nodesAt(places))}
-	result.Docs, _, result.Err = parseText(result.text)
+	result.Docs, _, result.Err = parseText(result.text, nil)
 	if result.Err != nil || !slices.EqualFunc(result.Docs, block.Docs, sameTree) {
 		return nil
 	}

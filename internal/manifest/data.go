@@ -2,6 +2,7 @@ package manifest
 
 import (
 	"math"
+	"strconv"
 	"time"
 
 	"sigs.k8s.io/kustomize/kyaml/yaml"
@@ -28,6 +29,12 @@ func Data(n *Node) any {
 		return items
 	case n.Tag == yaml.NodeTagString:
 		return n.Value
+	case n.Tag == yaml.NodeTagBool && (n.Value == "true" || n.Value == "false"):
+		return n.Value == "true"
+	case n.Tag == yaml.NodeTagInt:
+		if i, err := strconv.Atoi(n.Value); err == nil && strconv.Itoa(i) == n.Value { // A leading zero would be octal.
+			return float64(i)
+		}
 	}
 	var value any
 	if err := n.Decode(&value); err != nil {

@@ -20,7 +20,8 @@ type draftDoc struct {
 	removed       bool
 	// reason is set if the removed document stays as comments.
 	reason string
-	// origin holds the file's node for each copy, and copies the reverse.
+	// origin holds the file's node for each copy, and copies the reverse. Most edits need only the root's copy, so copies is
+	// made on demand.
 	origin, copies map[*Node]*Node
 	// disabled holds the original keys of entries that are kept as comments.
 	disabled []*Node
@@ -54,10 +55,17 @@ func (d *Draft) Node(original *Node) *Node {
 	}
 	doc := d.settled(i)
 	if doc.root == nil {
-		size := 0
-		Walk(d.file.Docs[i], func(*Node) { size++ })
-		doc.origin, doc.copies = make(map[*Node]*Node, size), make(map[*Node]*Node, size)
-		doc.root = copyTree(d.file.Docs[i], func(o, c *Node) { doc.origin[c], doc.copies[o] = o, c })
+		doc.origin = make(map[*Node]*Node, countNodes(d.file.Docs[i]))
+		doc.root = copyTree(d.file.Docs[i], func(o, c *Node) { doc.origin[c] = o })
+	}
+	if original == d.file.Docs[i] {
+		return doc.root
+	}
+	if doc.copies == nil {
+		doc.copies = make(map[*Node]*Node, len(doc.origin))
+		for c, o := range doc.origin {
+			doc.copies[o] = c
+		}
 	}
 	return doc.copies[original]
 }

@@ -8,7 +8,7 @@ import (
 )
 
 // String makes a string node.
-func String(s string) *Node { return yaml.NewStringRNode(s).YNode() }
+func String(s string) *Node { return scalar(yaml.NodeTagString, s) }
 
 // Bool makes a boolean node.
 func Bool(b bool) *Node { return scalar(yaml.NodeTagBool, strconv.FormatBool(b)) }
@@ -29,6 +29,7 @@ func Seq(items ...*Node) *Node {
 // Map makes a mapping. It leaves out each field with no value.
 func Map(fields ...Field) *Node {
 	m := &Node{Kind: yaml.MappingNode, Tag: yaml.NodeTagMap}
+	m.Content = slices.Grow(m.Content, 2*len(fields))
 	for _, f := range fields {
 		if f.Value != nil {
 			m.Content = append(m.Content, f.Key, f.Value)
@@ -115,28 +116,42 @@ func Quote(n *Node) { n.Tag, n.Style = yaml.NodeTagString, yaml.DoubleQuotedStyl
 // Copy returns a deep copy in which aliases point to the copied anchors.
 func Copy(n *Node) *Node { return copyTree(n, nil) }
 
+func countNodes(n *Node) int {
+	count := 1
+	for _, child := range n.Content {
+		count += countNodes(child)
+	}
+	return count
+}
+
 func copyTree(root *Node, copied func(original, duplicate *Node)) *Node {
 	var anchors map[*Node]*Node
+	nodes := make([]Node, countNodes(root))
+	links := make([]*Node, len(nodes)-1)
 	var clone func(n *Node) *Node
 	clone = func(n *Node) *Node {
-		c := *n
+		c, size := &nodes[0], len(n.Content)
+		*c, nodes = *n, nodes[1:]
 		if n.Anchor != "" {
 			if anchors == nil {
 				anchors = map[*Node]*Node{}
 			}
-			anchors[n] = &c
+			anchors[n] = c
 		}
 		if target := anchors[n.Alias]; target != nil {
 			c.Alias = target
 		}
-		c.Content = slices.Clone(n.Content)
-		for i, child := range c.Content {
+		c.Content = nil
+		if size > 0 {
+			c.Content, links = links[:size:size], links[size:]
+		}
+		for i, child := range n.Content {
 			c.Content[i] = clone(child)
 		}
 		if copied != nil {
-			copied(n, &c)
+			copied(n, c)
 		}
-		return &c
+		return c
 	}
 	return clone(root)
 }

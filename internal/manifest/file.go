@@ -47,7 +47,10 @@ type SyntaxError struct {
 func (e *SyntaxError) Error() string { return fmt.Sprintf("line %d: %s", e.Line, e.Problem) }
 
 // Parse reads a file's bytes. A failure is in the result's Err.
-func Parse(path string, raw []byte) *File {
+func Parse(path string, raw []byte) *File { return ParseShared(path, raw, nil) }
+
+// ParseShared is Parse in less memory: files that have the same key in the same line and column share its node.
+func ParseShared(path string, raw []byte, pool *Pool) *File {
 	f := &File{Path: path}
 	var err error
 	f.text, f.form, err = decode(raw)
@@ -57,7 +60,7 @@ func Parse(path string, raw []byte) *File {
 	}
 	f.Err = strayMark(f.text)
 	if f.Err == nil {
-		f.Docs, f.Size, f.Err = parseText(f.text)
+		f.Docs, f.Size, f.Err = parseText(f.text, pool)
 	}
 	return f
 }
@@ -84,8 +87,8 @@ func isJSON(root *Node) bool {
 	return first.Style&yaml.DoubleQuotedStyle != 0 || (root.Kind == yaml.SequenceNode && isJSON(first))
 }
 
-func parseText(text string) ([]*Node, Size, *SyntaxError) {
-	docs, size, err := decodeAll(text)
+func parseText(text string, pool *Pool) ([]*Node, Size, *SyntaxError) {
+	docs, size, err := decodeAll(text, pool)
 	if err != nil && strings.HasPrefix(err.Problem, "did not find expected") {
 		err.Line = offendingLine(text, err)
 	}
@@ -117,15 +120,15 @@ func invisibleCause(text string, line int) string {
 func offendingLine(text string, err *SyntaxError) int {
 	lines := newSource(text).lines
 	return 1 + sort.Search(len(lines)-1, func(i int) bool {
-		_, _, early := decodeAll(text[:lines[i+1]])
+		_, _, early := decodeAll(text[:lines[i+1]], nil)
 		return i+1 >= err.Line && early != nil && early.Problem == err.Problem
 	})
 }
 
-func decodeAll(text string) ([]*Node, Size, *SyntaxError) {
+func decodeAll(text string, pool *Pool) ([]*Node, Size, *SyntaxError) {
 	var docs []*Node
 	var size Size
-	p := &packer{text: text}
+	p := &packer{text: text, pool: pool}
 	if err := eachDocumentInParts(text, partSize, &size, func(root *Node) { docs = append(docs, p.pack(root)) }); err != nil {
 		return nil, Size{}, err
 	}

@@ -49,7 +49,7 @@ type style struct {
 var defaultStyle = style{eol: "\n", indent: 2, dash: 2, item: 2}
 
 func (s *source) layout(root *Node) *layout {
-	l := &layout{entries: map[*Node]*entry{}, style: defaultStyle}
+	l := &layout{entries: make(map[*Node]*entry, countNodes(root)/2), style: defaultStyle}
 	l.start = s.start(root)
 	l.style.eol, l.style.json = s.text[s.lineEnd(l.start):s.nextLine(l.start)], isJSON(root)
 	if l.style.eol == "" {
@@ -85,6 +85,9 @@ func (s *source) layout(root *Node) *layout {
 
 // indentAt returns the indent of the entry that holds a block scalar.
 func (l *layout) indentAt(n *Node) int {
+	if !isBlockScalar(n) {
+		return -1
+	}
 	if e := l.entries[n]; e != nil {
 		return e.indent
 	}
@@ -105,8 +108,10 @@ func (s *source) measure(l *layout, n *Node, from int, parent *entry) int {
 	if n.Kind == yaml.MappingNode {
 		step = 2
 	}
+	entries := make([]entry, len(n.Content)/step)
 	for i := 0; i < len(n.Content); i += step {
-		e := &entry{value: n.Content[i+step-1]}
+		e := &entries[i/step]
+		e.value = n.Content[i+step-1]
 		if step == 2 {
 			e.key = n.Content[i]
 		}
@@ -119,7 +124,7 @@ func (s *source) measure(l *layout, n *Node, from int, parent *entry) int {
 			l.unprintable = true
 		}
 		e.start = s.lineStart(e.head)
-		l.unprintable = l.unprintable || strings.ContainsAny(s.text[e.start:e.head], "\u0085\u2028\u2029")
+		l.unprintable = l.unprintable || strings.ContainsAny(strings.TrimLeft(s.text[e.start:e.head], " "), "\u0085\u2028\u2029")
 		e.lead, e.indent = min(from, e.start), e.head-e.start
 		if i == 0 && parent != nil {
 			l.style.learn(parent, e)

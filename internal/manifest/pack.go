@@ -12,8 +12,12 @@ import (
 type packer struct {
 	nodes []Node
 	links []*Node
-	// moves tells the nodes to move from those that are shared. All move if it is nil.
+	// moves tells the nodes to move from those that are shared. All move if it is nil, but for the keys that pool has.
 	moves map[*Node]bool
+	// pool may be nil. It gets the keys that move or, with moves, all nodes that do.
+	pool *Pool
+	// pooled holds, for each key in order, the pool's node or nil.
+	pooled []*Node
 	// text is what is left of the source. A value that stands in it is kept as a part of it.
 	text string
 }
@@ -21,13 +25,21 @@ type packer struct {
 // pack returns an equal tree. One with anchors is left as it is, because aliases point at their nodes.
 func (p *packer) pack(root *Node) *Node {
 	nodes, links, anchored := 0, 0, false
+	p.pooled = make([]*Node, 0, 64)
 	var count func(n *Node)
 	count = func(n *Node) {
 		if p.moves != nil && !p.moves[n] {
 			return
 		}
 		nodes, links, anchored = nodes+1, links+len(n.Content), anchored || n.Anchor != "" || n.Alias != nil
-		for _, child := range n.Content {
+		for i, child := range n.Content {
+			if p.sharesKey(n, i) {
+				held := p.pool.find(child)
+				p.pooled = append(p.pooled, held)
+				if held != nil {
+					continue
+				}
+			}
 			count(child)
 		}
 	}
@@ -37,6 +49,12 @@ func (p *packer) pack(root *Node) *Node {
 	}
 	p.nodes, p.links = make([]Node, nodes), make([]*Node, links)
 	return p.move(root)
+}
+
+// sharesKey reports whether a child of a parsed node may come from the pool. A value may not: it stands for a place in
+// its file.
+func (p *packer) sharesKey(parent *Node, i int) bool {
+	return p.pool != nil && p.moves == nil && i%2 == 0 && parent.Kind == yaml.MappingNode && parent.Content[i].Kind == yaml.ScalarNode
 }
 
 func (p *packer) move(n *Node) *Node {
@@ -50,8 +68,27 @@ func (p *packer) move(n *Node) *Node {
 		moved.Content, p.links = p.links[:size:size], p.links[size:]
 	}
 	for i, child := range n.Content {
-		moved.Content[i] = p.move(child)
+		if p.sharesKey(n, i) {
+			moved.Content[i] = p.moveKey(child)
+		} else {
+			moved.Content[i] = p.move(child)
+		}
 	}
+	if p.pool != nil && p.moves != nil {
+		p.pool.remember(moved)
+	}
+	return moved
+}
+
+func (p *packer) moveKey(key *Node) *Node {
+	held := p.pooled[0]
+	p.pooled = p.pooled[1:]
+	if held != nil {
+		p.find(key.Value)
+		return held
+	}
+	moved := p.move(key)
+	p.pool.remember(moved)
 	return moved
 }
 

@@ -1,59 +1,52 @@
 package manifest
 
 import (
-	"cmp"
-	"strings"
-	"sync"
+	"hash/maphash"
+	"slices"
+	"sync/atomic"
 
 	"sigs.k8s.io/kustomize/kyaml/yaml"
 )
 
-// Pool holds the scalars that many documents have in common. The zero value is ready, and safe for concurrent use.
-type Pool struct {
-	mutex   sync.Mutex
-	scalars map[string]*Node
-	// Copies are cut from these blocks, for the reason that packer gives.
-	nodes []Node
-	text  strings.Builder
+// Pool lets documents share the nodes that they have in common. It remembers a fixed number, and the latest wins, so
+// what is common stays and what is unique costs nothing. The zero value is ready, and safe for concurrent use.
+type Pool struct{ slots [1 << 12]atomic.Pointer[Node] }
+
+var poolSeed = maphash.MakeSeed()
+
+func (p *Pool) slot(n *Node) *atomic.Pointer[Node] {
+	sum := maphash.String(poolSeed, n.Value) + uint64(n.Line*131+n.Column) //nolint:gosec // It is a hash.
+	for _, child := range n.Content {
+		sum = sum*31 + maphash.Comparable(poolSeed, child)
+	}
+	return &p.slots[sum%uint64(len(p.slots))]
 }
 
-// Share returns the pool's copy of a new scalar, and any other node as it is. The result must not be changed.
+// find returns a node that differs from n in nothing, with the very same children, or nil.
+func (p *Pool) find(n *Node) *Node {
+	held := p.slot(n).Load()
+	if held == nil || !sameNode(held, n) || held.Line != n.Line || held.Column != n.Column || !slices.Equal(held.Content, n.Content) ||
+		held.HeadComment != n.HeadComment || held.LineComment != n.LineComment || held.FootComment != n.FootComment {
+		return nil
+	}
+	return held
+}
+
+// remember offers a node that will never change again. An object is left out, since its node tells it from others.
+func (p *Pool) remember(n *Node) {
+	if Index(n, "kind") < 0 || Index(n, "metadata") < 0 {
+		p.slot(n).Store(n)
+	}
+}
+
+// Share returns the pool's copy of a scalar, and any other node as it is. Neither may be changed afterwards.
 func (p *Pool) Share(n *Node) *Node {
-	if n == nil {
-		return nil
+	if n == nil || n.Kind != yaml.ScalarNode {
+		return n
 	}
-	return cmp.Or(p.common(n), n)
-}
-
-// common returns the pool's copy of a new scalar, or nil.
-func (p *Pool) common(n *Node) *Node {
-	if n.Kind != yaml.ScalarNode || n.Line != 0 || n.Style != 0 || n.Anchor != "" {
-		return nil
-	}
-	p.mutex.Lock()
-	defer p.mutex.Unlock()
-	held := p.scalars[n.Value]
-	if held == nil {
-		held = p.add(n)
-	}
-	if sameNode(held, n) {
+	if held := p.find(n); held != nil {
 		return held
 	}
-	return nil
-}
-
-func (p *Pool) add(n *Node) *Node {
-	const block = 256
-	if p.scalars == nil {
-		p.scalars = map[string]*Node{}
-	}
-	if len(p.nodes) == 0 {
-		p.nodes, p.text = make([]Node, block), strings.Builder{}
-		p.text.Grow(16 * block)
-	}
-	p.text.WriteString(n.Value)
-	held := &p.nodes[0]
-	*held, p.nodes = Node{Kind: n.Kind, Tag: n.Tag, Value: p.text.String()[p.text.Len()-len(n.Value):]}, p.nodes[1:]
-	p.scalars[held.Value] = held
-	return held
+	p.remember(n)
+	return n
 }

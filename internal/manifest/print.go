@@ -26,6 +26,7 @@ type printed struct {
 func printDocument(src *source, doc *draftDoc, original *Node) *printed {
 	l := src.layout(original)
 	p := &printer{draft: doc, src: src, layout: l, style: l.style, copied: map[int]bool{}, shown: map[*entry]bool{}}
+	p.out.Grow(2 * (l.end - l.start))
 	pass := func() (out printed) {
 		for _, n := range doc.before {
 			out.before = append(out.before, p.fresh(n))
@@ -121,6 +122,9 @@ type splice struct {
 
 // spliced returns a range of a text with some changes, which are in order.
 func spliced(text string, from, to int, changes []splice) string {
+	if len(changes) == 0 {
+		return text[min(from, to):to]
+	}
 	var b strings.Builder
 	for _, c := range changes {
 		b.WriteString(text[from:max(from, c.from)] + c.text)

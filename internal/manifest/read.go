@@ -42,6 +42,12 @@ func Fields(m *Node) []Field {
 	}
 	m = Resolve(m)
 	fields := make([]Field, 0, len(m.Content)/2)
+	if isSmallAndPlain(m) {
+		for i := 0; i+1 < len(m.Content); i += 2 {
+			fields = append(fields, Field{m.Content[i], m.Content[i+1]})
+		}
+		return fields
+	}
 	index := make(map[string]int, len(m.Content)/2)
 	var merged []Field
 	for i := 0; i+1 < len(m.Content); i += 2 {
@@ -64,6 +70,27 @@ func Fields(m *Node) []Field {
 		}
 	}
 	return fields
+}
+
+// isSmallAndPlain reports whether a mapping has a few keys, all different, and none that is an alias or `<<`. Nearly all
+// are so, and need no index of their keys.
+func isSmallAndPlain(m *Node) bool {
+	const few = 16
+	if len(m.Content) > 2*few {
+		return false
+	}
+	for i := 0; i < len(m.Content); i += 2 {
+		key := m.Content[i]
+		if key.Alias != nil || key.Tag == tagMerge {
+			return false
+		}
+		for earlier := 0; earlier < i; earlier += 2 {
+			if m.Content[earlier].Value == key.Value {
+				return false
+			}
+		}
+	}
+	return true
 }
 
 func mergeSources(value *Node) []*Node {
@@ -150,6 +177,8 @@ func Equal(a, b *Node) bool {
 	}
 	a, b = Resolve(a), Resolve(b)
 	switch {
+	case a == b:
+		return true
 	case a.Kind != b.Kind:
 		return false
 	case a.Kind == yaml.MappingNode:

@@ -174,7 +174,10 @@ func sameTree(a, b *Node) bool {
 
 // shrink swaps each part of a printed document that did not change for the original, and lets the copies go.
 func (doc *draftDoc) shrink(pool *Pool) {
-	p := &packer{moves: map[*Node]bool{}}
+	p := &packer{moves: make(map[*Node]bool, 24), pool: pool}
+	isRoot := func(n *Node) bool {
+		return n == doc.root || slices.Contains(doc.before, n) || slices.Contains(doc.after, n)
+	}
 	var swap func(n *Node) *Node
 	swap = func(n *Node) *Node {
 		for i, child := range n.Content {
@@ -183,7 +186,7 @@ func (doc *draftDoc) shrink(pool *Pool) {
 		if o := doc.origin[n]; o != nil && sameNode(n, o) && slices.Equal(n.Content, o.Content) {
 			return o
 		}
-		if held := pool.common(n); held != nil {
+		if held := pool.find(n); held != nil && !isRoot(n) {
 			return held
 		}
 		p.moves[n] = true
@@ -202,7 +205,8 @@ func (doc *draftDoc) shrink(pool *Pool) {
 
 // sameNode reports whether one node can stand for another, their children aside.
 func sameNode(a, b *Node) bool {
-	return a.Kind == b.Kind && a.Tag == b.Tag && a.Value == b.Value && a.Style == b.Style && a.Anchor+b.Anchor == "" && a.Alias == nil
+	return a.Kind == b.Kind && a.Tag == b.Tag && a.Value == b.Value && a.Style == b.Style && a.Anchor == "" && b.Anchor == "" &&
+		b.Alias == nil && a.Alias == nil
 }
 
 // share returns a parsed node, with each part that is spelled as in the wanted one replaced by that.

@@ -19,7 +19,7 @@ type source struct {
 }
 
 func newSource(text string) *source {
-	s := &source{text: text, lines: []int{0}}
+	s := &source{text: text, lines: make([]int, 1, 1+strings.Count(text, "\n"))}
 	for i, r := range text {
 		if r == '\n' || r == '\u0085' || r == '\u2028' || r == '\u2029' || (r == '\r' && !strings.HasPrefix(text[i:], "\r\n")) {
 			s.lines = append(s.lines, i+utf8.RuneLen(r))
@@ -48,14 +48,21 @@ func (s *source) start(n *Node) int {
 // lineNumber returns the line that holds an offset, counted from 1.
 func (s *source) lineNumber(at int) int { return sort.SearchInts(s.lines, at+1) }
 
-func (s *source) lineStart(at int) int { return strings.LastIndexAny(s.text[:at], "\r\n") + 1 }
+func isBreak(c byte) bool { return c == '\n' || c == '\r' }
+
+func (s *source) lineStart(at int) int {
+	for at > 0 && !isBreak(s.text[at-1]) {
+		at--
+	}
+	return at
+}
 
 // lineEnd returns the offset of the line break at or after at.
 func (s *source) lineEnd(at int) int {
-	if i := strings.IndexAny(s.text[at:], "\r\n"); i >= 0 {
-		return at + i
+	for at < len(s.text) && !isBreak(s.text[at]) {
+		at++
 	}
-	return len(s.text)
+	return at
 }
 
 // nextLine returns the offset of the line after the one that holds at.
@@ -147,7 +154,7 @@ func (s *source) end(n *Node, indent int) int {
 		return s.quotedEnd(at)
 	}
 	// A plain scalar's text is its value, apart from the space where it was folded.
-	for _, word := range strings.Fields(n.Value) {
+	for word := range strings.FieldsSeq(n.Value) {
 		if i := strings.Index(s.text[at:], word); i >= 0 {
 			at += i + len(word)
 		}

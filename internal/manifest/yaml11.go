@@ -16,6 +16,9 @@ var oldBooleans = map[string]bool{
 
 // IsOldBoolean reports whether a node is such a word, without quotes.
 func IsOldBoolean(n *Node) bool {
+	if len(n.Value) > len("yes") {
+		return false
+	}
 	_, isWord := oldBooleans[n.Value]
 	return isWord && n.Kind == yaml.ScalarNode && n.Style == 0
 }
@@ -60,8 +63,7 @@ func ReadsAlike(n *Node) bool {
 		return false
 	}
 	if n.Kind == yaml.ScalarNode {
-		_, isBoolean := oldBooleans[n.Value]
-		return n.Style != 0 || (!isBoolean && n.Tag != tagTimestamp)
+		return n.Style != 0 || (!IsOldBoolean(n) && n.Tag != tagTimestamp)
 	}
 	for i, child := range n.Content {
 		if isKey := n.Kind == yaml.MappingNode && i%2 == 0; (isKey && child.Tag != yaml.NodeTagString) || !ReadsAlike(child) {
@@ -155,6 +157,9 @@ func RepeatedKey(root *Node) (repeated *Node) {
 }
 
 func repeatedIn(m *Node) *Node {
+	if isSmallAndPlain(m) {
+		return nil
+	}
 	seen := make(map[string]bool, len(m.Content)/2)
 	for i := 0; i < len(m.Content); i += 2 {
 		k := m.Content[i]

@@ -118,10 +118,6 @@ func (c *Check) Manifests() (all []Finding) {
 		return nil
 	}
 	standing, secrets := verify.NewStanding(c.State, fluxmodel.TargetOf(c.repo)), newSecrets(c.State.Repository)
-	automation := *c.repo
-	automation.Objects = slices.DeleteFunc(slices.Clone(c.repo.Objects), func(o *inventory.Object) bool {
-		return o.ID.Group() != fluxapi.ImageGroup && !fluxapi.IsKustomization(o.ID)
-	})
 	type result struct {
 		findings []Finding
 		used     []*inventory.Object
@@ -134,7 +130,7 @@ func (c *Check) Manifests() (all []Finding) {
 			r.findings = slices.Concat(r.findings, c.findings(release, faults), secrets.ofValues(release, o))
 		}
 		r.findings = append(r.findings, latePatches(release)...)
-		for _, f := range imageauto.Lost(c.repo, &automation, release, release) { // Flux v1's annotations are still there.
+		for _, f := range imageauto.Lost(c.repo, c.repo, release, release) { // Flux v1's annotations are still there.
 			r.findings = append(r.findings, About(release, f))
 		}
 		return r

@@ -33,7 +33,7 @@ func Load(dir string) (*Tree, error) {
 		case entry.Type()&fs.ModeSymlink != 0:
 			t.link(name, linkTarget(full))
 		case entry.Type().IsRegular():
-			t.files[name] = newFile(name, func() ([]byte, error) { return ReadFile(full) })
+			t.files[name] = t.newFile(name, func() ([]byte, error) { return ReadFile(full) })
 		}
 		return nil
 	})

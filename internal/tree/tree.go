@@ -28,6 +28,8 @@ type Tree struct {
 	dirs      map[string]bool
 	// links holds each symbolic link's target, or "" where that is outside the tree.
 	links map[string]string
+	// pool holds the keys that its files have in common.
+	pool *manifest.Pool
 	// sorted lists the files. It is first called once the tree is complete.
 	sorted func() []string
 	// nested are the folders that hold another Git repository.
@@ -43,15 +45,15 @@ type file struct {
 	parsed atomic.Bool
 }
 
-func newFile(name string, read func() ([]byte, error)) *file {
-	f := &file{read: sync.OnceValues(read)}
+func (t *Tree) newFile(name string, read func() ([]byte, error)) *file {
+	f, pool := &file{read: sync.OnceValues(read)}, t.pool
 	f.parse = sync.OnceValue(func() *manifest.File {
 		raw, err := f.read()
 		if err != nil {
 			return &manifest.File{Path: name, Err: &manifest.SyntaxError{Line: 1, Problem: cause(err).Error()}}
 		}
 		f.parsed.Store(true)
-		return manifest.Parse(name, raw)
+		return manifest.ParseShared(name, raw, pool)
 	})
 	return f
 }
@@ -59,9 +61,9 @@ func newFile(name string, read func() ([]byte, error)) *file {
 // InMemory makes a tree from file contents, and from symbolic links with their targets as written.
 func InMemory(contents map[string][]byte, links map[string]string) *Tree {
 	t := &Tree{gitPrefix: ".", files: map[string]*file{}, dirs: map[string]bool{".": true}, links: map[string]string{}}
-	t.sorted = sync.OnceValue(t.sortFiles)
+	t.pool, t.sorted = new(manifest.Pool), sync.OnceValue(t.sortFiles)
 	for name, raw := range contents {
-		t.add(name, newFile(name, func() ([]byte, error) { return raw, nil }))
+		t.add(name, t.newFile(name, func() ([]byte, error) { return raw, nil }))
 	}
 	for name, target := range links {
 		t.link(name, target)
@@ -74,7 +76,7 @@ func Lazy(dir string, readers map[string]func() ([]byte, error), links map[strin
 	t := InMemory(nil, links)
 	t.setDir(dir)
 	for name, read := range readers {
-		t.add(name, newFile(name, read))
+		t.add(name, t.newFile(name, read))
 	}
 	return t
 }

@@ -100,13 +100,14 @@ func run(earlier, later *kustomization.State, byHand bool) Result {
 	c.checkNewSources()
 	c.sources = newSourceIndex(c)
 
-	results := parallel.Map(c.converted, c.release)
 	var uses []use
-	r.Pairs = make([]Pair, 0, len(results))
-	for _, o := range results {
-		r.Pairs = append(r.Pairs, *o.pair)
-		r.Differences = append(r.Differences, o.differences...)
-		uses = append(uses, o.uses...)
+	r.Pairs = make([]Pair, 0, len(c.converted))
+	for batch := range slices.Chunk(c.converted, 1024) { // Only one batch of pairs is then held twice.
+		for _, o := range parallel.Map(batch, c.release) {
+			r.Pairs = append(r.Pairs, *o.pair)
+			r.Differences = append(r.Differences, o.differences...)
+			uses = append(uses, o.uses...)
+		}
 	}
 	r.Differences = append(r.Differences, sharedCredentials(uses)...)
 	r.Differences = append(r.Differences, c.stalePatches(r.Differences)...)

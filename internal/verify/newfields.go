@@ -52,7 +52,8 @@ var harmful = map[string]string{
 // newFields finds the fields that make helm-controller do what the operator could not.
 func (p *pairCheck) newFields(spec *manifest.Node) {
 	compared := comparedInReleases
-	if !slices.ContainsFunc(manifest.Items(spec, "postRenderers"), changesMoreThanHeritage) {
+	if !manifest.IsNull(manifest.Get(spec, "postRenderers")) &&
+		!slices.ContainsFunc(manifest.Items(spec, "postRenderers"), changesMoreThanHeritage) {
 		compared = append(slices.Clone(compared), "postRenderers")
 	}
 	p.newFieldsOf(p.is.Object, compared)
@@ -66,10 +67,12 @@ func (p *pairCheck) newFieldsOf(o *inventory.Object, compared []string) {
 	}
 	images.Walk(manifest.Get(o.Read(), "spec"), nil, func(n *manifest.Node, at images.Path) bool {
 		name := at.String()
+		if slices.Contains(compared, name) || isUnset(n) || (n.Value != "" && n.Value == statedDefaults[name]) {
+			return false
+		}
 		effect, isHarmful := harmful[name]
 		field := append([]string{"spec"}, at...)
 		switch {
-		case slices.Contains(compared, name) || isUnset(n) || (n.Value != "" && n.Value == statedDefaults[name]):
 		case isHarmful && n.Value != "warn":
 			d := p.add(Behaviour, o, field, "%sspec.%s is new: %s", subject, name, effect)
 			d.Remedy = "Remove the field. If it is wanted, add it in a change of its own after the migration."

@@ -115,7 +115,7 @@ func (c *comparison) validate(o *inventory.Object) []rejection {
 	}
 	for _, c := range constraintsOf(o.ID.Kind) {
 		required := c.required || (c.field == "interval" && !target.Has(fluxapi.OptionalInterval))
-		switch value := manifest.Get(n, specField(c.field)...); {
+		switch value := getDotted(spec, c.field); {
 		case manifest.IsNull(value) && required:
 			add(specField(c.field), "spec.%s is missing", c.field)
 		case manifest.IsScalar(value) && !c.pattern.MatchString(value.Value):
@@ -123,7 +123,7 @@ func (c *comparison) validate(o *inventory.Object) []rejection {
 		}
 	}
 	for _, field := range requiredFields(o.ID.Kind, spec) {
-		if manifest.IsNull(manifest.Get(n, specField(field)...)) {
+		if manifest.IsNull(getDotted(spec, field)) {
 			add(specField(field), "spec.%s is missing", field)
 			break // What lies below it is missing too.
 		}
@@ -141,6 +141,13 @@ func (c *comparison) validate(o *inventory.Object) []rejection {
 		add([]string{"metadata", "name"}, "its name becomes a label on every object, and is longer than 63 characters")
 	}
 	return rejections
+}
+
+func getDotted(n *manifest.Node, dotted string) *manifest.Node {
+	for key := range strings.SplitSeq(dotted, ".") {
+		n = manifest.Get(n, key)
+	}
+	return n
 }
 
 // requiredFields returns those that name an object's chart.
@@ -175,13 +182,11 @@ func decodeStrictly(id manifest.ID, n *manifest.Node) (problems []string) {
 	if err != nil {
 		return []string{id.APIVersion + " has no such kind"}
 	}
-	// Values have no schema, and are most of a release.
-	withoutValues := manifest.Map(manifest.Fields(n)...)
-	if spec := manifest.Get(n, "spec"); fluxapi.IsRelease(id) && manifest.IsMap(spec) {
-		fields := slices.DeleteFunc(manifest.Fields(spec), func(f manifest.Field) bool { return f.Key.Value == "values" })
-		withoutValues.Content[manifest.Index(withoutValues, "spec")*2+1] = manifest.Map(fields...)
+	var values manifest.Field
+	if fluxapi.IsRelease(id) { // They have no schema, and are most of a release.
+		values = manifest.Lookup(n, "spec", "values")
 	}
-	raw, err := json.Marshal(withoutVariables(manifest.Data(withoutValues)))
+	raw, err := appendJSON(make([]byte, 0, 1024), n, values)
 	if err != nil {
 		return []string{"JSON cannot hold one of its values"}
 	}
@@ -196,25 +201,4 @@ func decodeStrictly(id manifest.ID, n *manifest.Node) (problems []string) {
 		problems = append(problems, err.Error())
 	}
 	return problems
-}
-
-// withoutVariables leaves out each text with a variable, as the type of its value is not known, and null, as Kubernetes does.
-func withoutVariables(data any) any {
-	switch v := data.(type) {
-	case string:
-		if hasVariable(v) {
-			return nil
-		}
-	case []any:
-		for i, item := range v {
-			v[i] = withoutVariables(item)
-		}
-	case map[string]any:
-		for key, item := range v {
-			if v[key] = withoutVariables(item); v[key] == nil {
-				delete(v, key)
-			}
-		}
-	}
-	return data
 }

@@ -15,7 +15,9 @@ var (
 )
 
 // address is equal for the spellings of one URL. It leaves out the credentials of HTTP, which are compared apart.
-func address(url string) string {
+var address = remembered(findAddress)
+
+func findAddress(url string) string {
 	m := urlParts.FindStringSubmatch(strings.TrimSpace(url))
 	if m == nil {
 		return url

@@ -3,6 +3,7 @@ package repourl
 import (
 	"regexp"
 	"strings"
+	"sync"
 )
 
 // Fate is what became of a Helm repository.
@@ -89,7 +90,23 @@ var Retirements = []Retirement{
 }
 
 // Retired returns the row for the URL of a Helm repository, or nil.
-func Retired(url string) *Retirement {
+func Retired(url string) *Retirement { return retired(url) }
+
+var retired = remembered(findRetirement)
+
+// remembered calls a function once for each URL. Thousands of releases name the same few, and each is asked about often.
+func remembered[T any](compute func(url string) T) func(string) T {
+	var known sync.Map
+	return func(url string) T {
+		result, found := known.Load(url)
+		if !found {
+			result, _ = known.LoadOrStore(url, compute(url))
+		}
+		return result.(T)
+	}
+}
+
+func findRetirement(url string) *Retirement {
 	scheme, place, _ := strings.Cut(Bare(url), "://")
 	if scheme != "http" && scheme != "https" {
 		return nil

@@ -21,7 +21,7 @@ import (
 type Editor struct {
 	// Owners holds, for each path, the objects for whose sake it is edited.
 	Owners map[string][]*inventory.Object
-	// Pool holds the scalars that many edited documents have in common, to save memory.
+	// Pool holds the nodes that many edited documents have in common, to save memory.
 	Pool manifest.Pool
 
 	tree   *tree.Tree

@@ -34,10 +34,14 @@ func lackingNamespace(repo *inventory.Repository, objects []*inventory.Object) [
 
 // surelyNamespaced reports whether the kind of an object that lacks a namespace is known to need one.
 func surelyNamespaced(repo *inventory.Repository, o *inventory.Object) bool {
-	return isBuiltIn(o.ID.Group()) || o.IsRelease() || slices.ContainsFunc(repo.Objects, func(other *inventory.Object) bool {
-		defines := isCRD(other) && manifest.Str(other.Read(), "spec", "names", "kind") == o.ID.Kind
-		return defines || (other.ID.Kind == o.ID.Kind && other.ID.Group() == o.ID.Group() && other.ID.Namespace != "")
-	})
+	defines := func(crd *inventory.Object) bool {
+		return isCRD(crd) && manifest.Str(crd.Read(), "spec", "names", "kind") == o.ID.Kind
+	}
+	hasOne := func(other *inventory.Object) bool {
+		return other.ID.Group() == o.ID.Group() && other.ID.Namespace != ""
+	}
+	return isBuiltIn(o.ID.Group()) || o.IsRelease() || slices.ContainsFunc(repo.OfKind("CustomResourceDefinition"), defines) ||
+		slices.ContainsFunc(repo.OfKind(o.ID.Kind), hasOne)
 }
 
 // writeNamespaces edits the plain manifests that one cluster applies. Clusters that share one may have different

@@ -51,16 +51,10 @@ func successorOf(a *automatedImage, is *inventory.Object) *automatedImage {
 
 // whyNotUpdated names the first link that is missing between an image's tag and its registry, or returns "".
 func whyNotUpdated(r *inventory.Repository, a *automatedImage) string {
-	ofKind := func(kind string) []*inventory.Object {
-		return slices.DeleteFunc(slices.Clone(r.Objects), func(o *inventory.Object) bool {
-			return o.ID.Kind != kind || !fluxapi.IsFluxV2Group(o.ID.Group())
-		})
-	}
+	isFluxV2 := func(o *inventory.Object) bool { return fluxapi.IsFluxV2Group(o.ID.Group()) }
 	named := func(kind, key string) *inventory.Object {
-		for _, o := range ofKind(kind) {
-			if o.Key() == key {
-				return o
-			}
+		if i := slices.IndexFunc(r.Named(kind, key), isFluxV2); i >= 0 {
+			return r.Named(kind, key)[i]
 		}
 		return nil
 	}
@@ -68,7 +62,10 @@ func whyNotUpdated(r *inventory.Repository, a *automatedImage) string {
 	for _, at := range tagPlaces(a) {
 		places = append(places, at.Node)
 	}
-	for _, k := range ofKind(fluxapi.Kustomization) { // Its images and variables can hold the tag too.
+	for _, k := range r.OfKind(fluxapi.Kustomization) { // Its images and variables can hold the tag too.
+		if !isFluxV2(k) || k.Origin.File == nil || !strings.Contains(k.Origin.File.Text(), "$imagepolicy") {
+			continue
+		}
 		manifest.Walk(k.Origin.Node, func(n *manifest.Node) {
 			if n.Value == a.Tag || strings.HasSuffix(n.Value, ":"+a.Tag) {
 				places = append(places, n)
@@ -88,11 +85,13 @@ func whyNotUpdated(r *inventory.Repository, a *automatedImage) string {
 		}
 		ref := manifest.Get(policy.Read(), "spec", "imageRepositoryRef")
 		key := cmp.Or(manifest.Str(ref, "namespace"), policy.Namespace()) + "/" + manifest.Str(ref, "name")
-		usesPolicy := func(automation *inventory.Object) bool { return automation.Namespace() == id.Namespace }
+		usesPolicy := func(automation *inventory.Object) bool {
+			return isFluxV2(automation) && automation.Namespace() == id.Namespace
+		}
 		switch scanned := named(fluxapi.ImageRepository, key); {
 		case scanned == nil:
 			cause = fmt.Sprintf("ImagePolicy %s needs ImageRepository %s, which the repository does not have", id, key)
-		case !slices.ContainsFunc(ofKind(fluxapi.ImageUpdateAutomation), usesPolicy):
+		case !slices.ContainsFunc(r.OfKind(fluxapi.ImageUpdateAutomation), usesPolicy):
 			cause = "the namespace " + id.Namespace + " has no ImageUpdateAutomation"
 		default:
 			return ""

@@ -46,8 +46,6 @@ type objectSet struct {
 	definition map[manifest.ID]string
 	// defined holds the policies that have been given each definition.
 	defined map[string][]manifest.ID
-	// accounts holds the ServiceAccounts by "namespace/name".
-	accounts map[string][]*inventory.Object
 
 	// order lists the folders that get new objects, added holds those, and users the images that they are for.
 	order []*place.Folder
@@ -65,7 +63,7 @@ func newObjectSet(a *automation) *objectSet {
 		automation: a, editor: edit.New(a.state.Tree), owners: map[string][]*inventory.Object{},
 		has: map[group][]imageObject{}, taken: map[place.Slot]bool{}, definition: map[manifest.ID]string{},
 		added: map[*place.Folder][]*manifest.Node{}, users: map[*place.Folder][]*automatedImage{},
-		defined: map[string][]manifest.ID{}, accounts: map[string][]*inventory.Object{},
+		defined: map[string][]manifest.ID{},
 	}
 	isAutomated := map[*inventory.Object]bool{}
 	for _, a := range s.found { // Where no paths are known, the objects go in a folder above all that is automated.
@@ -75,9 +73,6 @@ func newObjectSet(a *automation) *objectSet {
 	s.findTagFiles()
 	plain := slices.DeleteFunc(slices.Clone(s.state.Clusters), func(c *inventory.Cluster) bool { return !c.Assumed || len(c.Overlays) > 0 })
 	for _, o := range s.state.Objects {
-		if o.ID.Kind == "ServiceAccount" {
-			s.accounts[o.Key()] = append(s.accounts[o.Key()], o)
-		}
 		if o.ID.Group() != fluxapi.ImageGroup {
 			continue
 		}

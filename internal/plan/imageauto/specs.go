@@ -81,7 +81,7 @@ func (s *objectSet) pullSecrets(a *automatedImage) (found []string) {
 	refs := manifest.Items(pod, "imagePullSecrets")
 	if a.Pod != nil {
 		account := a.object.Namespace() + "/" + cmp.Or(manifest.Str(pod, "serviceAccountName"), "default")
-		for _, o := range s.accounts[account] {
+		for _, o := range s.state.Named("ServiceAccount", account) {
 			if o.SharesCluster(a.object) {
 				refs = slices.Concat(refs, manifest.Items(o.Read(), "imagePullSecrets"))
 			}

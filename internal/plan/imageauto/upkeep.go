@@ -19,9 +19,11 @@ import (
 
 // imageObjects returns those of a kind, and generated those of them that an earlier run wrote.
 func imageObjects(repo *inventory.Repository, kind string) []*inventory.Object {
-	return filter(repo.Objects, func(o *inventory.Object) bool {
-		return o.ID.Kind == kind && o.ID.Group() == fluxapi.ImageGroup && o.Origin.File != nil
-	})
+	return filter(repo.OfKind(kind), isImageObject)
+}
+
+func isImageObject(o *inventory.Object) bool {
+	return o.ID.Group() == fluxapi.ImageGroup && o.Origin.File != nil
 }
 
 func generated(repo *inventory.Repository, kind string) []*inventory.Object {
@@ -42,16 +44,15 @@ type markedImage struct {
 
 func (s *automation) markedImages() (all []markedImage) {
 	fieldOf := findTagFields(s.state, s.found)
-	policies, repositories := byKey(imageObjects(s.state, fluxapi.ImagePolicy)), byKey(imageObjects(s.state, fluxapi.ImageRepository))
 	for _, a := range s.found {
 		if fieldOf[a] == nil {
 			continue
 		}
 		marked, _ := images.MarkedBy(fieldOf[a].Node)
 		for _, c := range a.clusters {
-			m := markedImage{automatedImage: a, field: fieldOf[a], cluster: c, policy: firstAppliedBy(policies[marked.String()], c)}
+			m := markedImage{automatedImage: a, field: fieldOf[a], cluster: c, policy: firstAppliedBy(s.state.Named(fluxapi.ImagePolicy, marked.String()), c)}
 			if m.policy != nil {
-				m.repository = firstAppliedBy(repositories[repositoryOf(m.policy)], c)
+				m.repository = firstAppliedBy(s.state.Named(fluxapi.ImageRepository, repositoryOf(m.policy)), c)
 				all = append(all, m)
 			}
 		}
@@ -59,16 +60,8 @@ func (s *automation) markedImages() (all []markedImage) {
 	return all
 }
 
-func byKey(objects []*inventory.Object) map[string][]*inventory.Object {
-	grouped := map[string][]*inventory.Object{}
-	for _, o := range objects {
-		grouped[o.Key()] = append(grouped[o.Key()], o)
-	}
-	return grouped
-}
-
 func firstAppliedBy(objects []*inventory.Object, c *inventory.Cluster) *inventory.Object {
-	if i := slices.IndexFunc(objects, func(o *inventory.Object) bool { return place.AppliedBy(o, c) }); i >= 0 {
+	if i := slices.IndexFunc(objects, func(o *inventory.Object) bool { return isImageObject(o) && place.AppliedBy(o, c) }); i >= 0 {
 		return objects[i]
 	}
 	return nil

@@ -3,6 +3,7 @@ package releases
 import (
 	"slices"
 
+	"fluxmigrate/internal/manifest"
 	"fluxmigrate/internal/overlay"
 	"fluxmigrate/internal/plan/edit"
 	"fluxmigrate/internal/plan/place"
@@ -77,8 +78,12 @@ func (c *conversion) edit() ([]tree.Change, bool) {
 		r.pass.want, r.pass.have = nil, nil
 	}
 	changes, problems := c.editor.Print()
+	editors := map[*manifest.File]map[int][]*release{}
 	for _, problem := range problems {
-		c.refuse(problem)
+		if editors[problem.File] == nil {
+			editors[problem.File] = c.ownersByDocument(problem.File)
+		}
+		c.refuse(problem, editors[problem.File])
 	}
 	return changes, len(problems) == 0 && c.sparesExcluded(changes)
 }
@@ -100,19 +105,31 @@ func (c *conversion) failed() bool {
 	return slices.ContainsFunc(c.index.all, func(r *release) bool { return !r.group.blocked && r.blocked() })
 }
 
+// ownersByDocument returns the releases for whose sake a file is edited, by the index of each document that they have in it.
+func (c *conversion) ownersByDocument(f *manifest.File) map[int][]*release {
+	owners := map[int][]*release{}
+	for _, r := range c.index.releasesOf(c.editor.Owners[f.Path]) {
+		for _, doc := range r.documents {
+			if doc.file == f {
+				at := f.DocumentAt(doc.node.Line)
+				owners[at] = append(owners[at], r)
+			}
+		}
+	}
+	return owners
+}
+
 // refuse blocks the releases whose edit of a file has failed: those in the document at fault, or else all.
-func (c *conversion) refuse(problem edit.Problem) {
+func (c *conversion) refuse(problem edit.Problem, byDocument map[int][]*release) {
 	f := problem.File
-	owners := c.index.releasesOf(c.editor.Owners[f.Path])
-	atFault := slices.DeleteFunc(slices.Clone(owners), func(r *release) bool {
-		return !slices.ContainsFunc(r.documents, func(doc document) bool {
-			return doc.file == f && problem.Line > 0 && f.DocumentAt(doc.node.Line) == f.DocumentAt(problem.Line)
-		})
-	})
+	var atFault []*release
+	if problem.Line > 0 {
+		atFault = byDocument[f.DocumentAt(problem.Line)]
+	}
 	if len(atFault) == 0 {
 		c.uneditable[f.Path] = true
 		if !slices.Contains(c.annotated, f.Path) { // Otherwise the next pass tries without the annotation.
-			atFault = owners
+			atFault = c.index.releasesOf(c.editor.Owners[f.Path])
 		}
 	}
 	for _, r := range atFault {

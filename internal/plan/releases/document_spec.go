@@ -137,7 +137,7 @@ func (w *specWriter) clear(generation int) {
 		}
 	}
 	for _, f := range slices.Backward(fields) { // The parts of chart before chart itself.
-		if w.writes.under(f.path) && f.path != "valuesFrom" {
+		if len(f.from) > 0 && w.writes.under(f.path) && f.path != "valuesFrom" {
 			w.take(f)
 		}
 	}
@@ -210,20 +210,22 @@ func (w *specWriter) take(f field) {
 
 // put sets a field, and creates the mappings above it.
 func (w *specWriter) put(path string, value *manifest.Node) {
-	parent, keys, first := w.spec, strings.Split(path, "."), 0
+	parent, from := w.spec, 0
 	if w.chart != nil && strings.HasPrefix(path, "chart.spec.") {
 		if path == "chart.spec.sourceRef.namespace" {
 			return
 		}
-		parent, first = w.chart, 2
+		parent, from = w.chart, len("chart.spec.")
 	}
-	for i := first; i < len(keys); i++ {
-		own, last := strings.Join(keys[:i+1], "."), i == len(keys)-1
-		at := manifest.Index(parent, keys[i])
+	for key := range strings.SplitSeq(path[from:], ".") {
+		own := path[:from+len(key)]
+		last := own == path
+		from += len(key) + len(".")
+		at := manifest.Index(parent, key)
 		if at < 0 {
 			entry := w.moved[own]
 			entry.Key = cmp.Or(entry.Key, manifest.String(""))
-			entry.Key.Value, at = keys[i], position(parent, own)
+			entry.Key.Value, at = key, position(parent, own)
 			manifest.Insert(parent, at, entry)
 		}
 		slot := &parent.Content[at*2+1]
@@ -243,13 +245,13 @@ func (w *specWriter) put(path string, value *manifest.Node) {
 // which may run for pages.
 func position(m *manifest.Node, path string) int {
 	prefix := path[:strings.LastIndex(path, ".")+1]
-	at := 0
+	at, own := 0, fieldIndex[path]
 	for i := 0; i < len(m.Content); i += 2 {
 		key := m.Content[i].Value
 		if key == "values" && at > 0 {
 			break
 		}
-		if order, known := fieldIndex[prefix+key]; key == "$patch" || (known && order < fieldIndex[path]) {
+		if order, known := fieldIndex[prefix+key]; key == "$patch" || (known && order < own) {
 			at = i/2 + 1
 		}
 	}

@@ -92,8 +92,9 @@ func keepFluxPatches(c *conversion, all []fluxPatchEntry) {
 		to := c.repo.Tree.Parse(moved)
 		allOwn := len(entries) == len(from.Objects()) && len(entries) == len(releases) && tree.Within(from.Path, o.Root.Dir)
 		if to == nil && allOwn && !stillAutomated(c.index, o) {
+			d := c.editor.Draft(from, objectsOf(releases)...)
 			for _, entry := range entries {
-				entry.rewrite(c.editor.Draft(from, objectsOf(releases)...))
+				entry.rewrite(d)
 			}
 			c.editor.ListFluxPatch(c.repo, o.Root, from, objectsOf(releases)...)
 			noteKept(entries, "its entry stays here, and the kustomization lists this file")
@@ -127,13 +128,14 @@ func stillAutomated(x *index, o *inventory.Overlay) bool {
 
 func moveEntries(c *conversion, from, to *manifest.File, entries []fluxPatchEntry, releases []*release) {
 	scratch, reason := from.Edit(), "Moved to "+tree.Rel(path.Dir(from.Path), to.Path)+", which Kustomize applies:"
+	source, destination := c.editor.Draft(from, objectsOf(releases)...), c.editor.Draft(to, objectsOf(releases)...)
+	objects := map[*manifest.Node]manifest.Object{}
+	for _, object := range from.Objects() {
+		objects[object.Node] = object
+	}
 	for _, entry := range entries {
 		entry.rewrite(scratch)
-		c.editor.Draft(to, objectsOf(releases)...).Append(manifest.Expand(scratch.Node(entry.node)))
-		for _, object := range from.Objects() {
-			if object.Node == entry.node {
-				c.editor.Draft(from, objectsOf(releases)...).Retire(object, reason)
-			}
-		}
+		destination.Append(manifest.Expand(scratch.Node(entry.node)))
+		source.Retire(objects[entry.node], reason)
 	}
 }

@@ -132,12 +132,17 @@ func (f field) same(a, b *manifest.Node) bool {
 // under reports whether some setting is at a path or below it.
 func (s settings) under(path string) bool {
 	i, known := fieldIndex[path]
-	for ; known && i < len(fields) && strings.HasPrefix(fields[i].path+".", path+"."); i++ {
+	for ; known && i < len(fields) && isAtOrBelow(fields[i].path, path); i++ {
 		if s[fields[i].path] != nil {
 			return true
 		}
 	}
 	return false
+}
+
+func isAtOrBelow(path, above string) bool {
+	rest, found := strings.CutPrefix(path, above)
+	return found && (rest == "" || rest[0] == '.')
 }
 
 // mapping stands, in the settings that a release has, for a mapping above some field. It stays when its fields go.
@@ -173,9 +178,6 @@ func settingsFor(c *conversion, r *release, spec *legacy.Spec) settings {
 	if r.versionPatches != nil {
 		s["postRenderers"] = manifest.Seq(append(slices.Clone(manifest.Items(r.postRenderers)), r.versionPatches)...)
 	}
-	for path, value := range s {
-		s[path] = c.editor.Pool.Share(value)
-	}
 	return s
 }
 
@@ -198,5 +200,10 @@ func wantedSettings(c *conversion, r *release) []settings {
 		}
 	}
 	all[len(all)-1] = built
+	for _, s := range all { // These are kept until all documents are rewritten.
+		for path, value := range s {
+			s[path] = c.editor.Pool.Share(value)
+		}
+	}
 	return all
 }

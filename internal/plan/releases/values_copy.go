@@ -159,8 +159,8 @@ func copyName(repo *inventory.Repository, r *release, c valuesCopy) string {
 		slices.ContainsFunc(r.spec.ValuesFrom, func(ref legacy.ValuesRef) bool {
 			return ref.Name == name && cmp.Or(ref.Namespace, r.Namespace()) == r.Namespace()
 		})
-	for _, o := range repo.Objects {
-		if o.ID.Kind == "ConfigMap" && strings.Contains(o.ID.Name, name) && o.Namespace() == r.Namespace() && o.SharesCluster(r.Object) {
+	for _, o := range repo.OfKind("ConfigMap") {
+		if strings.Contains(o.ID.Name, name) && o.Namespace() == r.Namespace() && o.SharesCluster(r.Object) {
 			taken = taken || o.ID.Name == name || (o.Origin.Node != nil && manifest.IDOf(o.Origin.Node).Name == name)
 		}
 	}

@@ -60,14 +60,14 @@ func copyObject(ref legacy.ValuesRef, namespace string) string {
 // nameClash names another object that has, or would get, the copy's name in the release's namespace. It is "" if none.
 func nameClash(repo *inventory.Repository, r *release, ref legacy.ValuesRef) string {
 	kind, key := objectKinds[ref.Kind], cmp.Or(ref.Key, "values.yaml")
-	for _, o := range repo.Objects {
-		if o.Namespace() != r.Namespace() || !o.SharesCluster(r.Object) {
+	for _, o := range repo.UsersOfValuesName(r.Namespace(), ref.Name) {
+		if !o.SharesCluster(r.Object) {
 			continue
 		}
 		if o.ID.Kind == kind && o.ID.Name == ref.Name && !isCopy(repo, o, ref, key) {
 			return "the one in " + o.File()
 		}
-		if !o.IsRelease() || !manifest.Mentions(manifest.Get(o.Read(), "spec", "valuesFrom"), ref.Name, false) {
+		if !o.IsRelease() {
 			continue
 		}
 		// A reference with no namespace may be to the copy, which an earlier run asked for. In one list, it is not.
@@ -84,12 +84,11 @@ func nameClash(repo *inventory.Repository, r *release, ref legacy.ValuesRef) str
 
 // isCopy reports whether the tree gives an object the same values as the one that a reference names.
 func isCopy(repo *inventory.Repository, o *inventory.Object, ref legacy.ValuesRef, key string) bool {
-	return slices.ContainsFunc(repo.Objects, func(original *inventory.Object) bool {
+	return slices.ContainsFunc(repo.Named(o.ID.Kind, ref.Namespace+"/"+ref.Name), func(original *inventory.Object) bool {
 		same := func(section string) bool {
 			return manifest.Str(original.Read(), section, key) == manifest.Str(o.Read(), section, key)
 		}
-		named := original.ID.Kind == o.ID.Kind && original.Key() == ref.Namespace+"/"+ref.Name
-		return named && original.SharesCluster(o) && same("data") && same("stringData")
+		return original.SharesCluster(o) && same("data") && same("stringData")
 	})
 }
 
