@@ -89,7 +89,9 @@ const describing = "Finding the clusters"
 func (f *initFlags) describe(saved *inventory.Repository, exists, readsCluster bool) (*manifest.File, error) {
 	options := saved.Config
 	options.Clusters, options.FluxVersion = f.config.Clusters, f.config.FluxVersion
-	repo, err := withProgress(describing, func() (*inventory.Repository, error) { return inventory.New(saved.Tree, options, []string{"."}) })
+	repo, err := withProgress(describing, func() (*inventory.Repository, error) {
+		return inventory.New(saved.Tree, options, []string{"."})
+	})
 	if err != nil {
 		return nil, err
 	}

@@ -60,7 +60,9 @@ func verifyConversion(out *reviewer, flags *repositoryFlags, args []string) erro
 	if err != nil {
 		return err
 	}
-	r, err := withProgress(comparing, func() (*report.Report, error) { return audit.Run(before, repositoryOf(plan.Result()), plan.Report()) })
+	r, err := withProgress(comparing, func() (*report.Report, error) {
+		return audit.Run(before, repositoryOf(plan.Result()), plan.Report())
+	})
 	if err != nil {
 		return err
 	}

@@ -111,7 +111,8 @@ func merging(dir string) error {
 	for _, step := range []func() error{
 		func() error { return committed(dir) },
 		func() error {
-			return runAll(dir, "git switch -qc migration", "migrate convert --write", "git add .", "git commit -qm converted", "git switch -q main")
+			return runAll(dir, "git switch -qc migration", "migrate convert --write", "git add .",
+				"git commit -qm converted", "git switch -q main")
 		},
 		func() error { return changeOneRelease(dir) },
 	} {

@@ -167,7 +167,8 @@ func forClusters(repo *inventory.Repository, names []string) (flags string) {
 		pattern := name[:i+1] + "*"
 		if _, known := filled[pattern]; !known && i > 0 {
 			matched := inventory.Names(keep(repo.Clusters, func(c *inventory.Cluster) bool { return c.Matches(pattern) }))
-			filled[pattern] = len(matched) > 1 && !slices.ContainsFunc(matched, func(other string) bool { return !slices.Contains(names, other) })
+			isOther := func(name string) bool { return !slices.Contains(names, name) }
+			filled[pattern] = len(matched) > 1 && !slices.ContainsFunc(matched, isOther)
 		}
 		if !filled[pattern] {
 			pattern = name

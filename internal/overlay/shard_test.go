@@ -42,19 +42,22 @@ func readingReleases(kustomization string) files {
 }
 
 func TestReleasesThatReadOtherObjectsAreBuiltInParts(t *testing.T) {
-	const hostFromMade = "replacements: [{source: {name: made, fieldPath: data.host}, targets: [{select: {kind: HelmRelease}, fieldPaths: [%s]}]}]"
+	const hostFromMade = "replacements: [{source: {name: made, fieldPath: data.host}, " +
+		"targets: [{select: {kind: HelmRelease}, fieldPaths: [%s]}]}]"
 	for name, c := range map[string]struct {
 		kustomization string
 		whole         bool
 	}{
 		"a patched, generated source": {kustomization: "patches: [{path: made.yaml}]\n" + fmt.Sprintf(hostFromMade, "spec.host")},
 		"a release as the source": {kustomization: "namePrefix: a-\n" +
-			"replacements: [{source: {name: app-59, fieldPath: metadata.name}, targets: [{select: {kind: HelmRelease}, fieldPaths: [spec.host]}]}]"},
+			"replacements: [{source: {name: app-59, fieldPath: metadata.name}, " +
+			"targets: [{select: {kind: HelmRelease}, fieldPaths: [spec.host]}]}]"},
 		"a var": {kustomization: "configurations: [vars.yaml]\n" +
 			"vars: [{name: HOST, objref: {apiVersion: v1, kind: ConfigMap, name: made}, fieldref: {fieldpath: data.host}}]"},
 		"a generated name":  {kustomization: "configurations: [maps.yaml]"},
 		"names of releases": {kustomization: "configurations: [releases.yaml]\nnamePrefix: a-", whole: true},
-		"a new name":        {whole: true, kustomization: "replacements: [{source: {name: made, fieldPath: data.host}, targets: [{select: {name: app-1}}]}]"},
+		"a new name": {whole: true, kustomization: "replacements: [{source: {name: made, fieldPath: data.host}, " +
+			"targets: [{select: {name: app-1}}]}]"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			repo := readingReleases(c.kustomization)

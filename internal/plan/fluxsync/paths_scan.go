@@ -135,7 +135,9 @@ func (s *pathReader) isManifest(name string) bool {
 // checkUnlisted reports the manifests that fluxd applied from below a kustomization that does not list them.
 func (s *pathReader) checkUnlisted(dir string) {
 	for _, name := range s.repo.Tree.FilesBelow(dir) {
-		i, isRead := slices.BinarySearchFunc(s.repo.Files, name, func(f *manifest.File, name string) int { return strings.Compare(f.Path, name) })
+		i, isRead := slices.BinarySearchFunc(s.repo.Files, name, func(f *manifest.File, name string) int {
+			return strings.Compare(f.Path, name)
+		})
 		if !isRead {
 			continue
 		}

@@ -76,7 +76,8 @@ func newObjectSet(a *automation) *objectSet {
 		if o.ID.Group() != fluxapi.ImageGroup {
 			continue
 		}
-		own := imageObject{id: manifest.ID{Kind: o.ID.Kind, Namespace: o.ID.Namespace, Name: o.ID.Name}, spec: manifest.Get(o.Read(), "spec")}
+		id := manifest.ID{Kind: o.ID.Kind, Namespace: o.ID.Namespace, Name: o.ID.Name}
+		own := imageObject{id: id, spec: manifest.Get(o.Read(), "spec")}
 		for _, c := range o.Clusters {
 			s.record(c, own)
 		}

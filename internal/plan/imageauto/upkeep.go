@@ -50,7 +50,8 @@ func (s *automation) markedImages() (all []markedImage) {
 		}
 		marked, _ := images.MarkedBy(fieldOf[a].Node)
 		for _, c := range a.clusters {
-			m := markedImage{automatedImage: a, field: fieldOf[a], cluster: c, policy: firstAppliedBy(s.state.Named(fluxapi.ImagePolicy, marked.String()), c)}
+			m := markedImage{automatedImage: a, field: fieldOf[a], cluster: c}
+			m.policy = firstAppliedBy(s.state.Named(fluxapi.ImagePolicy, marked.String()), c)
 			if m.policy != nil {
 				m.repository = firstAppliedBy(s.state.Named(fluxapi.ImageRepository, repositoryOf(m.policy)), c)
 				all = append(all, m)
