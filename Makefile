@@ -11,19 +11,21 @@ help: ## List these targets
 test: needs-api-server ## Run the unit tests and the scenarios
 	$(GO) test -timeout 30m ./...
 
-# The packages that start goroutines, and those whose tests run them on many files.
-RACE_PACKAGES ?= ./convert ./internal/parallel
+# The packages that work in parallel. The tests of convert run the stages, verify and render on every scenario's files.
+RACE_PACKAGES ?= ./convert $(addprefix ./internal/,charts/... cluster cutover/journal inventory manifest overlay parallel storage urlvalues)
 
 test-race: needs-api-server ## Run the tests of the packages that work in parallel, with the race detector
 	$(GO) test -race -timeout 30m $(RACE_PACKAGES)
+	$(GO) test -race -run Progress ./cmd/migrate
 
 needs-api-server:
 	$(if $(KUBEBUILDER_ASSETS)$(shell command -v micromamba),,\
 		$(error the tests need kube-apiserver and etcd: install micromamba, or set KUBEBUILDER_ASSETS to a folder with both))
 
-cross: ## Build for macOS and Windows
-	CGO_ENABLED=0 GOOS=darwin GOARCH=arm64 $(GO) build -o bin/darwin-arm64/ ./cmd/migrate
-	CGO_ENABLED=0 GOOS=windows GOARCH=amd64 $(GO) build -o bin/windows-amd64/ ./cmd/migrate
+# Without optimising, which takes much of the compiler's time. GoReleaser builds what is released.
+cross: ## Check that it builds for macOS and Windows
+	CGO_ENABLED=0 GOOS=darwin GOARCH=arm64 $(GO) build -gcflags 'all=-N -l' -o bin/darwin-arm64/ ./cmd/migrate
+	CGO_ENABLED=0 GOOS=windows GOARCH=amd64 $(GO) build -gcflags 'all=-N -l' -o bin/windows-amd64/ ./cmd/migrate
 
 # CORPUS is a folder with real repositories in corpus/, and each Flux version's CRDs in flux-crds/VERSION/.
 test-corpus: bin/kustomize ## Convert the real repositories in CORPUS

@@ -46,7 +46,7 @@ const (
 	// InsecureRegistries: an ImageRepository can have spec.insecure.
 	InsecureRegistries Feature = "insecure registries"
 	// CertSecretRef: a HelmRepository has a Secret of its own for certificates. Before, they went beside the login.
-	CertSecretRef Feature = "certSecretRef"
+	CertSecretRef Feature = "certSecretRef" //nolint:gosec // It is the name of a field.
 	// DotInChartName: a chart from a Helm repository can have a dot in its name.
 	DotInChartName Feature = "dot in a chart's name"
 	// RangesTakeLeadingZeros: a chart's version range matches versions such as 21.03.7.
