@@ -110,6 +110,8 @@ func TestNoValueShows(t *testing.T) {
 		"apiVersion: apps/v1\nkind: Deployment\nspec:\n  containers:\n  - args: [hunter2]\n    env:\n    - {name: a, value: hunter2}",
 		"- op: add\n  path: /spec\n  value: {values: {name: hunter2}}",
 		"- hunter2",
+		head + "spec:\n  values:\n  key: hunter2\n  url: postgres://db/hunter2\n  git: {ref: hunter2}",
+		"apiVersion: kustomize.config.k8s.io/v1beta1\nkind: Kustomization\nsecretGenerator:\n- envs:\n  - PASSWORD=hunter2",
 	} {
 		changed := strings.ReplaceAll(text, "hunter2", "hunter3")
 		for _, got := range []string{Diff("a.yaml", "", text), Diff("a.yaml", text, changed), Diff("a.yaml", text, text+"\n---\n")} {

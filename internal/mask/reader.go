@@ -62,7 +62,7 @@ func (r reader) show(n *manifest.Node) {
 	seen.hasSetting = seen.hasSetting || r.indent+n.Column-1 < seen.valuesFrom
 }
 
-func (r reader) settings(n *manifest.Node, parent string, known vocabulary) {
+func (r reader) settings(n *manifest.Node, parent string, known *vocabulary) {
 	switch {
 	case n.Kind == yaml.MappingNode:
 		for entry := range slices.Chunk(n.Content, 2) {
@@ -74,6 +74,8 @@ func (r reader) settings(n *manifest.Node, parent string, known vocabulary) {
 		}
 	case parent == "patch", slices.Contains(inlineLists, parent) && strings.ContainsAny(n.Value, "{\n"):
 		r.inlinePatch(n)
+	case parent == "envs" && strings.Contains(n.Value, "="): // A literal that stands in the place of a file.
+		r.values(n, nil)
 	case parent == "ignore" && n.Style == yaml.LiteralStyle:
 		for below := range strings.Count(n.Value, "\n") + 1 {
 			r.show(&manifest.Node{Line: n.Line + below})
@@ -86,9 +88,9 @@ func (r reader) settings(n *manifest.Node, parent string, known vocabulary) {
 // inlineLists are those of a kustomization whose items are files, or else documents.
 var inlineLists = []string{"patchesStrategicMerge", "transformers", "generators"}
 
-func (r reader) entry(key, value *manifest.Node, parent string, known vocabulary) {
+func (r reader) entry(key, value *manifest.Node, parent string, known *vocabulary) {
 	switch {
-	case key.Kind == yaml.ScalarNode && (known.has(parent, key.Value) || (key.Value == "patch" && known["patches"])):
+	case key.Kind == yaml.ScalarNode && (known.has(parent, key.Value) || (key.Value == "patch" && known.keys["patches"])):
 		r.show(key)
 		r.settings(value, key.Value, known)
 	case valueKeys[key.Value]:
@@ -133,7 +135,7 @@ func (r reader) operationField(key, value *manifest.Node, target string) {
 	field, isSetting := settingAt(pointer)
 	switch {
 	case !slices.Contains([]string{"op", "path", "from", "value"}, key.Value):
-		r.entry(key, value, "", nil)
+		r.entry(key, value, "", &vocabulary{})
 	case key.Value == "op" || isSetting:
 		r.show(key)
 		r.settings(value, field, ofFlux)

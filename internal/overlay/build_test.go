@@ -149,6 +149,18 @@ func TestBuildGoesOnWithoutWhatItMustNotFetchOrRun(t *testing.T) {
 	}
 }
 
+func TestAGapQuotesNoValue(t *testing.T) {
+	for _, entry := range []string{
+		"patchesStrategicMerge: ['spec: {values: {pin: hunter2}}']",
+		"secretGenerator: [{name: db, envs: [PIN=hunter2]}]",
+	} {
+		b := files{"prod/kustomization.yaml": "resources: [r.yaml]\n" + entry, "prod/r.yaml": release("cart", "")}.build()
+		if diff := cmp.Diff([]Gap{{Missing, "the file that line 2 names", 2, false}}, b.Root.Gaps); diff != "" {
+			t.Errorf("%s: %s", entry, diff)
+		}
+	}
+}
+
 func TestAFailedBuildNamesTheCauseAndNoValue(t *testing.T) {
 	for want, kustomization := range map[string]string{
 		"prod/kustomization.yaml includes itself": "resources: [.]",

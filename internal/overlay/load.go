@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -58,6 +59,9 @@ func firstDoc(f *manifest.File) *manifest.Node {
 	return nil
 }
 
+// holdsValues matches YAML or a KEY=value that stands where Kustomize wants a path. No message may quote it.
+var holdsValues = regexp.MustCompile(`[\n=]|: `)
+
 // locate resolves a path that k names. If the tree does not hold it, k gets a gap and the result is "".
 func (g *Graph) locate(k *Kustomization, name string, line int) string {
 	if resolved, ok := g.tree.Resolve(path.Join(k.Dir, name)); ok && name != "" && !path.IsAbs(name) && g.tree.Exists(resolved) {
@@ -68,6 +72,8 @@ func (g *Graph) locate(k *Kustomization, name string, line int) string {
 	kind := Missing
 	if remotePattern.MatchString(name) {
 		kind = Remote
+	} else if holdsValues.MatchString(name) {
+		name = fmt.Sprintf("the file that line %d names", line)
 	}
 	k.Gaps = append(k.Gaps, Gap{Kind: kind, Name: name, Line: line})
 	return ""
@@ -125,9 +131,12 @@ func (g *Graph) readSettings(k *Kustomization) {
 		k.Gaps = append(k.Gaps, Gap{Generator, name, item.Line, runsProgram})
 	}
 	for _, generator := range slices.Concat(k.List("configMapGenerator"), k.List("secretGenerator")) {
-		for _, item := range slices.Concat(manifest.Items(generator, "files"), manifest.Items(generator, "envs")) {
+		for _, item := range manifest.Items(generator, "files") {
 			_, name := splitFileSource(manifest.Str(item))
 			g.locate(k, name, item.Line)
+		}
+		for _, item := range manifest.Items(generator, "envs") {
+			g.locate(k, manifest.Str(item), item.Line)
 		}
 	}
 }
