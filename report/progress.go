@@ -14,8 +14,8 @@ type progress struct {
 	// Resolved and New count blockers and warnings. One that has been accepted is resolved.
 	Resolved int `json:"resolved"`
 	New      int `json:"new"`
-	// otherRepository and olderProgram say why the two reports may not be comparable.
-	otherRepository, olderProgram bool
+	// These say why the two reports may not be comparable.
+	otherRepository, otherReleases, olderProgram bool
 }
 
 // standing is how far one report says that the migration is.
@@ -32,6 +32,7 @@ func (r *Report) progress() *progress {
 	}
 	p := &progress{Since: r.Baseline.Repository, Before: r.Baseline.standing(), Now: r.standing()}
 	p.otherRepository = p.Since != nil && r.Repository != nil && p.Since.Name != "" && p.Since.Name != r.Repository.Name
+	p.otherReleases = haveFewInCommon(r.Baseline.Releases, r.Releases)
 	p.olderProgram = len(r.Baseline.Findings) > 0 && r.Baseline.Findings[0].Scope == ""
 	// A finding is known by its rule and its release, or else its file, since lines move and messages are reworded.
 	type identity struct{ rule, about string }
@@ -51,6 +52,22 @@ func (r *Report) progress() *progress {
 		p.New, p.Resolved = p.New+max(n, 0), p.Resolved+max(-n, 0)
 	}
 	return p
+}
+
+// haveFewInCommon reports whether less than half of the shorter list's releases are in the other.
+func haveFewInCommon(some, others []Release) bool {
+	type name struct{ namespace, name string }
+	unmatched, common := map[name]int{}, 0
+	for _, release := range some {
+		unmatched[name{release.Namespace, release.Name}]++
+	}
+	for _, release := range others {
+		if key := (name{release.Namespace, release.Name}); unmatched[key] > 0 {
+			unmatched[key]--
+			common++
+		}
+	}
+	return 2*common < min(len(some), len(others))
 }
 
 func (r *Report) standing() standing {
@@ -93,6 +110,9 @@ func (p *progress) describe() string {
 		parts = []string{"the same counts of releases"}
 	}
 	text := fmt.Sprintf("%s: %s; %s resolved, %d new", since, strings.Join(parts, ", "), plural(p.Resolved, "finding"), p.New)
+	if p.otherReleases {
+		text += ". Most of the baseline's releases are others, so it may be of another repository"
+	}
 	if p.olderProgram {
 		text += ". An older migrate wrote the baseline, and checked less"
 	}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 
 	"fluxmigrate/internal/inventory"
@@ -41,24 +42,32 @@ func readBaseline(name string) (*report.Report, error) {
 	var earlier struct {
 		Version    int
 		Command    string
+		Since      string
 		Repository *report.Repository
-		Releases   []struct{ Status report.Status }
-		Findings   []report.Finding
+		Releases   []struct {
+			Namespace, Name string
+			Status          report.Status
+		}
+		Findings []report.Finding
 	}
 	const advice = "make it with `migrate inspect -o json`"
-	switch err := json.Unmarshal([]byte(manifest.Text(raw)), &earlier); {
-	case err != nil:
+	err = json.Unmarshal([]byte(manifest.Text(raw)), &earlier)
+	_, isBroken := errors.AsType[*json.SyntaxError](err)
+	switch {
+	case isBroken:
 		return nil, fmt.Errorf("--baseline: %s is no JSON report (%w); %s", name, err, advice)
 	case earlier.Version > 1:
 		return nil, fmt.Errorf("--baseline: %s has version %d, which a later migrate wrote; upgrade this one", name, earlier.Version)
-	case earlier.Version != 1 || earlier.Releases == nil || earlier.Findings == nil:
+	case err != nil || earlier.Version != 1 || earlier.Releases == nil || earlier.Findings == nil:
 		return nil, fmt.Errorf("--baseline: %s is no report on a repository; %s", name, advice)
 	case earlier.Command != "inspect" && earlier.Command != "plan" && earlier.Command != "convert":
 		return nil, fmt.Errorf("--baseline: %s is a report of %q, which counts other things; %s", name, earlier.Command, advice)
+	case earlier.Since != "":
+		return nil, fmt.Errorf("--baseline: %s was made with --since, and covers only some releases; %s", name, advice)
 	}
 	baseline := &report.Report{Command: earlier.Command, Repository: earlier.Repository, Findings: earlier.Findings}
 	for _, row := range earlier.Releases {
-		baseline.Releases = append(baseline.Releases, report.Release{Status: row.Status})
+		baseline.Releases = append(baseline.Releases, report.Release{Namespace: row.Namespace, Name: row.Name, Status: row.Status})
 	}
 	return baseline, nil
 }
