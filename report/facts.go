@@ -13,6 +13,12 @@ type fact struct{ Label, Text string }
 // outlook returns what a reader wants to know right after the counts.
 func (r *Report) outlook() []fact {
 	var all []fact
+	if r.converts() && r.count(Blocked) == 0 && len(r.Releases) > 0 && r.standing().Blockers > 0 { // The counts look as if all were well.
+		all = append(all, fact{"Found", r.faults()})
+	}
+	if len(r.Removed) > 0 {
+		all = append(all, fact{"Removed", abridge(r.Removed, 200)})
+	}
 	if r.converts() && r.count(Check) > 0 {
 		all = append(all, fact{"Effort", r.looks().describe()})
 	}

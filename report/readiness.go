@@ -72,6 +72,10 @@ func (r *Report) headline() string {
 	switch {
 	case len(r.Releases) == 0 && r.Command == "resolve":
 		return "The merge brings no new Helm release."
+	case len(r.Releases) == 0 && r.Since != "" && r.faults() != "":
+		return "What has changed since " + r.Since + " has " + r.faults() + "."
+	case len(r.Releases) == 0 && len(r.Removed) > 0:
+		return "The change since " + r.Since + " removes " + plural(len(r.Removed), "Helm release") + "."
 	case len(r.Releases) == 0 && r.Since != "":
 		return "No Helm release has changed since " + r.Since + "."
 	case len(r.Releases) == 0 && r.NotDeployed != nil:
@@ -84,6 +88,20 @@ func (r *Report) headline() string {
 		return r.chartsHeadline()
 	}
 	return plural(len(r.Releases), "release") + ": " + strings.Join(r.totals(), ", ")
+}
+
+// faults counts the open blockers and warnings in words. It is "" if there are none.
+func (r *Report) faults() string {
+	s := r.standing()
+	switch {
+	case s.Blockers > 0 && s.Warnings > 0:
+		return plural(s.Blockers, "blocker") + " and " + plural(s.Warnings, "warning")
+	case s.Blockers > 0:
+		return plural(s.Blockers, "blocker")
+	case s.Warnings > 0:
+		return plural(s.Warnings, "warning")
+	}
+	return ""
 }
 
 // totals counts the releases in words.

@@ -21,6 +21,8 @@ type Report struct {
 	Absent map[string]bool `json:"-"`
 	// Since is a Git revision, if the report covers only the releases that have changed since.
 	Since string `json:"since,omitempty"`
+	// Removed names the releases that are gone since that revision, each with its overlay or file.
+	Removed []string `json:"removed,omitempty"`
 	// Target is nil for a command that has no target Flux.
 	Target   *Target   `json:"target,omitempty"`
 	Clusters []Cluster `json:"clusters"`

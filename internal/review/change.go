@@ -44,6 +44,8 @@ type Change struct {
 	affected, added map[identity]bool
 	// converted are the Flux v2 releases that were legacy ones.
 	converted []*inventory.Object
+	// removed names the releases that the change takes away.
+	removed []string
 	// files and folders remember what has been compared.
 	files, folders map[string]bool
 	// objects holds those that changed, without their apiVersion.
@@ -119,7 +121,10 @@ func (b *Base) compare(repo *inventory.Repository, earlier *tree.Tree) *Change {
 			c.added[id] = left[id.key] < 0 && !c.wasUnbuilt(o)
 		}
 	}
-	c.pairMoved(gone, arrived)
+	c.checkRemoved(c.pairMoved(gone, slices.Clone(arrived)), arrived)
+	for _, o := range arrived {
+		c.added[identify(o)] = c.added[identify(o)] || (fluxapi.IsLegacy(o.ID) && c.reachesFurtherCluster(o) && !c.wasUnbuilt(o))
+	}
 	for _, o := range repo.Releases() {
 		c.compareAcceptances(o)
 		if was := c.earlier[o]; was != nil && fluxapi.IsLegacy(was.ID) && fluxapi.IsRelease(o.ID) && repo.WithinPaths(o) {
@@ -135,6 +140,20 @@ func (c *Change) wasUnbuilt(o *inventory.Object) bool {
 	file, _ := o.Position()
 	failed := func(was *inventory.Overlay) bool { return was.Failed && was.Root.Dir == o.Overlay.Root.Dir }
 	return o.Overlay != nil && !c.changed(file) && slices.ContainsFunc(c.before.Overlays, failed)
+}
+
+// reachesFurtherCluster reports whether a release has moved into a cluster that was there before, and did not apply it.
+func (c *Change) reachesFurtherCluster(o *inventory.Object) bool {
+	was := c.earlier[o]
+	// Unless clusters are declared, one may have applied the earlier file through a path that it no longer has.
+	if was == nil || (!c.after.Config.DeclaresClusters() && !slices.ContainsFunc(was.Clusters, (*inventory.Cluster).IsKnown)) {
+		return false
+	}
+	isNewPath := func(name string) bool { return !c.before.Tree.Exists(name) }
+	return slices.ContainsFunc(o.Clusters, func(cluster *inventory.Cluster) bool {
+		return cluster.IsKnown() && !slices.Contains(inventory.Names(was.Clusters), cluster.Name) &&
+			!slices.ContainsFunc(cluster.Paths, isNewPath)
+	})
 }
 
 // unversioned is an object's ID with its namespace filled in, and without its apiVersion.
@@ -267,10 +286,7 @@ func readsFiles(o *inventory.Object) bool {
 func (c *Change) fluxInputsChanged(o *inventory.Object) bool {
 	spec := manifest.Get(o.Read(), "spec")
 	sources := []*manifest.Node{manifest.Get(spec, "chartRef"), manifest.Get(spec, "chart", "spec", "sourceRef")}
-	chart := manifest.ID{
-		Kind: manifest.Str(sources[0], "kind"), Name: manifest.Str(sources[0], "name"),
-		Namespace: cmp.Or(manifest.Str(sources[0], "namespace"), o.Namespace()),
-	}
+	chart := chartRefOf(o)
 	if slices.ContainsFunc(c.charts[chart], func(own *inventory.Object) bool {
 		source := manifest.Get(own.Read(), "spec", "sourceRef")
 		return c.objectChanged(o, manifest.Str(source, "kind"), chart.Namespace, manifest.Str(source, "name"))
@@ -313,7 +329,7 @@ const sharedChange = "reaches-several-clusters"
 // narrow drops what the change does not concern. A run that writes keeps the releases that convert along with those that
 // the change affects.
 func (c *Change) narrow(r *report.Report, writes bool) {
-	r.Since = c.revision
+	r.Since, r.Removed = c.revision, c.removed
 	kept := map[report.Finding]bool{}
 	r.Releases = slices.DeleteFunc(r.Releases, func(row report.Release) bool {
 		keep := writes || c.affectsRow(row)

@@ -10,6 +10,7 @@ import (
 	"fluxmigrate/internal/fluxapi"
 	"fluxmigrate/internal/fluxmodel"
 	"fluxmigrate/internal/inventory"
+	"fluxmigrate/internal/manifest"
 	"fluxmigrate/internal/migrated"
 	"fluxmigrate/internal/overlay"
 	"fluxmigrate/internal/rules"
@@ -23,6 +24,12 @@ var (
 		Title:  "A change gives a release another Helm name or namespace",
 		Why:    "Helm cannot rename or move a release. The controller installs a second one, and may uninstall the first with its data.",
 		Remedy: "Keep the earlier values. If you want a new release, add it and remove the old one in two changes.",
+	})
+	objectRenamed = rules.Declare(rules.Rule{
+		ID: "release-object-renamed", Severity: report.Warning, Harm: report.LosesRelease,
+		Title:  "A change gives a Helm release's object another name or namespace",
+		Why:    "The new object takes the same Helm release. Once the old one is deleted or pruned, its controller uninstalls that release.",
+		Remedy: "Keep the earlier name. On Flux v2, you can instead set spec.suspend on the old object in an earlier change.",
 	})
 	notHandedOver = rules.Declare(rules.Rule{
 		ID: "not-handed-over", Severity: report.Blocker, Scope: report.ScopeCluster, Harm: report.LosesRelease,
@@ -38,10 +45,14 @@ func (c *Change) check() {
 	before, after := migrated.New(c.before), migrated.New(c.after)
 	c.checkBuilds(before, after)
 	c.checkUnreadable()
+	c.checkKinds()
 	for _, is := range c.after.Releases() {
 		if was := c.earlier[is]; was != nil && after.Selects(is) {
 			if !isSame(was, is) || fluxapi.IsRelease(is.ID) { // A Kustomization may have moved it.
 				c.checkIdentity(is, before.Identities(was), after.Identities(is))
+			}
+			if was.Key() != is.Key() && is.ID.Name != "" && slices.Equal(before.Identities(was), after.Identities(is)) {
+				c.checkObjectName(was, is)
 			}
 			c.checkPatches(was, is)
 		}
@@ -146,6 +157,33 @@ func (c *Change) checkUnreadable() {
 			f.Remedy = "Correct the file."
 			c.broken = append(c.broken, migrated.Finding{Finding: f})
 		}
+	}
+}
+
+// checkKinds finds the new objects that are meant for Flux v2 releases, and of a kind or group that no cluster serves.
+func (c *Change) checkKinds() {
+	for _, o := range c.after.Objects {
+		group := o.ID.Group()
+		isMeant := group == fluxapi.HelmGroup || (strings.EqualFold(o.ID.Kind, fluxapi.HelmRelease) && strings.Contains(group, "toolkit"))
+		if !isMeant || o.IsRelease() || o.Origin.File == nil || !c.after.WithinPaths(o) || c.after.InChart(o.File()) {
+			continue
+		}
+		hadIt := func(was *inventory.Object) bool { return was.ID == o.ID }
+		if !slices.ContainsFunc(c.before.Objects, hadIt) {
+			file, line := o.Position()
+			f := audit.Invalid.At(file, line, "Flux v2 has no kind %s in %s", o.ID.Kind, o.ID.APIVersion)
+			f.Remedy = "A release has the kind " + fluxapi.HelmRelease + " and the group " + fluxapi.HelmGroup + "."
+			c.broken = append(c.broken, migrated.Finding{Finding: f})
+		}
+	}
+}
+
+// checkObjectName takes a release whose object has another name than it had, and whose Helm release has not.
+func (c *Change) checkObjectName(was, is *inventory.Object) {
+	isConverted := fluxapi.IsLegacy(was.ID) != fluxapi.IsLegacy(is.ID) // The hand-over sees to the old object.
+	if !isConverted && mayShareCluster(was, is) && !fluxmodel.IsTrue(manifest.Get(was.Read(), "spec"), "suspend") {
+		file, line := migrated.PositionOf(is, "metadata", "name")
+		c.broken = append(c.broken, migrated.About(is, objectRenamed.At(file, line, "its object was %s", was.Key())))
 	}
 }
 

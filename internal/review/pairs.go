@@ -4,25 +4,37 @@ import (
 	"cmp"
 	"slices"
 
+	"fluxmigrate/internal/fluxapi"
 	"fluxmigrate/internal/fluxmodel"
 	"fluxmigrate/internal/inventory"
 	"fluxmigrate/internal/manifest"
 )
 
-// pairMoved finds the earlier form of each release that has another file, overlay or name than it had.
-func (c *Change) pairMoved(gone, arrived []*inventory.Object) {
+// pairMoved finds the earlier form of each release that has another file, overlay or name than it had. It returns the
+// earlier releases that have no later form.
+func (c *Change) pairMoved(gone, arrived []*inventory.Object) []*inventory.Object {
 	type name struct{ place, name string }
 	target := fluxmodel.TargetOf(c.after)
+	helmName := func(o *inventory.Object) name {
+		id := fluxmodel.ReadIdentity(o, o.Namespace(), target)
+		return name{id.Namespace, id.Name}
+	}
+	charts := chartNames(slices.Concat(gone, arrived), c.before, c.after)
 	for _, step := range []struct {
 		key  func(*inventory.Object) name
 		fits func(was, is *inventory.Object) bool
 	}{
-		{func(o *inventory.Object) name {
-			id := fluxmodel.ReadIdentity(o, o.Namespace(), target)
-			return name{id.Namespace, id.Name}
-		}, func(_, _ *inventory.Object) bool { return true }},
+		{helmName, mayShareCluster},
+		{helmName, func(_, _ *inventory.Object) bool { return true }},
 		{func(o *inventory.Object) name { return name{"", o.Key()} }, mayShareCluster},
-		{func(o *inventory.Object) name { return name{o.OverlayDir(), o.File()} }, looksAlike},
+		// In one file, one likeness tells a renamed release from another that has taken its place.
+		{func(o *inventory.Object) name { return name{o.OverlayDir(), o.File()} }, func(was, is *inventory.Object) bool {
+			return hasSameName(was, is) || hasSameValues(was, is) || (charts[was] != "" && charts[was] == charts[is])
+		}},
+		// In another file it takes two.
+		{func(o *inventory.Object) name { return name{"", charts[o]} }, func(was, is *inventory.Object) bool {
+			return charts[is] != "" && mayShareCluster(was, is) && (hasSameName(was, is) || hasSameValues(was, is))
+		}},
 	} {
 		candidates := map[name][]*inventory.Object{}
 		for _, o := range gone {
@@ -39,6 +51,7 @@ func (c *Change) pairMoved(gone, arrived []*inventory.Object) {
 		})
 		gone = slices.DeleteFunc(gone, func(o *inventory.Object) bool { return taken[o] })
 	}
+	return gone
 }
 
 // mayShareCluster compares objects of two states, whose assumed clusters may have other names.
@@ -49,15 +62,38 @@ func mayShareCluster(a, b *inventory.Object) bool {
 	return slices.ContainsFunc(a.Clusters, func(c *inventory.Cluster) bool { return slices.Contains(inventory.Names(b.Clusters), c.Name) })
 }
 
-// looksAlike tells a renamed release from another one that has taken its place in a file.
-func looksAlike(was, is *inventory.Object) bool {
-	chart := func(o *inventory.Object) string {
-		spec := manifest.Get(o.Read(), "spec")
-		return cmp.Or(manifest.Str(spec, "chart", "name"), manifest.Str(spec, "chart", "path"),
-			manifest.Str(spec, "chart", "spec", "chart"), manifest.Str(spec, "chartRef", "name"))
+// chartNames returns the chart of each release. For a chartRef it is that of a HelmChart in one of the states.
+func chartNames(releases []*inventory.Object, states ...*inventory.Repository) map[*inventory.Object]string {
+	referred := map[manifest.ID]string{}
+	for _, state := range states {
+		for _, o := range state.Objects {
+			if len(releases) > 0 && o.ID.Kind == fluxapi.HelmChart {
+				referred[unversioned(o)] = manifest.Str(o.Read(), "spec", "chart")
+			}
+		}
 	}
+	names := map[*inventory.Object]string{}
+	for _, o := range releases {
+		spec := manifest.Get(o.Read(), "spec")
+		names[o] = cmp.Or(manifest.Str(spec, "chart", "name"), manifest.Str(spec, "chart", "path"),
+			manifest.Str(spec, "chart", "spec", "chart"), referred[chartRefOf(o)], chartRefOf(o).Name)
+	}
+	return names
+}
+
+// chartRefOf returns what a release's chartRef names, as unversioned does.
+func chartRefOf(release *inventory.Object) manifest.ID {
+	ref := manifest.Get(release.Read(), "spec", "chartRef")
+	namespace := cmp.Or(manifest.Str(ref, "namespace"), release.Namespace())
+	return manifest.ID{Kind: manifest.Str(ref, "kind"), Namespace: namespace, Name: manifest.Str(ref, "name")}
+}
+
+// hasSameName goes by the name as it is written, without a kustomization's prefix.
+func hasSameName(was, is *inventory.Object) bool {
+	return manifest.IDOf(was.Origin.Node).Name == manifest.IDOf(is.Origin.Node).Name
+}
+
+func hasSameValues(was, is *inventory.Object) bool {
 	values := manifest.Get(was.Read(), "spec", "values")
-	hasSameValues := len(manifest.Fields(values)) > 0 && manifest.Equal(values, manifest.Get(is.Read(), "spec", "values"))
-	hasSameName := manifest.IDOf(was.Origin.Node).Name == manifest.IDOf(is.Origin.Node).Name
-	return hasSameName || hasSameValues || (chart(was) != "" && chart(was) == chart(is))
+	return len(manifest.Fields(values)) > 0 && manifest.Equal(values, manifest.Get(is.Read(), "spec", "values"))
 }

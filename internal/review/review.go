@@ -2,12 +2,12 @@
 // accepted, and adds diffs and what was not seen. It raises no finding about a conversion, and changes no file.
 //
 // With --since it is also a gate. base.go decides which settings count, change.go finds the releases that a change
-// affects, and gate.go what it has broken.
+// affects, gate.go what it has broken, and removed.go what it takes away.
 package review
 
 import (
-	"cmp"
 	"bytes"
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"

@@ -69,7 +69,8 @@ func (v Review) setAsideUndeployed(r *report.Report) {
 		if !ofRelease {
 			goes = isOutside(f)
 		}
-		goes = goes && !waves.IsOwn(f) && !inventory.UnlistedPatch.Raised(f)
+		// A new legacy release may be the first of a cluster that nobody has declared yet.
+		goes = goes && !waves.IsOwn(f) && !inventory.UnlistedPatch.Raised(f) && !newLegacy.Raised(f)
 		if goes {
 			summary.Findings = append(summary.Findings, f)
 		}
