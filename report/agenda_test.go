@@ -51,6 +51,16 @@ func TestTheAgendaRanksByHarm(t *testing.T) {
 	}
 }
 
+func TestADecisionSetsAListOnce(t *testing.T) {
+	r := &Report{Rules: []Rule{{ID: "moved", Scope: ScopeRepository, Question: "?"}}}
+	for i, line := range []string{"moves: [{from: b}]", "migrate charts check", "moves: [{from: a}]"} {
+		r.Findings = append(r.Findings, Finding{Rule: "moved", Severity: Warning, Scope: ScopeRepository, Line: i, Settle: line})
+	}
+	if diff := cmp.Diff([]string{"migrate charts check", "moves: [{from: a}, {from: b}]"}, r.agenda().Decisions[0].Settle); diff != "" {
+		t.Error(diff)
+	}
+}
+
 func TestTextFitsAScreenAndVerboseListsAll(t *testing.T) {
 	for _, n := range []int{1, 8, 20, 29, 100, 2000} {
 		r := many(n)

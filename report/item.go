@@ -89,7 +89,23 @@ func (it *item) ask() {
 		settle[cmp.Or(f.Settle, it.Rule.Settle)] = true
 	}
 	delete(settle, "")
-	it.Question, it.Answer, it.Settle = it.Rule.Question, cmp.Or(it.Answer, it.Rule.Answer), slices.Sorted(maps.Keys(settle))
+	it.Question, it.Answer = it.Rule.Question, cmp.Or(it.Answer, it.Rule.Answer)
+	it.Settle = joinLists(slices.Sorted(maps.Keys(settle)))
+}
+
+var listSetting = regexp.MustCompile(`^(\w+: \[)(.*)\]$`)
+
+// joinLists makes one of the sorted lines that set the same list, since .migrate.yaml can have a key only once.
+func joinLists(lines []string) (joined []string) {
+	for _, line := range lines {
+		last, parts := len(joined)-1, listSetting.FindStringSubmatch(line)
+		if parts != nil && last >= 0 && strings.HasPrefix(joined[last], parts[1]) {
+			joined[last] = strings.TrimSuffix(joined[last], "]") + ", " + parts[2] + "]"
+		} else {
+			joined = append(joined, line)
+		}
+	}
+	return joined
 }
 
 func (it *item) isSettledBy(remedy string) bool {

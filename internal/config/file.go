@@ -11,6 +11,8 @@ import (
 	"fluxmigrate/internal/suggest"
 )
 
+const setTwice = "%s is set twice; keep one, with the entries of both if it is a list"
+
 // version is the format of the file. A file that names none has this one.
 const version = "1"
 
@@ -37,11 +39,11 @@ func Parse(f *manifest.File) (Config, error) {
 			return fail(v.Line, fmt.Errorf(unknown, v.Value, version))
 		}
 		if key := manifest.RepeatedKey(doc); key != nil {
-			return fail(key.Line, fmt.Errorf("%s is set twice; keep one", key.Value))
+			return fail(key.Line, fmt.Errorf(setTwice, key.Value))
 		}
 		for _, field := range manifest.Fields(doc) {
 			if seen[fold(field.Key.Value)] {
-				return fail(field.Key.Line, fmt.Errorf("%s is set twice; keep one", field.Key.Value))
+				return fail(field.Key.Line, fmt.Errorf(setTwice, field.Key.Value))
 			}
 			seen[fold(field.Key.Value)] = true
 			if err := c.set(field.Key.Value, manifest.Resolve(field.Value)); err != nil {

@@ -252,7 +252,11 @@ func (c *Change) hold(r *report.Report) {
 	}
 	const text = "Do not merge this before the hand-over of %s: while Flux v1 and the Helm Operator run, releases get uninstalled, " +
 		"or have two controllers. `migrate cutover run` says when to merge."
-	r.NextSteps = append([]string{fmt.Sprintf(text, rules.Abridge(waiting, 10))}, r.NextSteps...)
+	names := rules.Abridge(waiting, 10)
+	if names == "." { // The name of a cluster that is assumed to sync the whole repository.
+		names = "the cluster"
+	}
+	r.NextSteps = append([]string{fmt.Sprintf(text, names)}, r.NextSteps...)
 	if c.after.Config.HandedOver == nil || c.revision == "HEAD" {
 		return
 	}
