@@ -54,7 +54,7 @@ linters:
               desc: all that the engine needs is in its job
         the-base-imports-the-base:
           files:
-            - "**/internal/{rules,manifest,tree,overlay,config,fluxapi,kubetypes,parallel}/*.go"
+            - "**/internal/{rules,manifest,tree,overlay,config,fluxapi,kubetypes,parallel,subset}/*.go"
             - "!$test"
           list-mode: lax
           deny:
@@ -65,6 +65,7 @@ linters:
             - fluxmigrate/internal/fluxapi
             - fluxmigrate/internal/manifest
             - fluxmigrate/internal/parallel
+            - fluxmigrate/internal/subset
             - fluxmigrate/internal/suggest
             - fluxmigrate/internal/tree
     gosec:

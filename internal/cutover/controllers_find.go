@@ -12,6 +12,7 @@ import (
 	"fluxmigrate/internal/cutover/kube"
 	"fluxmigrate/internal/inventory"
 	"fluxmigrate/internal/rules"
+	"fluxmigrate/internal/subset"
 )
 
 var (
@@ -128,7 +129,7 @@ func (c *command) chooseFluxds(deployments, named, legacy []*object) ([]fluxd, e
 	for _, sync := range syncs {
 		paths = append(paths, sync.Paths...)
 		namespace = cmp.Or(namespace, sync.Fluxd.Flag("k8s-default-namespace"))
-		ours = append(ours, filter(all, func(f fluxd) bool { return f.settings != nil && f.settings == sync.Fluxd })...)
+		ours = append(ours, subset.Where(all, func(f fluxd) bool { return f.settings != nil && f.settings == sync.Fluxd })...)
 	}
 	if len(named) > 0 || (len(ours) == 0 && slices.ContainsFunc(legacy, kube.SyncedByFluxd)) {
 		ours = all
@@ -176,13 +177,13 @@ func (p *plan) addOperators(named, legacy []*object) {
 	for _, o := range named {
 		j.AddController(o, journal.Operator, "")
 	}
-	operators := filter(p.deployments, func(o *object) bool { return slices.Contains(j.Refs(journal.Operator), kube.RefOf(o)) })
+	operators := subset.Where(p.deployments, func(o *object) bool { return slices.Contains(j.Refs(journal.Operator), kube.RefOf(o)) })
 	for _, recognised := range p.facts.Operators {
 		operators = append(operators, recognised.Deployment)
 	}
 	noOther := slices.Contains(p.Operators, "none")
 	for _, o := range legacy {
-		watching := filter(operators, func(operator *object) bool { return mayWatch(operator, o) })
+		watching := subset.Where(operators, func(operator *object) bool { return mayWatch(operator, o) })
 		for _, operator := range watching {
 			j.AddController(operator, journal.Operator, "")
 		}
@@ -236,7 +237,7 @@ func (p *plan) addControllers(namedOperators []*object, fluxds []fluxd, legacy [
 // work a Kustomization does.
 func (p *plan) checkNoneHeld() {
 	j := p.journal
-	for _, o := range filter(p.deployments, func(o *object) bool { return isHeld(o) && kube.IgnoredByFluxd(o) }) {
+	for _, o := range subset.Where(p.deployments, func(o *object) bool { return isHeld(o) && kube.IgnoredByFluxd(o) }) {
 		watchesOne := slices.ContainsFunc(p.releases, func(rel *plannedRelease) bool { return mayWatch(o, rel.want) })
 		isOperator := watchesOne && slices.ContainsFunc(containersOf(o), mayBeOperator)
 		isSync := slices.Contains(j.Refs(journal.Fluxd), kube.RefOf(o)) && !j.WasRunning(journal.Kustomization)
@@ -247,8 +248,3 @@ func (p *plan) checkNoneHeld() {
 }
 
 func sortedSet(all []string) []string { return slices.Compact(slices.Sorted(slices.Values(all))) }
-
-// filter returns a new slice with the elements to keep.
-func filter[T any](all []T, keep func(T) bool) []T {
-	return slices.DeleteFunc(slices.Clone(all), func(element T) bool { return !keep(element) })
-}

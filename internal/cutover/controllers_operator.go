@@ -15,6 +15,7 @@ import (
 	"fluxmigrate/internal/cutover/kube"
 	"fluxmigrate/internal/daemon"
 	"fluxmigrate/internal/rules"
+	"fluxmigrate/internal/subset"
 )
 
 var ruleLeftPending = rules.Declare(rules.Rule{
@@ -43,7 +44,7 @@ func mayBeOperator(c daemon.Container) bool {
 // mayWatch takes a Deployment for an operator's. Only a flag that plainly names another namespace keeps it from an object.
 func mayWatch(deployment, legacy *object) bool {
 	containers := containersOf(deployment)
-	if operators := filter(containers, mayBeOperator); len(operators) > 0 {
+	if operators := subset.Where(containers, mayBeOperator); len(operators) > 0 {
 		containers = operators
 	}
 	return slices.ContainsFunc(containers, func(c daemon.Container) bool {
@@ -54,7 +55,7 @@ func mayWatch(deployment, legacy *object) bool {
 
 // strangers returns the Deployments that look like an operator and may run, and that the hand-over does not stop.
 func (c *command) strangers(deployments []*object) []*object {
-	return filter(deployments, func(o *object) bool {
+	return subset.Where(deployments, func(o *object) bool {
 		r, state := kube.RefOf(o), controllerStateOf(o)
 		known := slices.Contains(c.journal.Refs(journal.Operator), r) || slices.Contains(c.journal.NotOperators, r)
 		return !known && state != controllerScaledDown && slices.ContainsFunc(containersOf(o), mayBeOperator)
@@ -120,7 +121,7 @@ func (s *session) pendingRevisions(ctx context.Context) (all []pendingRevision, 
 	if err != nil {
 		return nil, err
 	}
-	return s.stillPending(ctx, filter(all, func(p pendingRevision) bool { return isOperated(p.history, legacy) }))
+	return s.stillPending(ctx, subset.Where(all, func(p pendingRevision) bool { return isOperated(p.history, legacy) }))
 }
 
 // stillPending leaves out a revision that a later one has followed.

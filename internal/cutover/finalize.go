@@ -11,6 +11,7 @@ import (
 	"fluxmigrate/internal/fluxapi"
 	"fluxmigrate/internal/rules"
 	"fluxmigrate/internal/storage"
+	"fluxmigrate/internal/subset"
 )
 
 var ruleStillNeeded = rules.Declare(rules.Rule{
@@ -231,7 +232,7 @@ func (f *finalize) removeTillers(ctx context.Context, write bool) error {
 			f.announce("%s", action)
 		}
 	}
-	for _, kept := range filter(r.Findings, storage.TillerKept.Raised) {
+	for _, kept := range subset.Where(r.Findings, storage.TillerKept.Raised) {
 		kept.Severity = warning
 		f.add(kept)
 	}
@@ -239,7 +240,7 @@ func (f *finalize) removeTillers(ctx context.Context, write bool) error {
 		return nil
 	}
 	var needed []permission
-	for _, tiller := range filter(f.plan.tillers, func(t cluster.Tiller) bool { return !t.Sidecar }) {
+	for _, tiller := range subset.Where(f.plan.tillers, func(t cluster.Tiller) bool { return !t.Sidecar }) {
 		r := kube.RefOf(tiller.Deployment)
 		needed = append(needed, permission{"delete", r}, permission{"delete", ref{Kind: "Service", Namespace: r.Namespace, Name: r.Name}})
 	}

@@ -14,6 +14,7 @@ import (
 	"fluxmigrate/internal/inventory"
 	"fluxmigrate/internal/manifest"
 	"fluxmigrate/internal/rules"
+	"fluxmigrate/internal/subset"
 )
 
 var ruleTransformed = rules.Declare(rules.Rule{
@@ -42,7 +43,7 @@ func (s *session) readSyncs(ctx context.Context, legacy []*object, target fluxap
 		}
 		syncs.kustomizations = append(syncs.kustomizations, chain...)
 	}
-	all := filter(s.Checkout.Objects, func(o *inventory.Object) bool { return fluxapi.IsKustomization(o.ID) })
+	all := subset.Where(s.Checkout.Objects, func(o *inventory.Object) bool { return fluxapi.IsKustomization(o.ID) })
 	for _, k := range syncs.kustomizations {
 		all = append(all, asRepository(k).Objects...)
 	}
@@ -98,7 +99,7 @@ func (v *view) definitionOf(live *object) *inventory.Object {
 	if parent, _ := kube.AppliedBy(kube.Kustomization, live); parent != r && !kube.SyncedByFluxd(live) {
 		return nil
 	}
-	found := filter(v.repo.Objects, func(o *inventory.Object) bool {
+	found := subset.Where(v.repo.Objects, func(o *inventory.Object) bool {
 		return refIn(o) == r && manifest.Str(o.Read(), "spec", "path") == kube.Text(live, "spec", "path")
 	})
 	if len(found) != 1 {

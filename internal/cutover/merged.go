@@ -13,6 +13,7 @@ import (
 	"fluxmigrate/internal/cutover/kube"
 	"fluxmigrate/internal/fluxapi"
 	"fluxmigrate/internal/fluxmodel"
+	"fluxmigrate/internal/subset"
 )
 
 // merge is `run --merged`, the second half of a hand-over: it lets Git rule the cluster again.
@@ -150,7 +151,7 @@ func (m *merge) switchSources(ctx context.Context) error {
 	if err := m.client.Apply(ctx, m.plan.sources...); err != nil {
 		return err
 	}
-	for _, r := range filter(sources, isGitRepository) {
+	for _, r := range subset.Where(sources, isGitRepository) {
 		if _, err := m.client.RequestReconcile(ctx, r); err != nil {
 			return err
 		}

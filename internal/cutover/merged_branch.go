@@ -9,6 +9,7 @@ import (
 
 	"fluxmigrate/internal/cutover/journal"
 	"fluxmigrate/internal/cutover/kube"
+	"fluxmigrate/internal/subset"
 )
 
 // planBranchSources serves a cluster that Kustomizations synced before this round, so that no sync objects are new.
@@ -16,7 +17,7 @@ func (m *merge) planBranchSources(ctx context.Context) error {
 	j := m.journal
 	if m.SyncBranch != "" && j.Branch == "" {
 		sources, err := m.syncedSources(ctx)
-		sources = filter(sources, func(r ref) bool { return !slices.Contains(j.Created, r) && j.BranchSource(r) == nil })
+		sources = subset.Where(sources, func(r ref) bool { return !slices.Contains(j.Created, r) && j.BranchSource(r) == nil })
 		for _, r := range sources {
 			o, failed := m.client.Get(ctx, r)
 			if o != nil {

@@ -12,6 +12,7 @@ import (
 	"fluxmigrate/internal/fluxapi"
 	"fluxmigrate/internal/inventory"
 	"fluxmigrate/internal/manifest"
+	"fluxmigrate/internal/subset"
 )
 
 // mergePlan decides what `run --merged` does. It makes no request.
@@ -174,7 +175,7 @@ func (p *mergePlan) keepsFluxd() bool { return !p.replacesFluxd && p.journal.Was
 
 // operated leaves out what was handed over, and Flux v1's own releases: an upgrade of those would start fluxd.
 func (p *mergePlan) operated(legacy []*object) []*object {
-	return filter(legacy, func(o *object) bool { return !isFluxV1(o) && !p.wasHandedOver(o) })
+	return subset.Where(legacy, func(o *object) bool { return !isFluxV1(o) && !p.wasHandedOver(o) })
 }
 
 func (p *mergePlan) wasHandedOver(legacy *object) bool {

@@ -13,6 +13,7 @@ import (
 	"fluxmigrate/internal/fluxmodel"
 	"fluxmigrate/internal/inventory"
 	"fluxmigrate/internal/rules"
+	"fluxmigrate/internal/subset"
 )
 
 var (
@@ -96,7 +97,7 @@ func (p *plan) raiseAt(rel *plannedRelease, rule *rules.Rule, format string, arg
 }
 
 func (p *plan) unadopted() []*plannedRelease {
-	return filter(p.releases, func(rel *plannedRelease) bool { return !rel.IsAdopted() })
+	return subset.Where(p.releases, func(rel *plannedRelease) bool { return !rel.IsAdopted() })
 }
 
 // has reports whether a release, given as namespace/name, is part of the run.
@@ -239,7 +240,7 @@ func (p *planner) checkPermissions(ctx context.Context) error {
 		needed = append(needed, onKindsOf("get delete", rel.Legacy)...)
 		needed = append(needed, onKindsOf("get patch", slices.Concat(rel.unmarked, mappedRecords(rel.Entry)))...)
 		// A source that has failed is asked to try again.
-		for _, source := range filter([]*object{rel.chart, rel.source}, func(o *object) bool { return o != nil }) {
+		for _, source := range subset.Where([]*object{rel.chart, rel.source}, func(o *object) bool { return o != nil }) {
 			needed = append(needed, permission{"get patch", kube.RefOf(source).AnyName()})
 		}
 		for _, r := range kube.RefsOf(rel.needs) {

@@ -11,6 +11,7 @@ import (
 	"fluxmigrate/internal/cutover/kube"
 	"fluxmigrate/internal/fluxapi"
 	"fluxmigrate/internal/rules"
+	"fluxmigrate/internal/subset"
 )
 
 var (
@@ -137,17 +138,19 @@ func holdsData(o *object) bool {
 // leastRiskyFirst moves one release to the front, which an untested pairing of versions then shows on alone.
 func (p *plan) leastRiskyFirst() {
 	inRun := func(r ref) bool { return p.has(r.Key()) }
-	free := filter(p.unadopted(), func(rel *plannedRelease) bool { return !rel.blocked && !slices.ContainsFunc(rel.dependencies(), inRun) })
+	free := subset.Where(p.unadopted(), func(rel *plannedRelease) bool {
+		return !rel.blocked && !slices.ContainsFunc(rel.dependencies(), inRun)
+	})
 	if len(free) == 0 || p.hasUpgraded() {
 		return
 	}
 	// One that an earlier run has begun goes on first.
-	begun := filter(free, func(rel *plannedRelease) bool { return rel.State != journal.Pending })
+	begun := subset.Where(free, func(rel *plannedRelease) bool { return rel.State != journal.Pending })
 	if len(begun) > 0 {
 		free = begun
 	}
 	p.first = slices.MinFunc(free, func(a, b *plannedRelease) int { return slices.Compare(a.risk(), b.risk()) })
-	p.releases = append([]*plannedRelease{p.first}, filter(p.releases, func(rel *plannedRelease) bool { return rel != p.first })...)
+	p.releases = append([]*plannedRelease{p.first}, subset.Where(p.releases, func(rel *plannedRelease) bool { return rel != p.first })...)
 }
 
 func (p *plan) checkJournalFits() {

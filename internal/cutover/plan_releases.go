@@ -15,6 +15,7 @@ import (
 	"fluxmigrate/internal/cutover/kube"
 	"fluxmigrate/internal/fluxapi"
 	"fluxmigrate/internal/rules"
+	"fluxmigrate/internal/subset"
 )
 
 var (
@@ -81,7 +82,7 @@ func (p *plan) definedReleases() (all []*plannedRelease, byIdentity map[identity
 	for _, legacy := range p.facts.Legacy {
 		owners := byIdentity[p.runningIdentities(legacy)[0]]
 		if len(owners) == 0 {
-			owners = filter(all, func(rel *plannedRelease) bool { return rel.Key() == kube.RefOf(legacy).Key() })
+			owners = subset.Where(all, func(rel *plannedRelease) bool { return rel.Key() == kube.RefOf(legacy).Key() })
 		}
 		for _, rel := range owners {
 			rel.legacy = append(rel.legacy, legacy)
@@ -130,7 +131,7 @@ func (p *plan) chooseReleases() error {
 	if len(p.releases) == 0 && p.journal.Phase.Open() {
 		return errors.New("no release is left to hand over, and the old controllers may be down; `migrate cutover rollback` starts them")
 	}
-	p.others = filter(p.facts.Legacy, func(o *object) bool {
+	p.others = subset.Where(p.facts.Legacy, func(o *object) bool {
 		return !slices.ContainsFunc(p.releases, func(rel *plannedRelease) bool { return slices.Contains(rel.legacy, o) })
 	})
 	p.releases = dependenciesFirst(p.releases)
@@ -218,7 +219,7 @@ func appendNew(refs []ref, r ref) []ref {
 
 // mayUseHelm3 is also true where only an operator's settings would tell, and no operator was recognised.
 func (p *plan) mayUseHelm3(legacy *object) bool {
-	operators := filter(p.facts.Operators, func(o cluster.Operator) bool { return watches(o, legacy) })
+	operators := subset.Where(p.facts.Operators, func(o cluster.Operator) bool { return watches(o, legacy) })
 	if len(operators) == 0 {
 		operators = []cluster.Operator{{DefaultHelm: "v3"}}
 	}

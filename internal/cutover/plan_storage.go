@@ -6,12 +6,13 @@ import (
 
 	"fluxmigrate/internal/cutover/journal"
 	"fluxmigrate/internal/storage"
+	"fluxmigrate/internal/subset"
 	"fluxmigrate/report"
 )
 
 // toConvert returns the releases that Tiller still holds.
 func (p *plan) toConvert() []*plannedRelease {
-	return filter(p.releases, func(rel *plannedRelease) bool {
+	return subset.Where(p.releases, func(rel *plannedRelease) bool {
 		return rel.ConvertedFrom() != nil && rel.State == journal.Pending && !rel.blocked
 	})
 }
@@ -49,7 +50,7 @@ func (p *planner) checkStorage(ctx context.Context) error {
 
 // blockersOf leaves out what a conversion says of old revisions. The preview covers the first upgrade.
 func blockersOf(r *storage.Result) []report.Finding {
-	return filter(r.Findings, func(f report.Finding) bool { return f.Severity == blocker })
+	return subset.Where(r.Findings, func(f report.Finding) bool { return f.Severity == blocker })
 }
 
 func (p *plan) addStorageBlockers(r *storage.Result) {
@@ -68,7 +69,7 @@ func (p *plan) addStorageBlockers(r *storage.Result) {
 // continuedByHelm3 returns the releases for which Helm v3 has gone on from an earlier conversion. Its history is the
 // one that Flux v2 adopts.
 func (p *plan) continuedByHelm3(r *storage.Result) []*plannedRelease {
-	return filter(p.releases, func(rel *plannedRelease) bool {
+	return subset.Where(p.releases, func(rel *plannedRelease) bool {
 		return slices.ContainsFunc(r.Releases, func(o storage.Outcome) bool {
 			continued := o.State == storage.Continued || (o.State == storage.Unchanged && rel.mayUseCopy)
 			return continued && o.Name == rel.Helm && o.Namespace == rel.Storage

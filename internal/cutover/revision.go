@@ -10,6 +10,7 @@ import (
 	"fluxmigrate/internal/fluxapi"
 	"fluxmigrate/internal/fluxmodel"
 	"fluxmigrate/internal/rules"
+	"fluxmigrate/internal/subset"
 )
 
 var ruleRevision = rules.Declare(rules.Rule{
@@ -109,7 +110,7 @@ func (c *revisionCheck) checkBranch(branch string) error {
 // awaitRevision comes before a Kustomization runs, so that it never applies an earlier revision. The caller has
 // asked the sources to fetch.
 func (s *session) awaitRevision(ctx context.Context, c *revisionCheck, sources []ref) error {
-	for _, r := range filter(sources, isGitRepository) {
+	for _, r := range subset.Where(sources, isGitRepository) {
 		err := s.client.Await(ctx, 0, func() (string, error) {
 			fetched, err := s.client.AwaitArtifact(ctx, r)
 			if err != nil {
@@ -151,7 +152,7 @@ func (s *session) syncedBranches(ctx context.Context) (all []string, err error) 
 		}
 	}
 	sources, err := s.syncedSources(ctx)
-	for _, r := range filter(sources, isGitRepository) {
+	for _, r := range subset.Where(sources, isGitRepository) {
 		o, err := s.client.Get(ctx, r)
 		if err != nil {
 			return nil, err

@@ -9,6 +9,7 @@ import (
 	"fluxmigrate/internal/cutover/journal"
 	"fluxmigrate/internal/cutover/kube"
 	"fluxmigrate/internal/rules"
+	"fluxmigrate/internal/subset"
 	"fluxmigrate/report"
 )
 
@@ -120,11 +121,11 @@ func (p *rollbackPlan) ownObjects() (all []*object) {
 	for _, e := range p.journal.Releases {
 		all = append(all, p.seen.live[e.Ref()])
 	}
-	return filter(all, func(o *object) bool { return o != nil })
+	return subset.Where(all, func(o *object) bool { return o != nil })
 }
 
 func (p *rollbackPlan) missingLegacy(e *journal.Entry) []ref {
-	return filter(e.Legacy, func(r ref) bool { return p.seen.live[r] == nil })
+	return subset.Where(e.Legacy, func(r ref) bool { return p.seen.live[r] == nil })
 }
 
 // mayHaveOnlyRecords takes Helm v3's records. An uninstall deletes those too, but `storage restore` may have put them back.
@@ -158,7 +159,7 @@ func (p *rollbackPlan) decideControllers() {
 		switch {
 		case p.seen.live[c.Ref] != nil || c.Replicas == 0:
 		case c.Role == journal.Fluxd && fluxdIsReplaced:
-			j.Controllers = filter(j.Controllers, func(other journal.Controller) bool { return other.Ref != c.Ref })
+			j.Controllers = subset.Where(j.Controllers, func(other journal.Controller) bool { return other.Ref != c.Ref })
 		default:
 			p.raise(ruleFluxV1Gone, "%s is not in the cluster", c)
 		}
@@ -293,7 +294,7 @@ func (p *rollbackPlan) describe() {
 		p.announce("wait for the revert of the merge")
 		return
 	}
-	for _, c := range filter(j.With(journal.AllRoles...), p.restarts) {
+	for _, c := range subset.Where(j.With(journal.AllRoles...), p.restarts) {
 		p.announce("start %s", c)
 	}
 }

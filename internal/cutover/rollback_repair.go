@@ -16,6 +16,7 @@ import (
 	"fluxmigrate/internal/hazard"
 	"fluxmigrate/internal/render"
 	"fluxmigrate/internal/rules"
+	"fluxmigrate/internal/subset"
 	"fluxmigrate/internal/tiller"
 )
 
@@ -73,7 +74,7 @@ func (records releaseRecords) toRestore(e *journal.Entry) *cluster.History {
 // failedRevisions are those that Flux v2 has made since the last deployed one.
 func failedRevisions(e *journal.Entry, h *cluster.History) *cluster.History {
 	deployed, _ := h.Deployed()
-	later := filter(h.Entries, func(r cluster.Entry) bool { return r.Version > max(e.Before, deployed.Version) })
+	later := subset.Where(h.Entries, func(r cluster.Entry) bool { return r.Version > max(e.Before, deployed.Version) })
 	return &cluster.History{Store: h.Store, Name: h.Name, Entries: later}
 }
 
@@ -200,7 +201,7 @@ func (r *rollback) objectsAreGone(ctx context.Context, e *journal.Entry, h *clus
 	if err != nil || unreadable != nil {
 		return false, err
 	}
-	objects := filter(r.manifestOf(e, stored, deployed.Key), goesWithRelease)
+	objects := subset.Where(r.manifestOf(e, stored, deployed.Key), goesWithRelease)
 	return len(objects) > 0 && !r.hasAnyOf(ctx, objects), nil
 }
 
@@ -211,7 +212,7 @@ func (r *rollback) backedUpRecords(ctx context.Context, e *journal.Entry, h *clu
 	var last *object
 	deployed, _ := h.Deployed()
 	failed := recordsOf(failedRevisions(e, h))
-	refs := filter(recordsOf(h), func(record ref) bool { return !slices.Contains(failed, record) })
+	refs := subset.Where(recordsOf(h), func(record ref) bool { return !slices.Contains(failed, record) })
 	err := r.readOwnBackup(ctx, func(o *object) {
 		if slices.Contains(refs, kube.RefOf(o)) && o.GetName() == deployed.Key {
 			last = o

@@ -14,6 +14,7 @@ import (
 	"fluxmigrate/internal/cutover/kube"
 	"fluxmigrate/internal/fluxmodel"
 	"fluxmigrate/internal/rules"
+	"fluxmigrate/internal/subset"
 )
 
 var ruleMergeFound = rules.Declare(rules.Rule{
@@ -240,7 +241,7 @@ func (r *rollback) forgetEarlierSyncs(ctx context.Context) error {
 		return err
 	}
 	ours := sets.New(releaseObjects(r.journal)...)
-	for _, o := range filter(legacy, func(o *object) bool { return ours.Has(kube.RefOf(o)) && kube.SyncedByFluxd(o) }) {
+	for _, o := range subset.Where(legacy, func(o *object) bool { return ours.Has(kube.RefOf(o)) && kube.SyncedByFluxd(o) }) {
 		if err := r.client.Patch(ctx, kube.RefOf(o), nil, kube.Fields{kube.SyncChecksums[0]: nil, kube.SyncChecksums[1]: nil}); err != nil {
 			return err
 		}

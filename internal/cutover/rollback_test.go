@@ -10,6 +10,7 @@ import (
 	"fluxmigrate/internal/cutover/journal"
 	"fluxmigrate/internal/cutover/kube"
 	"fluxmigrate/internal/rules/rulestest"
+	"fluxmigrate/internal/subset"
 	"fluxmigrate/report"
 )
 
@@ -199,7 +200,7 @@ func TestRollbackNeedsTiller(t *testing.T) {
 				seen.tillers = []cluster.Tiller{{Store: tillerStore, Deployment: c.tiller}}
 			}
 			findings := decideRollback(command, seen).result.Findings
-			c.want.Check(t, filter(findings, func(f report.Finding) bool { return f.Severity == blocker }))
+			c.want.Check(t, subset.Where(findings, func(f report.Finding) bool { return f.Severity == blocker }))
 		})
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"fluxmigrate/internal/cluster"
 	"fluxmigrate/internal/cutover/journal"
 	"fluxmigrate/internal/cutover/kube"
+	"fluxmigrate/internal/subset"
 )
 
 // Run hands the selected releases over, up to the merge. With Options.Revision it does what follows the merge.
@@ -48,7 +49,7 @@ func (r *run) begin(ctx context.Context) error {
 	held := []*object{j.Object(r.Namespace)}
 	var legacy, records []ref
 	for _, rel := range r.plan.releases {
-		for _, removed := range filter(rel.Legacy, func(l ref) bool { return !slices.Contains(kube.RefsOf(rel.legacy), l) }) {
+		for _, removed := range subset.Where(rel.Legacy, func(l ref) bool { return !slices.Contains(kube.RefsOf(rel.legacy), l) }) {
 			kept, err := r.copyOf(ctx, removed)
 			if err != nil {
 				return err
@@ -113,7 +114,7 @@ func (r *run) fetchCharts(ctx context.Context) error {
 			return err
 		}
 	}
-	err := r.client.Delete(ctx, filter(r.journal.Created, isProbe)...)
+	err := r.client.Delete(ctx, subset.Where(r.journal.Created, isProbe)...)
 	if err == nil && len(releases) > 0 {
 		r.say("Flux v2 has fetched the charts of %s.", plural(len(releases), "release"))
 	}

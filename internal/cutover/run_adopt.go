@@ -20,6 +20,7 @@ import (
 	"fluxmigrate/internal/cutover/kube"
 	"fluxmigrate/internal/fluxapi"
 	"fluxmigrate/internal/rules"
+	"fluxmigrate/internal/subset"
 )
 
 // digest tells whether the checkout has changed what a release's first upgrade depends on.
@@ -70,7 +71,7 @@ func (r *run) adoptAll(ctx context.Context) error {
 				return err
 			}
 			running = append(running, next...)
-			waiting = filter(waiting, func(rel *plannedRelease) bool { return !slices.Contains(next, rel) })
+			waiting = subset.Where(waiting, func(rel *plannedRelease) bool { return !slices.Contains(next, rel) })
 		}
 		failed, err := r.awaitAny(ctx, running)
 		failures = append(failures, failed...)
@@ -78,7 +79,7 @@ func (r *run) adoptAll(ctx context.Context) error {
 			failures = append(failures, err)
 			break
 		}
-		running = filter(running, func(rel *plannedRelease) bool { return rel.State == journal.Adopting })
+		running = subset.Where(running, func(rel *plannedRelease) bool { return rel.State == journal.Adopting })
 	}
 	return errors.Join(append(failures, r.save(ctx))...)
 }

@@ -21,6 +21,7 @@ import (
 	"fluxmigrate/internal/cutover/kube"
 	"fluxmigrate/internal/kubetest"
 	"fluxmigrate/internal/rules/rulestest"
+	"fluxmigrate/internal/subset"
 	"fluxmigrate/internal/tiller/tillertest"
 )
 
@@ -153,6 +154,6 @@ func TestAPlanReadsEachObjectOnce(t *testing.T) {
 	})
 	all, err := kube.NewReader(s.open(counted).client).GetAll(t.Context(), refs...)
 	must(t, err)
-	equal(t, "[HelmChart shop/chart-0 HelmChart shop/chart-59]", filter(refs, func(r ref) bool { return r.Kind == "HelmChart" && all[r] != nil }))
+	equal(t, "[HelmChart shop/chart-0 HelmChart shop/chart-59]", subset.Where(refs, func(r ref) bool { return r.Kind == "HelmChart" && all[r] != nil }))
 	equal(t, 1+20+1, requests.Load())
 }

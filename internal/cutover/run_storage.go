@@ -5,18 +5,19 @@ import (
 	"slices"
 
 	"fluxmigrate/internal/storage"
+	"fluxmigrate/internal/subset"
 )
 
 // convertEarly converts Helm v2 histories while the old controllers run, which shortens the time with nothing syncing.
 // It leaves out a release whose operator may use Helm v3, and so would go on from the copy.
 func (r *run) convertEarly(ctx context.Context) error {
 	unseen := func(rel *plannedRelease) bool { return !slices.ContainsFunc(rel.legacy, r.plan.mayUseHelm3) }
-	return r.convertStorage(ctx, filter(r.plan.toConvert(), unseen), true)
+	return r.convertStorage(ctx, subset.Where(r.plan.toConvert(), unseen), true)
 }
 
 // convertRest takes what convertEarly has left, and what has changed since.
 func (r *run) convertRest(ctx context.Context) error {
-	return r.convertStorage(ctx, filter(r.plan.toConvert(), func(rel *plannedRelease) bool { return !rel.isConverted }), false)
+	return r.convertStorage(ctx, subset.Where(r.plan.toConvert(), func(rel *plannedRelease) bool { return !rel.isConverted }), false)
 }
 
 // convertStorage passes over a release that Tiller is working on, if there is a later chance.

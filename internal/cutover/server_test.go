@@ -24,6 +24,7 @@ import (
 	"fluxmigrate/internal/cutover/kube"
 	"fluxmigrate/internal/fluxapi"
 	"fluxmigrate/internal/kubetest"
+	"fluxmigrate/internal/subset"
 )
 
 func TestMain(m *testing.M) {
@@ -61,7 +62,7 @@ func newShop(t *testing.T) *shop {
 			kube.HelmRelease, kube.Kustomization, kube.Deployment, kube.Secret, {Kind: "ConfigMap"}}
 		all, err := s.client.List(context.Background(), kinds...)
 		must(t, err)
-		all = filter(all, func(o *object) bool { return o.GetNamespace() != "kube-system" })
+		all = subset.Where(all, func(o *object) bool { return o.GetNamespace() != "kube-system" })
 		for _, o := range all {
 			must(t, s.client.RemoveFluxFinalizer(context.Background(), o))
 		}

@@ -9,6 +9,7 @@ import (
 	"fluxmigrate/internal/fluxapi"
 	"fluxmigrate/internal/inventory"
 	"fluxmigrate/internal/rules"
+	"fluxmigrate/internal/subset"
 	"fluxmigrate/report"
 )
 
@@ -16,7 +17,7 @@ import (
 // leaves out a running cluster that has told its own version.
 func CheckVersions(repo *inventory.Repository, target fluxapi.Target) (findings []report.Finding) {
 	toldItself := func(c *inventory.Cluster) bool { return repo.Live.Is(c) && repo.Live.Summary.Kubernetes != "" }
-	clusters := keep(repo.DeployedClusters(), func(c *inventory.Cluster) bool { return repo.IsFor(c) && !toldItself(c) })
+	clusters := subset.Where(repo.DeployedClusters(), func(c *inventory.Cluster) bool { return repo.IsFor(c) && !toldItself(c) })
 	f := evidence{repo: repo, clusters: clusters}.fit(target)
 	byVersion := map[int][]*inventory.Cluster{}
 	for _, c := range f.tooOld {
@@ -43,7 +44,7 @@ func CheckVersions(repo *inventory.Repository, target fluxapi.Target) (findings 
 }
 
 func inClusters(clusters []*inventory.Cluster) string {
-	if known := keep(clusters, (*inventory.Cluster).IsKnown); len(known) > 0 {
+	if known := subset.Where(clusters, (*inventory.Cluster).IsKnown); len(known) > 0 {
 		return " (in " + rules.Abridge(inventory.Names(known), 5) + ")"
 	}
 	return ""

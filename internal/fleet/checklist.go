@@ -12,6 +12,7 @@ import (
 	"fluxmigrate/internal/plan/edit"
 	"fluxmigrate/internal/plan/releases"
 	"fluxmigrate/internal/rules"
+	"fluxmigrate/internal/subset"
 	"fluxmigrate/report"
 )
 
@@ -58,7 +59,7 @@ func checklist(repo *inventory.Repository, clusters []*inventory.Cluster, whole 
 }
 
 func (t *tasks) add(clusters []string, kind, text, command string) {
-	clusters = keep(clusters, func(name string) bool { return t.planned[name] })
+	clusters = subset.Where(clusters, func(name string) bool { return t.planned[name] })
 	key := [2]string{text, command}
 	if i, known := t.index[key]; known {
 		t.all[i].Clusters = append(t.all[i].Clusters, clusters...)

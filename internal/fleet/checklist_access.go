@@ -14,6 +14,7 @@ import (
 	"fluxmigrate/internal/manifest"
 	"fluxmigrate/internal/plan/edit"
 	"fluxmigrate/internal/rules"
+	"fluxmigrate/internal/subset"
 )
 
 // secretUse is one reference to a Secret, with what that must hold and how it is made.
@@ -94,7 +95,7 @@ func (t *tasks) secrets(c *inventory.Cluster, objects []*inventory.Object) {
 			continue
 		}
 		var hosts []string
-		for _, other := range keep(uses[key], func(other secretUse) bool { return other.host != "" }) {
+		for _, other := range subset.Where(uses[key], func(other secretUse) bool { return other.host != "" }) {
 			hosts = append(hosts, other.host)
 		}
 		text := fmt.Sprintf("The Secret %s, with %s", key, use.holds)

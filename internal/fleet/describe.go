@@ -16,6 +16,7 @@ import (
 	"fluxmigrate/internal/overlay"
 	"fluxmigrate/internal/plan/edit"
 	"fluxmigrate/internal/rules"
+	"fluxmigrate/internal/subset"
 )
 
 // Running is what is known of a cluster that was read, besides its fluxd. An empty field is not known.
@@ -56,7 +57,7 @@ func Describe(repo *inventory.Repository, given config.Config, running Running) 
 
 // findEntries returns an entry for each cluster of which a fluxd or --sync-path gives the paths.
 func findEntries(repo *inventory.Repository, running Running) ([]config.Cluster, error) {
-	inGit := keep(repo.KnownClusters(), func(c *inventory.Cluster) bool { return !repo.Live.Is(c) })
+	inGit := subset.Where(repo.KnownClusters(), func(c *inventory.Cluster) bool { return !repo.Live.Is(c) })
 	var entries []config.Cluster
 	for _, c := range inGit {
 		entries = append(entries, entryOf(c, false))
@@ -193,7 +194,7 @@ func (d *description) options(given config.Config, read *inventory.Repository) {
 		d.text.WriteString(encoded("exclude", listNode(given.Exclude)))
 	}
 	runs := func(o *inventory.Object) bool { return slices.ContainsFunc(o.Clusters, read.Live.Is) }
-	if running := keep(read.Releases(), runs); len(running) > 0 && len(read.Live.Operators) > 0 {
+	if running := subset.Where(read.Releases(), runs); len(running) > 0 && len(read.Live.Operators) > 0 {
 		operator := read.OperatorOf(running[0])
 		d.comment("From the Helm Operator that runs in this cluster. These settings hold for every cluster.")
 		d.set("helmVersion", operator.HelmVersion)
@@ -225,7 +226,7 @@ func (d *description) clusters(entries []config.Cluster, guessed bool) {
 }
 
 func (d *description) undeployed(guessed bool) {
-	outside := keep(d.repo.Releases(), func(o *inventory.Object) bool { return fluxapi.IsLegacy(o.ID) && !d.repo.IsDeployed(o) })
+	outside := subset.Where(d.repo.Releases(), func(o *inventory.Object) bool { return fluxapi.IsLegacy(o.ID) && !d.repo.IsDeployed(o) })
 	const meaning = "Releases outside these clusters count as not deployed, and this setting leaves them unconverted."
 	if len(outside) == 0 {
 		d.comment(meaning)

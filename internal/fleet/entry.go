@@ -12,6 +12,7 @@ import (
 	"fluxmigrate/internal/inventory"
 	"fluxmigrate/internal/manifest"
 	"fluxmigrate/internal/rules"
+	"fluxmigrate/internal/subset"
 )
 
 // entryOf returns a cluster's entry for .migrate.yaml. Unless whole is set, it leaves to fluxd's manifest in the
@@ -71,7 +72,7 @@ func otherArguments(d *inventory.Daemon) []string {
 
 // runningEntries returns those of the running cluster: one for each fluxd that syncs the repository.
 func runningEntries(repo *inventory.Repository, running Running) (entries []config.Cluster) {
-	clusters := keep(repo.Clusters, func(c *inventory.Cluster) bool { return c.IsKnown() && repo.Live.Is(c) })
+	clusters := subset.Where(repo.Clusters, func(c *inventory.Cluster) bool { return c.IsKnown() && repo.Live.Is(c) })
 	for _, c := range clusters {
 		entry := entryOf(c, true)
 		entry.KubeVersion, entry.FluxVersion = running.KubeVersion, running.FluxVersion

@@ -9,11 +9,6 @@ import (
 	"slices"
 )
 
-// keep returns the items that pass a test, in a new slice.
-func keep[T any](items []T, test func(T) bool) []T {
-	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return !test(item) })
-}
-
 func sortedSet(texts []string) []string { return slices.Compact(slices.Sorted(slices.Values(texts))) }
 
 func counted(n int, one, many string) string {

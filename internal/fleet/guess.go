@@ -10,6 +10,7 @@ import (
 	"fluxmigrate/internal/config"
 	"fluxmigrate/internal/inventory"
 	"fluxmigrate/internal/manifest"
+	"fluxmigrate/internal/subset"
 	"fluxmigrate/internal/tree"
 )
 
@@ -55,7 +56,7 @@ func guessClusters(repo *inventory.Repository) (clusters []config.Cluster) {
 	for fork, paths := range byFork {
 		byFork[fork] = sortedSet(paths)
 	}
-	leaves := keep(forks, func(dir string) bool { return !holdsAnother(dir, forks) })
+	leaves := subset.Where(forks, func(dir string) bool { return !holdsAnother(dir, forks) })
 	parent := tree.CommonDir(leaves)
 	for _, leaf := range leaves {
 		c := config.Cluster{Name: tree.Rel(parent, leaf)}
@@ -108,7 +109,7 @@ func forkFolders(t *tree.Tree, releases []*inventory.Object, units map[*inventor
 		}
 		byName[o.Key()], byDocument[o.Origin.Node] = units[o], units[o]
 	}
-	return sortedSet(keep(forks, func(dir string) bool { return dir != "." && t.IsDir(dir) }))
+	return sortedSet(subset.Where(forks, func(dir string) bool { return dir != "." && t.IsDir(dir) }))
 }
 
 // childOf returns the entry of a folder through which a path leads.
@@ -150,7 +151,7 @@ func widen(repo *inventory.Repository, unit string, forks []string) string {
 
 // oneClusterPaths is the common folder of plain manifests. It is several paths where that would hold overlays or templates.
 func oneClusterPaths(repo *inventory.Repository, units, templates []string) []string {
-	apart := sortedSet(append(keep(units, repo.Tree.IsDir), templates...))
+	apart := sortedSet(append(subset.Where(units, repo.Tree.IsDir), templates...))
 	if len(apart) == 0 {
 		return []string{tree.CommonDir(units)}
 	}

@@ -9,6 +9,7 @@ import (
 	"fluxmigrate/internal/inventory"
 	"fluxmigrate/internal/plan/edit"
 	"fluxmigrate/internal/plan/releases"
+	"fluxmigrate/internal/subset"
 	"fluxmigrate/internal/waves"
 	"fluxmigrate/report"
 )
@@ -166,7 +167,7 @@ func forClusters(repo *inventory.Repository, names []string) (flags string) {
 		i := strings.LastIndexAny(name, "/-")
 		pattern := name[:i+1] + "*"
 		if _, known := filled[pattern]; !known && i > 0 {
-			matched := inventory.Names(keep(repo.Clusters, func(c *inventory.Cluster) bool { return c.Matches(pattern) }))
+			matched := inventory.Names(subset.Where(repo.Clusters, func(c *inventory.Cluster) bool { return c.Matches(pattern) }))
 			isOther := func(name string) bool { return !slices.Contains(names, name) }
 			filled[pattern] = len(matched) > 1 && !slices.ContainsFunc(matched, isOther)
 		}

@@ -13,6 +13,7 @@ import (
 	"fluxmigrate/internal/legacy"
 	"fluxmigrate/internal/plan/releases"
 	"fluxmigrate/internal/rules"
+	"fluxmigrate/internal/subset"
 )
 
 // evidence is what a repository shows of the Kubernetes and the Flux that its clusters can run.
@@ -26,7 +27,7 @@ type evidence struct {
 }
 
 func gatherEvidence(repo *inventory.Repository) evidence {
-	e := evidence{repo: repo, clusters: keep(repo.DeployedClusters(), repo.IsFor)}
+	e := evidence{repo: repo, clusters: subset.Where(repo.DeployedClusters(), repo.IsFor)}
 	type place struct {
 		file string
 		line int

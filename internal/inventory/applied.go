@@ -8,6 +8,7 @@ import (
 	"fluxmigrate/internal/fluxapi"
 	"fluxmigrate/internal/manifest"
 	"fluxmigrate/internal/overlay"
+	"fluxmigrate/internal/subset"
 )
 
 // Document is a part of a file that goes into an object.
@@ -105,7 +106,7 @@ func (scalers Autoscalers) Scaled(objects []*Object) []*Object {
 	if len(scalers) == 0 {
 		return nil
 	}
-	return keep(objects, func(o *Object) bool {
+	return subset.Where(objects, func(o *Object) bool {
 		return slices.ContainsFunc(scalers[manifest.ID{Kind: o.ID.Kind, Namespace: o.Namespace(), Name: o.ID.Name}], o.SharesCluster) &&
 			manifest.Lookup(o.Node(), "spec", "replicas").Key == nil &&
 			!KeepsForeignFields(manifest.Str(o.Node(), "metadata", "annotations", MergeAnnotation))

@@ -9,6 +9,7 @@ import (
 
 	"fluxmigrate/internal/fluxapi"
 	"fluxmigrate/internal/rules"
+	"fluxmigrate/internal/subset"
 	"fluxmigrate/internal/tree"
 	"fluxmigrate/report"
 )
@@ -52,7 +53,7 @@ type Cluster struct {
 func (c *Cluster) IsKnown() bool { return !c.Assumed }
 
 // KnownClusters returns those that are not assumed.
-func (r *Repository) KnownClusters() []*Cluster { return keep(r.Clusters, (*Cluster).IsKnown) }
+func (r *Repository) KnownClusters() []*Cluster { return subset.Where(r.Clusters, (*Cluster).IsKnown) }
 
 // Names returns the names of some clusters.
 func Names(clusters []*Cluster) (names []string) {
@@ -159,7 +160,7 @@ func (r *Repository) ownFluxds(fluxds []*Daemon) (own []*Daemon, unused []report
 		},
 	} {
 		several := slices.ContainsFunc(likely, func(d *Daemon) bool { return d.repository() != likely[0].repository() })
-		if rest := keep(likely, isOwn); several && len(rest) > 0 {
+		if rest := subset.Where(likely, isOwn); several && len(rest) > 0 {
 			likely = rest
 		}
 	}
@@ -237,7 +238,7 @@ func (r *Repository) fluxdOf(c *Cluster, all []*Daemon, byPaths map[string][]*Da
 	if found := byPaths[pathsKey(c.Paths)]; len(found) == 1 {
 		return found[0]
 	}
-	for _, found := range [][]*Daemon{keep(all, func(d *Daemon) bool { return r.applies(c, d.Object) }), all} {
+	for _, found := range [][]*Daemon{subset.Where(all, func(d *Daemon) bool { return r.applies(c, d.Object) }), all} {
 		if len(found) == 1 {
 			return found[0]
 		}

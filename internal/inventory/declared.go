@@ -14,6 +14,7 @@ import (
 	"fluxmigrate/internal/daemon"
 	"fluxmigrate/internal/fluxapi"
 	"fluxmigrate/internal/manifest"
+	"fluxmigrate/internal/subset"
 	"fluxmigrate/internal/tree"
 )
 
@@ -34,7 +35,7 @@ func (r *Repository) declaredClusters() ([]config.Cluster, error) {
 			if err != nil {
 				return nil, entryError(entry, "%w", err)
 			}
-			all = append(all, keep(matches, func(c config.Cluster) bool { return !writtenOut[c.Name] })...)
+			all = append(all, subset.Where(matches, func(c config.Cluster) bool { return !writtenOut[c.Name] })...)
 		default:
 			all = append(all, entry)
 		}
@@ -93,7 +94,7 @@ func variablesIn(texts ...string) (variables []string) {
 // any other path with variables that the tree lacks.
 func (r *Repository) expand(pattern config.Cluster) ([]config.Cluster, error) {
 	variables := variablesIn(pattern.Paths...)
-	deciding := keep(pattern.Paths, func(name string) bool { return len(variablesIn(name)) == len(variables) })
+	deciding := subset.Where(pattern.Paths, func(name string) bool { return len(variablesIn(name)) == len(variables) })
 	if len(deciding) == 0 {
 		return nil, fmt.Errorf("no path has all of %s; one must, to tell which clusters there are", strings.Join(variables, ", "))
 	}

@@ -15,6 +15,7 @@ import (
 	"fluxmigrate/internal/overlay"
 	"fluxmigrate/internal/parallel"
 	"fluxmigrate/internal/rules"
+	"fluxmigrate/internal/subset"
 	"fluxmigrate/internal/tree"
 	"fluxmigrate/report"
 )
@@ -117,7 +118,7 @@ func (r *Repository) readFiles() {
 		if s.file != nil {
 			r.Files = append(r.Files, s.file)
 		}
-		r.Findings = append(r.Findings, keep(s.findings, func(f report.Finding) bool { return r.TemplatesOf(f.File) == nil })...)
+		r.Findings = append(r.Findings, subset.Where(s.findings, func(f report.Finding) bool { return r.TemplatesOf(f.File) == nil })...)
 	}
 	for _, err := range r.Unlisted() {
 		r.Findings = append(r.Findings, unreadableRelease.At(err.Path, 0, "the folder cannot be listed: %v", err.Err))

@@ -8,6 +8,7 @@ import (
 
 	"fluxmigrate/internal/config"
 	"fluxmigrate/internal/rules"
+	"fluxmigrate/internal/subset"
 )
 
 // Matches reports whether a pattern of --for-cluster names the cluster. A star also matches a slash, since a cluster
@@ -30,7 +31,7 @@ func (r *Repository) IsForAny(clusters []*Cluster) bool {
 
 // NotHandedOver returns those of some clusters that the configuration does not record as handed over.
 func (r *Repository) NotHandedOver(clusters []*Cluster) []*Cluster {
-	return keep(clusters, func(c *Cluster) bool { return !slices.ContainsFunc(r.Config.HandedOver, c.Matches) })
+	return subset.Where(clusters, func(c *Cluster) bool { return !slices.ContainsFunc(r.Config.HandedOver, c.Matches) })
 }
 
 // CheckForClusters fails if a pattern of --for-cluster names no cluster.

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"fluxmigrate/internal/rules"
+	"fluxmigrate/internal/subset"
 	"fluxmigrate/report"
 )
 
@@ -91,7 +92,7 @@ func (r *Repository) MatchFluxds(fluxds []*Daemon) ([]LiveSync, error) {
 
 // sameRepository keeps the fluxds with a URL that the tree's own have, if there are such.
 func (r *Repository) sameRepository(fluxds []*Daemon, known []*Cluster) []*Daemon {
-	same := keep(fluxds, func(d *Daemon) bool {
+	same := subset.Where(fluxds, func(d *Daemon) bool {
 		return slices.ContainsFunc(known, func(c *Cluster) bool { return c.Fluxd.repository() == d.repository() })
 	})
 	if len(same) == 0 || r.Config.GitURL != "" {
@@ -104,15 +105,15 @@ func (r *Repository) sameRepository(fluxds []*Daemon, known []*Cluster) []*Daemo
 // of date, and that copy is the one that those paths apply.
 func (r *Repository) clustersLike(d *Daemon, known []*Cluster) []*Cluster {
 	paths := r.pathsOf(d)
-	found := keep(known, func(c *Cluster) bool { return c.hasPaths(paths) })
+	found := subset.Where(known, func(c *Cluster) bool { return c.hasPaths(paths) })
 	if len(found) == 0 && len(r.Config.Clusters) == 0 {
 		synced := &Cluster{Scanned: paths}
-		found = keep(known, func(c *Cluster) bool {
+		found = subset.Where(known, func(c *Cluster) bool {
 			return len(known) == 1 || synced.Scans(c.Fluxd.Object.Folder()) || r.applies(synced, c.Fluxd.Object)
 		})
 	}
 	for _, flag := range []string{"git-branch", "git-label", "git-sync-tag"} {
-		if same := keep(found, func(c *Cluster) bool { return c.Fluxd != nil && c.Fluxd.Flag(flag) == d.Flag(flag) }); len(same) > 0 {
+		if same := subset.Where(found, func(c *Cluster) bool { return c.Fluxd != nil && c.Fluxd.Flag(flag) == d.Flag(flag) }); len(same) > 0 {
 			found = same
 		}
 	}
@@ -151,7 +152,7 @@ func (r *Repository) WithLive(l *Live, syncs []LiveSync, namespace string) *Repo
 	}
 	next := seed.Later(r.Tree)
 	if len(syncs) == 0 {
-		next.Findings = append(next.Findings, keep(r.Findings, unusedSettings.Raised)...)
+		next.Findings = append(next.Findings, subset.Where(r.Findings, unusedSettings.Raised)...)
 	}
 	return next
 }

@@ -11,6 +11,7 @@ import (
 	"fluxmigrate/internal/daemon"
 	"fluxmigrate/internal/manifest"
 	"fluxmigrate/internal/rules"
+	"fluxmigrate/internal/subset"
 	"fluxmigrate/report"
 )
 
@@ -48,11 +49,11 @@ func (r *Repository) ReadMounted(d *Daemon, program daemon.Program, objects daem
 func objectsBeside(user *Object, all []*Object) daemon.Objects {
 	namespace := cmp.Or(manifest.Str(user.Read(), "spec", "targetNamespace"), user.ID.Namespace)
 	return func(kind, name string) (map[string]string, error) {
-		found := keep(all, func(o *Object) bool {
+		found := subset.Where(all, func(o *Object) bool {
 			inNamespace := o.ID.Namespace == namespace || o.ID.Namespace == "" || namespace == ""
 			return o.ID.Name == name && o.ID.Kind == kind && inNamespace && (o.Overlay == user.Overlay || !o.buildsDaemon())
 		})
-		if nearest := keep(found, func(o *Object) bool { return o.Folder() == user.Folder() }); len(nearest) > 0 {
+		if nearest := subset.Where(found, func(o *Object) bool { return o.Folder() == user.Folder() }); len(nearest) > 0 {
 			found = nearest
 		}
 		if len(found) == 0 {

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"fluxmigrate/internal/subset"
 )
 
 // Operator is how the Helm Operator treated a release: flags first, then the tree's settings, then its defaults.
@@ -58,7 +60,7 @@ func (r *Repository) operatorsOf(c *Cluster) []*Daemon {
 			return c.Fluxd != nil && path.Dir(d.Object.Folder()) == path.Dir(c.Fluxd.Object.Folder())
 		},
 	} {
-		if found := keep(r.operators, belongs); len(found) > 0 {
+		if found := subset.Where(r.operators, belongs); len(found) > 0 {
 			return found
 		}
 	}
@@ -70,7 +72,7 @@ func (r *Repository) OperatorOf(o *Object) Operator {
 	var op Operator
 	var daemons []*Daemon
 	for _, c := range o.Clusters {
-		serving := keep(c.operators, func(d *Daemon) bool { return cmp.Or(d.Flag("allow-namespace"), o.Namespace()) == o.Namespace() })
+		serving := subset.Where(c.operators, func(d *Daemon) bool { return cmp.Or(d.Flag("allow-namespace"), o.Namespace()) == o.Namespace() })
 		op.Ignores = op.Ignores || (len(serving) == 0 && len(c.operators) > 0)
 		daemons = append(daemons, serving...)
 	}

@@ -7,6 +7,7 @@ import (
 
 	"fluxmigrate/internal/fluxapi"
 	"fluxmigrate/internal/manifest"
+	"fluxmigrate/internal/subset"
 )
 
 // IsLegacyCRD reports whether an object defines a kind of the Helm Operator.
@@ -19,7 +20,7 @@ func IsLegacyCRD(o *Object) bool {
 func AddParts(own map[*Object]bool, candidates, all []*Object) {
 	served := map[*Object][]*Object{}
 	for _, part := range candidates {
-		served[part] = keep(all, func(user *Object) bool { return user != part && part.SharesCluster(user) && serves(part, user) })
+		served[part] = subset.Where(all, func(user *Object) bool { return user != part && part.SharesCluster(user) && serves(part, user) })
 	}
 	for again := true; again; {
 		again = false

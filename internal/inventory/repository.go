@@ -15,6 +15,7 @@ import (
 	"fluxmigrate/internal/manifest"
 	"fluxmigrate/internal/overlay"
 	"fluxmigrate/internal/parallel"
+	"fluxmigrate/internal/subset"
 	"fluxmigrate/internal/tree"
 	"fluxmigrate/report"
 )
@@ -231,12 +232,7 @@ func (r *Repository) finish() {
 
 // Releases returns the releases of either Flux that some file defines.
 func (r *Repository) Releases() []*Object {
-	return keep(r.Objects, func(o *Object) bool { return o.Origin.File != nil && o.IsRelease() })
-}
-
-// keep returns the items that pass a test, in a new slice.
-func keep[T any](items []T, test func(T) bool) []T {
-	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return !test(item) })
+	return subset.Where(r.Objects, func(o *Object) bool { return o.Origin.File != nil && o.IsRelease() })
 }
 
 // Selects reports whether a file is within the paths that the user asked about.

@@ -7,6 +7,7 @@ import (
 
 	"fluxmigrate/internal/fluxapi"
 	"fluxmigrate/internal/manifest"
+	"fluxmigrate/internal/subset"
 	"fluxmigrate/internal/tree"
 )
 
@@ -18,7 +19,7 @@ func SyncFiles(t *tree.Tree) []string {
 	if !t.IsDir(SyncDir) {
 		return nil
 	}
-	return keep(t.Files(), func(name string) bool { return path.Base(name) == SyncFileName && path.Dir(path.Dir(name)) == SyncDir })
+	return subset.Where(t.Files(), func(name string) bool { return path.Base(name) == SyncFileName && path.Dir(path.Dir(name)) == SyncDir })
 }
 
 // SyncedPaths returns the folders of a tree that the Kustomizations in one of its files apply.
@@ -49,7 +50,7 @@ func (r *Repository) addSyncedClusters() {
 		if len(paths) == 0 || taken[file] {
 			continue
 		}
-		renamed := keep(r.Clusters, func(c *Cluster) bool {
+		renamed := subset.Where(r.Clusters, func(c *Cluster) bool {
 			outside := func(dir string) bool { return !tree.WithinAny(dir, c.Paths) }
 			return !c.OnlySynced && !slices.ContainsFunc(paths, outside) && !r.Tree.IsFile(r.SyncFile(c))
 		})

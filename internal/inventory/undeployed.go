@@ -13,6 +13,7 @@ import (
 	"fluxmigrate/internal/manifest"
 	"fluxmigrate/internal/overlay"
 	"fluxmigrate/internal/rules"
+	"fluxmigrate/internal/subset"
 	"fluxmigrate/internal/tree"
 )
 
@@ -51,19 +52,19 @@ func (r *Repository) IsDeployed(o *Object) bool { return slices.ContainsFunc(o.C
 // DeployedClusters returns the known clusters and, unless clusters are declared, the assumed ones with a release.
 func (r *Repository) DeployedClusters() []*Cluster {
 	hasRelease := map[*Cluster]bool{}
-	for _, o := range keep(r.Releases(), r.IsDeployed) {
+	for _, o := range subset.Where(r.Releases(), r.IsDeployed) {
 		for _, c := range o.Clusters {
 			hasRelease[c] = true
 		}
 	}
-	return keep(r.Clusters, func(c *Cluster) bool { return c.IsKnown() || hasRelease[c] })
+	return subset.Where(r.Clusters, func(c *Cluster) bool { return c.IsKnown() || hasRelease[c] })
 }
 
 // DeployedFiles returns a test of whether a declared cluster reads a file or a folder, or might if it could be parsed.
 func (r *Repository) DeployedFiles() func(name string) bool {
 	paths := r.fluxV2Paths()
 	read := map[string]bool{config.FileName: true}
-	for _, c := range keep(r.Clusters, r.Exists) {
+	for _, c := range subset.Where(r.Clusters, r.Exists) {
 		paths = append(paths, c.Paths...)
 		for _, o := range c.Overlays {
 			for _, k := range o.Root.Reach() {
@@ -94,7 +95,7 @@ func (r *Repository) DeployedFiles() func(name string) bool {
 // UndeployedFolders returns the widest folders around some objects that hold nothing which a cluster applies.
 func (r *Repository) UndeployedFolders(objects []*Object) []string {
 	inUse := map[string]bool{".": true}
-	for _, o := range keep(r.Objects, r.IsDeployed) {
+	for _, o := range subset.Where(r.Objects, r.IsDeployed) {
 		for _, start := range []string{o.Folder(), path.Dir(o.File())} {
 			for dir := range upwards(start) {
 				inUse[dir] = true

@@ -12,6 +12,7 @@ import (
 	"fluxmigrate/internal/fluxapi"
 	"fluxmigrate/internal/legacy"
 	"fluxmigrate/internal/manifest"
+	"fluxmigrate/internal/subset"
 )
 
 // ValuesAt returns what a URL of values serves: as given or downloaded, else as a file of the tree has it.
@@ -29,11 +30,11 @@ func (r *Repository) ValuesAt(address string) config.Values {
 // ConfigMapFor returns one key of a ConfigMap as each of a release's clusters has it, and one object that holds it.
 // It returns no object if a cluster lacks the key, or if they disagree.
 func (r *Repository) ConfigMapFor(release *Object, namespace, name, key string) (text string, holder *Object) {
-	named := keep(r.Named("ConfigMap", namespace+"/"+name), func(o *Object) bool { return o.ID.APIVersion == "v1" })
+	named := subset.Where(r.Named("ConfigMap", namespace+"/"+name), func(o *Object) bool { return o.ID.APIVersion == "v1" })
 	for _, c := range release.Clusters {
-		applied := keep(named, func(o *Object) bool { return slices.Contains(o.Clusters, c) })
+		applied := subset.Where(named, func(o *Object) bool { return slices.Contains(o.Clusters, c) })
 		if len(applied) == 0 && c.Assumed { // With no known paths, what holds no releases may belong with any.
-			applied = keep(named, func(o *Object) bool { return o.Overlay == nil || !o.Overlay.HasReleases() })
+			applied = subset.Where(named, func(o *Object) bool { return o.Overlay == nil || !o.Overlay.HasReleases() })
 		}
 		if len(applied) == 0 {
 			return "", nil

@@ -53,13 +53,16 @@ func FuzzReprint(f *testing.F) {
 			}
 		}
 		for i, doc := range file.Docs {
-			switch o := (Object{Node: doc, Doc: i}); {
-			case !IsMap(doc):
-			case random.IntN(8) == 0:
+			if !IsMap(doc) {
+				continue
+			}
+			o := Object{Node: doc, Doc: i}
+			switch random.IntN(8) {
+			case 0:
 				d.Remove(o)
-			case random.IntN(8) == 0:
+			case 1:
 				d.Retire(o, "retired")
-			case random.IntN(4) == 0:
+			case 2, 3:
 				d.AddAfter(o, Map(Pair("new", Bool(true))))
 			}
 		}
@@ -81,13 +84,13 @@ func FuzzReprint(f *testing.F) {
 // withComments puts numbered comments beside and below random lines, and after random brackets and commas.
 func withComments(raw []byte, random *rand.Rand) (out []byte) {
 	for i, c := range raw {
-		indent := spaces(random.IntN(7))
+		indent, choice := spaces(random.IntN(7)), random.IntN(4)
 		switch {
-		case c == '\n' && random.IntN(3) == 0:
+		case c == '\n' && choice == 0:
 			out = fmt.Appendf(out, " # beside %d.\n", i)
-		case c == '\n' && random.IntN(3) == 0:
+		case c == '\n' && choice == 1:
 			out = fmt.Appendf(out, "\n%s# below %d.\n", indent, i)
-		case bytes.IndexByte([]byte("[{,"), c) >= 0 && random.IntN(4) == 0:
+		case bytes.IndexByte([]byte("[{,"), c) >= 0 && choice == 0:
 			out = fmt.Appendf(out, "%c # within %d.\n        ", c, i)
 		default:
 			out = append(out, c)

@@ -5,10 +5,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/go-openapi/jsonpointer"
-
 	"fluxmigrate/internal/fluxmodel"
 	"fluxmigrate/internal/inventory"
+	"fluxmigrate/internal/manifest"
 	"fluxmigrate/internal/render/engine"
 )
 
@@ -68,15 +67,8 @@ func (r *Renderer) KeepHeritage(o *inventory.Object) ([]Patch, error) {
 		if last := len(patches) - 1; last < 0 || patches[last].Kind != f.object.kind || patches[last].Name != f.object.name() {
 			patches = append(patches, Patch{Kind: f.object.kind, Name: f.object.name()})
 		}
-		operation := fmt.Sprintf("- op: replace\n  path: %s\n  value: %s\n", pointer(f.path), textAt(f.object.data, f.path...))
+		operation := fmt.Sprintf("- op: replace\n  path: %s\n  value: %s\n", manifest.Pointer(f.path...), textAt(f.object.data, f.path...))
 		patches[len(patches)-1].Operations += operation
 	}
 	return patches, nil
-}
-
-func pointer(path []string) (text string) {
-	for _, key := range path {
-		text += "/" + jsonpointer.Escape(key)
-	}
-	return text
 }

@@ -9,6 +9,7 @@ import (
 	"fluxmigrate/internal/inventory"
 	"fluxmigrate/internal/manifest"
 	"fluxmigrate/internal/overlay"
+	"fluxmigrate/internal/subset"
 	"fluxmigrate/internal/tree"
 )
 
@@ -27,7 +28,7 @@ func (w *wave) admitClusters(read readers) {
 		if !isNew || w.lock.sideOf(c.Name).Name != legacySide || slices.ContainsFunc(w.disk.Objects, isItsLegacy) {
 			continue
 		}
-		files := keep(w.lock.Files, func(f lockedFile) bool { return slices.Contains(read[f.Path], c.Name) })
+		files := subset.Where(w.lock.Files, func(f lockedFile) bool { return slices.Contains(read[f.Path], c.Name) })
 		readsAll := func(side string) bool {
 			return !slices.ContainsFunc(files, func(f lockedFile) bool { return !slices.Contains(f.Sides, side) })
 		}

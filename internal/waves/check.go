@@ -12,6 +12,7 @@ import (
 	"fluxmigrate/internal/overlay"
 	"fluxmigrate/internal/plan/edit"
 	"fluxmigrate/internal/rules"
+	"fluxmigrate/internal/subset"
 	"fluxmigrate/internal/tree"
 	"fluxmigrate/internal/verify"
 	"fluxmigrate/report"
@@ -78,7 +79,7 @@ func (w *wave) check(l *layout, mixed *inventory.Repository) {
 	clusters := w.legacy.DeployedClusters()
 	for _, s := range w.sides {
 		wanted := appliedIn(s.repo)
-		for _, c := range keep(clusters, s.has) {
+		for _, c := range subset.Where(clusters, s.has) {
 			if !w.selected[c.Name] {
 				w.checkUnchanged(c, was.of(c), is.of(c))
 				continue
@@ -141,7 +142,7 @@ func (w *wave) checkConverted(c *inventory.Cluster, wanted, is build) {
 	stays := func(d difference) bool {
 		return d.before == nil && d.after != nil && w.sideOf(c.Name).config.RemoveFluxV1
 	}
-	for _, d := range keep(differences, stays) {
+	for _, d := range subset.Where(differences, stays) {
 		file, line := d.position()
 		w.findings = append(w.findings, removalWaits.At(file, line, "%s %s stays for %s", d.after.ID.Kind, d.after.ID, w.others(c, file)))
 	}
@@ -159,7 +160,7 @@ func (w *wave) others(c *inventory.Cluster, file string) string {
 			return tree.Within(file, k.Dir) || slices.Contains(k.Files(), file)
 		})
 	}
-	found := keep(w.legacy.Clusters, func(other *inventory.Cluster) bool {
+	found := subset.Where(w.legacy.Clusters, func(other *inventory.Cluster) bool {
 		return !w.sideOf(c.Name).has(other) && (other.Scans(file) || slices.ContainsFunc(other.Overlays, holdsFile))
 	})
 	if len(found) == 0 {
@@ -201,7 +202,7 @@ func (w *wave) checkEdits(s *side, disk *inventory.Repository) {
 		was := w.lock.sideOf(c.Name).Name
 		return s.has(c) && slices.ContainsFunc(edits, func(e *fileCopy) bool { return !slices.Contains(e.Sides, was) })
 	}
-	gaining := inventory.Names(keep(w.legacy.DeployedClusters(), gains))
+	gaining := inventory.Names(subset.Where(w.legacy.DeployedClusters(), gains))
 	if len(gaining) == 0 {
 		return
 	}
@@ -221,7 +222,7 @@ func (w *wave) checkEdits(s *side, disk *inventory.Repository) {
 		anyway[factOf(d)] = true
 	}
 	for _, d := range verify.ByHand(disk, s.repo).Differences {
-		clusters := keep(clustersOf(d), func(name string) bool { return slices.Contains(gaining, name) })
+		clusters := subset.Where(clustersOf(d), func(name string) bool { return slices.Contains(gaining, name) })
 		if len(clusters) == 0 || anyway[factOf(d)] || !slices.Contains(spreading, d.Aspect) {
 			continue
 		}

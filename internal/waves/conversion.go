@@ -7,6 +7,7 @@ import (
 	"fluxmigrate/internal/fluxapi"
 	"fluxmigrate/internal/inventory"
 	"fluxmigrate/internal/manifest"
+	"fluxmigrate/internal/subset"
 	"fluxmigrate/internal/tree"
 )
 
@@ -63,8 +64,8 @@ func (w *wave) sharesFluxV1(s *side) (syncFiles []string) {
 		return nil
 	}
 	needsIt := func(c *inventory.Cluster) bool { return !w.sideOf(c.Name).config.RemoveFluxV1 }
-	for _, o := range keep(w.legacy.Objects, inventory.IsFluxV1) {
-		for _, c := range keep(o.Clusters, s.has) {
+	for _, o := range subset.Where(w.legacy.Objects, inventory.IsFluxV1) {
+		for _, c := range subset.Where(o.Clusters, s.has) {
 			if slices.ContainsFunc(o.Clusters, needsIt) {
 				syncFiles = append(syncFiles, w.legacy.SyncFile(c))
 			}
@@ -85,7 +86,7 @@ func withEarlierSync(convert Converter, syncFiles []string) Converter {
 		}
 		result, err := convert(repo)
 		isSync := func(c tree.Change) bool { return slices.Contains(syncFiles, c.Path) }
-		result.Changes = append(slices.DeleteFunc(result.Changes, isSync), keep(earlier.Changes, isSync)...)
+		result.Changes = append(slices.DeleteFunc(result.Changes, isSync), subset.Where(earlier.Changes, isSync)...)
 		return result, err
 	}
 }
@@ -144,7 +145,7 @@ func (w *wave) withLive(repo *inventory.Repository) *inventory.Repository {
 	}
 	live, namespace := *w.disk.Live, ""
 	var syncs []inventory.LiveSync
-	for _, c := range keep(w.disk.Clusters, live.Is) {
+	for _, c := range subset.Where(w.disk.Clusters, live.Is) {
 		namespace = c.DefaultNamespace
 		if c.IsKnown() && c.Fluxd != nil {
 			syncs = append(syncs, inventory.LiveSync{Cluster: c.Name, Paths: c.Paths, Fluxd: c.Fluxd})

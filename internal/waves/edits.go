@@ -7,6 +7,7 @@ import (
 	"fluxmigrate/internal/manifest"
 	"fluxmigrate/internal/merge"
 	"fluxmigrate/internal/rules"
+	"fluxmigrate/internal/subset"
 	"fluxmigrate/internal/tree"
 	"fluxmigrate/report"
 )
@@ -36,7 +37,7 @@ var (
 
 // editsOf returns the edited copies from which some of a side's clusters have been building.
 func (w *wave) editsOf(s *side) []*fileCopy {
-	return keep(w.copies, func(c *fileCopy) bool { return c.edited() && w.builtFrom(c, s) })
+	return subset.Where(w.copies, func(c *fileCopy) bool { return c.edited() && w.builtFrom(c, s) })
 }
 
 // builtFrom reports whether a cluster of a side has been building from a copy as a converted one. A copy whose clusters
@@ -58,7 +59,7 @@ func (w *wave) movedReaders(c *fileCopy) (clusters []string) {
 
 // carry returns a tree with the edits of some copies made in it. An edit may follow its object to one of some files.
 func (w *wave) carry(t *tree.Tree, copies []*fileCopy, destinations ...string) *tree.Tree {
-	copies = keep(copies, (*fileCopy).edited)
+	copies = subset.Where(copies, (*fileCopy).edited)
 	files := map[string]*manifest.File{}
 	var changes []tree.Change
 	var conflicts []report.Finding
@@ -157,7 +158,7 @@ func (w *wave) checkForks() {
 			continue
 		}
 		s, clusters := w.sides[i], rules.Abridge(w.movedReaders(c), 5)
-		twins := keep(byOrigin[c.origin()], func(other *fileCopy) bool { return !overlaps(other.Sides, c.Sides) })
+		twins := subset.Where(byOrigin[c.origin()], func(other *fileCopy) bool { return !overlaps(other.Sides, c.Sides) })
 		twin := w.twinOf(c, twins)
 		if twin == "" {
 			continue
@@ -172,7 +173,7 @@ func (w *wave) checkForks() {
 			w.findings = append(w.findings, f)
 		}
 		others := fileAt(s.planned, c.origin())
-		for _, other := range keep(twins, func(other *fileCopy) bool { return !slices.Contains(other.Sides, legacySide) }) {
+		for _, other := range subset.Where(twins, func(other *fileCopy) bool { return !slices.Contains(other.Sides, legacySide) }) {
 			others, _ = other.carryInto(others)
 		}
 		if merged, _ := c.carryInto(others); !c.isAsWritten() && !sameData(merged, others) {

@@ -11,6 +11,7 @@ import (
 	"fluxmigrate/internal/inventory"
 	"fluxmigrate/internal/manifest"
 	"fluxmigrate/internal/overlay"
+	"fluxmigrate/internal/subset"
 	"fluxmigrate/internal/tree"
 )
 
@@ -142,7 +143,7 @@ func (r readers) concerned(file string, clusters []*inventory.Cluster) []string 
 	if len(r[file]) > 0 {
 		return r[file]
 	}
-	return inventory.Names(keep(clusters, func(c *inventory.Cluster) bool { return c.IsKnown() && tree.WithinAny(file, c.Paths) }))
+	return inventory.Names(subset.Where(clusters, func(c *inventory.Cluster) bool { return c.IsKnown() && tree.WithinAny(file, c.Paths) }))
 }
 
 // respell returns a kustomization with other names for some of its paths, and the old spelling of each new one.
@@ -158,11 +159,6 @@ func respell(f *manifest.File, rename func(name string) string) (*manifest.File,
 		return nil, nil, fmt.Errorf("%s: its paths cannot be pointed at a fork; write each on one line, with no escapes", f.Path)
 	}
 	return result, old, nil
-}
-
-// keep returns the items that pass a test, in a new slice.
-func keep[T any](items []T, test func(T) bool) []T {
-	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return !test(item) })
 }
 
 // overlaps reports whether two lists have an item in common.

@@ -10,6 +10,7 @@ import (
 	"fluxmigrate/internal/inventory"
 	"fluxmigrate/internal/manifest"
 	"fluxmigrate/internal/overlay"
+	"fluxmigrate/internal/subset"
 	"fluxmigrate/internal/tree"
 )
 
@@ -109,12 +110,12 @@ func (l *layout) pin(v *version) {
 }
 
 func (l *layout) pinned(v *version) (names []string) {
-	clusters := keep(l.legacy.Clusters, v.has)
+	clusters := subset.Where(l.legacy.Clusters, v.has)
 	names = append(v.repo.Tree.Files(), l.legacy.Tree.Files()...)
 	for _, other := range l.versions { // That a side lacks a new file is its version too.
 		names = append(names, other.changed...)
 	}
-	names = keep(names, func(name string) bool {
+	names = subset.Where(names, func(name string) bool {
 		return slices.ContainsFunc(clusters, func(c *inventory.Cluster) bool { return c.Scans(name) })
 	})
 	for _, repo := range slices.Compact([]*inventory.Repository{l.legacy, v.repo}) {

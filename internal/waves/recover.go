@@ -12,6 +12,7 @@ import (
 	"fluxmigrate/internal/manifest"
 	"fluxmigrate/internal/merge"
 	"fluxmigrate/internal/overlay"
+	"fluxmigrate/internal/subset"
 	"fluxmigrate/internal/tree"
 )
 
@@ -72,7 +73,7 @@ func (w *wave) recover() (err error) {
 // readLegacy puts each copy's legacy form in its place, with the edits that belong there.
 func (w *wave) readLegacy(read readers) (err error) {
 	var edits []*fileCopy
-	for _, c := range keep(w.copies, w.editsLegacy) {
+	for _, c := range subset.Where(w.copies, w.editsLegacy) {
 		edits = append(edits, c.takeLegacyEdits())
 	}
 	t := w.carry(w.unconverted(), edits)
@@ -202,7 +203,7 @@ func legacyDocuments(f *manifest.File) []*manifest.Node {
 	if f == nil {
 		return nil
 	}
-	return keep(f.Docs, func(doc *manifest.Node) bool { return fluxapi.IsLegacy(manifest.IDOf(doc)) })
+	return subset.Where(f.Docs, func(doc *manifest.Node) bool { return fluxapi.IsLegacy(manifest.IDOf(doc)) })
 }
 
 // listsNewLegacy reports whether a kustomization has gained a file or base with a legacy release.
@@ -214,7 +215,7 @@ func (w *wave) listsNewLegacy(c *fileCopy) bool {
 		}
 	}
 	var files []string
-	for _, p := range keep(overlay.Paths(c.now), func(p overlay.Path) bool { return !listed[p.Name] }) {
+	for _, p := range subset.Where(overlay.Paths(c.now), func(p overlay.Path) bool { return !listed[p.Name] }) {
 		name := path.Join(path.Dir(c.Path), p.Name)
 		files = append(files, name)
 		if base := w.disk.Graph.At(name); base != nil {

@@ -12,6 +12,7 @@ import (
 	"fluxmigrate/internal/overlay"
 	"fluxmigrate/internal/plan/edit"
 	"fluxmigrate/internal/plan/place"
+	"fluxmigrate/internal/subset"
 	"fluxmigrate/internal/tree"
 )
 
@@ -58,11 +59,11 @@ func (w *wave) reachesOtherSide(s *side, name string) bool {
 // ownFolders returns folders that give a file's objects to the side's clusters that have them, and to no other
 // cluster.
 func (s *side) ownFolders(name string) []*place.Candidate {
-	objects := keep(s.repo.Objects, func(o *inventory.Object) bool { return o.Origin.File != nil && o.File() == name })
+	objects := subset.Where(s.repo.Objects, func(o *inventory.Object) bool { return o.Origin.File != nil && o.File() == name })
 	var clusters []*inventory.Cluster
 	var demands []*place.Demand
 	for _, o := range objects {
-		for _, c := range keep(o.Clusters, s.has) {
+		for _, c := range subset.Where(o.Clusters, s.has) {
 			if !slices.Contains(clusters, c) {
 				clusters, demands = append(clusters, c), append(demands, &place.Demand{Cluster: c, Overlay: ownOverlay(c)})
 			}
@@ -88,7 +89,7 @@ func (s *side) ownFolders(name string) []*place.Candidate {
 
 // ownOverlay returns the first overlay that a cluster shares with no other, or else any, or nil.
 func ownOverlay(c *inventory.Cluster) *inventory.Overlay {
-	own := keep(c.Overlays, func(o *inventory.Overlay) bool { return len(o.Clusters) == 1 })
+	own := subset.Where(c.Overlays, func(o *inventory.Overlay) bool { return len(o.Clusters) == 1 })
 	return cmp.Or(append(own, c.Overlays...)...)
 }
 
@@ -114,7 +115,7 @@ func (v *version) move(t *tree.Tree, moves []move) *tree.Tree {
 			if k := graph.At(folder.Dir); k != nil {
 				editor.List(k, "resources", manifest.String(path.Base(name)))
 			}
-			for _, route := range keep(folder.Routes, v.transforms) {
+			for _, route := range subset.Where(folder.Routes, v.transforms) {
 				k := graph.At(route.Overlay.Root.Dir)
 				transformer := names.Create(path.Join(k.Dir, strings.Join(words, "-")+"-names.yaml"), f).Path
 				editor.Add(manifest.Parse(transformer, []byte(keepNames(f))))

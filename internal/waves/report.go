@@ -8,6 +8,7 @@ import (
 	"fluxmigrate/internal/inventory"
 	"fluxmigrate/internal/plan/releases"
 	"fluxmigrate/internal/rules"
+	"fluxmigrate/internal/subset"
 	"fluxmigrate/internal/tree"
 	"fluxmigrate/internal/verify"
 	"fluxmigrate/report"
@@ -44,7 +45,7 @@ func OfOthers(before, after *inventory.Repository) func(report.Finding) bool {
 	if len(before.Config.ForClusters) == 0 {
 		return func(report.Finding) bool { return false }
 	}
-	read, selected := readersOf(before, after), inventory.Names(keep(before.Clusters, before.IsFor))
+	read, selected := readersOf(before, after), inventory.Names(subset.Where(before.Clusters, before.IsFor))
 	return func(f report.Finding) bool {
 		clusters := read.concerned(f.File, before.Clusters)
 		return f.Release == "" && !IsOwn(f) && len(clusters) > 0 && !overlaps(clusters, selected)
@@ -74,7 +75,7 @@ func (w *wave) report(l *layout, changes []tree.Change, mixed *inventory.Reposit
 	}
 	w.addMoved(r)
 	r.Findings = append(r.Findings, w.findings...)
-	if blockers := keep(w.findings, func(f report.Finding) bool { return f.Severity == report.Blocker }); len(blockers) > 0 {
+	if blockers := subset.Where(w.findings, func(f report.Finding) bool { return f.Severity == report.Blocker }); len(blockers) > 0 {
 		block(r, blockers)
 	} else if !l.joined {
 		r.Findings = append(r.Findings, w.notes(l)...)
@@ -102,8 +103,8 @@ func (l *layout) newFiles(v *version) map[string]string {
 // ownPart returns the rows of the selected clusters' releases that are legacy ones on disk or new to them. The findings
 // are about those, about files that are converted again, and about the clusters that this run takes further.
 func (w *wave) ownPart(v *version) (rows []report.Release, findings []report.Finding) {
-	selected := keep(v.Clusters, w.isSelected)
-	advancing := keep(selected, func(name string) bool {
+	selected := subset.Where(v.Clusters, w.isSelected)
+	advancing := subset.Where(selected, func(name string) bool {
 		was := w.lock.sideOf(name)
 		return was.Name == legacySide || !was.equal(v.recipe) || v.refused
 	})
@@ -119,7 +120,7 @@ func (w *wave) ownPart(v *version) (rows []report.Release, findings []report.Fin
 		id := releaseID{cmp.Or(row.Overlay, row.File), row.Namespace, row.Name}
 		legacy, onDisk := isLegacy[id]
 		isNew := !onDisk && applied[id] && row.Status != report.Migrated
-		row.Clusters = keep(row.Clusters, func(name string) bool { return slices.Contains(selected, name) })
+		row.Clusters = subset.Where(row.Clusters, func(name string) bool { return slices.Contains(selected, name) })
 		// A release in an overlay that does not build is among no objects.
 		own := len(row.Clusters) > 0 && (legacy || isNew || (!onDisk && row.Status == report.Blocked))
 		for _, f := range row.Findings {
@@ -131,7 +132,7 @@ func (w *wave) ownPart(v *version) (rows []report.Release, findings []report.Fin
 		}
 	}
 	read := readersOf(w.legacy, v.side.repo)
-	return rows, keep(v.report.Findings, func(f report.Finding) bool {
+	return rows, subset.Where(v.report.Findings, func(f report.Finding) bool {
 		if own, ofRelease := wanted[f]; ofRelease {
 			return own
 		}
@@ -150,7 +151,7 @@ func (w *wave) addMoved(r *report.Report) {
 		}
 	}
 	read := readersOf(w.disk)
-	r.Findings = append(r.Findings, keep(w.disk.Findings, func(f report.Finding) bool {
+	r.Findings = append(r.Findings, subset.Where(w.disk.Findings, func(f report.Finding) bool {
 		return w.disk.Selects(f.File) && slices.ContainsFunc(read.concerned(f.File, w.disk.Clusters), func(name string) bool {
 			return w.selected[name] && w.lock.sideOf(name).Name != legacySide
 		})
@@ -173,13 +174,13 @@ func block(r *report.Report, blockers []report.Finding) {
 func (w *wave) notes(l *layout) (notes []report.Finding) {
 	for _, f := range l.forks {
 		var clusters []string
-		for _, s := range keep(w.sides, func(s *side) bool { return slices.Contains(f.Sides, s.Name) }) {
+		for _, s := range subset.Where(w.sides, func(s *side) bool { return slices.Contains(f.Sides, s.Name) }) {
 			clusters = append(clusters, s.Clusters...)
 		}
 		notes = append(notes, forked.At(f.Folder, 0, "it stands in for %s in %s", f.Of, rules.Abridge(clusters, 5)))
 	}
 	if first := w.sides[0]; first.isLegacy() {
-		names := inventory.Names(keep(w.legacy.DeployedClusters(), first.has))
+		names := inventory.Names(subset.Where(w.legacy.DeployedClusters(), first.has))
 		return append(notes, remaining.At(LockFile, 0, "still to move: %s", rules.Abridge(names, 10)))
 	}
 	last := w.sides[len(w.sides)-1]
@@ -193,7 +194,7 @@ func (w *wave) describeChanges(r *report.Report, changes []tree.Change, mixed *i
 	read, reached := readersOf(w.disk, mixed), map[string]bool{}
 	r.Changes, r.Clusters = nil, nil
 	for _, c := range changes {
-		clusters := keep(read[c.Path], w.isSelected)
+		clusters := subset.Where(read[c.Path], w.isSelected)
 		for _, name := range clusters {
 			reached[name] = true
 		}

@@ -10,6 +10,7 @@ import (
 	"fluxmigrate/internal/config"
 	"fluxmigrate/internal/inventory"
 	"fluxmigrate/internal/manifest"
+	"fluxmigrate/internal/subset"
 	"fluxmigrate/internal/tree"
 	"fluxmigrate/report"
 )
@@ -107,7 +108,7 @@ func (w *wave) selectClusters() {
 		return
 	}
 	for _, repo := range []*inventory.Repository{w.legacy, w.disk} {
-		for _, o := range keep(repo.Objects, w.selection().selects(repo)) {
+		for _, o := range subset.Where(repo.Objects, w.selection().selects(repo)) {
 			for _, c := range o.Clusters {
 				w.selected[c.Name] = w.disk.IsFor(c)
 			}
@@ -199,7 +200,7 @@ func (w *wave) takeInUnchanged() {
 		return
 	}
 	last := converted[len(converted)-1]
-	remaining := keep(w.legacy.DeployedClusters(), legacy.has)
+	remaining := subset.Where(w.legacy.DeployedClusters(), legacy.has)
 	was, is := appliedIn(w.legacy), appliedIn(last.repo)
 	for _, c := range remaining {
 		if len(was.of(c).compare(is.of(c))) > 0 || slices.Contains(last.changed, w.legacy.SyncFile(c)) {

@@ -11,6 +11,7 @@ import (
 	"fluxmigrate/internal/manifest"
 	"fluxmigrate/internal/plan/edit"
 	"fluxmigrate/internal/rules"
+	"fluxmigrate/internal/subset"
 	"fluxmigrate/internal/tree"
 	"fluxmigrate/report"
 )
@@ -84,7 +85,7 @@ func (s *stage) sync() {
 	}
 	// Each edit gives a new repository, with new clusters.
 	clusters := func() []*inventory.Cluster {
-		return keep(candidateClusters(s.now), func(c *inventory.Cluster) bool { return wanted[s.now.SyncFile(c)] })
+		return subset.Where(candidateClusters(s.now), func(c *inventory.Cluster) bool { return wanted[s.now.SyncFile(c)] })
 	}
 	s.respell(clusters())
 	s.enforceFluxPatches(clusters())
@@ -110,29 +111,29 @@ func knowsClusters(repo *inventory.Repository) bool {
 // candidateClusters returns the known clusters or, if there is none, the assumed ones.
 func candidateClusters(repo *inventory.Repository) []*inventory.Cluster {
 	known := knowsClusters(repo)
-	return keep(repo.Clusters, func(c *inventory.Cluster) bool { return c.IsKnown() == known })
+	return subset.Where(repo.Clusters, func(c *inventory.Cluster) bool { return c.IsKnown() == known })
 }
 
 // syncedClusters returns the selected candidates, without the assumed ones that Flux v2 syncs already.
 func (s *stage) syncedClusters() []*inventory.Cluster {
 	selected, released := map[*inventory.Cluster]bool{}, map[*inventory.Cluster]bool{}
-	for _, o := range keep(s.now.Objects, isUsers) {
+	for _, o := range subset.Where(s.now.Objects, isUsers) {
 		for _, c := range o.Clusters {
 			selected[c] = selected[c] || s.now.WithinPaths(o)
 			released[c] = released[c] || o.IsRelease() || (o.Overlay != nil && o.Overlay.FluxPatch != nil)
 		}
 	}
 	candidates := candidateClusters(s.now)
-	withReleases := keep(candidates, func(c *inventory.Cluster) bool { return released[c] })
+	withReleases := subset.Where(candidates, func(c *inventory.Cluster) bool { return released[c] })
 	if !knowsClusters(s.now) && len(withReleases) > 0 {
 		candidates = withReleases
 	}
 	own := s.now.SyncFilesOf(candidates)
-	foreign := keep(s.now.Objects, func(o *inventory.Object) bool { return fluxapi.IsKustomization(o.ID) && !own[o.File()] })
+	foreign := subset.Where(s.now.Objects, func(o *inventory.Object) bool { return fluxapi.IsKustomization(o.ID) && !own[o.File()] })
 	if len(candidates) == 0 {
 		s.add(syncSkipped.At("", 0, "no manifests were found"))
 	}
-	return keep(candidates, func(c *inventory.Cluster) bool {
+	return subset.Where(candidates, func(c *inventory.Cluster) bool {
 		if !selected[c] || c.IsKnown() {
 			return selected[c]
 		}
@@ -169,8 +170,8 @@ type surroundings struct {
 func readSurroundings(repo *inventory.Repository) surroundings {
 	return surroundings{
 		autoscalers:         repo.Autoscalers(),
-		usersKustomizations: keep(repo.Objects, func(o *inventory.Object) bool { return fluxapi.IsKustomization(o.ID) && isUsers(o) }),
-		ignoreFiles:         keep(repo.Tree.Files(), func(name string) bool { return path.Base(name) == ".sourceignore" }),
+		usersKustomizations: subset.Where(repo.Objects, func(o *inventory.Object) bool { return fluxapi.IsKustomization(o.ID) && isUsers(o) }),
+		ignoreFiles:         subset.Where(repo.Tree.Files(), func(name string) bool { return path.Base(name) == ".sourceignore" }),
 	}
 }
 
@@ -232,7 +233,7 @@ func (s *clusterSync) write() *manifest.File {
 // checkExcluded reports the files that a Kustomization applies and --exclude kept from every check.
 func (s *clusterSync) checkExcluded() {
 	for _, p := range s.paths {
-		if files := keep(p.files, s.now.Excludes); len(files) > 0 {
+		if files := subset.Where(p.files, s.now.Excludes); len(files) > 0 {
 			list := rules.Abridge(files, 5)
 			s.add(syncUnchecked.At(files[0], 1, "the sync path %s holds excluded files that were not checked: %s", p.dir, list))
 		}

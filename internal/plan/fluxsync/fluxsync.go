@@ -12,6 +12,7 @@ import (
 	"fluxmigrate/internal/inventory"
 	"fluxmigrate/internal/plan/edit"
 	"fluxmigrate/internal/plan/releases"
+	"fluxmigrate/internal/subset"
 	"fluxmigrate/internal/tree"
 	"fluxmigrate/internal/verify"
 	"fluxmigrate/report"
@@ -24,11 +25,6 @@ type findings []report.Finding
 func (all *findings) add(f report.Finding) *report.Finding {
 	*all = append(*all, f)
 	return &(*all)[len(*all)-1]
-}
-
-// keep returns the items that pass a test, in a new slice.
-func keep[T any](items []T, test func(T) bool) []T {
-	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return !test(item) })
 }
 
 // stage holds the edits so far. Each step reads the tree that the last one left.
@@ -148,6 +144,6 @@ func (s *stage) commit(editor *edit.Editor, meant intent) (problem string) {
 	}
 	s.now = next
 	// A file that an earlier step made and this one deletes is no change at all.
-	s.Changes = keep(edit.Merge(s.Changes, changes), func(c tree.Change) bool { return c.After != nil || s.repo.Tree.IsFile(c.Path) })
+	s.Changes = subset.Where(edit.Merge(s.Changes, changes), func(c tree.Change) bool { return c.After != nil || s.repo.Tree.IsFile(c.Path) })
 	return ""
 }

@@ -11,6 +11,7 @@ import (
 	"fluxmigrate/internal/manifest"
 	"fluxmigrate/internal/plan/edit"
 	"fluxmigrate/internal/rules"
+	"fluxmigrate/internal/subset"
 	"fluxmigrate/report"
 )
 
@@ -26,7 +27,7 @@ var namespaceWritten = rules.Declare(rules.Rule{
 // one, as the API server drops a namespace that is not needed.
 func lackingNamespace(repo *inventory.Repository, objects []*inventory.Object) []*inventory.Object {
 	scopes := repo.Scopes()
-	return keep(objects, func(o *inventory.Object) bool {
+	return subset.Where(objects, func(o *inventory.Object) bool {
 		isObject := o.ID.Name != "" && o.ID.APIVersion != "" && !strings.HasSuffix(o.ID.Group(), "config.k8s.io")
 		return isObject && o.ID.Namespace == "" && scopes.Of(o.ID) != inventory.ClusterWide
 	})

@@ -13,6 +13,7 @@ import (
 	"fluxmigrate/internal/manifest"
 	"fluxmigrate/internal/plan/edit"
 	"fluxmigrate/internal/rules"
+	"fluxmigrate/internal/subset"
 )
 
 // objects returns the cluster's GitRepositories, and then its Kustomizations.
@@ -141,7 +142,7 @@ func (s *clusterSync) gitRepository(name string, paths ...*syncPath) *manifest.N
 		}
 	}
 	for _, p := range paths {
-		for _, file := range slices.Compact(slices.Sorted(slices.Values(keep(p.reads(), ignoredByDefault)))) {
+		for _, file := range slices.Compact(slices.Sorted(slices.Values(subset.Where(p.reads(), ignoredByDefault)))) {
 			lines = append(lines, "!"+s.ignoreRule(file))
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"fluxmigrate/internal/plan/edit"
 	"fluxmigrate/internal/plan/releases"
 	"fluxmigrate/internal/rules"
+	"fluxmigrate/internal/subset"
 	"fluxmigrate/report"
 )
 
@@ -199,7 +200,7 @@ func isBuiltIn(group string) bool {
 // undefinedGroups returns the API groups in a path that neither Kubernetes, Flux nor a manifest of the cluster defines.
 func undefinedGroups(p *syncPath, all []*syncPath) []string {
 	defined := map[string]bool{}
-	for _, crd := range keep(objectsIn(all), isCRD) {
+	for _, crd := range subset.Where(objectsIn(all), isCRD) {
 		defined[manifest.Str(crd.Read(), "spec", "group")] = true
 	}
 	var groups []string

@@ -10,6 +10,7 @@ import (
 	"fluxmigrate/internal/manifest"
 	"fluxmigrate/internal/plan/edit"
 	"fluxmigrate/internal/rules"
+	"fluxmigrate/internal/subset"
 	"fluxmigrate/internal/tree"
 	"fluxmigrate/report"
 )
@@ -75,7 +76,7 @@ func (s *stage) enforceTogether(files []string) {
 // enforceFluxPatch lists a patch file where it is one overlay's, and all of it applies. Otherwise each overlay's
 // entries move to a file of its own, because Kustomize fails on a patch that matches nothing.
 func enforceFluxPatch(editor *edit.Editor, repo *inventory.Repository, f *manifest.File) (matched map[*manifest.Node]bool, found findings) {
-	users := keep(repo.Overlays, func(o *inventory.Overlay) bool { return o.FluxPatch == f })
+	users := subset.Where(repo.Overlays, func(o *inventory.Overlay) bool { return o.FluxPatch == f })
 	matched = map[*manifest.Node]bool{}
 	for _, o := range users {
 		objects := map[*manifest.Node]*inventory.Object{}

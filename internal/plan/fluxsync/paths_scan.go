@@ -10,6 +10,7 @@ import (
 	"fluxmigrate/internal/manifest"
 	"fluxmigrate/internal/overlay"
 	"fluxmigrate/internal/plan/edit"
+	"fluxmigrate/internal/subset"
 )
 
 // scan reads a folder as kustomize-controller does, and hides from it what fluxd passed over.
@@ -57,7 +58,7 @@ func (s *pathReader) scan(dir string, overlays []*inventory.Overlay) *syncPath {
 		p.overlays = nil
 	}
 	isNeeded := func(file string) bool { return needed[file] }
-	p.hidden = append(p.hidden, keep(p.files, isNeeded)...)
+	p.hidden = append(p.hidden, subset.Where(p.files, isNeeded)...)
 	p.files = slices.DeleteFunc(p.files, isNeeded)
 	slices.Sort(p.hidden)
 	return p

@@ -2,6 +2,7 @@ package fluxsync
 
 import (
 	"fluxmigrate/internal/inventory"
+	"fluxmigrate/internal/subset"
 	"fluxmigrate/report"
 )
 
@@ -25,5 +26,5 @@ func Preview(repo *inventory.Repository) []report.Finding {
 			seen[dir] = true
 		}
 	}
-	return keep(s.findings, func(f report.Finding) bool { return repo.Selects(f.File) && !repo.Excludes(f.File) })
+	return subset.Where(s.findings, func(f report.Finding) bool { return repo.Selects(f.File) && !repo.Excludes(f.File) })
 }

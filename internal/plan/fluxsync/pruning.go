@@ -7,6 +7,7 @@ import (
 	"fluxmigrate/internal/manifest"
 	"fluxmigrate/internal/plan/edit"
 	"fluxmigrate/internal/rules"
+	"fluxmigrate/internal/subset"
 	"fluxmigrate/report"
 )
 
@@ -44,7 +45,7 @@ func (s *stage) finishSyncFiles() {
 		for _, o := range readEarlierSync(f).kustomizations {
 			s.offered = true
 			own := editor.Draft(f).Node(o.Node)
-			if gone := keep(manifest.Items(o.Node, "spec", "patches"), isAmong(dead)); len(gone) > 0 {
+			if gone := subset.Where(manifest.Items(o.Node, "spec", "patches"), isAmong(dead)); len(gone) > 0 {
 				edit.DropItems(own, "patches", gone)
 				found.add(edit.About(edit.GeneratedUpdated, o, "loses the patches that left Flux v1 out"))
 			}

@@ -8,6 +8,7 @@ import (
 	"fluxmigrate/internal/overlay"
 	"fluxmigrate/internal/plan/releases"
 	"fluxmigrate/internal/rules"
+	"fluxmigrate/internal/subset"
 	"fluxmigrate/internal/tree"
 	"fluxmigrate/report"
 )
@@ -35,7 +36,7 @@ func removalBlockers(repo *inventory.Repository) (blockers findings) {
 			blockers.add(stillNeeded.At(file, line, "%s is still a legacy release", o.Key()))
 		}
 	}
-	for _, f := range keep(repo.Findings, inventory.HidesRelease) {
+	for _, f := range subset.Where(repo.Findings, inventory.HidesRelease) {
 		blockers.add(stillNeeded.At(f.File, f.Line, "this file may hold a legacy release"))
 	}
 	for _, f := range excludedReleases(repo) {
@@ -72,7 +73,7 @@ func excludedReleases(repo *inventory.Repository) (blockers findings) {
 				blockers.add(stillNeeded.At(file, line, "%s is excluded, and still a legacy release", o.Key()))
 			}
 		}
-		for _, f := range keep(whole.Findings, inventory.HidesRelease) {
+		for _, f := range subset.Where(whole.Findings, inventory.HidesRelease) {
 			syncs := func(c *inventory.Cluster) bool { return c.IsKnown() && tree.WithinAny(f.File, c.Paths) }
 			if !knowsClusters(repo) || slices.ContainsFunc(whole.Clusters, syncs) {
 				blockers.add(stillNeeded.At(f.File, f.Line, "this excluded file may hold a legacy release"))
@@ -127,7 +128,7 @@ func (s *stage) unreplaced(removed removedFluxds) (blockers findings) {
 		clusters := clustersOf(s.now, d)
 		if len(clusters) == 0 { // The options then stand in for its settings. An assumed path does not, for one that is set.
 			isSet := d.Flags.Has("git-url") || d.Flags.Has("git-path")
-			clusters = keep(s.now.Clusters, func(c *inventory.Cluster) bool { return !c.Fluxd.HasManifest() && (c.IsKnown() || !isSet) })
+			clusters = subset.Where(s.now.Clusters, func(c *inventory.Cluster) bool { return !c.Fluxd.HasManifest() && (c.IsKnown() || !isSet) })
 		}
 		replaced := slices.ContainsFunc(clusters, func(c *inventory.Cluster) bool {
 			return s.Clusters[s.now.SyncFile(c)] != "" || s.now.Tree.IsFile(s.now.SyncFile(c))
@@ -136,7 +137,7 @@ func (s *stage) unreplaced(removed removedFluxds) (blockers findings) {
 			blockers.add(notReplaced.At(file, line, "no sync objects could be written for fluxd %s", d.Object.ID))
 		}
 	}
-	if skipped := keep(s.findings, syncSkipped.Raised); !removed.none() && len(skipped) > 0 && len(blockers) == 0 {
+	if skipped := subset.Where(s.findings, syncSkipped.Raised); !removed.none() && len(skipped) > 0 && len(blockers) == 0 {
 		blockers.add(notReplaced.At(skipped[0].File, skipped[0].Line, "%s", skipped[0].Message))
 	}
 	return blockers
@@ -144,7 +145,7 @@ func (s *stage) unreplaced(removed removedFluxds) (blockers findings) {
 
 // clustersOf returns the clusters that a fluxd of the tree syncs. It may come from another reading of the tree.
 func clustersOf(repo *inventory.Repository, d *inventory.Daemon) []*inventory.Cluster {
-	return keep(repo.Clusters, func(c *inventory.Cluster) bool {
+	return subset.Where(repo.Clusters, func(c *inventory.Cluster) bool {
 		if !c.Fluxd.HasManifest() || c.Fluxd.Object.ID.Name != d.Object.ID.Name {
 			return false
 		}

@@ -8,20 +8,21 @@ import (
 	"fluxmigrate/internal/inventory"
 	"fluxmigrate/internal/manifest"
 	"fluxmigrate/internal/plan/edit"
+	"fluxmigrate/internal/subset"
 )
 
 // fluxV1Objects returns fluxd, the operator, the legacy CRDs, and the objects that serve those and nothing else.
 func fluxV1Objects(repo *inventory.Repository) []*inventory.Object {
-	all := keep(repo.Objects, func(o *inventory.Object) bool { return o.Origin.File != nil && !repo.IsReadOnly(o.File()) })
+	all := subset.Where(repo.Objects, func(o *inventory.Object) bool { return o.Origin.File != nil && !repo.IsReadOnly(o.File()) })
 	own, daemonDirs := map[*inventory.Object]bool{}, map[string]bool{}
-	for _, o := range keep(all, repo.IsSurelyFluxV1) {
+	for _, o := range subset.Where(all, repo.IsSurelyFluxV1) {
 		own[o], daemonDirs[path.Dir(o.File())] = true, true
 	}
-	for _, o := range keep(all, isCRD) {
+	for _, o := range subset.Where(all, isCRD) {
 		own[o] = inventory.IsLegacyCRD(o)
 	}
 	// A part lies in the folder of what it serves. One from elsewhere may have users that no manifest shows.
-	parts := keep(all, func(o *inventory.Object) bool {
+	parts := subset.Where(all, func(o *inventory.Object) bool {
 		return !own[o] && daemonDirs[path.Dir(o.File())] && !isAggregated(o, all) && !edit.IsEncrypted(o.Origin.File)
 	})
 	inventory.AddParts(own, parts, all)

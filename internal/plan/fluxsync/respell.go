@@ -10,6 +10,7 @@ import (
 	"fluxmigrate/internal/overlay"
 	"fluxmigrate/internal/plan/edit"
 	"fluxmigrate/internal/plan/releases"
+	"fluxmigrate/internal/subset"
 )
 
 // respell edits the manifests and patches that Kustomize would refuse, or read otherwise than fluxd did. The releases
@@ -45,7 +46,7 @@ func (s *stage) respell(clusters []*inventory.Cluster) {
 			s.respelled[k.File.Path] = true
 		}
 		s.findings = append(s.findings, notes...)
-		for _, f := range keep(notes, releases.RepeatedKey.Raised) {
+		for _, f := range subset.Where(notes, releases.RepeatedKey.Raised) {
 			s.deduplicated[f.File] = true
 		}
 	}

@@ -14,12 +14,13 @@ import (
 	"fluxmigrate/internal/overlay"
 	"fluxmigrate/internal/plan/edit"
 	"fluxmigrate/internal/plan/place"
+	"fluxmigrate/internal/subset"
 	"fluxmigrate/report"
 )
 
 // imageObjects returns those of a kind, and generated those of them that an earlier run wrote.
 func imageObjects(repo *inventory.Repository, kind string) []*inventory.Object {
-	return filter(repo.OfKind(kind), isImageObject)
+	return subset.Where(repo.OfKind(kind), isImageObject)
 }
 
 func isImageObject(o *inventory.Object) bool {
@@ -27,11 +28,7 @@ func isImageObject(o *inventory.Object) bool {
 }
 
 func generated(repo *inventory.Repository, kind string) []*inventory.Object {
-	return filter(imageObjects(repo, kind), func(o *inventory.Object) bool { return edit.IsRecorded(o.Origin.Node) })
-}
-
-func filter[T any](items []T, test func(T) bool) []T {
-	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return !test(item) })
+	return subset.Where(imageObjects(repo, kind), func(o *inventory.Object) bool { return edit.IsRecorded(o.Origin.Node) })
 }
 
 // markedImage is an automated image whose field has a marker, with the objects that serve it in one of its clusters.
@@ -115,7 +112,7 @@ func (in *input) refresh(now *inventory.Repository, e *edit.Editor) (found []rep
 	unmarked := map[*manifest.File][]int{}
 	each(fluxapi.ImagePolicy, func(o *inventory.Object) []report.Finding {
 		users := following[o.Origin]
-		stale := filter(users, func(m markedImage) bool { return m.hasNewPattern() || m.hasNewImage() })
+		stale := subset.Where(users, func(m markedImage) bool { return m.hasNewPattern() || m.hasNewImage() })
 		switch {
 		case len(stale) == 0 && len(users) > 0:
 			return e.Refresh(now, o.Origin, users[0].wantedPolicy())
@@ -150,7 +147,7 @@ func changeTogether(stale []markedImage, markers []marker) bool {
 }
 
 func (s *objectSet) refreshRepository(e *edit.Editor, o *inventory.Object, following []markedImage) []report.Finding {
-	users := filter(following, func(m markedImage) bool { return !m.hasNewImage() })
+	users := subset.Where(following, func(m markedImage) bool { return !m.hasNewImage() })
 	if len(users) == 0 {
 		return nil
 	}
@@ -178,11 +175,11 @@ func assumedInterval(fluxd *inventory.Daemon) []string {
 
 func (s *objectSet) refreshAutomation(e *edit.Editor, o *inventory.Object, marked []markedImage) []report.Finding {
 	specOf := func(m markedImage) *manifest.Node { return s.automationSpec(m.cluster, m.field.File.Path) }
-	users := filter(marked, func(m markedImage) bool {
+	users := subset.Where(marked, func(m markedImage) bool {
 		return place.AppliedBy(o, m.cluster) && m.policy.ID.Namespace == o.ID.Namespace
 	})
 	if len(s.ofKind(o.Clusters[0], o.ID.Kind)) > 1 { // Each is for the markers in its own path.
-		users = filter(users, func(m markedImage) bool { return edit.WasWritten(o.Origin.Node, specOf(m), "update") })
+		users = subset.Where(users, func(m markedImage) bool { return edit.WasWritten(o.Origin.Node, specOf(m), "update") })
 	}
 	if len(users) == 0 {
 		return nil
@@ -288,7 +285,7 @@ func NotCarriedOver(repo *inventory.Repository) []*inventory.Object {
 		sofar, seen := done[a.object]
 		done[a.object] = (sofar || !seen) && slices.ContainsFunc(tagPlaces(a), isMarked)
 	}
-	return filter(repo.Objects, func(o *inventory.Object) bool {
+	return subset.Where(repo.Objects, func(o *inventory.Object) bool {
 		return mayBeAutomated(o) && images.ReadSettings(applied(o)).On("automated") && !done[o]
 	})
 }

@@ -256,7 +256,7 @@ func spellsOut(doc document, f field) bool {
 			return !manifest.IsNull(manifest.Get(doc.node, path...))
 		}
 		return f.path != "valuesFrom" && slices.ContainsFunc(doc.node.Content, func(op *manifest.Node) bool {
-			return manifest.Str(op, "path") == pointer(path...) && manifest.Str(op, "op") != "test" && manifest.Get(op, "value") != nil
+			return manifest.Str(op, "path") == manifest.Pointer(path...) && manifest.Str(op, "op") != "test" && manifest.Get(op, "value") != nil
 		})
 	})
 }

@@ -183,9 +183,9 @@ func (s *ignoreDocument) edit(d *manifest.Draft) {
 		switch path := manifest.Str(op, "path"); path {
 		case "/metadata/annotations":
 			annotate(manifest.Open(op, "value"), s.key, s.wanted())
-		case pointer("metadata", "annotations", s.key):
+		case manifest.Pointer("metadata", "annotations", s.key):
 			for _, f := range s.wanted() {
-				add := operation{op: "add", path: pointer("metadata", "annotations", f.Key.Value), value: f.Value}
+				add := operation{op: "add", path: manifest.Pointer("metadata", "annotations", f.Key.Value), value: f.Value}
 				if !slices.ContainsFunc(doc.Content, func(n *manifest.Node) bool { return manifest.Str(n, "path") == add.path }) {
 					doc.Content = slices.Insert(doc.Content, i+1, add.node())
 				}

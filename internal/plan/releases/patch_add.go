@@ -187,7 +187,7 @@ func lostNulls(r *release) []operation {
 		for _, f := range manifest.Fields(n) {
 			at := append(slices.Clip(keys), f.Key.Value)
 			if manifest.IsNull(f.Value) && f.Value.Value == "" {
-				ops = append(ops, operation{op: "add", path: pointer(at...), value: manifest.Null()})
+				ops = append(ops, operation{op: "add", path: manifest.Pointer(at...), value: manifest.Null()})
 			}
 			walk(f.Value, at)
 		}

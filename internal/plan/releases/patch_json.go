@@ -35,13 +35,6 @@ func pointerKeys(text string) []string {
 	return keys
 }
 
-func pointer(keys ...string) (text string) {
-	for _, key := range keys {
-		text += "/" + jsonpointer.Escape(key)
-	}
-	return text
-}
-
 func sameOperations(a, b []operation) bool {
 	return slices.EqualFunc(a, b, func(x, y operation) bool {
 		return x.op == y.op && x.path == y.path && manifest.Equal(x.value, y.value)
@@ -101,16 +94,16 @@ func operationsFor(have settings, f field, value *manifest.Node) []operation {
 	case manifest.IsNull(value) && old == nil:
 		return nil
 	case manifest.IsNull(value):
-		return []operation{{"remove", pointer(keys...), nil, f}}
+		return []operation{{"remove", manifest.Pointer(keys...), nil, f}}
 	case f.path == "valuesFrom" && old != nil:
 		return listOperations(f, old.Content, value.Content)
 	case old != nil:
-		return []operation{{"replace", pointer(keys...), value, f}}
+		return []operation{{"replace", manifest.Pointer(keys...), value, f}}
 	}
 	for len(keys) > 2 && have[strings.Join(keys[1:len(keys)-1], ".")] == nil {
 		keys, value = keys[:len(keys)-1], manifest.Map(manifest.Pair(keys[len(keys)-1], value))
 	}
-	return []operation{{"add", pointer(keys...), value, f}}
+	return []operation{{"add", manifest.Pointer(keys...), value, f}}
 }
 
 // listOperations changes only the items that differ, so that the patch still follows its base.
@@ -154,7 +147,7 @@ func rewriteOperations(list *manifest.Node, ops []operation) {
 		if manifest.Str(n, "op") == "test" {
 			to, ok := translatePath(dottedPath(n), nil)
 			if ok && !strings.HasPrefix(to, "spec.valuesFrom") && strings.HasPrefix(to, "spec.") {
-				manifest.Set(n, "path", manifest.String(pointer(strings.Split(to, ".")...)))
+				manifest.Set(n, "path", manifest.String(manifest.Pointer(strings.Split(to, ".")...)))
 				kept = append(kept, n)
 			}
 			continue

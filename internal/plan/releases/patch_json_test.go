@@ -9,8 +9,8 @@ import (
 
 func TestPointer(t *testing.T) {
 	keys, text := []string{"metadata", "annotations", "fluxcd.io/a~1b"}, "/metadata/annotations/fluxcd.io~1a~01b"
-	if pointer(keys...) != text || !slices.Equal(pointerKeys(text), keys) {
-		t.Errorf("got %q and %q", pointer(keys...), pointerKeys(text))
+	if manifest.Pointer(keys...) != text || !slices.Equal(pointerKeys(text), keys) {
+		t.Errorf("got %q and %q", manifest.Pointer(keys...), pointerKeys(text))
 	}
 }
 
