@@ -110,7 +110,8 @@ func (d versionDamage) patches() (patches []Patch) {
 		if i < 0 {
 			i, patches = len(patches), append(patches, Patch{Kind: f.object.kind, Name: f.object.name()})
 		}
-		patches[i].Operations += fmt.Sprintf("- op: replace\n  path: %s\n  value: %q\n", manifest.Pointer(f.path...), textAt(f.object.data, f.path...))
+		patches[i].Operations += fmt.Sprintf("- op: replace\n  path: %s\n  value: %q\n",
+			manifest.Pointer(f.path...), textAt(f.object.data, f.path...))
 	}
 	return patches
 }
