@@ -103,10 +103,11 @@ func (c *comment) summary(a agenda) {
 	c.limit = summaryLimit / 3
 	left := c.section("\n", lines, "")
 	c.limit = summaryLimit
+	// They come first, as one of them may say not to merge.
+	left += c.section("\n### Next steps\n\n", each(c.NextSteps, func(step string) string { return "1. " + prose(step) + "\n" }), "")
 	for _, part := range a.sections() {
 		left += c.section("\n### "+part.title+"\n\n", each(part.items, markdownItem), "")
 	}
-	left += c.section("\n### Next steps\n\n", each(c.NextSteps, func(step string) string { return "1. " + prose(step) + "\n" }), "")
 	c.omit(left, "summary line")
 	tables, labels := c.usefulBreakdowns(), c.labels()
 	for i, b := range tables {

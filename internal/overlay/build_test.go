@@ -153,6 +153,7 @@ func TestAGapQuotesNoValue(t *testing.T) {
 	for _, entry := range []string{
 		"patchesStrategicMerge: ['spec: {values: {pin: hunter2}}']",
 		"secretGenerator: [{name: db, envs: [PIN=hunter2]}]",
+		"secretGenerator: [{name: db, files: [PIN=hunter2]}]",
 	} {
 		b := files{"prod/kustomization.yaml": "resources: [r.yaml]\n" + entry, "prod/r.yaml": release("cart", "")}.build()
 		if diff := cmp.Diff([]Gap{{Missing, "the file that line 2 names", 2, false}}, b.Root.Gaps); diff != "" {

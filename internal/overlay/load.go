@@ -62,6 +62,8 @@ func firstDoc(f *manifest.File) *manifest.Node {
 // holdsValues matches YAML or a KEY=value that stands where Kustomize wants a path. No message may quote it.
 var holdsValues = regexp.MustCompile(`[\n=]|: `)
 
+func unquoted(line int) string { return fmt.Sprintf("the file that line %d names", line) }
+
 // locate resolves a path that k names. If the tree does not hold it, k gets a gap and the result is "".
 func (g *Graph) locate(k *Kustomization, name string, line int) string {
 	if resolved, ok := g.tree.Resolve(path.Join(k.Dir, name)); ok && name != "" && !path.IsAbs(name) && g.tree.Exists(resolved) {
@@ -73,7 +75,7 @@ func (g *Graph) locate(k *Kustomization, name string, line int) string {
 	if remotePattern.MatchString(name) {
 		kind = Remote
 	} else if holdsValues.MatchString(name) {
-		name = fmt.Sprintf("the file that line %d names", line)
+		name = unquoted(line)
 	}
 	k.Gaps = append(k.Gaps, Gap{Kind: kind, Name: name, Line: line})
 	return ""
@@ -133,7 +135,9 @@ func (g *Graph) readSettings(k *Kustomization) {
 	for _, generator := range slices.Concat(k.List("configMapGenerator"), k.List("secretGenerator")) {
 		for _, item := range manifest.Items(generator, "files") {
 			_, name := splitFileSource(manifest.Str(item))
-			g.locate(k, name, item.Line)
+			if g.locate(k, name, item.Line) == "" && name != manifest.Str(item) {
+				k.Gaps[len(k.Gaps)-1].Name = unquoted(item.Line) // It may be a literal in the wrong list.
+			}
 		}
 		for _, item := range manifest.Items(generator, "envs") {
 			g.locate(k, manifest.Str(item), item.Line)

@@ -8,6 +8,8 @@ import (
 var (
 	// The user of an SSH URL is no secret. That of another often is a token. A password may hold a slash.
 	urlCredentials = regexp.MustCompile(`(?i)\b(ssh://[^/\s:@]*:|[a-z][a-z0-9+.-]*://)([^\s/]*:\S*|[^\s/]*)@`)
+	// A password may also hold spaces. It is then told from a port and the words after it by a character that is no digit.
+	spacedPassword = regexp.MustCompile(`://[^\s/:@]+:\d*[^\s\d/@,;][^\n/@]* [^\n/@]*@`)
 	urlQuery       = regexp.MustCompile(`(://[^\s?]*\?)[^\s"'` + "`" + `]+`)
 	hostAndPath    = regexp.MustCompile(`^[^:/]*(:\d+)?/`)
 )
@@ -17,6 +19,7 @@ func RedactURL(text string) string {
 	if !strings.Contains(text, "://") {
 		return text
 	}
+	text = spacedPassword.ReplaceAllString(text, "://***@")
 	text = urlCredentials.ReplaceAllStringFunc(text, func(found string) string {
 		parts := urlCredentials.FindStringSubmatch(found)
 		if strings.EqualFold(parts[1], "ssh://") || hostAndPath.MatchString(parts[2]) {

@@ -48,6 +48,8 @@ func TestTextForMessages(t *testing.T) {
 		{RedactURL("https://token@example.com/a?key=1"), "https://***@example.com/a?***"},
 		{RedactURL("ssh://git@example.com/a"), "ssh://git@example.com/a"},
 		{RedactURL("postgres://app:a/b@db/app https://example.com:8080/a@b"), "postgres://***@db/app https://example.com:8080/a@b"},
+		{RedactURL("https://app:open sesame@example.com/a"), "https://***@example.com/a"},
+		{RedactURL("https://example.com:8080, says ops@example.com"), "https://example.com:8080, says ops@example.com"},
 		{Program("./login -p hunter2"), "./login …"},
 		{Program("KEY=hunter2 ./login"), "…"},
 	} {
