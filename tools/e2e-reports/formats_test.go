@@ -65,5 +65,8 @@ func TestMarkdownRendersTextAsText(t *testing.T) {
 	}
 	holds(t, page.String(),
 		"<td><code>shop/&lt;script&gt;alert(1)&lt;/script&gt; `a` | &lt;img src=x&gt; [b](c) @d\\n::error::e\\x1b[31m</code></td>\n<td>blocked</td>",
-		"password: ***")
+		": ***")
+	if strings.Contains(page.String(), "hunter2") {
+		t.Error("the comment shows a value")
+	}
 }
