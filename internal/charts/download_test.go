@@ -6,10 +6,12 @@ import (
 	"compress/gzip"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -28,7 +30,8 @@ func packed(t *testing.T, version string, more files) string {
 	zipped, _ := gzip.NewWriterLevel(&out, gzip.BestSpeed)
 	archive := tar.NewWriter(zipped)
 	for _, group := range []files{{"Chart.yaml": "name: app\nversion: " + version, "templates/v" + version + ".yaml": "{}"}, more} {
-		for name, text := range group {
+		for _, name := range slices.Sorted(maps.Keys(group)) { // Two archives of one chart must have one digest.
+			text := group[name]
 			err := archive.WriteHeader(&tar.Header{Name: "app/" + name, Mode: 0o644, Size: int64(len(text))})
 			if _, writeErr := archive.Write([]byte(text)); errors.Join(err, writeErr) != nil {
 				t.Fatal(err, writeErr)
