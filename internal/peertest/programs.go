@@ -12,7 +12,9 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"strconv"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -145,15 +147,23 @@ func Output(tb testing.TB, cmd *exec.Cmd) string {
 	return strings.TrimSpace(string(out))
 }
 
-// FreeAddress returns a loopback address on which nothing listens.
+// portsTried counts the ports that FreeAddress has tried, so that it gives none twice.
+var portsTried atomic.Int64
+
+// FreeAddress returns a loopback address on which nothing listens. Its port is below those that the system picks by
+// itself, which another test's server could get before the caller's program has started.
 func FreeAddress(tb testing.TB) string {
 	tb.Helper()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		tb.Fatal(err)
+	const first, count, perProcess = 20000, 12000, 500
+	for range count {
+		port := first + (os.Getpid()*perProcess+int(portsTried.Add(1)))%count
+		if listener, err := net.Listen("tcp", "127.0.0.1:"+strconv.Itoa(port)); err == nil {
+			_ = listener.Close()
+			return listener.Addr().String()
+		}
 	}
-	defer listener.Close()
-	return listener.Addr().String()
+	tb.Fatal("no port is free")
+	return ""
 }
 
 // AwaitListening waits until a program accepts connections at an address.
