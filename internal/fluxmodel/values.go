@@ -157,7 +157,7 @@ func (v ValueObjects) Read(release *inventory.Object, l Layer) (text string, fou
 			continue
 		}
 		own, ok := dataOf(o.Read(), l)
-		if !ok || manifest.Get(o.Read(), "sops") != nil || (found && own != text) {
+		if !ok || manifest.HasSOPS(o.Read()) || (found && own != text) {
 			return "", false
 		}
 		text, found = own, true

@@ -76,7 +76,7 @@ func (o *Object) buildsDaemon() bool {
 
 // KeysOf returns the text of each key of a ConfigMap or a Secret.
 func KeysOf(n *manifest.Node) (map[string]string, error) {
-	if manifest.Get(n, "sops") != nil {
+	if manifest.HasSOPS(n) {
 		return nil, errors.New("it is encrypted")
 	}
 	plain, encoded := "data", "binaryData"

@@ -45,7 +45,7 @@ func (r *Repository) ConfigMapFor(release *Object, namespace, name, key string) 
 				n = manifest.MergePatch(n, entry.Node)
 			}
 			value := manifest.Get(n, "data", key)
-			if !manifest.IsScalar(value) || manifest.Get(n, "sops") != nil || (holder != nil && value.Value != text) {
+			if !manifest.IsScalar(value) || manifest.HasSOPS(n) || (holder != nil && value.Value != text) {
 				return "", nil
 			}
 			text, holder = value.Value, cmp.Or(holder, o)
@@ -127,7 +127,7 @@ func valuesInObject(release *Object, ref legacy.ValuesRef, all []*Object) *manif
 			decoded, _ := base64.StdEncoding.DecodeString(text)
 			text = cmp.Or(manifest.Str(n, "stringData", key), string(decoded))
 		}
-		if text == "" || manifest.Get(n, "sops") != nil || (found != nil && found.Text() != text) {
+		if text == "" || manifest.HasSOPS(n) || (found != nil && found.Text() != text) {
 			return nil
 		}
 		found = manifest.Parse("", []byte(text))

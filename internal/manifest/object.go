@@ -32,6 +32,9 @@ func (f *File) Objects() []Object {
 	return objects
 }
 
+// HasSOPS reports whether a document has the section that SOPS adds when it encrypts one.
+func HasSOPS(doc *Node) bool { return Get(doc, "sops") != nil }
+
 // ID names an object.
 type ID struct{ APIVersion, Kind, Namespace, Name string }
 

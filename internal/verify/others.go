@@ -62,7 +62,7 @@ func (c *comparison) unchanged(m match) []Difference {
 	if fluxapi.IsLegacy(m.before.ID) {
 		subject = "it stays a legacy release, but changed"
 	}
-	encrypted := manifest.Get(m.before.Read(), "sops") != nil || manifest.Get(m.after.Read(), "sops") != nil
+	encrypted := manifest.HasSOPS(m.before.Read()) || manifest.HasSOPS(m.after.Read())
 	if c.byHand && encrypted && !reflect.DeepEqual(takeEncrypted(was), takeEncrypted(is)) {
 		n.add(Unknown, m.after, nil, "%s is encrypted anew, so its values may have changed", describe(m.after))
 	}

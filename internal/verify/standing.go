@@ -152,7 +152,7 @@ func (s *Standing) isUnlisted(o *inventory.Object) bool {
 }
 
 func (s *Standing) schemaFaults(o *inventory.Object) (faults []Fault) {
-	if manifest.Get(o.Read(), "sops") != nil { // Any of its fields may be encrypted.
+	if manifest.HasSOPS(o.Read()) { // Any of its fields may be encrypted.
 		return nil
 	}
 	for _, r := range s.validate(o) {

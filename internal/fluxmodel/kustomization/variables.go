@@ -71,7 +71,7 @@ func (j *job) variableSource(ref fluxmodel.Reference, own []output) (n *manifest
 	if i := slices.IndexFunc(own, func(out output) bool { return fluxmodel.ReferenceTo(out.object) == ref }); i >= 0 {
 		defined = own[i]
 	}
-	if j.live != nil && (defined.object == nil || isEncrypted(defined.object.Node())) {
+	if j.live != nil && (defined.object == nil || manifest.HasSOPS(defined.object.Node())) {
 		n, known = j.live.Objects[ref]
 		return n, nil, known
 	}
@@ -85,14 +85,12 @@ func (j *job) variableSource(ref fluxmodel.Reference, own []output) (n *manifest
 	return defined.object.Node(), defined.hidden, true
 }
 
-func isEncrypted(n *manifest.Node) bool { return manifest.Get(n, "sops") != nil }
-
 // readSource takes the keys of an encrypted object too, as SOPS leaves those readable.
 func (j *job) readSource(v variables, ref fluxmodel.Reference, n *manifest.Node, hidden []Hidden) {
 	for _, section := range []string{"data", "stringData"} {
 		for _, f := range manifest.Fields(manifest.Get(n, section)) {
 			found := variable{value: manifest.Str(f.Value), from: ref.String()}
-			found.secret, found.unknown = ref.Kind == fluxmodel.Secret, isEncrypted(n)
+			found.secret, found.unknown = ref.Kind == fluxmodel.Secret, manifest.HasSOPS(n)
 			if found.secret && section == "data" {
 				raw, err := base64.StdEncoding.DecodeString(found.value)
 				found.value, found.unknown = string(raw), found.unknown || err != nil

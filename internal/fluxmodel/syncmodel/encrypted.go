@@ -23,7 +23,7 @@ var needsDecryption = rules.Declare(rules.Rule{
 })
 
 func isEncrypted(o *inventory.Object) bool {
-	return o.Origin.File != nil && manifest.Get(o.Origin.Node, "sops") != nil
+	return o.Origin.File != nil && manifest.HasSOPS(o.Origin.Node)
 }
 
 // checkEncrypted names each encrypted file that no Kustomization decrypts. With --sync, that stage says what they need.

@@ -9,10 +9,9 @@ import (
 )
 
 // IsEncrypted reports whether SOPS has encrypted a file, so that any edit breaks it. The file must have a document.
-func IsEncrypted(f *manifest.File) bool { return HasSOPS(f.Docs[0]) || HasSOPS(f.Docs[len(f.Docs)-1]) }
-
-// HasSOPS reports whether a document has the section that SOPS adds.
-func HasSOPS(doc *manifest.Node) bool { return manifest.Get(doc, "sops") != nil }
+func IsEncrypted(f *manifest.File) bool {
+	return manifest.HasSOPS(f.Docs[0]) || manifest.HasSOPS(f.Docs[len(f.Docs)-1])
+}
 
 // ConvertedEarlier reports whether a Flux v2 release looks like the work of an earlier run.
 func ConvertedEarlier(o *inventory.Object) bool {

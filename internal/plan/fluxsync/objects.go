@@ -196,6 +196,6 @@ func (s *clusterSync) pathField(p *syncPath) manifest.Field {
 // decrypts reports whether fluxd decrypted, or, where that is not known, whether there is something to decrypt.
 func (s *clusterSync) decrypts(p *syncPath) bool {
 	return s.Fluxd.Bool("sops") || slices.ContainsFunc(p.objects, func(o *inventory.Object) bool {
-		return (s.Fluxd == nil || s.Fluxd.Incomplete) && o.Origin.File != nil && edit.HasSOPS(o.Origin.Node)
+		return (s.Fluxd == nil || s.Fluxd.Incomplete) && o.Origin.File != nil && manifest.HasSOPS(o.Origin.Node)
 	})
 }

@@ -9,7 +9,6 @@ import (
 	"fluxmigrate/internal/inventory"
 	"fluxmigrate/internal/manifest"
 	"fluxmigrate/internal/overlay"
-	"fluxmigrate/internal/plan/edit"
 	"fluxmigrate/internal/subset"
 )
 
@@ -101,7 +100,7 @@ func holdsOnlyObjects(f *manifest.File) bool {
 // isManifest reports whether Kustomize should be given a file, and says so where something is lost either way.
 func (s *pathReader) isManifest(name string) bool {
 	f := s.repo.Tree.Parse(name)
-	if s.previews && (f.Err != nil || slices.ContainsFunc(f.Docs, edit.HasSOPS)) {
+	if s.previews && (f.Err != nil || slices.ContainsFunc(f.Docs, manifest.HasSOPS)) {
 		return false
 	}
 	if f.Err != nil {

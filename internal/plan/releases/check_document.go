@@ -174,7 +174,7 @@ func checkDialect(r *release, doc document) {
 		r.addAt(file, doc.line(key.Line), changedMeaning, "under Flux v1 the `<<` below overrode %q; now the key wins", key.Value)
 	}
 	for _, f := range manifest.Fields(doc.node) {
-		if edit.HasSOPS(doc.node) {
+		if manifest.HasSOPS(doc.node) {
 			r.addAt(file, doc.line(doc.node.Line), encrypted, "the file has a sops section")
 		} else if !slices.Contains(objectKeys, f.Key.Value) {
 			r.addAt(file, doc.line(f.Key.Line), unknownField, "%s is not a field of the object; it may belong under spec", f.Key.Value)
