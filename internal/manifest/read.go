@@ -100,6 +100,14 @@ func mergeSources(value *Node) []*Node {
 	return []*Node{value}
 }
 
+// Keys returns the keys of a mapping's Fields.
+func Keys(m *Node) (keys []string) {
+	for _, f := range Fields(m) {
+		keys = append(keys, f.Key.Value)
+	}
+	return keys
+}
+
 // Lookup finds the entry at a path of keys, by the rules of Fields. Its nodes are nil if there is none.
 func Lookup(n *Node, path ...string) Field {
 	f := Field{Value: n}

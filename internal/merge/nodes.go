@@ -63,15 +63,8 @@ func isBlockOfLines(n *manifest.Node) bool {
 	return manifest.IsScalar(n) && strings.HasSuffix(n.Value, "\n")
 }
 
-func keysOf(mapping *manifest.Node) (keys []string) {
-	for _, f := range manifest.Fields(mapping) {
-		keys = append(keys, f.Key.Value)
-	}
-	return keys
-}
-
 func (m *nodeMerger) mappings(path []string, base, edited, fresh *manifest.Node) *manifest.Node {
-	keys, _ := mergeOrder(keysOf(base), keysOf(edited), keysOf(fresh)) // The order of keys means nothing.
+	keys, _ := mergeOrder(manifest.Keys(base), manifest.Keys(edited), manifest.Keys(fresh)) // The order of keys means nothing.
 	var fields []manifest.Field
 	for _, key := range keys {
 		ours, theirs := manifest.Lookup(edited, key), manifest.Lookup(fresh, key)
@@ -84,7 +77,7 @@ func (m *nodeMerger) mappings(path []string, base, edited, fresh *manifest.Node)
 // lists returns nil if the lists conflict as a whole.
 func (m *nodeMerger) lists(path []string, base, edited, fresh []*manifest.Node) *manifest.Node {
 	if byName := [3]*manifest.Node{named(base), named(edited), named(fresh)}; !slices.Contains(byName[:], nil) {
-		if _, clash := mergeOrder(keysOf(byName[0]), keysOf(byName[1]), keysOf(byName[2])); clash {
+		if _, clash := mergeOrder(manifest.Keys(byName[0]), manifest.Keys(byName[1]), manifest.Keys(byName[2])); clash {
 			return nil
 		}
 		list := manifest.Seq()

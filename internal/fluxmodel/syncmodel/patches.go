@@ -73,9 +73,7 @@ func (p *patched) walk(path ...string) {
 		if f := manifest.Lookup(d.Node, path...); f.Key != nil {
 			f.Value = manifest.Resolve(f.Value)
 			settings = append(settings, setting{d, f})
-			for _, inner := range manifest.Fields(f.Value) {
-				keys = append(keys, inner.Key.Value)
-			}
+			keys = append(keys, manifest.Keys(f.Value)...)
 		}
 	}
 	built := manifest.Get(p.object.Node(), path...)

@@ -76,7 +76,7 @@ func IsRecorded(object *manifest.Node) bool { return len(recordOf(object)) > 0 }
 func WasWritten(object, spec *manifest.Node, fields ...string) bool {
 	r := recordOf(object)
 	if len(fields) == 0 {
-		fields = append(slices.Collect(maps.Keys(r)), keysOf(spec)...)
+		fields = append(slices.Collect(maps.Keys(r)), manifest.Keys(spec)...)
 	}
 	return !slices.ContainsFunc(fields, func(field string) bool { return !slices.Equal(r[field], digests(manifest.Get(spec, field))) })
 }
@@ -88,23 +88,16 @@ func IsEdited(object *manifest.Node, fields ...string) bool {
 
 // HasOwnMetadata reports whether someone has given a generated object labels or annotations.
 func HasOwnMetadata(object *manifest.Node) bool {
-	annotations := keysOf(manifest.Get(object, "metadata", "annotations"))
+	annotations := manifest.Keys(manifest.Get(object, "metadata", "annotations"))
 	isOwn := func(key string) bool { return key != recordKey }
 	return manifest.Get(object, "metadata", "labels") != nil || slices.ContainsFunc(annotations, isOwn)
-}
-
-func keysOf(mapping *manifest.Node) (keys []string) {
-	for _, f := range manifest.Fields(mapping) {
-		keys = append(keys, f.Key.Value)
-	}
-	return keys
 }
 
 // refresh brings a draft's object in line with the spec that would be generated now, but for some fields that are left.
 // It returns the fields that it has changed, and those that it has not because they were edited by hand.
 func refresh(object, wanted *manifest.Node, left []string) (updated, disputed []string) {
 	r, spec := recordOf(object), manifest.Open(object, "spec")
-	fields := slices.Concat(keysOf(wanted), slices.Collect(maps.Keys(r)))
+	fields := slices.Concat(manifest.Keys(wanted), slices.Collect(maps.Keys(r)))
 	for _, field := range slices.Compact(slices.Sorted(slices.Values(fields))) {
 		own, want := manifest.Get(spec, field), manifest.Get(wanted, field)
 		isList := (own == nil || manifest.IsSeq(own)) && (want == nil || manifest.IsSeq(want))
@@ -156,7 +149,7 @@ func setField(spec, generated *manifest.Node, field string, value *manifest.Node
 		manifest.Set(spec, field, value)
 	default:
 		at := 0
-		for _, earlier := range keysOf(generated)[:max(manifest.Index(generated, field), 0)] {
+		for _, earlier := range manifest.Keys(generated)[:max(manifest.Index(generated, field), 0)] {
 			at = max(at, manifest.Index(spec, earlier)+1)
 		}
 		manifest.Insert(spec, at, manifest.Pair(field, value))
