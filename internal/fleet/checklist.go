@@ -52,7 +52,7 @@ func checklist(repo *inventory.Repository, clusters []*inventory.Cluster, whole 
 	t.fromReleases()
 	t.lostImages()
 	for i := range t.all {
-		t.all[i].Clusters = sortedSet(t.all[i].Clusters)
+		t.all[i].Clusters = subset.SortedSet(t.all[i].Clusters)
 	}
 	slices.SortStableFunc(t.all, func(a, b report.Task) int { return slices.Index(kinds, a.Kind) - slices.Index(kinds, b.Kind) })
 	return t.all
@@ -168,7 +168,7 @@ func (t *tasks) lostImages() {
 			continue
 		}
 		text := fmt.Sprintf("Another way to update the images of %s, since %s",
-			rules.Abridge(sortedSet(workloads), 3), lostAutomation[rule])
+			rules.Abridge(subset.SortedSet(workloads), 3), lostAutomation[rule])
 		t.add(clusters, "images", text, "migrate inspect --images --verbose")
 	}
 }

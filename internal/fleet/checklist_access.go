@@ -99,7 +99,7 @@ func (t *tasks) secrets(c *inventory.Cluster, objects []*inventory.Object) {
 			hosts = append(hosts, other.host)
 		}
 		text := fmt.Sprintf("The Secret %s, with %s", key, use.holds)
-		if hosts = sortedSet(hosts); len(hosts) > 0 {
+		if hosts = subset.SortedSet(hosts); len(hosts) > 0 {
 			text += " for " + rules.List(hosts)
 		}
 		if isSSH && len(hosts) > 1 {

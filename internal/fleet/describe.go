@@ -267,6 +267,6 @@ func (d *description) remoteBases() {
 	}
 	if len(bases) > 0 {
 		d.comment("Remote bases are not downloaded, so each gives a warning. List those that you know to hold no legacy release.")
-		d.commented(encoded("remoteBasesWithoutReleases", listNode(sortedSet(bases))))
+		d.commented(encoded("remoteBasesWithoutReleases", listNode(subset.SortedSet(bases))))
 	}
 }

@@ -4,12 +4,7 @@
 // It takes repositories that have been read, and converted where that matters. It reads no disk and changes nothing.
 package fleet
 
-import (
-	"fmt"
-	"slices"
-)
-
-func sortedSet(texts []string) []string { return slices.Compact(slices.Sorted(slices.Values(texts))) }
+import "fmt"
 
 func counted(n int, one, many string) string {
 	if n == 1 {

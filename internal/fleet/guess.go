@@ -39,8 +39,8 @@ func guessClusters(repo *inventory.Repository) (clusters []config.Cluster) {
 	if len(all) == 0 {
 		return nil
 	}
-	all = sortedSet(all)
-	forks := withSiblings(repo.Tree, forkFolders(repo.Tree, releases, units), sortedSet(slices.Collect(maps.Values(units))))
+	all = subset.SortedSet(all)
+	forks := withSiblings(repo.Tree, forkFolders(repo.Tree, releases, units), subset.SortedSet(slices.Collect(maps.Values(units))))
 	if len(forks) == 0 {
 		return []config.Cluster{{Name: onlyCluster, Paths: oneClusterPaths(repo, all, templates)}}
 	}
@@ -54,7 +54,7 @@ func guessClusters(repo *inventory.Repository) (clusters []config.Cluster) {
 		byFork[fork] = append(byFork[fork], widen(repo, unit, forks))
 	}
 	for fork, paths := range byFork {
-		byFork[fork] = sortedSet(paths)
+		byFork[fork] = subset.SortedSet(paths)
 	}
 	leaves := subset.Where(forks, func(dir string) bool { return !holdsAnother(dir, forks) })
 	parent := tree.CommonDir(leaves)
@@ -63,7 +63,7 @@ func guessClusters(repo *inventory.Repository) (clusters []config.Cluster) {
 		for _, fork := range append(forksAround(leaf, forks), ".") {
 			c.Paths = append(c.Paths, byFork[fork]...)
 		}
-		c.Paths = sortedSet(c.Paths)
+		c.Paths = subset.SortedSet(c.Paths)
 		clusters = append(clusters, c)
 	}
 	return clusters
@@ -109,7 +109,7 @@ func forkFolders(t *tree.Tree, releases []*inventory.Object, units map[*inventor
 		}
 		byName[o.Key()], byDocument[o.Origin.Node] = units[o], units[o]
 	}
-	return sortedSet(subset.Where(forks, func(dir string) bool { return dir != "." && t.IsDir(dir) }))
+	return subset.SortedSet(subset.Where(forks, func(dir string) bool { return dir != "." && t.IsDir(dir) }))
 }
 
 // childOf returns the entry of a folder through which a path leads.
@@ -125,14 +125,14 @@ func withSiblings(t *tree.Tree, forks, releaseUnits []string) []string {
 	for _, fork := range forks {
 		parents = append(parents, path.Dir(fork))
 	}
-	for _, parent := range sortedSet(parents) {
+	for _, parent := range subset.SortedSet(parents) {
 		for _, unit := range tree.Below(releaseUnits, parent) {
 			if sibling := childOf(parent, unit); unit != parent && t.IsDir(sibling) && !sharedFolder.MatchString(path.Base(sibling)) {
 				all = append(all, sibling)
 			}
 		}
 	}
-	return sortedSet(all)
+	return subset.SortedSet(all)
 }
 
 // holdsAnother reports whether one of some sorted forks lies below a folder.
@@ -151,7 +151,7 @@ func widen(repo *inventory.Repository, unit string, forks []string) string {
 
 // oneClusterPaths is the common folder of plain manifests. It is several paths where that would hold overlays or templates.
 func oneClusterPaths(repo *inventory.Repository, units, templates []string) []string {
-	apart := sortedSet(append(subset.Where(units, repo.Tree.IsDir), templates...))
+	apart := subset.SortedSet(append(subset.Where(units, repo.Tree.IsDir), templates...))
 	if len(apart) == 0 {
 		return []string{tree.CommonDir(units)}
 	}
@@ -159,5 +159,5 @@ func oneClusterPaths(repo *inventory.Repository, units, templates []string) []st
 	for _, unit := range units {
 		paths = append(paths, widen(repo, unit, apart))
 	}
-	return sortedSet(paths)
+	return subset.SortedSet(paths)
 }

@@ -176,7 +176,7 @@ func forClusters(repo *inventory.Repository, names []string) (flags string) {
 		}
 		patterns = append(patterns, pattern)
 	}
-	for _, pattern := range sortedSet(patterns) {
+	for _, pattern := range subset.SortedSet(patterns) {
 		flags += " --for-cluster " + edit.ShellQuote(pattern)
 	}
 	return flags

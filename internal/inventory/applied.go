@@ -56,7 +56,7 @@ func (r *Repository) OldKustomizes(o *Object) (all []fluxapi.OldKustomize) {
 		}
 		all = append(all, fluxapi.KustomizeOfFluxd(tag, r.usesKubectl(c, o.Overlay.Root))...)
 	}
-	return slices.Compact(slices.Sorted(slices.Values(all)))
+	return subset.SortedSet(all)
 }
 
 // BuiltByKubectl reports whether some cluster's fluxd builds a kustomization with `kubectl kustomize`.

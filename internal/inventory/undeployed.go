@@ -110,7 +110,7 @@ func (r *Repository) UndeployedFolders(objects []*Object) []string {
 		}
 		folders = append(folders, dir)
 	}
-	return slices.Compact(slices.Sorted(slices.Values(folders)))
+	return subset.SortedSet(folders)
 }
 
 // likePlaceholder matches what no name of Kubernetes can hold, and pipelines use to mark what they replace.
@@ -120,7 +120,7 @@ var likePlaceholder = regexp.MustCompile(`\$\{\w+\}|\$\(\w+\)|\$\w+|\{\{[^}]*\}\
 func Placeholders(o *Object) []string {
 	spec := manifest.Get(o.Node(), "spec")
 	names := []string{o.ID.Name, o.ID.Namespace, manifest.Str(spec, "releaseName"), manifest.Str(spec, "targetNamespace")}
-	return slices.Compact(slices.Sorted(slices.Values(likePlaceholder.FindAllString(strings.Join(names, " "), -1))))
+	return subset.SortedSet(likePlaceholder.FindAllString(strings.Join(names, " "), -1))
 }
 
 // TemplatesOf returns the entry of `templates:` that names a file, or nil.

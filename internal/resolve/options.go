@@ -12,6 +12,7 @@ import (
 	"fluxmigrate/internal/fluxapi"
 	"fluxmigrate/internal/inventory"
 	"fluxmigrate/internal/manifest"
+	"fluxmigrate/internal/subset"
 	"fluxmigrate/internal/tree"
 )
 
@@ -44,7 +45,7 @@ func (c *converter) gapTo(converted *conversion) (g gap) {
 }
 
 func union(lists ...[]string) []string {
-	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(lists...))))
+	return subset.SortedSet(slices.Concat(lists...))
 }
 
 // guess is a flag that the branch may have been converted with.

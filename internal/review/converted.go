@@ -8,6 +8,7 @@ import (
 	"fluxmigrate/internal/inventory"
 	"fluxmigrate/internal/migrated"
 	"fluxmigrate/internal/plan/releases"
+	"fluxmigrate/internal/subset"
 	"fluxmigrate/report"
 )
 
@@ -62,7 +63,7 @@ func addConverted(r *report.Report, found []migrated.Finding) {
 			// A release that Flux v2 refuses is not on Flux v2.
 			if f.Severity == report.Blocker && (row.Status != report.Migrated || audit.Invalid.Raised(f.Finding)) {
 				row.Status = report.Blocked
-				row.BlockedBy = slices.Compact(slices.Sorted(slices.Values(append(slices.Clip(row.BlockedBy), f.Rule))))
+				row.BlockedBy = subset.SortedSet(append(slices.Clip(row.BlockedBy), f.Rule))
 			}
 		}
 	}

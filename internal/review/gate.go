@@ -14,6 +14,7 @@ import (
 	"fluxmigrate/internal/migrated"
 	"fluxmigrate/internal/overlay"
 	"fluxmigrate/internal/rules"
+	"fluxmigrate/internal/subset"
 	"fluxmigrate/internal/verify"
 	"fluxmigrate/report"
 )
@@ -241,7 +242,7 @@ func (c *Change) waiting() (clusters []string) {
 			}
 		}
 	}
-	return slices.Compact(slices.Sorted(slices.Values(clusters)))
+	return subset.SortedSet(clusters)
 }
 
 // hold keeps the migration's own change from being merged early. Against HEAD, a change is a commit to be, and no merge.

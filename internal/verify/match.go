@@ -9,6 +9,7 @@ import (
 	"fluxmigrate/internal/fluxmodel"
 	"fluxmigrate/internal/inventory"
 	"fluxmigrate/internal/manifest"
+	"fluxmigrate/internal/subset"
 )
 
 // match is one object in both trees.
@@ -233,7 +234,7 @@ func placeNames(o *inventory.Object) []string {
 	for _, c := range o.Clusters {
 		names = append(names, strings.Split(c.Name, "/")...)
 	}
-	return slices.Compact(slices.Sorted(slices.Values(names)))
+	return subset.SortedSet(names)
 }
 
 // closeness is higher for objects of one known cluster, then for those whose folders and clusters share more names.

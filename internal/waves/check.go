@@ -62,7 +62,7 @@ var (
 // command is the one that converts for some clusters.
 func command(clusters []string) string {
 	words := []string{"migrate convert --write"}
-	for _, name := range slices.Compact(slices.Sorted(slices.Values(clusters))) {
+	for _, name := range subset.SortedSet(clusters) {
 		words = append(words, "--for-cluster "+edit.ShellQuote(name))
 	}
 	return strings.Join(words, " ")

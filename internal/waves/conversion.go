@@ -52,7 +52,7 @@ func (w *wave) convert(s *side, convert Converter) error {
 	for _, c := range edits {
 		s.changed = append(s.changed, c.origin())
 	}
-	s.changed = slices.Compact(slices.Sorted(slices.Values(s.changed)))
+	s.changed = subset.SortedSet(s.changed)
 	s.repo = repo.Later(w.carry(s.written, edits, s.changed...))
 	return nil
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"fluxmigrate/internal/inventory"
+	"fluxmigrate/internal/subset"
 	"fluxmigrate/internal/tree"
 )
 
@@ -27,7 +28,7 @@ func (l *layout) locate() error {
 			forks[folder] = &fork{Folder: folder, Of: of}
 		}
 		s.path = path.Join(folder, tree.Rel(of, s.name))
-		forks[folder].Sides = slices.Compact(slices.Sorted(slices.Values(append(forks[folder].Sides, s.sides...))))
+		forks[folder].Sides = subset.SortedSet(append(forks[folder].Sides, s.sides...))
 	}
 	taken := append(l.legacy.Tree.Files(), l.legacy.Tree.Links()...)
 	for _, folder := range slices.Sorted(maps.Keys(forks)) {

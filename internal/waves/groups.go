@@ -6,6 +6,7 @@ import (
 
 	"fluxmigrate/internal/fluxapi"
 	"fluxmigrate/internal/inventory"
+	"fluxmigrate/internal/subset"
 )
 
 // Group is some clusters that can only move together.
@@ -41,7 +42,7 @@ func Groups(repo *inventory.Repository) []Group {
 	}
 	groups := make([]Group, len(order))
 	for i, g := range order {
-		groups[i] = Group{g.Clusters, slices.Compact(slices.Sorted(slices.Values(g.Shared)))}
+		groups[i] = Group{g.Clusters, subset.SortedSet(g.Shared)}
 	}
 	return groups
 }

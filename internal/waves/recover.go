@@ -136,7 +136,7 @@ func (w *wave) sidesOf(clusters []string) (sides []string) {
 	for _, cluster := range clusters {
 		sides = append(sides, w.lock.sideOf(cluster).Name)
 	}
-	return slices.Compact(slices.Sorted(slices.Values(sides)))
+	return subset.SortedSet(sides)
 }
 
 func (w *wave) namesFork(f *manifest.File) bool {

@@ -10,6 +10,7 @@ import (
 
 	"fluxmigrate/internal/hazard"
 	"fluxmigrate/internal/render"
+	"fluxmigrate/internal/subset"
 )
 
 // object is one object of a manifest, or a hook.
@@ -100,7 +101,7 @@ func changesBetween(stored, rendered []object) (changes []change) {
 		}
 		is := rendered[index]
 		paths := slices.Concat(slices.Collect(maps.Keys(was.fields)), slices.Collect(maps.Keys(is.fields)))
-		for _, path := range slices.Compact(slices.Sorted(slices.Values(paths))) {
+		for _, path := range subset.SortedSet(paths) {
 			if was.fields[path] != is.fields[path] {
 				changes = append(changes, change{path + " of " + was.String(), index, path})
 			}

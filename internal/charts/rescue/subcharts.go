@@ -17,6 +17,7 @@ import (
 	"fluxmigrate/internal/fluxmodel/helmvalues"
 	"fluxmigrate/internal/fluxmodel/packing"
 	"fluxmigrate/internal/rules"
+	"fluxmigrate/internal/subset"
 )
 
 // dependency is a subchart that a stored chart has had.
@@ -77,7 +78,7 @@ func (a *assembler) needs(r *release, c *chart.Chart) (all []dependency) {
 	if !r.tiller && c.IsRoot() {
 		unlisted = r.renderedSubcharts()
 	}
-	for _, name := range slices.Compact(slices.Sorted(slices.Values(unlisted))) {
+	for _, name := range subset.SortedSet(unlisted) {
 		if !has(name) {
 			d := dependency{Dependency: chart.Dependency{Name: name}, names: []string{name}, isOn: true}
 			d.exact = deployedVersion(r, d, nil)

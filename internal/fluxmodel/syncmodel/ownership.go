@@ -16,6 +16,7 @@ import (
 	"fluxmigrate/internal/manifest"
 	"fluxmigrate/internal/overlay"
 	"fluxmigrate/internal/rules"
+	"fluxmigrate/internal/subset"
 	"fluxmigrate/report"
 )
 
@@ -121,7 +122,7 @@ func removedFields(live *unstructured.Unstructured, documents ...*manifest.Node)
 	}
 	byHand.Leaves().Iterate(func(p fieldpath.Path) { note(p, true) })
 	other.Leaves().Iterate(func(p fieldpath.Path) { note(p, false) })
-	return slices.Compact(slices.Sorted(slices.Values(names)))
+	return subset.SortedSet(names)
 }
 
 // ownersOf divides an object's fields into those that kustomize-controller takes over, and those that a manager keeps.

@@ -8,6 +8,7 @@ import (
 	"fluxmigrate/internal/fluxapi"
 	"fluxmigrate/internal/inventory"
 	"fluxmigrate/internal/manifest"
+	"fluxmigrate/internal/subset"
 	"fluxmigrate/report"
 )
 
@@ -80,7 +81,7 @@ func (p *patched) walk(path ...string) {
 	switch {
 	case len(settings) == 0:
 	case manifest.IsMap(built):
-		for _, key := range slices.Compact(slices.Sorted(slices.Values(keys))) {
+		for _, key := range subset.SortedSet(keys) {
 			p.walk(append(slices.Clip(path), key)...)
 		}
 	case len(settings) == 1 && settings[0].Patch == nil && manifest.IsNull(settings[0].Value) && manifest.IsNull(built):

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"fluxmigrate/internal/manifest"
+	"fluxmigrate/internal/subset"
 )
 
 // recordKey is the annotation of a generated object that holds its record.
@@ -98,7 +99,7 @@ func HasOwnMetadata(object *manifest.Node) bool {
 func refresh(object, wanted *manifest.Node, left []string) (updated, disputed []string) {
 	r, spec := recordOf(object), manifest.Open(object, "spec")
 	fields := slices.Concat(manifest.Keys(wanted), slices.Collect(maps.Keys(r)))
-	for _, field := range slices.Compact(slices.Sorted(slices.Values(fields))) {
+	for _, field := range subset.SortedSet(fields) {
 		own, want := manifest.Get(spec, field), manifest.Get(wanted, field)
 		isList := (own == nil || manifest.IsSeq(own)) && (want == nil || manifest.IsSeq(want))
 		switch {

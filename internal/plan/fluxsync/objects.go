@@ -71,7 +71,7 @@ func (s *clusterSync) kustomizations(p *syncPath, providers []string) []*manifes
 	}
 	s.add(waits)
 	early, late := splitByGroup(groups)
-	after := slices.Compact(slices.Sorted(slices.Values(append(slices.Clone(providers), p.name))))
+	after := subset.SortedSet(append(slices.Clone(providers), p.name))
 	return []*manifest.Node{
 		s.kustomization(p, p.name, nil, slices.Concat(patches, early)),
 		s.kustomization(p, p.name+lateSuffix, after, slices.Concat(fixes, late)),
@@ -142,7 +142,7 @@ func (s *clusterSync) gitRepository(name string, paths ...*syncPath) *manifest.N
 		}
 	}
 	for _, p := range paths {
-		for _, file := range slices.Compact(slices.Sorted(slices.Values(subset.Where(p.reads(), ignoredByDefault)))) {
+		for _, file := range subset.SortedSet(subset.Where(p.reads(), ignoredByDefault)) {
 			lines = append(lines, "!"+s.ignoreRule(file))
 		}
 	}

@@ -210,5 +210,5 @@ func undefinedGroups(p *syncPath, all []*syncPath) []string {
 			groups = append(groups, group)
 		}
 	}
-	return slices.Compact(slices.Sorted(slices.Values(groups)))
+	return subset.SortedSet(groups)
 }
