@@ -232,7 +232,7 @@ func (d *description) undeployed(guessed bool) {
 		d.comment(meaning)
 	} else {
 		d.comment("%s Today that is %s, in these folders. If a cluster does sync one, add it above.",
-			meaning, counted(len(outside), "release", "releases"))
+			meaning, rules.Count(len(outside), "release", "releases"))
 		for _, dir := range d.repo.UndeployedFolders(outside) {
 			d.commented("  " + dir)
 		}

@@ -3,12 +3,3 @@
 //
 // It takes repositories that have been read, and converted where that matters. It reads no disk and changes nothing.
 package fleet
-
-import "fmt"
-
-func counted(n int, one, many string) string {
-	if n == 1 {
-		return "1 " + one
-	}
-	return fmt.Sprintf("%d %s", n, many)
-}

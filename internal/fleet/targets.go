@@ -145,13 +145,13 @@ func (f fit) tasks() (tasks []string) {
 		tasks = append(tasks, "change the Flux of "+rules.Abridge(inventory.Names(f.otherFlux), 2))
 	}
 	if len(f.removed) > 0 {
-		tasks = append(tasks, "update "+counted(len(f.removed), "manifest with a removed API", "manifests with removed APIs"))
+		tasks = append(tasks, "update "+rules.Count(len(f.removed), "manifest with a removed API", "manifests with removed APIs"))
 	}
 	if len(f.unserved) > 0 {
-		tasks = append(tasks, "change the apiVersion of "+counted(len(f.unserved), "Flux v2 object", "Flux v2 objects"))
+		tasks = append(tasks, "change the apiVersion of "+rules.Count(len(f.unserved), "Flux v2 object", "Flux v2 objects"))
 	}
 	if f.charts > 0 {
-		tasks = append(tasks, "change how "+counted(f.charts, "release names its chart", "releases name their charts"))
+		tasks = append(tasks, "change how "+rules.Count(f.charts, "release names its chart", "releases name their charts"))
 	}
 	if f.alwaysTakesOver() {
 		tasks = append(tasks, "accept that it always takes over existing objects")

@@ -72,6 +72,14 @@ func List(words []string) string {
 	return strings.Join(words[:len(words)-1], ", ") + " and " + words[len(words)-1]
 }
 
+// Count puts a number before the form of a noun that fits it: "1 file", "2 files".
+func Count(n int, one, many string) string {
+	if n == 1 {
+		return "1 " + one
+	}
+	return fmt.Sprintf("%d %s", n, many)
+}
+
 // Abridge is List of at most so many words, and then the number of the others: "a, b and 3 more".
 func Abridge(words []string, most int) string {
 	if len(words) > most {
