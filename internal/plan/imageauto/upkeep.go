@@ -248,7 +248,7 @@ func removeUnmarkedPolicies(now *inventory.Repository, e *edit.Editor) []report.
 	}
 	return e.RemoveOrphans(now, generated(now, fluxapi.ImagePolicy), func(policy *inventory.Object) bool {
 		return slices.ContainsFunc(markers[policy.Key()], func(at marker) bool {
-			return len(users[at.file]) == 0 || slices.ContainsFunc(users[at.file], mayShareCluster(policy))
+			return len(users[at.file]) == 0 || slices.ContainsFunc(users[at.file], mayBeBeside(policy))
 		})
 	}, isEdited)
 }
@@ -262,13 +262,14 @@ func removeUnusedObjects(now *inventory.Repository, e *edit.Editor) []report.Fin
 	all := slices.Concat(generated(now, fluxapi.ImageRepository), generated(now, fluxapi.ImageUpdateAutomation))
 	return e.RemoveOrphans(now, all, func(o *inventory.Object) bool {
 		if o.ID.Kind == fluxapi.ImageUpdateAutomation {
-			return slices.ContainsFunc(policies, mayShareCluster(o))
+			return slices.ContainsFunc(policies, mayBeBeside(o))
 		}
-		return slices.ContainsFunc(byRepository[o.Key()], mayShareCluster(o))
+		return slices.ContainsFunc(byRepository[o.Key()], mayBeBeside(o))
 	}, isEdited)
 }
 
-func mayShareCluster(o *inventory.Object) func(*inventory.Object) bool {
+// mayBeBeside tests the objects of one state. Where clusters are only assumed, it says yes, so that nothing in use is removed.
+func mayBeBeside(o *inventory.Object) func(*inventory.Object) bool {
 	return func(other *inventory.Object) bool {
 		return o.SharesCluster(other) || o.Clusters[0].Assumed || other.Clusters[0].Assumed
 	}
