@@ -37,9 +37,10 @@ func (a agenda) laterTitle() string {
 }
 
 // agenda takes time in proportion to the number of findings, apart from sorting them. A writer calls it once.
-func (r *Report) agenda() agenda {
-	var a agenda
-	for _, it := range r.items() {
+func (r *Report) agenda() agenda { return agendaOf(r.items()) }
+
+func agendaOf(items []*item) (a agenda) {
+	for _, it := range items {
 		switch {
 		case it.Rule.Severity == Note:
 			a.Notes = append(a.Notes, it)

@@ -16,7 +16,8 @@ var (
 func writeGitHub(w io.Writer, r *Report) error {
 	var b strings.Builder
 	var leading, rest []Finding
-	for _, it := range r.items() {
+	items := r.items()
+	for _, it := range items {
 		leading, rest = append(leading, it.Findings[0]), append(rest, it.Findings[1:]...)
 	}
 	known := r.rulesByID()
@@ -38,13 +39,13 @@ func writeGitHub(w io.Writer, r *Report) error {
 		}
 		b.WriteString("title=" + commandProperty.Replace(inert(title)) + "::" + commandData.Replace(message) + "\n")
 	}
-	summary := strings.Join(r.summaryLines(), "\n") + "\n"
+	summary := strings.Join(r.summaryLines(items), "\n") + "\n"
 	_, err := io.WriteString(w, bracketed.Replace(b.String())+escapeCICommands(summary))
 	return err
 }
 
 // summaryLines is the summary for formats that have only a log or a free text for it.
-func (r *Report) summaryLines() []string {
+func (r *Report) summaryLines(items []*item) []string {
 	lines := []string{inert(r.headline())}
 	for _, f := range r.overview() {
 		lines = append(lines, f.Label+": "+inert(f.Text))
@@ -52,7 +53,7 @@ func (r *Report) summaryLines() []string {
 	for _, gap := range r.unseen() {
 		lines = append(lines, "Not seen: "+inert(gap))
 	}
-	for _, part := range r.agenda().sections() {
+	for _, part := range agendaOf(items).sections() {
 		for _, it := range part.items {
 			lines = append(lines, inert(strings.TrimSuffix(part.title, "s")+": "+it.sentence()))
 		}

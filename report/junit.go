@@ -54,14 +54,15 @@ func writeJUnit(w io.Writer, r *Report, opts Options) error {
 	j := &junit{r, cmp.Or(opts.FailOn, Blocker), r.rulesByID(), map[[2]string]int{}}
 	// Jenkins fails a report with no case, so the summary is one.
 	repository, releases := junitSuite{Name: "repository"}, junitSuite{Name: "releases"}
-	summary := r.summaryLines()
+	items := r.items()
+	summary := r.summaryLines(items)
 	for _, release := range r.unowned() {
 		summary = append(summary, "No manifest: "+inert(release))
 	}
 	j.add(&repository, "repository", "summary", "", summary, nil, nil)
 	// A warning with a wider scope fails once, and not in each release that it touches.
 	decisions, listed := junitSuite{Name: "decisions"}, map[Finding]bool{}
-	for _, it := range r.items() {
+	for _, it := range items {
 		wide := slices.DeleteFunc(slices.Clone(it.Findings), func(f Finding) bool { return !f.scope().isWide() })
 		if it.Question == "" && (it.Rule.Severity != Warning || len(wide) == 0 || len(it.Releases) == 0) {
 			continue

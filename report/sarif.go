@@ -110,7 +110,7 @@ func writeSARIF(w io.Writer, r *Report) error {
 	known, index, seen := r.rulesByID(), map[string]int{}, map[[sha256.Size]byte]int{}
 	findings, standIn := ordered(r.Findings), r.standIn()
 	invocation := sarifInvocation{Successful: true}
-	for _, line := range r.summaryLines() {
+	for _, line := range r.summaryLines(r.items()) {
 		invocation.Notifications = append(invocation.Notifications, sarifNotification{"note", sarifMessage(line)})
 	}
 	if r.Repository != nil {
