@@ -9,6 +9,8 @@ type pageFile struct {
 	Hunks    []string `json:"hunks"`
 	// lines holds the first and last line of the earlier file that each hunk covers.
 	lines [][2]int
+	// placed holds the hunks that cover any such lines, which come in the order of those.
+	placed []int
 	// loose holds the hunks that lie in the documents of no release.
 	loose []int
 }
@@ -26,17 +28,16 @@ type pageChanges struct {
 	index map[string]int
 }
 
-func newPageChanges(r *Report) pageChanges {
+// pageChanges returns the changed files, and all that changes for each release.
+func (r *Report) pageChanges() ([]pageFile, [][]pageChange) {
 	c := pageChanges{files: each(r.Changes, splitHunks), index: map[string]int{}}
 	for i, change := range r.Changes {
 		c.index[change.File] = i
 	}
-	claimed := map[[2]int]bool{}
-	for _, release := range r.Releases {
-		for _, own := range c.inDocuments(release) {
-			for _, hunk := range own.Hunks {
-				claimed[[2]int{own.File, hunk}] = true
-			}
+	byRelease, claimed := each(r.Releases, c.inDocuments), map[[2]int]bool{}
+	for _, own := range slices.Concat(byRelease...) {
+		for _, hunk := range own.Hunks {
+			claimed[[2]int{own.File, hunk}] = true
 		}
 	}
 	for i := range c.files {
@@ -46,7 +47,10 @@ func newPageChanges(r *Report) pageChanges {
 			}
 		}
 	}
-	return c
+	for i, release := range r.Releases {
+		byRelease[i] = c.withFiles(byRelease[i], release.ChangedFiles)
+	}
+	return c.files, byRelease
 }
 
 // inDocuments returns the hunks that touch a release's definition and its patches.
@@ -57,9 +61,11 @@ func (c pageChanges) inDocuments(release Release) []pageChange {
 		if !changed {
 			continue
 		}
-		for hunk, lines := range c.files[file].lines {
-			if lines[0] > span.EndLine || lines[1] < span.Line {
-				continue
+		lines, placed := c.files[file].lines, c.files[file].placed
+		start, _ := slices.BinarySearchFunc(placed, span.Line, func(hunk, line int) int { return lines[hunk][1] - line })
+		for _, hunk := range placed[start:] {
+			if lines[hunk][0] > span.EndLine {
+				break
 			}
 			i := indexOfChange(all, file)
 			if i < 0 {
@@ -71,10 +77,9 @@ func (c pageChanges) inDocuments(release Release) []pageChange {
 	return all
 }
 
-// of returns all that changes for a release.
-func (c pageChanges) of(release Release) []pageChange {
-	all := c.inDocuments(release)
-	for _, name := range release.ChangedFiles {
+// withFiles adds what else changes in a release's files to the hunks in its documents.
+func (c pageChanges) withFiles(all []pageChange, names []string) []pageChange {
+	for _, name := range names {
 		file, changed := c.index[name]
 		if !changed {
 			continue

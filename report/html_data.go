@@ -87,10 +87,10 @@ func (r *Report) pageData(todo agenda) pageData {
 	data.Charts = each(r.Charts, func(c Chart) pageChart {
 		return pageChart{inert(c.label()), inert(c.State), inert(c.URL), inert(c.Detail), each(c.Releases, inert)}
 	})
-	changes := newPageChanges(r)
-	data.Files = changes.files
-	for i, release := range r.Releases {
-		data.Releases[i].Changes = changes.of(release)
+	files, byRelease := r.pageChanges()
+	data.Files = files
+	for i, changes := range byRelease {
+		data.Releases[i].Changes = changes
 	}
 	return data
 }

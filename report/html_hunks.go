@@ -43,6 +43,9 @@ func (f *pageFile) add(hunk []diffLine) {
 	if i := slices.IndexFunc(hunk, func(l diffLine) bool { return l.number > 0 }); i >= 0 {
 		text = fmt.Sprintf("@@ line %d\n%s", hunk[i].number, text)
 	}
+	if from > 0 {
+		f.placed = append(f.placed, len(f.Hunks))
+	}
 	f.Hunks, f.lines = append(f.Hunks, text), append(f.lines, [2]int{from, to})
 }
 

@@ -25,6 +25,17 @@ func TestEachReleaseGetsItsOwnChanges(t *testing.T) {
 	}
 }
 
+func TestAddedDocumentHidesNoChangeOfItsNeighbours(t *testing.T) {
+	r := &Report{
+		Changes:  []Change{{File: "f", Diff: "@@ -1 +1 @@\n-a\n+A\n@@ -2,0 +3 @@\n+new\n@@ -3 +4 @@\n-b\n+B\n"}},
+		Releases: []Release{{Documents: []Span{{"f", 1, 1}}}, {Documents: []Span{{"f", 2, 3}}}},
+	}
+	_, got := r.pageChanges()
+	if diff := cmp.Diff([][]pageChange{{{Hunks: []int{0}}}, {{Hunks: []int{2}}}}, got); diff != "" {
+		t.Error(diff)
+	}
+}
+
 func TestReleasesOfOneNameGetTheirOwnAddresses(t *testing.T) {
 	r := &Report{}
 	for _, overlay := range []string{"prod", "test", "", ""} {
