@@ -10,6 +10,9 @@ import (
 // fact is one labelled line of a summary.
 type fact struct{ Label, Text string }
 
+// The page shows these facts in places of their own.
+const sourceLabel, effortLabel = "Source", "Effort"
+
 // outlook returns what a reader wants to know right after the counts.
 func (r *Report) outlook() []fact {
 	var all []fact
@@ -20,7 +23,7 @@ func (r *Report) outlook() []fact {
 		all = append(all, fact{"Removed", abridge(r.Removed, 200)})
 	}
 	if r.converts() && r.count(Check) > 0 {
-		all = append(all, fact{"Effort", r.looks().describe()})
+		all = append(all, fact{effortLabel, r.looks().describe()})
 	}
 	if files := r.unsynced(); len(files) == 1 {
 		all = append(all, fact{"At risk", "1 file stops syncing unless someone acts: " + files[0]})
@@ -37,7 +40,7 @@ func (r *Report) outlook() []fact {
 func (r *Report) facts() []fact {
 	var all []fact
 	if r.Repository != nil {
-		all = append(all, fact{"Source", r.Repository.describe()})
+		all = append(all, fact{sourceLabel, r.Repository.describe()})
 	}
 	if r.Since != "" && len(r.Releases) > 0 {
 		all = append(all, fact{"Scope", "only the releases that changes since " + r.Since + " affect"})

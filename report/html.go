@@ -49,9 +49,9 @@ func writeHTML(w io.Writer, r *Report) error {
 	}
 	for _, f := range r.overview() {
 		switch f.Label {
-		case "Source":
+		case sourceLabel:
 			p.Source = f.Text
-		case "Effort": // The script counts this, for the releases that the filter lets through.
+		case effortLabel: // The script counts this, for the releases that the filter lets through.
 		default:
 			p.Facts = append(p.Facts, f)
 		}
