@@ -43,6 +43,7 @@ Options can also stand in a .migrate.yaml at the repository's root.`,
 		if *write && isStream(args) {
 			return errors.New("--write needs files; redirect the output to save what - converts")
 		}
+		out.writes = *write
 		repo, err := cluster.openOrExport(flags, args, *write)
 		if killed := new(tree.KilledWriteError); *write && errors.As(err, &killed) {
 			err = settleKilledWrite(cmd.ErrOrStderr(), killed.Dir)

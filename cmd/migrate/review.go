@@ -24,6 +24,7 @@ type reviewer struct {
 	// noNewLegacy is the flag; the repository's configuration can set it too.
 	noNewLegacy bool
 	showValues  bool
+	writes      bool
 	change      *review.Change
 	// converted holds the findings about what is on Flux v2 already.
 	converted []migrated.Finding
@@ -69,10 +70,7 @@ func (v *reviewer) addRepositoryFlags() *repositoryFlags {
 }
 
 // isGate reports whether the exemptions of --since's revision count. A write must heed the exclusions on disk.
-func (v *reviewer) isGate() bool {
-	writes, _ := v.cmd.Flags().GetBool("write") // Only convert has it.
-	return v.since != "" && !writes
-}
+func (v *reviewer) isGate() bool { return v.since != "" && !v.writes }
 
 // narrow applies --since to a repository, before it is planned.
 func (v *reviewer) narrow(repo *inventory.Repository, flags *repositoryFlags) (err error) {
