@@ -62,28 +62,28 @@ func firstDoc(f *manifest.File) *manifest.Node {
 // holdsValues matches YAML or a KEY=value that stands where Kustomize wants a path. No message may quote it.
 var holdsValues = regexp.MustCompile(`[\n=]|: `)
 
-func unquoted(line int) string { return fmt.Sprintf("the file that line %d names", line) }
-
-// locate resolves a path that k names. If the tree does not hold it, k gets a gap and the result is "".
-func (g *Graph) locate(k *Kustomization, name string, line int) string {
+// locate resolves the path that is all or part of an item of k. If the tree does not hold it, k gets a gap and the result is "".
+func (g *Graph) locate(k *Kustomization, item *manifest.Node, name string) string {
 	if resolved, ok := g.tree.Resolve(path.Join(k.Dir, name)); ok && name != "" && !path.IsAbs(name) && g.tree.Exists(resolved) {
 		g.listed[path.Join(k.Dir, name)], g.listed[resolved] = true, true
-		k.References = append(k.References, Reference{Path: path.Join(k.Dir, name), Line: line})
+		k.References = append(k.References, Reference{Path: path.Join(k.Dir, name), Line: item.Line})
 		return resolved
 	}
 	kind := Missing
 	if remotePattern.MatchString(name) {
 		kind = Remote
-	} else if holdsValues.MatchString(name) {
-		name = unquoted(line)
 	}
-	k.Gaps = append(k.Gaps, Gap{Kind: kind, Name: name, Line: line})
+	// A generator's "key=path" may be a literal in the wrong list.
+	if name != manifest.Str(item) || (kind == Missing && holdsValues.MatchString(name)) {
+		name = fmt.Sprintf("the file that line %d names", item.Line)
+	}
+	k.Gaps = append(k.Gaps, Gap{Kind: kind, Name: name, Line: item.Line})
 	return ""
 }
 
 // file parses a file that k names, or returns nil.
 func (g *Graph) file(k *Kustomization, name *manifest.Node) *manifest.File {
-	resolved := g.locate(k, manifest.Str(name), name.Line)
+	resolved := g.locate(k, name, manifest.Str(name))
 	f := g.tree.Parse(resolved)
 	switch {
 	case f == nil && resolved != "":
@@ -135,12 +135,10 @@ func (g *Graph) readSettings(k *Kustomization) {
 	for _, generator := range slices.Concat(k.List("configMapGenerator"), k.List("secretGenerator")) {
 		for _, item := range manifest.Items(generator, "files") {
 			_, name := splitFileSource(manifest.Str(item))
-			if g.locate(k, name, item.Line) == "" && name != manifest.Str(item) {
-				k.Gaps[len(k.Gaps)-1].Name = unquoted(item.Line) // It may be a literal in the wrong list.
-			}
+			g.locate(k, item, name)
 		}
 		for _, item := range manifest.Items(generator, "envs") {
-			g.locate(k, manifest.Str(item), item.Line)
+			g.locate(k, item, manifest.Str(item))
 		}
 	}
 }
