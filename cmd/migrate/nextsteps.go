@@ -13,7 +13,7 @@ import (
 
 const doNotMerge = "Do not merge this while Flux v1 and the Helm Operator run: releases get uninstalled, or have two controllers."
 
-const isPreview = "This is a preview of what the legacy releases will become. The change itself does not convert them."
+const previewNotice = "This is a preview of what the legacy releases will become. The change itself does not convert them."
 
 // nextSteps follow a conversion. With since set, the report is a comment on a change that is not that conversion.
 func nextSteps(repo *inventory.Repository, r *report.Report, written, since bool) []string {
@@ -21,7 +21,7 @@ func nextSteps(repo *inventory.Repository, r *report.Report, written, since bool
 		return nil
 	}
 	if since && !written {
-		return []string{isPreview}
+		return []string{previewNotice}
 	}
 	steps := []string{doNotMerge}
 	if !written {
