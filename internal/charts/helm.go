@@ -3,7 +3,6 @@ package charts
 import (
 	"io"
 	"log"
-	"slices"
 	"sync"
 
 	"helm.sh/helm/v3/pkg/chart"
@@ -13,13 +12,7 @@ import (
 
 // Clone copies what Helm changes in a chart while it renders it.
 func Clone(c *chart.Chart) *chart.Chart {
-	metadata := *c.Metadata
-	metadata.Dependencies = slices.Clone(metadata.Dependencies)
-	for i, d := range metadata.Dependencies {
-		own := *d
-		metadata.Dependencies[i] = &own
-	}
-	own := &chart.Chart{Raw: c.Raw, Metadata: &metadata, Lock: c.Lock, Templates: c.Templates, Files: c.Files, Schema: c.Schema}
+	own := helmvalues.WithOwnMetadata(c)
 	own.Values = helmvalues.Copy(c.Values)
 	for _, d := range c.Dependencies() {
 		own.AddDependency(Clone(d))

@@ -46,7 +46,7 @@ func (v Version) Resolve(c *chart.Chart, defaults, values map[string]any) (Resol
 
 // load returns a copy of a chart, with its defaults and dependencies as this Helm reads them.
 func (h helm) load(c *chart.Chart) (*chart.Chart, error) {
-	own := withOwnMetadata(c)
+	own := WithOwnMetadata(c)
 	own.Values = Copy(c.Values)
 	text := fileData(c.Raw, chartutil.ValuesfileName)
 	switch {
@@ -72,8 +72,8 @@ func (h helm) load(c *chart.Chart) (*chart.Chart, error) {
 	return own, nil
 }
 
-// withOwnMetadata returns a copy of a chart that has no subcharts, and whose metadata may be changed.
-func withOwnMetadata(c *chart.Chart) *chart.Chart {
+// WithOwnMetadata returns a copy of a chart that has no subcharts, and whose metadata may be changed.
+func WithOwnMetadata(c *chart.Chart) *chart.Chart {
 	metadata := *c.Metadata
 	metadata.Dependencies = slices.Clone(metadata.Dependencies)
 	for i, d := range metadata.Dependencies {

@@ -60,7 +60,7 @@ func (h helm) applyAliases(c *chart.Chart) {
 
 // renamed returns a copy of a chart. In Helm 3 the copies share their subcharts and the list of their dependencies.
 func (h helm) renamed(c *chart.Chart, name string) *chart.Chart {
-	own := withOwnMetadata(c)
+	own := WithOwnMetadata(c)
 	own.Metadata.Name = name
 	if !h.isTiller && !h.isHelm4 {
 		shared := *c
