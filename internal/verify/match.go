@@ -38,13 +38,11 @@ func slotOf(o *inventory.Object) slot {
 	if o.Overlay != nil {
 		s.place = o.Overlay.Root.Dir + "/"
 	}
-	if isAnyRelease(o) {
+	if o.IsRelease() {
 		s.group, s.Kind = fluxapi.HelmGroup, fluxapi.HelmRelease
 	}
 	return s
 }
-
-func isAnyRelease(o *inventory.Object) bool { return fluxapi.IsLegacy(o.ID) || fluxapi.IsRelease(o.ID) }
 
 func (c *comparison) match() {
 	c.successors = map[*inventory.Object][]*inventory.Object{}
@@ -109,14 +107,14 @@ func (c *comparison) matchMoved(lost, found []*inventory.Object) {
 	}
 	for _, key := range []func(*inventory.Object) slot{
 		func(o *inventory.Object) slot {
-			if isAnyRelease(o) {
+			if o.IsRelease() {
 				return slot{Reference: c.helmIdentity(o)}
 			}
 			return byName(o)
 		},
 		byName,
 		func(o *inventory.Object) slot {
-			if isAnyRelease(o) {
+			if o.IsRelease() {
 				return slot{Reference: fluxmodel.Reference{Name: o.ID.Name}}
 			}
 			s := byName(o)

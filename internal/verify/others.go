@@ -92,7 +92,7 @@ func takeEncrypted(data any) (taken []any) {
 // applied returns an object that was not converted as the cluster gets it.
 func (c *comparison) applied(o *inventory.Object) any {
 	data := manifest.Data(o.Read())
-	if !isAnyRelease(o) {
+	if !o.IsRelease() {
 		data = withFluxPatch(o)
 	}
 	if c.byHand && !o.IsRelease() {
@@ -188,7 +188,7 @@ func (c *comparison) goneAndNew(fluxV1 map[*inventory.Object]bool) []Difference 
 	}
 	n.subject = nil
 	for _, o := range c.added {
-		if !c.byHand && (isAnyRelease(o) || !fluxapi.IsFluxV2Group(o.ID.Group())) {
+		if !c.byHand && (o.IsRelease() || !fluxapi.IsFluxV2Group(o.ID.Group())) {
 			d := n.add(OtherObjects, o, nil, "%s is new", describe(o))
 			d.Change, d.Overlay = Added, counterpart(c.before, o.Overlay)
 		}
