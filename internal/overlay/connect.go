@@ -102,7 +102,7 @@ func (c *connector) claim(m *member, at *Layer, id manifest.ID) {
 
 // candidates returns the members that a patch may select. Kustomize has the last word, so too many do no harm.
 func (c *connector) candidates(step Step) []*member {
-	scope, selector := step.Layer.scope(), step.Patch.Target
+	scope, selector := step.Layer.Scope(), step.Patch.Target
 	if selector == nil {
 		own := manifest.IDOf(step.Patch.Body.Node)
 		return slices.DeleteFunc(c.named(scope, []string{own.Name}), func(m *member) bool {

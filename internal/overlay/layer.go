@@ -68,8 +68,8 @@ func (l *Layer) Within(other *Layer) bool {
 	return l != nil && (l == other || l.Parent.Within(other))
 }
 
-// scope returns the layer on whose objects l works. For a component, that is its user.
-func (l *Layer) scope() *Layer {
+// Scope returns the layer on whose objects l works. For a component, that is its user.
+func (l *Layer) Scope() *Layer {
 	for l.IsComponent() && l.Parent != nil {
 		l = l.Parent
 	}
@@ -165,7 +165,7 @@ func (u *layerBuilder) rename(l *Layer, r Rename) {
 	if r == (Rename{}) {
 		return
 	}
-	scope := l.scope()
+	scope := l.Scope()
 	scope.renames = append(scope.renames, Step{Layer: l, Order: u.next(), Rename: r})
 }
 

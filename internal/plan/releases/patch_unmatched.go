@@ -64,7 +64,7 @@ func checkUnmatched(x *index, byDocument map[*manifest.Node]*release) {
 			}
 			reported[patch] = true
 			rule := UnmatchedPatch
-			if scope(step.Layer).HasGap(overlay.Remote, overlay.Missing, overlay.Generator) {
+			if step.Layer.Scope().HasGap(overlay.Remote, overlay.Missing, overlay.Generator) {
 				rule = remotePatch
 			}
 			file, line, what := patch.Entry.File.Path, patch.Entry.Node.Line, "its target"
@@ -89,14 +89,6 @@ func builtDefinitions(o *inventory.Overlay) map[definitionInLayer]bool {
 	return all
 }
 
-// scope returns the layer whose resources a layer's patches see: for a component, that is its user.
-func scope(l *overlay.Layer) *overlay.Layer {
-	for l.IsComponent() && l.Parent != nil {
-		l = l.Parent
-	}
-	return l
-}
-
 // explainUnmatched looks for the release that a patch was meant for, and reports whether it found one. A build cannot
 // show a release that was deleted.
 func explainUnmatched(x *index, o *inventory.Overlay, step overlay.Step, built map[definitionInLayer]bool,
@@ -104,7 +96,7 @@ func explainUnmatched(x *index, o *inventory.Overlay, step overlay.Step, built m
 	patch, explained := step.Patch, false
 	file, line := patch.Body.Path(), patch.Body.Line(patch.Body.Node.Line)
 	for _, l := range o.Layers {
-		if l.Loaded > step.Order || !l.Within(scope(step.Layer)) {
+		if l.Loaded > step.Order || !l.Within(step.Layer.Scope()) {
 			continue
 		}
 		for _, defined := range legacyResources(l.Kustomization) {
