@@ -146,6 +146,11 @@ func (o *Object) Namespace() string {
 // Key is "namespace/name".
 func (o *Object) Key() string { return o.Namespace() + "/" + o.ID.Name }
 
+// Unversioned is the object's ID with its namespace filled in, and without its apiVersion.
+func (o *Object) Unversioned() manifest.ID {
+	return manifest.ID{Kind: o.ID.Kind, Namespace: o.Namespace(), Name: o.ID.Name}
+}
+
 // SharesCluster reports whether one cluster applies both objects.
 func (o *Object) SharesCluster(other *Object) bool {
 	return slices.ContainsFunc(o.Clusters, func(c *Cluster) bool { return slices.Contains(other.Clusters, c) })

@@ -156,15 +156,10 @@ func (c *Change) reachesFurtherCluster(o *inventory.Object) bool {
 	})
 }
 
-// unversioned is an object's ID with its namespace filled in, and without its apiVersion.
-func unversioned(o *inventory.Object) manifest.ID {
-	return manifest.ID{Kind: o.ID.Kind, Namespace: o.Namespace(), Name: o.ID.Name}
-}
-
 // Affects reports whether the change concerns an object. It may be called concurrently.
 func (c *Change) Affects(o *inventory.Object) bool {
 	if !fluxapi.IsLegacy(o.ID) && !fluxapi.IsRelease(o.ID) {
-		return len(c.objects[unversioned(o)]) > 0
+		return len(c.objects[o.Unversioned()]) > 0
 	}
 	affected, known := c.affected[identify(o)]
 	return affected || !known
@@ -195,7 +190,7 @@ func (c *Change) compareObjects() {
 	c.objects, c.charts = map[manifest.ID][]*inventory.Object{}, map[manifest.ID][]*inventory.Object{}
 	c.newcomers = map[string][]*inventory.Object{}
 	record := func(o *inventory.Object) {
-		c.objects[unversioned(o)] = append(c.objects[unversioned(o)], o)
+		c.objects[o.Unversioned()] = append(c.objects[o.Unversioned()], o)
 		c.othersChanged = c.othersChanged || !o.IsRelease() || inventory.IsFluxV1(o)
 	}
 	earlier := make(map[slot][]*inventory.Object, len(c.before.Objects))
@@ -205,7 +200,7 @@ func (c *Change) compareObjects() {
 	}
 	for _, o := range c.after.Objects {
 		if o.ID.Kind == fluxapi.HelmChart {
-			c.charts[unversioned(o)] = append(c.charts[unversioned(o)], o)
+			c.charts[o.Unversioned()] = append(c.charts[o.Unversioned()], o)
 		}
 		at := slot{identify(o), o.ID.Kind}
 		isNew := len(earlier[at]) == 0
@@ -259,7 +254,7 @@ func (c *Change) inputsChanged(o *inventory.Object) bool {
 		return false
 	}
 	spec, operator := legacy.Read(o.Read()), c.after.OperatorOf(o)
-	if d := operator.Daemon; d != nil && len(c.objects[unversioned(d.Object)]) > 0 {
+	if d := operator.Daemon; d != nil && len(c.objects[d.Object.Unversioned()]) > 0 {
 		return true
 	}
 	chart := spec.Chart.Path

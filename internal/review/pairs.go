@@ -68,7 +68,7 @@ func chartNames(releases []*inventory.Object, states ...*inventory.Repository) m
 	for _, state := range states {
 		for _, o := range state.Objects {
 			if len(releases) > 0 && o.ID.Kind == fluxapi.HelmChart {
-				referred[unversioned(o)] = manifest.Str(o.Read(), "spec", "chart")
+				referred[o.Unversioned()] = manifest.Str(o.Read(), "spec", "chart")
 			}
 		}
 	}
@@ -81,7 +81,7 @@ func chartNames(releases []*inventory.Object, states ...*inventory.Repository) m
 	return names
 }
 
-// chartRefOf returns what a release's chartRef names, as unversioned does.
+// chartRefOf returns what a release's chartRef names, as an object's Unversioned does.
 func chartRefOf(release *inventory.Object) manifest.ID {
 	ref := manifest.Get(release.Read(), "spec", "chartRef")
 	namespace := cmp.Or(manifest.Str(ref, "namespace"), release.Namespace())

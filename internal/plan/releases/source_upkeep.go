@@ -91,16 +91,12 @@ type sourceUses struct {
 	definitions, users map[manifest.ID][]*inventory.Object
 }
 
-func sourceID(o *inventory.Object) manifest.ID {
-	return manifest.ID{Kind: o.ID.Kind, Namespace: o.Namespace(), Name: o.ID.Name}
-}
-
 // readSourceUses counts any mapping with a source's kind and name, so also a Receiver's or an Alert's.
 func readSourceUses(repo *inventory.Repository) sourceUses {
 	u := sourceUses{map[manifest.ID][]*inventory.Object{}, map[manifest.ID][]*inventory.Object{}}
 	for _, o := range repo.Objects {
 		if fluxapi.IsSource(o.ID) {
-			u.definitions[sourceID(o)] = append(u.definitions[sourceID(o)], o)
+			u.definitions[o.Unversioned()] = append(u.definitions[o.Unversioned()], o)
 		}
 		manifest.Walk(o.Read(), func(n *manifest.Node) {
 			if kind := manifest.Str(n, "kind"); strings.HasSuffix(kind, "Repository") && manifest.Str(n, "name") != "" {
@@ -125,7 +121,7 @@ func supplySources(now *inventory.Repository, e *edit.Editor) (found []report.Fi
 	u, done := readSourceUses(now), map[manifest.ID]bool{}
 	files, folders := map[*place.Folder]*manifest.File{}, place.Find(now, func(*inventory.Object) bool { return false })
 	for _, o := range generatedSources(now) {
-		id := sourceID(o)
+		id := o.Unversioned()
 		demands := place.Demands(u.users[id], func(user *inventory.Object) (*inventory.Object, []*inventory.Cluster) {
 			return user, slices.DeleteFunc(slices.Clone(user.Clusters), func(c *inventory.Cluster) bool {
 				return c.Assumed || !edit.MayKeepUp(now, user) || len(u.appliedBy(id, c)) > 0
@@ -205,9 +201,9 @@ func (u sourceUses) needs(o *inventory.Object, spare map[*manifest.Node]bool) bo
 		same := manifest.Equal(manifest.Get(other.Read(), "spec"), manifest.Get(o.Read(), "spec"))
 		return same && other.Origin != o.Origin && !spare[other.Origin.Node]
 	}
-	for _, user := range u.users[sourceID(o)] {
+	for _, user := range u.users[o.Unversioned()] {
 		for _, c := range user.Clusters {
-			applied := u.appliedBy(sourceID(o), c)
+			applied := u.appliedBy(o.Unversioned(), c)
 			// A cluster that is not known to get it from anywhere may get it from here.
 			if len(applied) == 0 || (slices.Contains(applied, o) && (c.Assumed || !slices.ContainsFunc(applied, standsIn))) {
 				return true
