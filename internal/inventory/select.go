@@ -35,11 +35,14 @@ func (r *Repository) matchesPatterns(o *Object) bool {
 func (r *Repository) IsAskedFor(o *Object) bool { return r.WithinPaths(o) && r.matchesPatterns(o) }
 
 // Matches reports whether a pattern of --select names the object.
-func (o *Object) Matches(pattern string) bool {
+func (o *Object) Matches(pattern string) bool { return MatchesKey(pattern, o.Key()) }
+
+// MatchesKey reports whether such a pattern names a "namespace/name". It may leave either part out.
+func MatchesKey(pattern, key string) bool {
 	if !strings.Contains(pattern, "/") {
 		pattern = "*/" + pattern
 	} else if strings.HasSuffix(pattern, "/") {
 		pattern += "*"
 	}
-	return doublestar.MatchUnvalidated(pattern, o.Key())
+	return doublestar.MatchUnvalidated(pattern, key)
 }

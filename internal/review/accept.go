@@ -100,14 +100,7 @@ func inValue(f *manifest.File, span report.Span, line int, comment string) (foun
 }
 
 func (a acceptance) covers(f report.Finding) bool {
-	release := func(pattern string) bool {
-		if !strings.Contains(pattern, "/") {
-			pattern = "*/" + pattern
-		} else if strings.HasSuffix(pattern, "/") {
-			pattern += "*"
-		}
-		return doublestar.MatchUnvalidated(pattern, f.Release)
-	}
+	release := func(pattern string) bool { return inventory.MatchesKey(pattern, f.Release) }
 	file := func(pattern string) bool {
 		return tree.Within(f.File, strings.TrimSuffix(pattern, "/")) || doublestar.MatchUnvalidated(pattern, f.File)
 	}
