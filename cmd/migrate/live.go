@@ -15,6 +15,7 @@ import (
 	"fluxmigrate/internal/cluster"
 	"fluxmigrate/internal/inventory"
 	"fluxmigrate/internal/live"
+	"fluxmigrate/internal/plan/releases"
 	"fluxmigrate/internal/rules"
 	"fluxmigrate/report"
 )
@@ -153,9 +154,7 @@ func (l *liveFlags) complete(repo *inventory.Repository, r *report.Report, all b
 	r.Rules = rules.Named(r.Findings)
 	if all {
 		r.Releases = append(r.Releases, more.Releases...)
-		slices.SortStableFunc(r.Releases, func(a, b report.Release) int {
-			return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
-		})
+		releases.SortRows(r.Releases)
 	}
 	return nil
 }

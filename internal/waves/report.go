@@ -81,9 +81,7 @@ func (w *wave) report(l *layout, changes []tree.Change, mixed *inventory.Reposit
 		r.Findings = append(r.Findings, w.notes(l)...)
 	}
 	w.describeChanges(r, changes, mixed)
-	slices.SortStableFunc(r.Releases, func(a, b report.Release) int {
-		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
-	})
+	releases.SortRows(r.Releases)
 	r.Findings = releases.Unique(r.Findings)
 	r.Rules = rules.Named(r.Findings)
 	return r

@@ -40,9 +40,7 @@ func (c *conversion) result(changes []tree.Change) Result {
 			result.Releases = append(result.Releases, row)
 		}
 	}
-	slices.SortStableFunc(result.Releases, func(a, b report.Release) int {
-		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
-	})
+	SortRows(result.Releases)
 	for _, f := range slices.Concat(c.repo.Findings, c.index.findings) {
 		settled := c.respelled[f.File] && inventory.BarePatches.Raised(f)
 		if !settled && (relevant[f.File] || c.repo.Selects(f.File)) {
@@ -97,6 +95,13 @@ func Row(o *inventory.Object) report.Release {
 		row.Overlay = o.Overlay.Root.Dir
 	}
 	return row
+}
+
+// SortRows orders a report's rows by namespace and name.
+func SortRows(rows []report.Release) {
+	slices.SortStableFunc(rows, func(a, b report.Release) int {
+		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+	})
 }
 
 // Unique drops each finding that repeats an earlier one.
