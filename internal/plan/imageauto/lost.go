@@ -1,7 +1,6 @@
 package imageauto
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -83,8 +82,7 @@ func whyNotUpdated(r *inventory.Repository, a *automatedImage) string {
 			cause = fmt.Sprintf("its marker names ImagePolicy %s, which the repository does not have", id)
 			continue
 		}
-		ref := manifest.Get(policy.Read(), "spec", "imageRepositoryRef")
-		key := cmp.Or(manifest.Str(ref, "namespace"), policy.Namespace()) + "/" + manifest.Str(ref, "name")
+		key := repositoryOf(policy)
 		usesPolicy := func(automation *inventory.Object) bool {
 			return isFluxV2(automation) && automation.Namespace() == id.Namespace
 		}
