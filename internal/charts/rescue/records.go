@@ -10,6 +10,7 @@ import (
 	helmrelease "helm.sh/helm/v3/pkg/release"
 
 	"fluxmigrate/internal/cluster"
+	"fluxmigrate/internal/manifest"
 	"fluxmigrate/internal/rules"
 	"fluxmigrate/internal/suggest"
 	"fluxmigrate/internal/tiller"
@@ -59,12 +60,7 @@ type release struct {
 	findings   []report.Finding
 }
 
-func (r *release) key() string {
-	if r.Namespace == "" {
-		return r.Name
-	}
-	return r.Namespace + "/" + r.Name
-}
+func (r *release) key() string { return manifest.ID{Namespace: r.Namespace, Name: r.Name}.String() }
 
 func (r *release) add(rule *rules.Rule, format string, args ...any) {
 	f := rule.At(r.file, r.line, format, args...)
