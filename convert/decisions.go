@@ -6,6 +6,7 @@ import (
 	"fluxmigrate/internal/fleet"
 	"fluxmigrate/internal/inventory"
 	"fluxmigrate/internal/plan/releases"
+	"fluxmigrate/internal/subset"
 	"fluxmigrate/report"
 )
 
@@ -32,7 +33,7 @@ func (s *stages) describeTouched(r *report.Report, appliers map[string]map[*inve
 		if rule.Question == "" {
 			continue
 		}
-		found := slices.DeleteFunc(slices.Clone(r.Findings), func(f report.Finding) bool { return f.Rule != rule.ID || f.Release != "" })
+		found := subset.Where(r.Findings, func(f report.Finding) bool { return f.Rule == rule.ID && f.Release == "" })
 		if len(found) == 0 {
 			continue
 		}

@@ -17,6 +17,7 @@ import (
 	"fluxmigrate/internal/live"
 	"fluxmigrate/internal/plan/releases"
 	"fluxmigrate/internal/rules"
+	"fluxmigrate/internal/subset"
 	"fluxmigrate/report"
 )
 
@@ -146,11 +147,8 @@ func (l *liveFlags) complete(repo *inventory.Repository, r *report.Report, all b
 	}
 	more := plan.Report()
 	live.Unplace(more)
-	for _, f := range more.Findings {
-		if f.Release != "" && (all || live.NotInGit(f)) {
-			r.Findings = append(r.Findings, f)
-		}
-	}
+	isWanted := func(f report.Finding) bool { return f.Release != "" && (all || live.NotInGit(f)) }
+	r.Findings = append(r.Findings, subset.Where(more.Findings, isWanted)...)
 	r.Rules = rules.Named(r.Findings)
 	if all {
 		r.Releases = append(r.Releases, more.Releases...)

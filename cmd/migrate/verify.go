@@ -9,6 +9,7 @@ import (
 	"fluxmigrate/internal/inventory"
 	"fluxmigrate/internal/review"
 	"fluxmigrate/internal/revision"
+	"fluxmigrate/internal/subset"
 	"fluxmigrate/internal/tree"
 	"fluxmigrate/internal/waves"
 	"fluxmigrate/report"
@@ -111,10 +112,6 @@ func addForks(r *report.Report, before, after *inventory.Repository) error {
 	if err != nil {
 		return err
 	}
-	for _, f := range plan.Report().Findings {
-		if waves.IsAboutForks(f) {
-			r.Findings = append(r.Findings, f)
-		}
-	}
+	r.Findings = append(r.Findings, subset.Where(plan.Report().Findings, waves.IsAboutForks)...)
 	return nil
 }

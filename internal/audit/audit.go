@@ -20,6 +20,7 @@ import (
 	"fluxmigrate/internal/plan/releases"
 	"fluxmigrate/internal/render"
 	"fluxmigrate/internal/rules"
+	"fluxmigrate/internal/subset"
 	"fluxmigrate/internal/verify"
 	"fluxmigrate/internal/waves"
 	"fluxmigrate/report"
@@ -225,7 +226,7 @@ func (a *audit) imageAutomation(earlier, later *kustomization.State, result veri
 
 // repeat takes over some of the plan's findings.
 func (a *audit) repeat(wanted func(report.Finding) bool) {
-	a.findings = append(a.findings, slices.DeleteFunc(slices.Clone(a.plan.Findings), func(f report.Finding) bool { return !wanted(f) })...)
+	a.findings = append(a.findings, subset.Where(a.plan.Findings, wanted)...)
 }
 
 // unconverted says why each release stays. The converter leaves a release alone if its own comparison fails, and that
@@ -276,8 +277,8 @@ func (a *audit) unread() {
 	type place struct{ rule, file string }
 	seen := map[place]bool{}
 	for _, r := range []*inventory.Repository{a.after, a.before} {
-		found := slices.DeleteFunc(slices.Clone(r.Findings), func(f report.Finding) bool {
-			return !inventory.IsUnread(f) || !r.Selects(f.File) || seen[place{f.Rule, f.File}]
+		found := subset.Where(r.Findings, func(f report.Finding) bool {
+			return inventory.IsUnread(f) && r.Selects(f.File) && !seen[place{f.Rule, f.File}]
 		})
 		for _, f := range found {
 			seen[place{f.Rule, f.File}] = true

@@ -18,6 +18,7 @@ import (
 	"fluxmigrate/internal/plan/releases"
 	"fluxmigrate/internal/render"
 	"fluxmigrate/internal/rules"
+	"fluxmigrate/internal/subset"
 	"fluxmigrate/internal/verify"
 	"fluxmigrate/report"
 )
@@ -47,11 +48,8 @@ func Run(repo *inventory.Repository, progress func(done, total int)) (*report.Re
 	}
 	r.Charts = rows.sorted()
 	// A file that was not read may hold a release.
-	for _, f := range repo.Findings {
-		if inventory.IsUnread(f) && repo.Selects(f.File) {
-			r.Findings = append(r.Findings, f)
-		}
-	}
+	isUnread := func(f report.Finding) bool { return inventory.IsUnread(f) && repo.Selects(f.File) }
+	r.Findings = append(r.Findings, subset.Where(repo.Findings, isUnread)...)
 	if repo.Config.ChartCache == "" {
 		r.Unseen = []string{"Chart repositories, registries and Git remotes; add `--fetch-charts`."}
 	}

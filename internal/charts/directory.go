@@ -14,6 +14,7 @@ import (
 
 	"fluxmigrate/internal/fluxmodel/packing"
 	"fluxmigrate/internal/manifest"
+	"fluxmigrate/internal/subset"
 	"fluxmigrate/internal/tree"
 )
 
@@ -77,7 +78,7 @@ func (d *directory) gitChart(name string) string {
 		func(dir string) bool { return strings.HasSuffix(dir, "/"+name) },
 		func(dir string) bool { return path.Base(dir) == path.Base(name) },
 	} {
-		if found := slices.DeleteFunc(slices.Clone(d.dirs), func(dir string) bool { return !fits(dir) }); len(found) == 1 {
+		if found := subset.Where(d.dirs, fits); len(found) == 1 {
 			return found[0]
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"fluxmigrate/internal/manifest"
+	"fluxmigrate/internal/subset"
 )
 
 // exemption is a setting by which a change could keep itself out of a report, or out of its exit code.
@@ -68,7 +69,7 @@ func JoinClusters(base, other []Cluster) []Cluster {
 			joined = append(joined, c)
 			continue
 		}
-		added := slices.DeleteFunc(slices.Clone(c.Paths), func(p string) bool { return slices.Contains(joined[i].Paths, p) })
+		added := subset.Where(c.Paths, func(p string) bool { return !slices.Contains(joined[i].Paths, p) })
 		c.Paths = slices.Concat(joined[i].Paths, added)
 		joined[i] = c
 	}

@@ -2,7 +2,6 @@ package fluxmodel
 
 import (
 	"encoding/base64"
-	"slices"
 	"strings"
 
 	"helm.sh/helm/v3/pkg/chartutil"
@@ -12,6 +11,7 @@ import (
 	"fluxmigrate/internal/fluxmodel/helmvalues"
 	"fluxmigrate/internal/inventory"
 	"fluxmigrate/internal/manifest"
+	"fluxmigrate/internal/subset"
 )
 
 // The kinds of Layer.
@@ -80,7 +80,7 @@ type Reader func(Layer) (text string, found bool)
 func (r Release) Compose(read Reader) (defaults, values map[string]any, skipped []Skipped) {
 	layers := r.Layers
 	if r.Chart.ReplacesDefaults {
-		files := slices.DeleteFunc(slices.Clone(layers), func(l Layer) bool { return l.Kind != ChartFile })
+		files := subset.Where(layers, func(l Layer) bool { return l.Kind == ChartFile })
 		defaults, skipped = ComposeValues(files, nil, r.Target, read)
 		layers = layers[len(files):] // The files come first.
 	}

@@ -192,8 +192,8 @@ func (r *Repository) Later(t *tree.Tree) *Repository {
 
 func (r *Repository) findObjects() {
 	r.readFluxConfigs()
-	roots := slices.DeleteFunc(slices.Clone(r.Graph.All), func(k *overlay.Kustomization) bool {
-		return len(k.Users) > 0 && !r.isGeneratorRoot(k) && !inCycle(k)
+	roots := subset.Where(r.Graph.All, func(k *overlay.Kustomization) bool {
+		return len(k.Users) == 0 || r.isGeneratorRoot(k) || inCycle(k)
 	})
 	r.Overlays = parallel.Map(roots, r.build)
 	for _, f := range r.Files {

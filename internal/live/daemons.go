@@ -12,6 +12,7 @@ import (
 	"fluxmigrate/internal/cluster"
 	"fluxmigrate/internal/daemon"
 	"fluxmigrate/internal/inventory"
+	"fluxmigrate/internal/subset"
 )
 
 // readDaemons reads the settings of each fluxd and operator, with the files that are mounted into them. repo may be nil.
@@ -48,7 +49,7 @@ func (c *Cluster) objectsBeside(ctx context.Context, src cluster.Source, deploym
 
 // syncing returns the running fluxds that sync a cluster of the repository.
 func (c *Cluster) syncing(joined *inventory.Repository) []*inventory.Daemon {
-	return slices.DeleteFunc(slices.Clone(c.fluxds), func(d *inventory.Daemon) bool {
-		return !slices.ContainsFunc(joined.Clusters, func(own *inventory.Cluster) bool { return own.Fluxd == d })
+	return subset.Where(c.fluxds, func(d *inventory.Daemon) bool {
+		return slices.ContainsFunc(joined.Clusters, func(own *inventory.Cluster) bool { return own.Fluxd == d })
 	})
 }

@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"github.com/pmezard/go-difflib/difflib"
+
+	"fluxmigrate/internal/subset"
 )
 
 // side is one of the two versions that came from the base.
@@ -101,7 +103,7 @@ func mergeOrder[K comparable](base, edited, fresh []K) (keys []K, clash bool) {
 // isReordered reports whether the keys that two lists share come in different orders.
 func isReordered[K comparable](a, b []K) bool {
 	shared := func(own, other []K) []K {
-		return slices.DeleteFunc(slices.Clone(own), func(key K) bool { return !slices.Contains(other, key) })
+		return subset.Where(own, func(key K) bool { return slices.Contains(other, key) })
 	}
 	return !slices.Equal(shared(a, b), shared(b, a))
 }

@@ -23,6 +23,7 @@ import (
 	"fluxmigrate/internal/plan/releases"
 	"fluxmigrate/internal/revision"
 	"fluxmigrate/internal/rules"
+	"fluxmigrate/internal/subset"
 	"fluxmigrate/internal/tree"
 	"fluxmigrate/internal/verify"
 	"fluxmigrate/report"
@@ -108,7 +109,7 @@ func (c *Check) Selects(o *inventory.Object) bool {
 
 // releases returns the selected ones, in the repository's order.
 func (c *Check) releases() []*inventory.Object {
-	return slices.DeleteFunc(slices.Clone(c.repo.Objects), func(o *inventory.Object) bool { return c.applied[o] == nil || !c.Selects(o) })
+	return subset.Where(c.repo.Objects, func(o *inventory.Object) bool { return c.applied[o] != nil && c.Selects(o) })
 }
 
 // Manifests returns what is wrong with the selected releases, and with the sources that they use or that lie in the

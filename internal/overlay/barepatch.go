@@ -5,12 +5,13 @@ import (
 	"strings"
 
 	"fluxmigrate/internal/manifest"
+	"fluxmigrate/internal/subset"
 )
 
 // BarePatches returns the items of `patches` that are strings. Kustomize 1 to 4 read those as patchesStrategicMerge,
 // and so does a build here. Kustomize 5 refuses them.
 func (k *Kustomization) BarePatches() []*manifest.Node {
-	return slices.DeleteFunc(slices.Clone(k.List(FieldPatches)), func(item *manifest.Node) bool { return !isBare(item) })
+	return subset.Where(k.List(FieldPatches), isBare)
 }
 
 func isBare(item *manifest.Node) bool { return manifest.IsScalar(item) && !manifest.IsNull(item) }

@@ -13,6 +13,7 @@ import (
 	"fluxmigrate/internal/migrated"
 	"fluxmigrate/internal/plan/releases"
 	"fluxmigrate/internal/rules"
+	"fluxmigrate/internal/subset"
 	"fluxmigrate/internal/tree"
 	"fluxmigrate/report"
 )
@@ -352,7 +353,7 @@ func (c *Change) narrow(r *report.Report, writes bool) {
 			reached[name] = true
 		}
 	}
-	r.Clusters = slices.DeleteFunc(slices.Clone(r.Clusters), func(row report.Cluster) bool { return !reached[row.Name] && !row.Reached })
+	r.Clusters = subset.Where(r.Clusters, func(row report.Cluster) bool { return reached[row.Name] || row.Reached })
 }
 
 // reportAdded names the legacy releases that the change adds.

@@ -190,7 +190,7 @@ func (c *Change) checkObjectName(was, is *inventory.Object) {
 
 func (c *Change) checkIdentity(is *inventory.Object, earlier, later []fluxmodel.Identity) {
 	only := func(some, others []fluxmodel.Identity) []fluxmodel.Identity {
-		return slices.DeleteFunc(slices.Clone(some), func(id fluxmodel.Identity) bool { return slices.Contains(others, id) })
+		return subset.Where(some, func(id fluxmodel.Identity) bool { return !slices.Contains(others, id) })
 	}
 	lost, gained := only(earlier, later), only(later, earlier)
 	if len(lost) == 0 || len(gained) == 0 {

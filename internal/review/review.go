@@ -18,6 +18,7 @@ import (
 	"fluxmigrate/internal/migrated"
 	"fluxmigrate/internal/parallel"
 	"fluxmigrate/internal/rules"
+	"fluxmigrate/internal/subset"
 	"fluxmigrate/internal/tree"
 	"fluxmigrate/report"
 )
@@ -86,7 +87,7 @@ func assignFindings(r *report.Report) {
 			continue
 		}
 		owned[f] = true
-		owners := slices.DeleteFunc(slices.Clone(byKey[f.Release]), func(own *report.Release) bool { return !covers(own.Documents, f) })
+		owners := subset.Where(byKey[f.Release], func(own *report.Release) bool { return covers(own.Documents, f) })
 		if len(owners) == 0 {
 			owners = byKey[f.Release]
 		}

@@ -3,10 +3,10 @@ package tree
 import (
 	"errors"
 	"io/fs"
-	"slices"
 	"sync"
 
 	"fluxmigrate/internal/manifest"
+	"fluxmigrate/internal/subset"
 )
 
 // Sharing returns t with each file that other has with the same content taken from there, so that it is read and parsed
@@ -43,6 +43,6 @@ func (t *Tree) Adding(other *Tree, names []string) *Tree {
 			next.add(name, f)
 		}
 	}
-	next.Unreadable = slices.DeleteFunc(slices.Clone(t.Unreadable), func(err *fs.PathError) bool { return errors.Is(err, ErrLeftOut) })
+	next.Unreadable = subset.Where(t.Unreadable, func(err *fs.PathError) bool { return !errors.Is(err, ErrLeftOut) })
 	return next
 }

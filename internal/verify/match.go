@@ -263,7 +263,7 @@ func (c *comparison) helmIdentity(o *inventory.Object) fluxmodel.Reference {
 
 // only returns the objects of some kinds, in a new slice.
 func only(objects []*inventory.Object, is func(manifest.ID) bool) []*inventory.Object {
-	return slices.DeleteFunc(slices.Clone(objects), func(o *inventory.Object) bool { return !is(o.ID) })
+	return subset.Where(objects, func(o *inventory.Object) bool { return is(o.ID) })
 }
 
 func groupBy[K comparable](objects []*inventory.Object, key func(*inventory.Object) K) map[K][]*inventory.Object {

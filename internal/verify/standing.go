@@ -11,6 +11,7 @@ import (
 	"fluxmigrate/internal/fluxmodel/kustomization"
 	"fluxmigrate/internal/inventory"
 	"fluxmigrate/internal/manifest"
+	"fluxmigrate/internal/subset"
 	"fluxmigrate/internal/tree"
 )
 
@@ -250,8 +251,8 @@ func (s *Standing) findLikelyTwins() {
 		}
 	}
 	for ref, all := range s.sources.shared {
-		twins := slices.DeleteFunc(slices.Clone(all), func(o *inventory.Object) bool {
-			return o.Overlay != nil || !o.Clusters[0].Assumed || s.synced(o) || s.isBesideKustomization(o)
+		twins := subset.Where(all, func(o *inventory.Object) bool {
+			return o.Overlay == nil && o.Clusters[0].Assumed && !s.synced(o) && !s.isBesideKustomization(o)
 		})
 		if len(twins) < 2 || ref.Kind == fluxapi.HelmChart {
 			continue

@@ -10,6 +10,7 @@ import (
 	"fluxmigrate/internal/inventory"
 	"fluxmigrate/internal/manifest"
 	"fluxmigrate/internal/plan/edit"
+	"fluxmigrate/internal/subset"
 	"fluxmigrate/internal/tree"
 	"fluxmigrate/internal/verify"
 )
@@ -38,9 +39,7 @@ func (m *marking) patchOrSkip(cause string, all ...*automatedImage) {
 
 // markable returns the images of a state that may still get a marker.
 func (m *marking) markable(s *automation) []*automatedImage {
-	return slices.DeleteFunc(slices.Clone(s.found), func(a *automatedImage) bool {
-		return fluxapi.IsLegacy(a.object.ID) || m.skipped[a.key()] != ""
-	})
+	return subset.Where(s.found, func(a *automatedImage) bool { return !fluxapi.IsLegacy(a.object.ID) && m.skipped[a.key()] == "" })
 }
 
 // prepare makes the edits that come before markers. One that cannot be printed is left out, which findTagFields then shows.

@@ -12,6 +12,7 @@ import (
 	"fluxmigrate/internal/manifest"
 	"fluxmigrate/internal/plan/edit"
 	"fluxmigrate/internal/plan/place"
+	"fluxmigrate/internal/subset"
 	"fluxmigrate/internal/tree"
 )
 
@@ -71,7 +72,7 @@ func newObjectSet(a *automation) *objectSet {
 	}
 	s.folders = place.Find(s.state, func(o *inventory.Object) bool { return isAutomated[o] })
 	s.findTagFiles()
-	plain := slices.DeleteFunc(slices.Clone(s.state.Clusters), func(c *inventory.Cluster) bool { return !c.Assumed || len(c.Overlays) > 0 })
+	plain := subset.Where(s.state.Clusters, func(c *inventory.Cluster) bool { return c.Assumed && len(c.Overlays) == 0 })
 	for _, o := range s.state.Objects {
 		if o.ID.Group() != fluxapi.ImageGroup {
 			continue
@@ -275,9 +276,7 @@ func (s *objectSet) addAutomations(field *tagField, namespace string, demands []
 				tree.Within(file, path.Join(".", manifest.Str(o.spec, "update", "path")))
 		},
 	}
-	open := slices.DeleteFunc(slices.Clone(demands), func(d *place.Demand) bool {
-		return slices.ContainsFunc(wanted.among(d.Cluster), wanted.metBy)
-	})
+	open := subset.Where(demands, func(d *place.Demand) bool { return !slices.ContainsFunc(wanted.among(d.Cluster), wanted.metBy) })
 	// Clusters with no folder of their own can share one, if they have the same settings.
 	settings, alike, done := map[*inventory.Cluster]string{}, map[string][]*place.Demand{}, map[*place.Demand]bool{}
 	for _, d := range open {
@@ -292,7 +291,7 @@ func (s *objectSet) addAutomations(field *tagField, namespace string, demands []
 		}
 		c := first.Cluster
 		spec := s.automationSpec(c, field.File.Path)
-		same := slices.DeleteFunc(slices.Clone(alike[settings[c]]), func(d *place.Demand) bool { return done[d] })
+		same := subset.Where(alike[settings[c]], func(d *place.Demand) bool { return !done[d] })
 		name := edit.Words(s.repo.SyncName(c))
 		wanted.names = nameChoices(settings[c], name, slices.Concat(name, edit.Words(c.Name)))
 		to, ok := s.findPlacement(wanted, same)

@@ -9,6 +9,7 @@ import (
 	"fluxmigrate/internal/manifest"
 	"fluxmigrate/internal/plan/edit"
 	"fluxmigrate/internal/plan/place"
+	"fluxmigrate/internal/subset"
 )
 
 func demandsOf(users []*automatedImage) []*place.Demand {
@@ -39,9 +40,7 @@ type placement struct {
 
 // lacking returns the demands whose cluster has no fitting object under a name.
 func (s *objectSet) lacking(r requirement, built manifest.ID, demands []*place.Demand) []*place.Demand {
-	return slices.DeleteFunc(slices.Clone(demands), func(d *place.Demand) bool {
-		return slices.ContainsFunc(s.named(d.Cluster, built), r.fits)
-	})
+	return subset.Where(demands, func(d *place.Demand) bool { return !slices.ContainsFunc(s.named(d.Cluster, built), r.fits) })
 }
 
 // findPlacement finds a built name and the places that give it to every demand.

@@ -14,6 +14,7 @@ import (
 	"fluxmigrate/internal/manifest"
 	"fluxmigrate/internal/plan/edit"
 	"fluxmigrate/internal/rules"
+	"fluxmigrate/internal/subset"
 	"fluxmigrate/internal/tree"
 	"fluxmigrate/report"
 )
@@ -216,7 +217,7 @@ var imageReachesOthers = rules.Declare(rules.Rule{
 
 func (s *objectSet) reportReach(c *inventory.Cluster, marked string) {
 	dir, isForeign := s.updateDir(c, marked), s.isForeignTo(c)
-	foreign := slices.DeleteFunc(slices.Clone(tree.Below(s.tagFiles, dir)), func(file string) bool { return !isForeign(file) })
+	foreign := subset.Where(tree.Below(s.tagFiles, dir), isForeign)
 	if len(foreign) > 0 {
 		s.findings = append(s.findings, imageReachesOthers.At(marked, 1, "the ImageUpdateAutomation of %s covers %s, and so %s",
 			c.Name, dir, rules.Abridge(foreign, 3)))

@@ -9,6 +9,7 @@ import (
 	"fluxmigrate/internal/inventory"
 	"fluxmigrate/internal/manifest"
 	"fluxmigrate/internal/plan/edit"
+	"fluxmigrate/internal/subset"
 	"fluxmigrate/internal/verify"
 )
 
@@ -96,9 +97,7 @@ func indexNames(x *index) *nameIndex {
 // holdersNear returns the objects with a name that may share a cluster with a release, in order.
 func (n *nameIndex) holdersNear(r *release, kind nameKind, name string) (objects []*inventory.Object) {
 	overlaysAreClusters := r.Clusters[0].Assumed && r.Overlay != nil
-	found := slices.DeleteFunc(slices.Clone(n.holders[nameInCluster{kind, name, nil}]), func(h holder) bool {
-		return overlaysAreClusters && h.Overlay != nil
-	})
+	found := subset.Where(n.holders[nameInCluster{kind, name, nil}], func(h holder) bool { return !overlaysAreClusters || h.Overlay == nil })
 	for _, c := range r.Clusters {
 		found = append(found, n.holders[nameInCluster{kind, name, c}]...)
 	}

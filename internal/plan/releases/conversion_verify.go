@@ -5,6 +5,7 @@ import (
 
 	"fluxmigrate/internal/render"
 	"fluxmigrate/internal/rules"
+	"fluxmigrate/internal/subset"
 	"fluxmigrate/internal/tree"
 	"fluxmigrate/internal/verify"
 	"fluxmigrate/report"
@@ -82,7 +83,7 @@ func (c *conversion) sameFile(d verify.Difference) []*release {
 	for _, o := range c.editor.Owners[d.File] {
 		editedFor[c.index.byObject[o].group] = true
 	}
-	return slices.DeleteFunc(slices.Clone(c.releases), func(r *release) bool { return !editedFor[r.group] })
+	return subset.Where(c.releases, func(r *release) bool { return editedFor[r.group] })
 }
 
 func (c *conversion) sameOverlay(d verify.Difference) []*release {

@@ -9,6 +9,7 @@ import (
 	"fluxmigrate/internal/overlay"
 	"fluxmigrate/internal/plan/edit"
 	"fluxmigrate/internal/rules"
+	"fluxmigrate/internal/subset"
 	"fluxmigrate/report"
 )
 
@@ -221,7 +222,7 @@ func translateCommonIgnore(c *conversion) {
 		if mode == "" || manifest.Get(annotations, form) != nil || c.uneditable[k.File.Path] {
 			continue
 		}
-		within := slices.DeleteFunc(slices.Clone(c.releases), func(r *release) bool { return !sees(k, r.Object) })
+		within := subset.Where(c.releases, func(r *release) bool { return sees(k, r.Object) })
 		if len(within) == 0 && (!selectsAll || !c.repo.Selects(k.File.Path)) {
 			continue
 		}

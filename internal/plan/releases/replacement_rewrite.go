@@ -7,12 +7,13 @@ import (
 	"fluxmigrate/internal/fluxapi"
 	"fluxmigrate/internal/manifest"
 	"fluxmigrate/internal/overlay"
+	"fluxmigrate/internal/subset"
 )
 
 // rewriteReferences points replacements, vars and configurations at the converted releases.
 func rewriteReferences(c *conversion) {
 	for _, ref := range c.references {
-		converting := slices.DeleteFunc(slices.Clone(ref.releases), func(r *release) bool { return !r.group.converts() })
+		converting := subset.Where(ref.releases, func(r *release) bool { return r.group.converts() })
 		if len(converting) > 0 {
 			rewriteReference(c, ref, converting)
 		}

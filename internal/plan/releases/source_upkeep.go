@@ -14,6 +14,7 @@ import (
 	"fluxmigrate/internal/manifest"
 	"fluxmigrate/internal/plan/edit"
 	"fluxmigrate/internal/plan/place"
+	"fluxmigrate/internal/subset"
 	"fluxmigrate/internal/tree"
 	"fluxmigrate/report"
 )
@@ -110,7 +111,7 @@ func readSourceUses(repo *inventory.Repository) sourceUses {
 
 // appliedBy returns the definitions of a source that a cluster applies.
 func (u sourceUses) appliedBy(id manifest.ID, c *inventory.Cluster) []*inventory.Object {
-	return slices.DeleteFunc(slices.Clone(u.definitions[id]), func(o *inventory.Object) bool { return !place.AppliedBy(o, c) })
+	return subset.Where(u.definitions[id], func(o *inventory.Object) bool { return place.AppliedBy(o, c) })
 }
 
 // supplySources copies a generated source to each known cluster that has come to need it.
@@ -188,7 +189,7 @@ func addSource(d *manifest.Draft, f *manifest.File, object *manifest.Node) {
 func removeUnusedSources(now *inventory.Repository, e *edit.Editor) []report.Finding {
 	u, all, spare := readSourceUses(now), generatedSources(now), map[*manifest.Node]bool{}
 	for _, o := range slices.Backward(all) { // Of two copies, the first stays.
-		builds := slices.DeleteFunc(slices.Clone(all), func(other *inventory.Object) bool { return other.Origin != o.Origin })
+		builds := subset.Where(all, func(other *inventory.Object) bool { return other.Origin == o.Origin })
 		spare[o.Origin.Node] = !slices.ContainsFunc(builds, func(build *inventory.Object) bool { return u.needs(build, spare) })
 	}
 	needed := func(o *inventory.Object) bool { return !spare[o.Origin.Node] || isNamedUnread(now, o) }

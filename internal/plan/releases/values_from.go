@@ -11,6 +11,7 @@ import (
 	"fluxmigrate/internal/legacy"
 	"fluxmigrate/internal/manifest"
 	"fluxmigrate/internal/rules"
+	"fluxmigrate/internal/subset"
 	"fluxmigrate/report"
 )
 
@@ -98,7 +99,7 @@ func valuesFromSettings(spec *legacy.Spec, s settings) {
 }
 
 func chartFiles(spec *legacy.Spec) []legacy.ValuesRef {
-	return slices.DeleteFunc(slices.Clone(spec.ValuesFrom), func(ref legacy.ValuesRef) bool { return ref.Kind != legacy.ChartFile })
+	return subset.Where(spec.ValuesFrom, func(ref legacy.ValuesRef) bool { return ref.Kind == legacy.ChartFile })
 }
 
 // valuesFiles lists a Git chart's files from the repository's root.

@@ -7,13 +7,14 @@ import (
 	"io"
 	"math"
 	"reflect"
-	"slices"
 	"sync"
 	"time"
 
 	"github.com/fxamacker/cbor/v2"
 	"helm.sh/helm/v3/pkg/chart"
 	"helm.sh/helm/v3/pkg/chartutil"
+
+	"fluxmigrate/internal/subset"
 )
 
 // request is what the parent sends for one job.
@@ -108,7 +109,7 @@ func pack(c *chart.Chart) (packedChart, error) {
 
 func toWire(c *chart.Chart) wireChart {
 	w := wireChart{Chart: c, Dependencies: c.Metadata.Dependencies}
-	w.Raw = slices.DeleteFunc(slices.Clone(c.Raw), func(f *chart.File) bool { return f.Name != chartutil.ValuesfileName })
+	w.Raw = subset.Where(c.Raw, func(f *chart.File) bool { return f.Name == chartutil.ValuesfileName })
 	for _, sub := range c.Dependencies() {
 		w.Subcharts = append(w.Subcharts, toWire(sub))
 	}
