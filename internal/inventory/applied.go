@@ -107,7 +107,7 @@ func (scalers Autoscalers) Scaled(objects []*Object) []*Object {
 		return nil
 	}
 	return subset.Where(objects, func(o *Object) bool {
-		return slices.ContainsFunc(scalers[manifest.ID{Kind: o.ID.Kind, Namespace: o.Namespace(), Name: o.ID.Name}], o.SharesCluster) &&
+		return slices.ContainsFunc(scalers[o.Unversioned()], o.SharesCluster) &&
 			manifest.Lookup(o.Node(), "spec", "replicas").Key == nil &&
 			!KeepsForeignFields(manifest.Str(o.Node(), "metadata", "annotations", MergeAnnotation))
 	})

@@ -53,21 +53,18 @@ type difference struct {
 
 // compare returns the differences. It ignores the order of objects, and which file holds them.
 func (b build) compare(later build) (differences []difference) {
-	name := func(o *inventory.Object) manifest.ID {
-		return manifest.ID{Kind: o.ID.Kind, Namespace: o.Namespace(), Name: o.ID.Name}
-	}
 	free := map[manifest.ID][]*inventory.Object{}
 	for _, o := range later.objects {
-		free[name(o)] = append(free[name(o)], o)
+		free[o.Unversioned()] = append(free[o.Unversioned()], o)
 	}
 	take := func(o *inventory.Object, i int) *inventory.Object {
-		taken := free[name(o)][i]
-		free[name(o)] = slices.Delete(free[name(o)], i, i+1)
+		taken := free[o.Unversioned()][i]
+		free[o.Unversioned()] = slices.Delete(free[o.Unversioned()], i, i+1)
 		return taken
 	}
 	var changed []*inventory.Object
 	for _, o := range b.objects {
-		if i := slices.IndexFunc(free[name(o)], func(other *inventory.Object) bool { return sameObject(o, other) }); i >= 0 {
+		if i := slices.IndexFunc(free[o.Unversioned()], func(other *inventory.Object) bool { return sameObject(o, other) }); i >= 0 {
 			take(o, i)
 		} else {
 			changed = append(changed, o)
@@ -75,13 +72,13 @@ func (b build) compare(later build) (differences []difference) {
 	}
 	for _, o := range changed {
 		d := difference{before: o}
-		if len(free[name(o)]) > 0 {
+		if len(free[o.Unversioned()]) > 0 {
 			d.after = take(o, 0)
 		}
 		differences = append(differences, d)
 	}
 	for _, o := range later.objects {
-		if slices.Contains(free[name(o)], o) {
+		if slices.Contains(free[o.Unversioned()], o) {
 			differences = append(differences, difference{after: o})
 		}
 	}
