@@ -16,6 +16,7 @@ import (
 	"fluxmigrate/inspect"
 	"fluxmigrate/internal/config"
 	"fluxmigrate/internal/inventory"
+	"fluxmigrate/internal/inventory/inventorytest"
 	"fluxmigrate/internal/manifest"
 	"fluxmigrate/internal/tree"
 	"fluxmigrate/internal/waves"
@@ -92,20 +93,11 @@ func (g *randomFleet) editOwnRelease(files map[string]string, moved []string) (e
 
 func openFleet(t *testing.T, files map[string]string) *inventory.Repository {
 	t.Helper()
-	contents := map[string][]byte{}
-	for name, text := range files {
-		contents[name] = []byte(text)
-	}
-	snapshot := tree.InMemory(contents, nil)
-	c, err := config.Parse(snapshot.Parse(config.FileName))
+	c, err := config.Parse(inventorytest.Tree(files).Parse(config.FileName))
 	if err != nil {
 		t.Fatal(err)
 	}
-	repo, err := inventory.New(snapshot, c, []string{"."})
-	if err != nil {
-		t.Fatal(err)
-	}
-	return repo
+	return inventorytest.Read(t, c, files)
 }
 
 func convertFleet(t *testing.T, files map[string]string, options convert.Options) map[string]string {

@@ -10,27 +10,16 @@ import (
 	"fluxmigrate/inspect"
 	"fluxmigrate/internal/config"
 	"fluxmigrate/internal/inventory"
-	"fluxmigrate/internal/tree"
+	"fluxmigrate/internal/inventory/inventorytest"
 )
 
 // files is a repository in memory.
 type files map[string]string
 
-func (f files) tree() *tree.Tree {
-	contents := map[string][]byte{}
-	for name, text := range f {
-		contents[name] = []byte(text)
-	}
-	return tree.InMemory(contents, nil)
-}
-
 // converted plans a conversion, and returns the plan with the files as it would leave them.
 func (f files) converted(tb testing.TB, c config.Config) (*Plan, files) {
 	tb.Helper()
-	repo, err := inventory.New(f.tree(), c, []string{"."})
-	if err != nil {
-		tb.Fatal(err)
-	}
+	repo := inventorytest.Read(tb, c, f)
 	plan, err := NewPlan((*inspect.Inventory)(inventory.Wrap(repo)), Options{})
 	if err != nil {
 		tb.Fatal(err)

@@ -18,7 +18,7 @@ import (
 
 	"fluxmigrate/internal/fluxapi"
 	"fluxmigrate/internal/fluxmodel/packing"
-	"fluxmigrate/internal/tree"
+	"fluxmigrate/internal/inventory/inventorytest"
 )
 
 type files = map[string]string
@@ -84,11 +84,7 @@ func open(t *testing.T, dir, cache string) *Library {
 }
 
 func checkout(all files) *Checkout {
-	contents := map[string][]byte{}
-	for name, text := range all {
-		contents[name] = []byte(text)
-	}
-	return NewCheckout(tree.InMemory(contents, nil), ".", func(url string) bool { return url == "" })
+	return NewCheckout(inventorytest.Tree(all), ".", func(url string) bool { return url == "" })
 }
 
 func packaged(url, version string) Ref {

@@ -9,20 +9,13 @@ import (
 	"fluxmigrate/internal/cluster"
 	"fluxmigrate/internal/config"
 	"fluxmigrate/internal/inventory"
-	"fluxmigrate/internal/tree"
+	"fluxmigrate/internal/inventory/inventorytest"
 )
 
 // join reads a repository of files, and joins it with a dump.
 func join(t *testing.T, files map[string]string, dump string) (*inventory.Repository, *Cluster, error) {
 	t.Helper()
-	contents := map[string][]byte{}
-	for name, text := range files {
-		contents[name] = []byte(text)
-	}
-	repo, err := inventory.New(tree.InMemory(contents, nil), config.Config{}, []string{"."})
-	if err != nil {
-		t.Fatal(err)
-	}
+	repo := inventorytest.Read(t, config.Config{}, files)
 	src, err := cluster.OpenDumps([]string{"-"}, strings.NewReader(dump))
 	if err != nil {
 		t.Fatal(err)

@@ -12,6 +12,7 @@ import (
 
 	"fluxmigrate/internal/config"
 	"fluxmigrate/internal/inventory"
+	"fluxmigrate/internal/inventory/inventorytest"
 	"fluxmigrate/internal/rules/rulestest"
 	"fluxmigrate/internal/tree"
 	"fluxmigrate/internal/verify"
@@ -43,11 +44,7 @@ func (m migration) trees(t *testing.T) (before, after *inventory.Repository) {
 	build := func(release string) *tree.Tree {
 		all := files{"release.yaml": release, "charts/app/Chart.yaml": "name: app\nversion: 1.0.0\n", "charts/app/templates/main.yaml": m.template}
 		maps.Copy(all, m.files)
-		contents := map[string][]byte{}
-		for name, text := range all {
-			contents[name] = []byte(text)
-		}
-		return tree.InMemory(contents, nil)
+		return inventorytest.Tree(all)
 	}
 	const head = "kind: HelmRelease\nmetadata: {name: app, namespace: web}\nspec:\n  releaseName: app\n"
 	before, err := inventory.New(build("apiVersion: helm.fluxcd.io/v1\n"+head+"  chart: "+legacy+"\n  "+m.was), m.options, []string{"."})

@@ -10,9 +10,9 @@ import (
 	"fluxmigrate/internal/config"
 	"fluxmigrate/internal/fluxapi"
 	"fluxmigrate/internal/inventory"
+	"fluxmigrate/internal/inventory/inventorytest"
 	"fluxmigrate/internal/rules"
 	"fluxmigrate/internal/rules/rulestest"
-	"fluxmigrate/internal/tree"
 	"fluxmigrate/report"
 )
 
@@ -25,15 +25,7 @@ type files map[string]string
 
 func (f files) open(t *testing.T, c config.Config) *inventory.Repository {
 	t.Helper()
-	contents := map[string][]byte{}
-	for name, text := range f {
-		contents[name] = []byte(text)
-	}
-	repo, err := inventory.New(tree.InMemory(contents, nil), c, []string{"."})
-	if err != nil {
-		t.Fatal(err)
-	}
-	return repo
+	return inventorytest.Read(t, c, f)
 }
 
 func release(name, spec string) string {

@@ -12,6 +12,7 @@ import (
 	"fluxmigrate/internal/fluxmodel"
 	"fluxmigrate/internal/fluxmodel/kustomization"
 	"fluxmigrate/internal/inventory"
+	"fluxmigrate/internal/inventory/inventorytest"
 	"fluxmigrate/internal/tree"
 )
 
@@ -37,13 +38,7 @@ func shop(tb testing.TB) (before, after files) {
 	return before, after
 }
 
-func (f files) tree() *tree.Tree {
-	contents := map[string][]byte{}
-	for name, text := range f {
-		contents[name] = []byte(text)
-	}
-	return tree.InMemory(contents, nil)
-}
+func (f files) tree() *tree.Tree { return inventorytest.Tree(f) }
 
 // edited replaces the first occurrence of a text. With no text to replace it appends, to a file that may be new.
 func (f files) edited(t *testing.T, name, old, replacement string) files {
@@ -60,10 +55,7 @@ func (f files) edited(t *testing.T, name, old, replacement string) files {
 
 func compared(t *testing.T, compare func(before, after *inventory.Repository) Result, c config.Config, before, after files) Result {
 	t.Helper()
-	r, err := inventory.New(before.tree(), c, []string{"."})
-	if err != nil {
-		t.Fatal(err)
-	}
+	r := inventorytest.Read(t, c, before)
 	return compare(r, r.Later(after.tree()))
 }
 

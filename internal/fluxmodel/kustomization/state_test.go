@@ -13,8 +13,8 @@ import (
 	"fluxmigrate/internal/config"
 	"fluxmigrate/internal/fluxapi"
 	"fluxmigrate/internal/inventory"
+	"fluxmigrate/internal/inventory/inventorytest"
 	"fluxmigrate/internal/manifest"
-	"fluxmigrate/internal/tree"
 )
 
 type files map[string]string
@@ -29,14 +29,7 @@ func syncOf(name, spec string) string {
 
 func (f files) apply(t *testing.T, version string) *State {
 	t.Helper()
-	contents := map[string][]byte{}
-	for name, text := range f {
-		contents[name] = []byte(text)
-	}
-	r, err := inventory.New(tree.InMemory(contents, nil), config.Config{}, []string{"."})
-	if err != nil {
-		t.Fatal(err)
-	}
+	r := inventorytest.Read(t, config.Config{}, f)
 	target, err := fluxapi.ParseTarget(version)
 	if err != nil {
 		t.Fatal(err)

@@ -8,8 +8,8 @@ import (
 	"fluxmigrate/internal/fluxapi"
 	"fluxmigrate/internal/fluxmodel/syncmodel"
 	"fluxmigrate/internal/inventory"
+	"fluxmigrate/internal/inventory/inventorytest"
 	"fluxmigrate/internal/rules/rulestest"
-	"fluxmigrate/internal/tree"
 )
 
 func must(t *testing.T, err error) {
@@ -22,15 +22,9 @@ func must(t *testing.T, err error) {
 // repository reads some files as one cluster's.
 func repository(t *testing.T, files map[string]string) *inventory.Repository {
 	t.Helper()
-	contents := map[string][]byte{}
-	for name, text := range files {
-		contents[name] = []byte(text)
-	}
 	var settings config.Config
 	settings.SetSyncPaths([]string{"."})
-	repo, err := inventory.New(tree.InMemory(contents, nil), settings, []string{"."})
-	must(t, err)
-	return repo
+	return inventorytest.Read(t, settings, files)
 }
 
 func target(t *testing.T, version string) fluxapi.Target {

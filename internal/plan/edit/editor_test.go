@@ -8,6 +8,7 @@ import (
 
 	"fluxmigrate/internal/config"
 	"fluxmigrate/internal/inventory"
+	"fluxmigrate/internal/inventory/inventorytest"
 	"fluxmigrate/internal/manifest"
 	"fluxmigrate/internal/tree"
 )
@@ -17,14 +18,7 @@ type files map[string]string
 
 func (f files) open(t *testing.T) (*inventory.Repository, *Editor) {
 	t.Helper()
-	contents := map[string][]byte{}
-	for name, text := range f {
-		contents[name] = []byte(text)
-	}
-	repo, err := inventory.New(tree.InMemory(contents, nil), config.Config{}, []string{"."})
-	if err != nil {
-		t.Fatal(err)
-	}
+	repo := inventorytest.Read(t, config.Config{}, f)
 	return repo, New(repo.Tree)
 }
 

@@ -7,24 +7,12 @@ import (
 	"fluxmigrate/internal/config"
 	"fluxmigrate/internal/fluxapi"
 	"fluxmigrate/internal/inventory"
+	"fluxmigrate/internal/inventory/inventorytest"
 	"fluxmigrate/internal/manifest"
 	"fluxmigrate/internal/rules/rulestest"
 	"fluxmigrate/internal/tree"
 	"fluxmigrate/internal/verify"
 )
-
-func read(t *testing.T, c config.Config, files map[string]string) *inventory.Repository {
-	t.Helper()
-	contents := map[string][]byte{}
-	for name, text := range files {
-		contents[name] = []byte(text)
-	}
-	repo, err := inventory.New(tree.InMemory(contents, nil), c, []string{"."})
-	if err != nil {
-		t.Fatal(err)
-	}
-	return repo
-}
 
 const fluxd = `apiVersion: apps/v1
 kind: Deployment
@@ -36,13 +24,13 @@ func TestFluxdIsReplacedOnlyOnceNoLegacyReleaseRemains(t *testing.T) {
 	target, _ := fluxapi.ParseTarget("")
 	options := config.Config{Sync: true, RemoveFluxV1: true}
 	files := map[string]string{"flux.yaml": fluxd, "shop.yaml": "apiVersion: v1\nkind: Namespace\nmetadata: {name: shop}\n"}
-	result := Plan(read(t, options, files), target, nil)
+	result := Plan(inventorytest.Read(t, options, files), target, nil)
 	if !result.Removed["flux/flux"] || result.Clusters["flux-sync/config/flux-sync.yaml"] != "config" || len(result.Changes) != 2 {
 		t.Errorf("got %+v", result)
 	}
 
 	files["web.yaml"] = "apiVersion: helm.fluxcd.io/v1\nkind: HelmRelease\nmetadata: {name: web, namespace: shop}\n"
-	result = Plan(read(t, options, files), target, nil)
+	result = Plan(inventorytest.Read(t, options, files), target, nil)
 	rulestest.Raises("flux-v1-still-needed").Saying("shop/web").Check(t, result.Findings)
 	if slices.ContainsFunc(result.Changes, func(c tree.Change) bool { return c.After == nil }) {
 		t.Errorf("a file is deleted: %+v", result.Changes)

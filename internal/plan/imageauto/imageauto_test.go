@@ -8,22 +8,9 @@ import (
 	"fluxmigrate/internal/fluxapi"
 	"fluxmigrate/internal/images"
 	"fluxmigrate/internal/inventory"
+	"fluxmigrate/internal/inventory/inventorytest"
 	"fluxmigrate/internal/rules/rulestest"
-	"fluxmigrate/internal/tree"
 )
-
-func read(t *testing.T, c config.Config, files map[string]string) *inventory.Repository {
-	t.Helper()
-	contents := map[string][]byte{}
-	for name, text := range files {
-		contents[name] = []byte(text)
-	}
-	repo, err := inventory.New(tree.InMemory(contents, nil), c, []string{"."})
-	if err != nil {
-		t.Fatal(err)
-	}
-	return repo
-}
 
 var workload = map[string]string{"web.yaml": `apiVersion: apps/v1
 kind: Deployment
@@ -45,10 +32,10 @@ func plan(repo *inventory.Repository) Result {
 }
 
 func TestAnImageIsMarkedOnceAndOnlyOnRequest(t *testing.T) {
-	unasked := plan(read(t, config.Config{}, workload))
+	unasked := plan(inventorytest.Read(t, config.Config{}, workload))
 	rulestest.Raises("image-automation-stops").Check(t, unasked.Findings)
 
-	repo := read(t, config.Config{Images: true}, workload)
+	repo := inventorytest.Read(t, config.Config{Images: true}, workload)
 	after := repo.Later(repo.Tree.With(plan(repo).Changes))
 	if text := after.Tree.Parse("web.yaml").Text(); !strings.Contains(text, `web:1.0.0 # {"$imagepolicy": "flux-system:web"}`) {
 		t.Errorf("no marker in\n%s", text)
@@ -62,7 +49,7 @@ func TestAnImageIsMarkedOnceAndOnlyOnRequest(t *testing.T) {
 }
 
 func TestAPolicyIsTriedOnTheCatalog(t *testing.T) {
-	result := plan(read(t, config.Config{Images: true}, workload))
+	result := plan(inventorytest.Read(t, config.Config{Images: true}, workload))
 	checked := result.CheckTags(t.Context(), images.Catalog{images.FullName("shop/web"): {"1.2.0", "2.0.0"}}, nil)
 	rulestest.Raises("image-policy-picks").Saying("from 1.0.0 to 1.2.0").Check(t, checked.Findings)
 }

@@ -7,8 +7,8 @@ import (
 
 	"fluxmigrate/internal/config"
 	"fluxmigrate/internal/inventory"
+	"fluxmigrate/internal/inventory/inventorytest"
 	"fluxmigrate/internal/manifest"
-	"fluxmigrate/internal/tree"
 )
 
 type files map[string]string
@@ -74,14 +74,7 @@ var source = manifest.ID{Kind: "HelmRepository", Namespace: "flux-system", Name:
 // demandsIn takes each object that is written with the name "user" for a user.
 func demandsIn(t *testing.T, f files, clusters []config.Cluster) (*Folders, []*Demand) {
 	t.Helper()
-	contents := map[string][]byte{}
-	for name, text := range f {
-		contents[name] = []byte(text)
-	}
-	repo, err := inventory.New(tree.InMemory(contents, nil), config.Config{Clusters: clusters}, []string{"."})
-	if err != nil {
-		t.Fatal(err)
-	}
+	repo := inventorytest.Read(t, config.Config{Clusters: clusters}, f)
 	isUser := func(o *inventory.Object) bool { return manifest.IDOf(o.Origin.Node).Name == "user" }
 	users := slices.DeleteFunc(slices.Clone(repo.Objects), func(o *inventory.Object) bool { return !isUser(o) })
 	return Find(repo, isUser), Demands(users, func(o *inventory.Object) (*inventory.Object, []*inventory.Cluster) { return o, o.Clusters })

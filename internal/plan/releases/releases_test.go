@@ -8,6 +8,7 @@ import (
 	"fluxmigrate/internal/config"
 	"fluxmigrate/internal/fluxapi"
 	"fluxmigrate/internal/inventory"
+	"fluxmigrate/internal/inventory/inventorytest"
 	"fluxmigrate/internal/manifest"
 	"fluxmigrate/internal/plan/edit"
 	"fluxmigrate/internal/render"
@@ -18,13 +19,7 @@ import (
 // files is a repository in memory.
 type files map[string]string
 
-func (f files) tree() *tree.Tree {
-	contents := map[string][]byte{}
-	for name, text := range f {
-		contents[name] = []byte(text)
-	}
-	return tree.InMemory(contents, nil)
-}
+func (f files) tree() *tree.Tree { return inventorytest.Tree(f) }
 
 func open(t *testing.T, snapshot *tree.Tree, c config.Config) *inventory.Repository {
 	t.Helper()
