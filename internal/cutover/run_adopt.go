@@ -152,15 +152,22 @@ func (r *run) createHelmRelease(ctx context.Context, rel *plannedRelease) error 
 // forAdoption returns the HelmRelease with no remediation, so that a failed first upgrade neither uninstalls nor rolls
 // back. Where its own settings would then cost a second upgrade, checkRemediation has refused those that could act.
 func (p *plan) forAdoption(rel *plannedRelease) *object {
-	if !p.target(rel).Has(fluxapi.KeepsReleaseOnNewSettings) {
+	if !p.putsOffSettings(rel) {
 		return rel.want
 	}
 	o := rel.want.DeepCopy()
+	// helm-controller would add it and then pause for 750 ms, which is longer than most first upgrades take.
+	kube.AddFluxFinalizer(o)
 	for _, action := range []string{"install", "upgrade"} {
 		unstructured.RemoveNestedField(o.Object, "spec", action, "remediation", "retries")
 		unstructured.RemoveNestedField(o.Object, "spec", action, "remediation", "remediateLastFailure")
 	}
 	return o
+}
+
+// putsOffSettings reports whether a HelmRelease gets its own settings only after its first upgrade.
+func (p *plan) putsOffSettings(rel *plannedRelease) bool {
+	return p.target(rel).Has(fluxapi.KeepsReleaseOnNewSettings) && !rel.typed.Spec.Suspend
 }
 
 // upgradeState is how far a release's first upgrade is.
@@ -227,38 +234,51 @@ func (r *run) advance(ctx context.Context, rel *plannedRelease) (status kube.Sta
 		}
 		return status, "", err
 	}
-	status, history, err := r.observeUpgrade(ctx, rel)
+	live, history, err := r.observeUpgrade(ctx, rel)
 	if err != nil {
 		return status, "", err
 	}
+	status = kube.StatusOf(live)
 	state, failure := upgradeStateOf(rel.Entry, status, history)
-	switch {
-	case state == upgradeFailed:
+	switch state {
+	case upgradeFailed:
 		// Deleting it while it is active would uninstall the release.
 		if err = r.suspend(ctx, rel.Ref()); err == nil {
 			rel.State = journal.Failed
 		}
-	case state == upgradeRunning:
-	case !rel.hasOwnSettings && !reflect.DeepEqual(r.plan.forAdoption(rel), rel.want):
-		rel.hasOwnSettings, err = true, r.client.Apply(ctx, rel.want)
-	default:
-		rel.State, rel.After = journal.Adopted, history.Latest().Version
-		r.say("Adopted %s: an upgrade from revision %d to %d.", rel.Key(), rel.Before, rel.After)
+	case upgradeDone:
+		err = r.completeAdoption(ctx, rel, live, history)
 	}
 	return status, failure, err
 }
 
-func (r *run) observeUpgrade(ctx context.Context, rel *plannedRelease) (status kube.Status, history *cluster.History, err error) {
-	o, err := r.client.Get(ctx, rel.Ref())
-	if o == nil {
-		return status, nil, errors.Join(err, fmt.Errorf("cannot see %s any more", rel.Ref()))
+func (r *run) observeUpgrade(ctx context.Context, rel *plannedRelease) (live *object, history *cluster.History, err error) {
+	live, err = r.client.Get(ctx, rel.Ref())
+	if live == nil {
+		return nil, nil, errors.Join(err, fmt.Errorf("cannot see %s any more", rel.Ref()))
 	}
-	status = kube.StatusOf(o)
 	// No request that may fail comes between a reported failure and the suspension.
-	if outcome, _ := status.Outcome(); outcome == kube.Upgraded {
+	if outcome, _ := kube.StatusOf(live).Outcome(); outcome == kube.Upgraded {
 		history, err = r.historyOf(ctx, rel.Entry, nil)
 	}
-	return status, history, err
+	return live, history, err
+}
+
+// completeAdoption follows a first upgrade that has worked. If the HelmRelease's own settings change its spec, the
+// release is adopted only once helm-controller has seen them.
+func (r *run) completeAdoption(ctx context.Context, rel *plannedRelease, live *object, history *cluster.History) error {
+	if r.plan.putsOffSettings(rel) && !rel.hasOwnSettings {
+		if err := r.client.KeepFluxFinalizer(ctx, live); err != nil {
+			return err
+		}
+		rel.hasOwnSettings = true
+		if !reflect.DeepEqual(r.plan.forAdoption(rel).Object["spec"], rel.want.Object["spec"]) {
+			return r.client.Apply(ctx, rel.want)
+		}
+	}
+	rel.State, rel.After = journal.Adopted, history.Latest().Version
+	r.say("Adopted %s: an upgrade from revision %d to %d.", rel.Key(), rel.Before, rel.After)
+	return nil
 }
 
 // explainFailure takes a release whose HelmRelease has been suspended.

@@ -17,7 +17,10 @@ import (
 	"helm.sh/helm/v3/pkg/chart"
 	"helm.sh/helm/v3/pkg/release"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/yaml"
 
 	"fluxmigrate/internal/cluster"
 	"fluxmigrate/internal/cutover/journal"
@@ -101,6 +104,14 @@ func (s *shop) at(kind, name string, path ...string) string {
 		return "absent"
 	}
 	return fmt.Sprint(kube.Field(o, path...))
+}
+
+// setStatus stands in for an object's controller.
+func (s *shop) setStatus(kind, name, status string) {
+	s.t.Helper()
+	patch, err := yaml.YAMLToJSON([]byte("status: " + status))
+	must(s.t, err)
+	must(s.t, s.Client.Status().Patch(s.t.Context(), obj(kind, name), client.RawPatch(types.MergePatchType, patch)))
 }
 
 // settled is a connection on which each Deployment that is read has been seen by its controller.

@@ -245,6 +245,7 @@ func (w *world) requireHandedOver(releases ...legacy) {
 	w.t.Helper()
 	for _, r := range releases {
 		w.eventually(r.name, "True UpgradeSucceeded", func() string { return ready(w.helmRelease(r)) })
+		w.equal("the finalizers of "+r.name, []string{"finalizers.fluxcd.io"}, w.helmRelease(r).GetFinalizers())
 		w.equal("the legacy object of "+r.name, "absent", at(w.legacyObject(r)))
 	}
 }

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -244,19 +243,6 @@ func (c *Client) patch(ctx context.Context, r Ref, version string, kind types.Pa
 		_, err := objects.Patch(ctx, r.Name, kind, raw, metav1.PatchOptions{})
 		return err
 	})
-}
-
-// RemoveFluxFinalizer lets an object go whose controller is down. One that has changed since it was seen stays.
-func (c *Client) RemoveFluxFinalizer(ctx context.Context, seen *Object) error {
-	others := slices.DeleteFunc(seen.GetFinalizers(), func(name string) bool { return name == "finalizers.fluxcd.io" })
-	if len(others) == len(seen.GetFinalizers()) {
-		return nil
-	}
-	err := c.PatchMetadata(ctx, RefOf(seen), Fields{"finalizers": others, "resourceVersion": seen.GetResourceVersion()})
-	if apierrors.IsNotFound(err) || apierrors.IsConflict(err) {
-		return nil
-	}
-	return err
 }
 
 // DeleteIfUnchanged deletes an object only as it was seen. One that has changed since stays, so the caller looks again.

@@ -111,6 +111,9 @@ func (m *model) applied(manifest *object) *object {
 	if live == nil {
 		return o
 	}
+	if o.Object["spec"] == nil {
+		return live // The apply only shares a finalizer.
+	}
 	if kube.Suspended(live) {
 		set(o, true, "spec", "suspend")
 	}
