@@ -50,6 +50,11 @@ func (s *session) stopOne(ctx context.Context, c journal.Controller) error {
 			return err
 		}
 	}
+	if c.Role == journal.Kustomization && kube.Replicas(o) > 0 {
+		if err := s.awaitKustomizationIdle(ctx, c); err != nil {
+			return err
+		}
+	}
 	// The second look catches what a pod did in its last moment.
 	for range 2 {
 		if err := s.client.Await(ctx, 0, func() (string, error) { return s.stillRunning(ctx, c) }); err != nil {
@@ -63,6 +68,26 @@ func (s *session) stopOne(ctx context.Context, c journal.Controller) error {
 		return s.reportPending(ctx)
 	}
 	return nil
+}
+
+// awaitKustomizationIdle lets a reconcile end that began before the suspension, and could still apply or prune a release.
+// A kustomize-controller that is down or hangs keeps nobody from going on or back.
+func (s *session) awaitKustomizationIdle(ctx context.Context, c journal.Controller) error {
+	err := s.client.AwaitObject(ctx, c.Ref, func(o *object) (string, error) {
+		if !kube.IsApplying(o) {
+			return "", nil
+		}
+		deployments, err := s.listDeployments(ctx)
+		if err != nil || isDown(deployments, "kustomize-controller") {
+			return "", err
+		}
+		return c.String() + " to end its reconcile", nil
+	})
+	if errors.Is(err, kube.ErrGaveUp) {
+		s.say("%s still shows a reconcile in progress; going on.", c)
+		return nil
+	}
+	return err
 }
 
 // isHeld reports whether a controller is stopped so that no sync starts it.

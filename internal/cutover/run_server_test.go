@@ -118,6 +118,74 @@ func TestTheOperatorStopsAfterItsWork(t *testing.T) {
 	}
 }
 
+func TestAKustomizationStopsAfterItsReconcile(t *testing.T) {
+	const applying, checksHealth = "{type: Reconciling, reason: Progressing}", "{type: Healthy, reason: Progressing}"
+	for name, c := range map[string]struct {
+		conditions               string
+		isDown, neverEnds, waits bool
+	}{
+		"applying":             {conditions: applying, waits: true},
+		"hanging":              {conditions: applying, neverEnds: true, waits: true},
+		"with no controller":   {conditions: applying, isDown: true},
+		"checking health":      {conditions: applying + ", " + checksHealth},
+		"between two attempts": {conditions: "{type: Reconciling, reason: ProgressingWithRetry}"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newShop(t)
+			s.create(doc("Kustomization", "apps", "spec: {prune: true}"), deployment("controller", "fluxcd/kustomize-controller"))
+			s.setStatus("Kustomization", "apps", "{conditions: ["+c.conditions+"]}")
+			if !c.isDown {
+				s.setStatus("Deployment", "controller", "{replicas: 1, readyReplicas: 1, availableReplicas: 1}")
+			}
+			waited := false
+			s.opts.Timeout = time.Second
+			s.opts.Waiting = func(what string) {
+				waited = strings.Contains(what, "to end its reconcile") && s.at("Kustomization", "apps", "spec", "suspend") == "true"
+				if !c.neverEnds {
+					s.setStatus("Kustomization", "apps", "{conditions: []}")
+				}
+			}
+			session := s.open(s.Config)
+			session.journal.AddController(obj("Kustomization", "apps"), journal.Kustomization, "")
+			must(t, session.stop(t.Context(), journal.Kustomization))
+			equal(t, c.waits, waited)
+		})
+	}
+}
+
+func TestTheFinalizerOfAnAdoptionOutlastsTheNextSync(t *testing.T) {
+	for _, remediation := range []string{"{retries: 3}", "{ignoreTestFailures: true}"} {
+		t.Run(remediation, func(t *testing.T) {
+			s := newShop(t)
+			s.create(record(1, superseded, ""), record(2, deployed, ""))
+			p, rel := planOn(t, "2.9.0", "spec: {releaseName: shop-web, upgrade: {remediation: "+remediation+"}}")
+			r := &run{s.open(s.Config), p}
+			rel.Before = 1
+			must(t, r.createHelmRelease(t.Context(), rel))
+			equal(t, "[finalizers.fluxcd.io]", s.at("HelmRelease", "web", "metadata", "finalizers"))
+			for range 2 {
+				generation := s.at("HelmRelease", "web", "metadata", "generation")
+				s.setStatus("HelmRelease", "web", "{observedGeneration: "+generation+", conditions: [{type: Ready, status: 'True'}]}")
+				_, _, err := r.advance(t.Context(), rel)
+				must(t, err)
+			}
+			equal(t, journal.Adopted, rel.State)
+			equal(t, rel.want.Object["spec"], s.at("HelmRelease", "web", "spec"))
+
+			must(t, s.client.Apply(t.Context(), rel.want))
+			equal(t, "[finalizers.fluxcd.io]", s.at("HelmRelease", "web", "metadata", "finalizers"))
+		})
+	}
+}
+
+func TestKeepingAFinalizerCreatesNoHelmRelease(t *testing.T) {
+	s := newShop(t)
+	seen := s.CreateYAML(t, "shop", doc("HelmRelease", "web", namesWeb))[0]
+	s.remove(kube.RefOf(seen))
+	fails(t, "uid", s.client.KeepFluxFinalizer(t.Context(), seen))
+	equal(t, "absent", s.at("HelmRelease", "web"))
+}
+
 func TestObjectsGetHelmsMarksBeforeTheHelmRelease(t *testing.T) {
 	s := newShop(t)
 	s.create(settings("hello"), record(1, deployed, ""))

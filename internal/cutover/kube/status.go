@@ -73,6 +73,16 @@ func (s Status) HasApplied(revision string) bool {
 	return (s.IsReady() && s.Applied == revision) || (checksHealth && revision != "" && s.Attempted == revision)
 }
 
+// IsApplying reports whether a Kustomization is in the middle of applying or pruning. It also counts work on an earlier
+// spec, which goes on after a suspension.
+func IsApplying(kustomization *Object) bool {
+	inProgress := map[string]bool{}
+	for _, condition := range Items(kustomization, "status", "conditions") {
+		inProgress[Text(condition, "type")] = Text(condition, "reason") == "Progressing"
+	}
+	return inProgress["Reconciling"] && !inProgress["Healthy"]
+}
+
 // Outcome is what has come of a HelmRelease, in the same words for every helm-controller.
 type Outcome string
 
