@@ -5,14 +5,12 @@ package e2e
 import (
 	"fmt"
 	"maps"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
 	"golang.org/x/sync/errgroup"
 	"helm.sh/helm/v3/pkg/chart"
-	"helm.sh/helm/v3/pkg/chart/loader"
 	"helm.sh/helm/v3/pkg/chartutil"
 	"helm.sh/helm/v3/pkg/engine"
 	helmstorage "helm.sh/helm/v3/pkg/storage"
@@ -52,8 +50,7 @@ func newLargeWorld(b *testing.B, count int) *world {
 	fluxV1 := deployment("flux", "idle-flux", "fluxcd/flux:1.25.4", "--git-url="+w.gitURL(), "--git-path=cluster") +
 		deployment("flux", "idle-operator", "fluxcd/helm-operator:1.4.4", "--enabled-helm-versions=v2,v3")
 	w.fillRepository(fluxV1, releases, nil)
-	app, err := loader.Load(filepath.Join(w.checkout, "charts", "app"))
-	w.must(err)
+	app := w.chart()
 	var group errgroup.Group
 	group.SetLimit(8)
 	for _, r := range releases {

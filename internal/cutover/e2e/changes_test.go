@@ -4,7 +4,6 @@ package e2e
 
 import (
 	"net/http"
-	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
@@ -18,10 +17,8 @@ func TestARevisionSinceThePlan(t *testing.T) {
 	before := w.uids(mail, web)
 	w.convert("migration")
 	upgrade := sync.OnceFunc(func() {
-		chart := filepath.Join(w.checkout, "charts", "app")
-		out, err := w.programs.Command("helm2", "upgrade", "--host", w.tiller, "--reuse-values", mail.helmName(), chart).CombinedOutput()
-		if err != nil {
-			t.Errorf("%v: %s", err, out)
+		if err := w.helm2("upgrade", "--reuse-values", mail.helmName()); err != nil {
+			t.Error(err)
 		}
 	})
 	proxy := w.Proxy(t, func(rw http.ResponseWriter, r *http.Request, forward http.Handler) {

@@ -20,6 +20,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"github.com/google/go-containerregistry/pkg/v1/static"
+	"helm.sh/helm/v3/pkg/chart"
 	"helm.sh/helm/v3/pkg/chart/loader"
 	"helm.sh/helm/v3/pkg/chartutil"
 
@@ -182,14 +183,28 @@ func (w *world) commit(message string) {
 	w.git("commit", "-m", message)
 }
 
+// chart is the one that every release runs.
+func (w *world) chart() *chart.Chart {
+	app, err := loader.Load(filepath.Join(w.checkout, "charts", "app"))
+	w.must(err)
+	return app
+}
+
+// helm2 gives Tiller a command that ends with the chart.
+func (w *world) helm2(args ...string) error {
+	args = append(args, "--host", w.tiller, filepath.Join(w.checkout, "charts", "app"))
+	if out, err := w.programs.Command("helm2", args...).CombinedOutput(); err != nil {
+		return fmt.Errorf("%w: %s", err, out)
+	}
+	return nil
+}
+
 func (w *world) fillRepository(fluxV1 string, releases []legacy, arrange func(*world)) {
 	w.checkout = filepath.Join(w.dir, "fleet")
 	for name, content := range chartFiles {
 		w.write(filepath.Join(w.checkout, "charts", "app", name), content)
 	}
-	chart, err := loader.Load(filepath.Join(w.checkout, "charts", "app"))
-	w.must(err)
-	archive, err := chartutil.Save(chart, filepath.Join(w.dir, "charts"))
+	archive, err := chartutil.Save(w.chart(), filepath.Join(w.dir, "charts"))
 	w.must(err)
 	raw, err := os.ReadFile(archive)
 	w.must(err)
@@ -218,12 +233,9 @@ func (w *world) awaitDeployed(r legacy) {
 			return fmt.Errorf("fluxd has not applied %s", r.name)
 		}
 		if r.generation != 0 {
-			out, err := w.programs.Command("helm2", "install", "--host", w.tiller, "--name", r.helmName(), "--namespace", r.home(),
-				"--set", "greeting=hi", filepath.Join(w.checkout, "charts", "app")).CombinedOutput()
-			if err != nil {
-				return fmt.Errorf("%w: %s", err, out)
-			}
-		} else if status := fmt.Sprint(o.Object["status"]); !strings.Contains(status, "phase:Succeeded") || !strings.Contains(status, "observedGeneration:") {
+			return w.helm2("install", "--name", r.helmName(), "--namespace", r.home(), "--set", "greeting=hi")
+		}
+		if status := fmt.Sprint(o.Object["status"]); !strings.Contains(status, "phase:Succeeded") || !strings.Contains(status, "observedGeneration:") {
 			return fmt.Errorf("the operator has not deployed %s: %s", r.name, status)
 		}
 		return nil

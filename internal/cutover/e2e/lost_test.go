@@ -86,8 +86,7 @@ func TestWayBackFromAnything(t *testing.T) {
 		w.equal("the history", history, w.history(probe))
 
 		for _, name := range []string{"helm-controller", "source-controller", "kustomize-controller"} {
-			w.must(w.Client.Delete(t.Context(), w.get("apps/v1", "Deployment", "flux-system", name)))
-			w.awaitPods(name, 0)
+			w.deleteDeployment("flux-system", name)
 		}
 		w.deleteJournal()
 		w.cutover(2, "rollback --yes", "--from-backup")
@@ -97,6 +96,12 @@ func TestWayBackFromAnything(t *testing.T) {
 		rollBack(w, web, "--reverted master", "rolled-back")
 		w.equal("the objects", uids, w.uids(all...))
 	})
+}
+
+func (w *world) deleteDeployment(namespace, name string) {
+	w.t.Helper()
+	w.must(w.Client.Delete(w.t.Context(), w.get("apps/v1", "Deployment", namespace, name)))
+	w.awaitPods(name, 0)
 }
 
 // deleteJournal removes what `flux uninstall` takes of a hand-over: the journal and the copies.

@@ -6,7 +6,10 @@ import (
 	"path/filepath"
 	"testing"
 
+	hapi "k8s.io/helm/pkg/proto/hapi/release"
+
 	"fluxmigrate/internal/peertest"
+	"fluxmigrate/internal/tiller/tillertest"
 )
 
 // A release whose records are rows in PostgreSQL goes to Flux v2, back to Tiller, and over again.
@@ -21,6 +24,10 @@ func TestTillerWithSQLStorage(t *testing.T) {
 		w.must(database.QueryRow(t.Context(), "SELECT string_agg(xmin::text || key, ' ' ORDER BY key) FROM releases").Scan(&all))
 		return all
 	}
+	// This record is left from the time before the database.
+	left := tillertest.Revision("shop", cart.helmName(), 7, hapi.Status_DEPLOYED)
+	left.Chart = storedChart(w.chart())
+	w.must(w.Client.Create(t.Context(), tillertest.ConfigMap("kube-system", left)))
 	w.convert("migration")
 	uids, before := w.uids(cart), rows()
 

@@ -56,9 +56,9 @@ func (w *world) addUsers() {
 	}
 }
 
-// user prepares migrate in the checkout. A plan is made by whoever will run it.
+// user prepares migrate in the checkout, or the file of bin/ that E2E_PROGRAM names. A plan is made by whoever will run it.
 func (w *world) user(args ...string) *exec.Cmd {
-	cmd := w.programs.Command(stdcmp.Or(w.program, "migrate"), args...)
+	cmd := w.programs.Command(stdcmp.Or(w.program, os.Getenv("E2E_PROGRAM"), "migrate"), args...)
 	cmd.Dir = w.checkout
 	if args[0] == "cutover" {
 		cmd.Env = append(cmd.Env, "KUBECONFIG="+w.users[strings.Replace(args[1], "plan", "run", 1)])
