@@ -54,7 +54,7 @@ linters:
               desc: all that the engine needs is in its job
         the-base-imports-the-base:
           files:
-            - "**/internal/{rules,manifest,tree,overlay,config,fluxapi,kubetypes,parallel,subset}/*.go"
+            - "**/internal/{rules,manifest,tree,overlay,config,fluxapi,kubetypes,mute,parallel,subset}/*.go"
             - "!$test"
           list-mode: lax
           deny:
@@ -64,6 +64,7 @@ linters:
             - fluxmigrate/report
             - fluxmigrate/internal/fluxapi
             - fluxmigrate/internal/manifest
+            - fluxmigrate/internal/mute
             - fluxmigrate/internal/parallel
             - fluxmigrate/internal/subset
             - fluxmigrate/internal/suggest

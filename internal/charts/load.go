@@ -13,6 +13,7 @@ import (
 	"helm.sh/helm/v3/pkg/chart/loader"
 
 	"fluxmigrate/internal/manifest"
+	"fluxmigrate/internal/mute"
 )
 
 const (
@@ -38,7 +39,7 @@ func loadArchive(name string, raw []byte) (*chart.Chart, error) {
 }
 
 func loadFiles(name string, files []*loader.BufferedFile) (*chart.Chart, error) {
-	defer MuteHelm()()
+	defer mute.Log()() // Helm's warnings quote values.
 	room := maxUnpacked
 	if err := measure(files, &room, 0); err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)

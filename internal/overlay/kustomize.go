@@ -4,9 +4,6 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"io"
-	"log"
-	"os"
 	"regexp"
 	"strconv"
 	"strings"
@@ -19,6 +16,7 @@ import (
 	"sigs.k8s.io/kustomize/kyaml/yaml"
 
 	"fluxmigrate/internal/manifest"
+	"fluxmigrate/internal/mute"
 )
 
 // cache holds work that several overlays, or two states of a repository, have in common.
@@ -88,7 +86,9 @@ func (s *staging) run(dir string) (outputs []output, err error) {
 		defer schema.RUnlock()
 	}
 	if s.deprecated {
-		defer silenceWarnings()()
+		// Kustomize warns of deprecated fields in both ways.
+		defer mute.Log()()
+		defer mute.Stderr()()
 	}
 	defer func() {
 		if r := recover(); r != nil {
@@ -132,34 +132,6 @@ func (s *staging) unmark(n *manifest.Node) output {
 		out.node = manifest.Graft(n, s.shard.members[out.origin].object.Node)
 	}
 	return out
-}
-
-var silenced struct {
-	sync.Mutex
-	builds int
-	stderr *os.File
-	log    io.Writer
-}
-
-// silenceWarnings stops Kustomize's warnings of deprecated fields until the result is called. It has no option for that.
-func silenceWarnings() (restore func()) {
-	silenced.Lock()
-	defer silenced.Unlock()
-	silenced.builds++
-	if silenced.builds == 1 {
-		silenced.stderr, silenced.log = os.Stderr, log.Writer()
-		log.SetOutput(io.Discard)
-		os.Stderr = nil // Writes to a nil file fail, and Kustomize ignores that.
-	}
-	return func() {
-		silenced.Lock()
-		defer silenced.Unlock()
-		silenced.builds--
-		if silenced.builds == 0 {
-			os.Stderr = silenced.stderr
-			log.SetOutput(silenced.log)
-		}
-	}
 }
 
 var (
