@@ -77,8 +77,12 @@ func locked(ctx context.Context, live *cluster.Live, name string, opts Options, 
 		err = errors.New(s.redact(err.Error()))
 	}
 	s.result.Phase, s.result.Changed, s.result.written = s.journal.Phase, s.client.Changed(), s.journal.Backups
-	if err != nil && (s.client.Changed() || (s.journal.Phase.Open() && !opts.DryRun)) {
+	switch {
+	case err == nil:
+	case s.client.Changed():
 		err = &StopError{err, advice(s.journal)}
+	case s.journal.Phase.Open() && !opts.DryRun:
+		err = &StopError{err, "This command changed nothing. " + advice(s.journal)}
 	}
 	return s.result, err
 }

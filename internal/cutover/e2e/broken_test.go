@@ -22,7 +22,7 @@ func TestRollbackWithPartsMissing(t *testing.T) {
 		},
 		"Tiller": func(w *world, _ string) {
 			w.deleteDeployment("kube-system", "tiller")
-			w.cutover(3, "rollback --yes --timeout 1m", "tiller-not-running")
+			w.cutover(3, "rollback --yes --timeout 1m", "tiller-not-running", "This command changed nothing")
 			w.requireHandedOver(web, cart)
 			w.equal("the history", "1 superseded, 2 deployed", w.history(cart))
 		},
