@@ -9,6 +9,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"fluxmigrate/internal/cutover/kube"
 	"fluxmigrate/internal/daemon"
@@ -30,7 +31,7 @@ var (
 		Title: "helm-controller's flags keep it from a release",
 		Why:   "The HelmRelease would never be Ready, and the hand-over would stop with the old controllers down.",
 		Remedy: "For --no-cross-namespace-refs, convert each namespace by itself, with --select 'NAME/*' and --source-namespace NAME. " +
-			"Otherwise let helm-controller watch all namespaces.",
+			"For --watch-label-selector, give the HelmRelease its shard's label. Otherwise let helm-controller watch all namespaces.",
 	})
 	ruleImpersonated = rules.Declare(rules.Rule{
 		ID: "default-service-account", Severity: warning,
@@ -92,6 +93,8 @@ type lockdown struct {
 	// watches is "" for all namespaces.
 	watches, account string
 	sameNamespace    bool
+	// selector is the label selector of a shard, or "".
+	selector string
 }
 
 func lockdownOf(d appsv1.Deployment) (l lockdown) {
@@ -100,6 +103,7 @@ func lockdownOf(d appsv1.Deployment) (l lockdown) {
 		maps.Copy(flags, daemon.Read(c).Flags)
 	}
 	l.sameNamespace, l.account = flags.Bool("no-cross-namespace-refs", false), flags.Last("default-service-account")
+	l.selector = flags.Last("watch-label-selector")
 	if !flags.Bool("watch-all-namespaces", true) {
 		l.watches = d.Namespace
 	}
@@ -110,6 +114,9 @@ func lockdownOf(d appsv1.Deployment) (l lockdown) {
 func (l lockdown) refuses(rel *plannedRelease) string {
 	if l.watches != "" && l.watches != rel.Namespace {
 		return "it watches only the namespace " + l.watches
+	}
+	if selector, err := labels.Parse(l.selector); err == nil && !selector.Matches(labels.Set(rel.want.GetLabels())) {
+		return "it watches only objects with the labels " + l.selector
 	}
 	if l.sameNamespace && rel.chartRef().Namespace != rel.Namespace {
 		return fmt.Sprintf("it runs with --no-cross-namespace-refs, and the release refers to %s", rel.chartRef())

@@ -189,6 +189,8 @@ func TestHelmControllersFlags(t *testing.T) {
 		"down":              {objects(controller(0, "")), rulestest.Raises("flux-not-ready").Saying("helm-controller")},
 		"no other refs":     {objects(confined), rulestest.Raises("helm-controller-confined").Saying("HelmChart flux-system/web")},
 		"another namespace": {objects(elsewhere), rulestest.Raises("helm-controller-confined").Saying("only the namespace ops")},
+		"another shard":     {objects(controller(1, "--watch-label-selector=shard=a")), rulestest.Raises("helm-controller-confined").Saying("labels shard=a")},
+		"the main shard":    {deployments: objects(controller(1, "--watch-label-selector=!shard"))},
 		"one is willing":    {deployments: objects(confined, controller(1, ""))},
 		"an account":        {objects(controller(1, "--default-service-account, tenant")), rulestest.Raises("default-service-account").Saying("shop/tenant")},
 	} {
