@@ -242,9 +242,13 @@ func (p *plan) checkNoneHeld() {
 		isOperator := watchesOne && slices.ContainsFunc(containersOf(o), mayBeOperator)
 		isSync := slices.Contains(j.Refs(journal.Fluxd), kube.RefOf(o)) && !j.WasRunning(journal.Kustomization)
 		if isOperator || isSync {
-			p.raise(ruleJournalGone, "%s is held at 0 replicas, and %s has no journal", kube.RefOf(o), p.Namespace)
+			p.raiseHeld(o)
 		}
 	}
+}
+
+func (c *command) raiseHeld(deployment *object) {
+	c.raise(ruleJournalGone, "%s is held at 0 replicas, and %s has no journal", kube.RefOf(deployment), c.Namespace)
 }
 
 func sortedSet(all []string) []string { return slices.Compact(slices.Sorted(slices.Values(all))) }

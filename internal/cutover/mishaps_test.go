@@ -57,6 +57,10 @@ func TestRollbackWithNoJournalNamesAStoppedFluxd(t *testing.T) {
 	must(t, s.client.Put(t.Context(), held(deployment("flux", "fluxcd/flux")), false))
 	_, err := s.rollBack()
 	fails(t, "shop/flux was stopped by a hand-over", err)
+	status, err := Status(t.Context(), s.live(s.Config), s.opts)
+	must(t, err)
+	rulestest.Raises("journal-gone").Saying("shop/flux is held").Check(t, status.Findings)
+	equal(t, "[]", status.NextSteps)
 }
 
 func TestNoCommandGoesOnWithAnAdoptedReleaseThatIsGone(t *testing.T) {

@@ -253,9 +253,10 @@ func (p *plan) compareWithLive(rel *plannedRelease, want, live *object) {
 
 var ruleRejected = rules.Declare(rules.Rule{
 	ID: "object-rejected", Severity: blocker,
-	Title:  "The server rejects a new object",
-	Why:    "A dry run failed, so the hand-over would stop at it.",
-	Remedy: "Correct the object. `kubectl apply --server-side --dry-run=server` shows the server's own words.",
+	Title: "The server rejects a new object",
+	Why:   "A dry run failed, so the hand-over would stop at it.",
+	Remedy: "Correct the object, or remove the cause that the message names. " +
+		"`kubectl apply --server-side --dry-run=server` shows the server's own words.",
 })
 
 // dryRun returns the object as it would be. It is nil if the dry run fails, or was made before.

@@ -8,7 +8,9 @@ import (
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/client-go/dynamic"
 
 	"fluxmigrate/internal/cluster"
 	"fluxmigrate/internal/cutover/journal"
@@ -128,7 +130,7 @@ func (r *rollback) observeRecords(ctx context.Context) error {
 			if err != nil {
 				return err
 			}
-			if kept != nil {
+			if kept != nil || seen.live[legacy] != nil {
 				records.copies = append(records.copies, legacy)
 			}
 		}
@@ -148,7 +150,34 @@ func (r *rollback) makePlan(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return r.require(ctx, append(r.plan.permissions(), onKindsOf("patch", sources)...))
+	if err := r.require(ctx, append(r.plan.permissions(), onKindsOf("patch", sources)...)); err != nil || r.blocked() != nil {
+		return err
+	}
+	return r.checkRestorable(ctx)
+}
+
+// checkRestorable creates each missing legacy object in a dry run. A later refusal would leave its release with no owner.
+func (r *rollback) checkRestorable(ctx context.Context) error {
+	for _, steps := range r.plan.releases {
+		for _, legacy := range steps.restore {
+			o, err := r.copyOf(ctx, legacy)
+			if o != nil && r.plan.seen.live[legacy] == nil {
+				err = r.client.Request(ctx, "create", o.GroupVersionKind(), legacy.Namespace, legacy.Name,
+					func(objects dynamic.ResourceInterface) error {
+						_, err := objects.Create(ctx, o, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+						return err
+					})
+			}
+			switch why := kube.Rejection(err); {
+			case kube.TakesNoDryRun(err) || apierrors.IsAlreadyExists(err):
+			case why != "":
+				r.raiseFor(steps.Entry, ruleRejected, "%s: %s", legacy, why)
+			case err != nil:
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 // undoRun takes back what the hand-over did to the cluster, except for stopping the controllers and converting records.
@@ -221,6 +250,9 @@ func (r *rollback) noteAdoptionsBySync(ctx context.Context) error {
 
 func (r *rollback) restoreLegacy(ctx context.Context, legacy ref) error {
 	o, err := r.client.Get(ctx, legacy)
+	if o != nil && o.GetDeletionTimestamp() != nil {
+		o, err = nil, r.finishDeleting(ctx, o)
+	}
 	if o != nil || err != nil {
 		return err
 	}
@@ -232,6 +264,20 @@ func (r *rollback) restoreLegacy(ctx context.Context, legacy ref) error {
 		unstructured.RemoveNestedField(o.Object, "metadata", "annotations", key)
 	}
 	return r.client.Put(ctx, o, false)
+}
+
+// finishDeleting lets a legacy object go, since a deletion cannot be taken back. Its copy keeps the finalizers.
+func (r *rollback) finishDeleting(ctx context.Context, legacy *object) error {
+	if err := r.keepCopy(ctx, legacy); err != nil {
+		return err
+	}
+	if err := r.requireStopped(ctx, journal.Operator); err != nil {
+		return err
+	}
+	if err := r.client.PatchMetadata(ctx, kube.RefOf(legacy), kube.Fields{"finalizers": nil}); !apierrors.IsNotFound(err) {
+		return err
+	}
+	return nil
 }
 
 // deleteConvertedRecords deletes Helm v3's records of the releases that go back to Tiller.

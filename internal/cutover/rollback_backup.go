@@ -13,6 +13,7 @@ import (
 	"fluxmigrate/internal/cutover/kube"
 	"fluxmigrate/internal/daemon"
 	"fluxmigrate/internal/fluxapi"
+	"fluxmigrate/internal/subset"
 	"fluxmigrate/internal/tiller"
 )
 
@@ -153,13 +154,17 @@ func (b *runBackup) rebuildEntry(j *journal.Journal, legacy *object, helmRelease
 
 // requireNothingStopped keeps a rollback from saying that all is well, when only the journal is gone.
 func (s *session) requireNothingStopped(ctx context.Context) error {
-	deployments, err := s.listDeployments(ctx)
-	isOld := func(c daemon.Container) bool { return mayBeOperator(c) || isFluxd(c) }
-	for _, o := range deployments {
-		if isHeld(o) && slices.ContainsFunc(containersOf(o), isOld) {
-			return fmt.Errorf("%s was stopped by a hand-over, whose journal is not in %s; "+
-				"pass the run's backup as --from-backup, or its --journal-namespace", kube.RefOf(o), s.Namespace)
-		}
+	held, err := s.heldControllers(ctx)
+	if len(held) > 0 {
+		return fmt.Errorf("%s was stopped by a hand-over, whose journal is not in %s; "+
+			"pass the run's backup as --from-backup, or its --journal-namespace", kube.RefOf(held[0]), s.Namespace)
 	}
 	return err
+}
+
+// heldControllers returns each fluxd and operator that some hand-over has stopped.
+func (s *session) heldControllers(ctx context.Context) ([]*object, error) {
+	deployments, err := s.listDeployments(ctx)
+	isOld := func(c daemon.Container) bool { return mayBeOperator(c) || isFluxd(c) }
+	return subset.Where(deployments, func(o *object) bool { return isHeld(o) && slices.ContainsFunc(containersOf(o), isOld) }), err
 }

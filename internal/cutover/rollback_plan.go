@@ -25,7 +25,7 @@ var (
 		ID: "flux-v1-gone", Severity: blocker, Scope: report.ScopeCluster,
 		Title:  "A part of Flux v1 has been removed",
 		Why:    "Nothing would manage the releases that the rollback takes from Flux v2.",
-		Remedy: "Create it again, a Deployment with 0 replicas. The backup of `finalize` has all that it removed.",
+		Remedy: "Create it again, a Deployment with 0 replicas. The backups of `run` and `finalize` have the Deployments as they were.",
 	})
 	ruleNoWayBack = rules.Declare(rules.Rule{
 		ID: "no-way-back", Severity: blocker,
@@ -124,8 +124,9 @@ func (p *rollbackPlan) ownObjects() (all []*object) {
 	return subset.Where(all, func(o *object) bool { return o != nil })
 }
 
+// missingLegacy also counts one that only a finalizer keeps. The operator would uninstall its release once it went.
 func (p *rollbackPlan) missingLegacy(e *journal.Entry) []ref {
-	return subset.Where(e.Legacy, func(r ref) bool { return p.seen.live[r] == nil })
+	return subset.Where(e.Legacy, func(r ref) bool { return p.seen.live[r] == nil || p.seen.live[r].GetDeletionTimestamp() != nil })
 }
 
 // mayHaveOnlyRecords takes Helm v3's records. An uninstall deletes those too, but `storage restore` may have put them back.

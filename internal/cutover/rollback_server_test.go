@@ -1,16 +1,21 @@
 package cutover
 
 import (
+	"context"
 	"fmt"
+	"net/http"
 	"os"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
 	rbacv1 "k8s.io/api/rbac/v1"
 
 	"fluxmigrate/internal/backup"
+	"fluxmigrate/internal/cluster"
 	"fluxmigrate/internal/cutover/journal"
+	"fluxmigrate/internal/cutover/kube"
 	"fluxmigrate/internal/kubetest"
 	"fluxmigrate/internal/rules/rulestest"
 	"fluxmigrate/internal/storage"
@@ -150,4 +155,68 @@ func TestABackupThatAKillHasLeftIsNumbered(t *testing.T) {
 	}
 	must(t, os.WriteFile(s.opts.Backup, []byte("someone's notes"), 0o600))
 	fails(t, "file exists", s.open(s.Config).backUp(t.Context(), nil))
+}
+
+// A finalizer has held up the run's deletion. Once its owner let go, the restarted operator would uninstall the release.
+func TestRollbackReplacesALegacyObjectThatIsBeingDeleted(t *testing.T) {
+	s := newShop(t)
+	s.handOver()
+	s.create(doc("legacy", "web", "metadata.finalizers: [example.com/audit]"))
+	t.Cleanup(func() {
+		must(t, s.client.PatchMetadata(context.Background(), refTo("legacy", "web"), kube.Fields{"finalizers": nil}))
+	})
+	must(t, s.Client.Delete(t.Context(), obj("legacy", "web")))
+	s.requireReturned()
+	equal(t, "<nil>", s.at("legacy", "web", "metadata", "deletionTimestamp"))
+	equal(t, "[example.com/audit]", s.at("legacy", "web", "metadata", "finalizers"))
+}
+
+// refusing is a connection on which the server gives this answer to each write of a resource.
+func (s *shop) refusing(resource string, code int, message string) *cluster.Live {
+	live := s.live(s.Proxy(s.t, func(w http.ResponseWriter, r *http.Request, forward http.Handler) {
+		if r.Method == http.MethodGet || !strings.Contains(r.URL.Path, resource) {
+			forward.ServeHTTP(w, r)
+			return
+		}
+		w.Header().Set("Content-Type", "application/json")
+		w.WriteHeader(code)
+		fmt.Fprintf(w, `{"kind": "Status", "apiVersion": "v1", "status": "Failure", "code": %d, "message": %q}`, code, message)
+	}))
+	live.Retries = 0
+	return live
+}
+
+func TestRollbackChangesNothingIfALegacyObjectCannotComeBack(t *testing.T) {
+	s := newShop(t)
+	s.handOver()
+	s.opts.Timeout = 2 * time.Second
+	policy := s.refusing("/helm.fluxcd.io/", http.StatusBadRequest, `admission webhook "policy.example" denied the request`)
+	result, err := Rollback(t.Context(), policy, s.opts)
+	fails(t, "blockers", err)
+	rulestest.Raises("object-rejected").Saying("legacy HelmRelease shop/web: the admission webhook").Check(t, result.Findings)
+	equal(t, "false web", fmt.Sprint(result.Changed, " ", s.at("HelmRelease", "web", "metadata", "name")))
+}
+
+// The webhook may be the very thing that the failed upgrade has broken.
+func TestAWebhookThatIsDownHoldsUpNoRollback(t *testing.T) {
+	s := newShop(t)
+	s.handOver()
+	s.create(record(2, failed, settings("bad")))
+	s.opts.Timeout = 2 * time.Second
+	down := s.refusing("/configmaps/settings", http.StatusInternalServerError,
+		`Internal error occurred: failed calling webhook "policy.example": no endpoints available`)
+	session := s.open(down.Config())
+	r := &rollback{session, &rollbackPlan{command: session.command}}
+	must(t, inOrder(t.Context(), r.observeRecords, r.repairAll))
+	rulestest.Raises("object-not-put-back").Saying(`settings: the webhook "policy.example" does not answer`).Check(t, r.result.Findings)
+}
+
+func TestRollbackWhileTheJournalsNamespaceIsBeingDeleted(t *testing.T) {
+	s := newShop(t)
+	s.opts.FromBackup, s.opts.Namespace = s.handOver(), s.Namespace(t, "uninstalled")
+	must(t, s.Client.Delete(t.Context(), parse("{apiVersion: v1, kind: Namespace, metadata: {name: "+s.opts.Namespace+"}}")))
+	_, err := s.rollBack()
+	fails(t, "is being deleted; wait until it is gone, or pass another --journal-namespace", err)
+	s.opts.Namespace += "-other"
+	s.requireReturned()
 }

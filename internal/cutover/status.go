@@ -27,7 +27,15 @@ func Status(ctx context.Context, live *cluster.Live, opts Options) (*Result, err
 		return nil, err
 	}
 	s.describeStatus(releases, controllers)
-	return s.result, nil
+	if s.journal.Phase != journal.NotStarted {
+		return s.result, nil
+	}
+	held, err := s.heldControllers(ctx)
+	for _, o := range held {
+		s.raiseHeld(o)
+		s.result.NextSteps = nil
+	}
+	return s.result, err
 }
 
 // describeStatus takes all of the cluster's legacy objects and HelmReleases.

@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -156,6 +157,9 @@ func (l *Lease) acquire(ctx context.Context, say func(format string, args ...any
 	switch {
 	case apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err):
 		return busy("it began a moment ago")
+	case apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
+		return fmt.Errorf("the namespace %s is being deleted; wait until it is gone, or pass another --journal-namespace. "+
+			"With either, a rollback needs the run's backup as --from-backup", l.namespace)
 	case apierrors.IsNotFound(err):
 		return fmt.Errorf("the namespace %s %w; install Flux v2 first, or pass --journal-namespace. "+
 			"If it went with a hand-over's journal, run `migrate cutover rollback --from-backup FILE`", l.namespace, ErrNoNamespace)

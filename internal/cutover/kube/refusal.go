@@ -21,10 +21,28 @@ func Rejection(err error) string {
 	if refused, ok := errors.AsType[*refusedWrite](err); ok {
 		return refused.why
 	}
-	if why := undeclaredField(err); why != "" || !cluster.Refused(err) {
+	if why := cmp.Or(undeclaredField(err), silentWebhook(err)); why != "" || !cluster.Refused(err) {
 		return why
 	}
 	return refusal(err)
+}
+
+// TakesNoDryRun reports a dry run that tells nothing of its object. Up to Kubernetes 1.21, a webhook need not declare its
+// side effects, and the server then refuses each dry run that the webhook would see.
+func TakesNoDryRun(err error) bool {
+	return apierrors.IsBadRequest(err) && strings.Contains(err.Error(), "does not support dry run")
+}
+
+var failedCall = regexp.MustCompile(`failed calling (webhook "[\w.-]+")`)
+
+// silentWebhook recognises the 500 of a webhook that is down, which holds up only the objects that it sees.
+func silentWebhook(err error) string {
+	if apierrors.IsInternalError(err) {
+		if match := failedCall.FindStringSubmatch(err.Error()); match != nil {
+			return "the " + match[1] + " does not answer"
+		}
+	}
+	return ""
 }
 
 // undeclaredField recognises the one mistake in an object that the server answers with 500.
