@@ -70,9 +70,10 @@ func helmMarks(e *journal.Entry) kube.Fields {
 	}
 }
 
-// mayChangeAPI names the objects that Helm would take for new ones, and so refuse unless they have its marks: those
-// whose API version changes. after is nil if the upgrade is not known; the core API has only ever had one version.
-func (p *plan) mayChangeAPI(rel *plannedRelease, before, after []*object) (all []ref) {
+// mayNeedMarks names the objects that Helm takes for new ones, and so refuses if they exist without its marks: those
+// whose API version changes, and those that the deployed revision lacks, which a failed one may have created.
+// after is nil if the upgrade is not known; the core API has only ever had one version.
+func (p *plan) mayNeedMarks(rel *plannedRelease, before, after []*object) (all []ref) {
 	if p.target(rel).Has(fluxapi.TakesOwnership) && !rel.typed.GetUpgrade().DisableTakeOwnership {
 		return nil
 	}
@@ -85,12 +86,18 @@ func (p *plan) mayChangeAPI(rel *plannedRelease, before, after []*object) (all [
 			all = append(all, id)
 		}
 	}
+	for _, o := range after {
+		id := effects.ID(o)
+		if id.Name != "" && !slices.ContainsFunc(before, func(was *object) bool { return effects.ID(was) == id }) {
+			all = append(all, id)
+		}
+	}
 	return all
 }
 
 // findUnmarked notes which objects the run adopts for helm-controller.
 func (p *previewer) findUnmarked(ctx context.Context, rel *plannedRelease, before, after []*object) error {
-	for _, r := range p.plan.mayChangeAPI(rel, before, after) {
+	for _, r := range p.plan.mayNeedMarks(rel, before, after) {
 		live, err := p.reader.GetAs(ctx, r, "")
 		switch {
 		case cluster.Refused(err):

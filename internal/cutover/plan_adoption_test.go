@@ -82,11 +82,13 @@ func TestWhichObjectsAreAdoptedForHelmController(t *testing.T) {
 		{"2.3.0", "{}", after, "[PodDisruptionBudget shop/a]"},
 		{"2.3.0", "{}", before, "[]"},
 		{"2.3.0", "{}", nil, "[PodDisruptionBudget shop/a Deployment shop/a]"},
+		// A failed revision may have created it.
+		{"2.3.0", "{}", append(objects(obj("Service", "new")), before...), "[Service shop/new]"},
 		{"2.4.0", "{}", after, "[]"},
 		{"2.9.0", "{upgrade: {disableTakeOwnership: true}}", after, "[PodDisruptionBudget shop/a]"},
 	} {
 		p, rel := planOn(t, c.flux, "spec: "+c.spec)
-		equal(t, c.want, p.mayChangeAPI(rel, before, c.after))
+		equal(t, c.want, p.mayNeedMarks(rel, before, c.after))
 	}
 	p, rel := newPlan(t, namesWeb)
 	marked := func(name string) *object {
