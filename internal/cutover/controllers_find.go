@@ -47,6 +47,12 @@ var (
 		Why:    "`run --merged` waits until it has applied the merge. A failed build or apply holds that up; failed health checks do not.",
 		Remedy: "Unless only its health checks fail, mend it before the run.",
 	})
+	ruleFinalizer = rules.Declare(rules.Rule{
+		ID: "legacy-object-has-finalizer", Severity: warning, Scope: clusterScope,
+		Title:  "Another controller acts when a legacy object is deleted",
+		Why:    "The operator sets no finalizer. The run waits for this one with the old controllers down, and its owner may clean up.",
+		Remedy: "Unless its controller runs and leaves the release alone, take the finalizer off before the run.",
+	})
 	ruleUnknownApplier = rules.Declare(rules.Rule{
 		ID: "applier-unknown", Severity: warning, Scope: clusterScope,
 		Title:  "Neither fluxd nor a Kustomization applies the legacy objects",
@@ -209,6 +215,9 @@ func (p *plan) addControllers(namedOperators []*object, fluxds []fluxd, legacy [
 		j.AddController(f.deployment, journal.Fluxd, f.branch())
 	}
 	for _, o := range legacy {
+		if finalizers := o.GetFinalizers(); len(finalizers) > 0 {
+			p.raise(ruleFinalizer, "%s has %s", kube.RefOf(o), rules.List(finalizers))
+		}
 		if r, applied := kube.AppliedBy(kube.Kustomization, o); applied {
 			j.AddController(p.kustomizations[r], journal.Kustomization, "")
 		} else if kube.SyncedByFluxd(o) && len(p.Fluxds) == 0 && len(j.With(journal.Fluxd)) == 0 {

@@ -1,6 +1,7 @@
 package cutover
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -50,6 +51,23 @@ func mayWatch(deployment, legacy *object) bool {
 	return slices.ContainsFunc(containers, func(c daemon.Container) bool {
 		only := c.Flags.Value("allow-namespace")
 		return only == "" || only == legacy.GetNamespace()
+	})
+}
+
+// mayCall reports whether an operator may use a Tiller: its own sidecar, or the one that its flags lead to.
+func mayCall(operator *object, t cluster.Tiller) bool {
+	containers := containersOf(operator)
+	hasSidecar := slices.ContainsFunc(containers, func(c daemon.Container) bool {
+		program, _ := c.Program()
+		return program == daemon.Tiller
+	})
+	if hasSidecar {
+		return kube.RefOf(operator) == kube.RefOf(t.Deployment)
+	}
+	return slices.ContainsFunc(subset.Where(containers, mayBeOperator), func(c daemon.Container) bool {
+		namespace := c.Flags.Value("tiller-namespace")
+		isUnknown := c.Flags.Has("tiller-ip") || namespace != c.Flags.Last("tiller-namespace")
+		return isUnknown || cmp.Or(namespace, "kube-system") == t.Deployment.GetNamespace()
 	})
 }
 

@@ -35,7 +35,7 @@ var (
 	})
 	ruleTillerUnread = rules.Declare(rules.Rule{
 		ID: "history-not-readable", Severity: blocker,
-		Title:  "A release's history may be with a Tiller that cannot be read",
+		Title:  "Tiller's history of a release cannot be read, or told from a stale one",
 		Why:    "Without its history, Flux v2 would install over the live objects, or upgrade from a stale copy.",
 		Remedy: cluster.HowToReadSQL + " Leave out a release that is in memory with --select.",
 	})
@@ -237,14 +237,36 @@ func (p *plan) chooseHistory(rel *plannedRelease, known *journal.Entry) {
 	if rel.State != journal.Pending || (!p.usesHelm2(rel) && rel.history != nil) {
 		return
 	}
-	for _, h := range p.helm2[rel.Helm] {
-		inNamespace := slices.ContainsFunc(p.facts.V2, func(r cluster.Release) bool {
+	all := p.tillerHistories(rel)
+	if len(all) > 1 {
+		p.raiseAt(rel, ruleTillerUnread, "it has records in %s and %s, and the operator may use either; delete the stale ones",
+			all[0].Store, all[1].Store)
+	}
+	if len(all) > 0 {
+		rel.history, rel.Tiller, rel.Continued = all[0], &all[0].Store, false
+	}
+}
+
+// tillerHistories returns the Helm v2 histories that may be a release's. Records stay behind when a Tiller changes its
+// storage, or a release moves to another Tiller, so those of the operator's Tiller outrank any others.
+func (p *plan) tillerHistories(rel *plannedRelease) []*cluster.History {
+	all := subset.Where(p.helm2[rel.Helm], func(h *cluster.History) bool {
+		return slices.ContainsFunc(p.facts.V2, func(r cluster.Release) bool {
 			return r.Name == rel.Helm && r.Store == h.Store && cmp.Or(r.Namespace, rel.Storage) == rel.Storage
 		})
-		if inNamespace {
-			rel.history, rel.Tiller, rel.Continued = h, &h.Store, false
-		}
+	})
+	called := subset.Where(p.facts.Tillers, func(t cluster.Tiller) bool {
+		return t.Deployment != nil && slices.ContainsFunc(p.facts.Operators, func(o cluster.Operator) bool {
+			return mayCall(o.Deployment, t) && slices.ContainsFunc(rel.legacy, func(legacy *object) bool { return watches(o, legacy) })
+		})
+	})
+	inUse := subset.Where(all, func(h *cluster.History) bool {
+		return slices.ContainsFunc(called, func(t cluster.Tiller) bool { return t.Store == h.Store })
+	})
+	if len(inUse) > 0 || slices.ContainsFunc(called, func(t cluster.Tiller) bool { return t.Unreadable }) {
+		return inUse
 	}
+	return all
 }
 
 func (p *plan) usesHelm2(rel *plannedRelease) bool {

@@ -74,6 +74,56 @@ func TestChooseHistory(t *testing.T) {
 	}
 }
 
+// Records stay behind when a Tiller changes its storage, or a release moves to another Tiller.
+func TestTheHistoryIsThatOfTheOperatorsTiller(t *testing.T) {
+	store := func(name string) cluster.Store {
+		namespace, driver, _ := strings.Cut(name, "/")
+		return cluster.Store{Namespace: namespace, Driver: cluster.Driver(driver)}
+	}
+	const inMaps, inSecrets, inTeam, inSQL = "kube-system/configmap", "kube-system/secret", "team/configmap", "team/sql"
+	for name, c := range map[string]struct {
+		flag, chosen     string
+		records, tillers []string
+		want             rulestest.Want
+	}{
+		"from Secrets to ConfigMaps": {records: []string{inMaps, inSecrets}, tillers: []string{inMaps}, chosen: inMaps},
+		"from ConfigMaps to Secrets": {records: []string{inMaps, inSecrets}, tillers: []string{inSecrets}, chosen: inSecrets},
+		"the default Tiller":         {records: []string{inMaps, inTeam}, tillers: []string{inMaps, inTeam}, chosen: inMaps},
+		"a named Tiller":             {flag: "--tiller-namespace=team", records: []string{inMaps, inTeam}, tillers: []string{inMaps, inTeam}, chosen: inTeam},
+		"the one that runs":          {flag: "--tiller-namespace=$(NS)", records: []string{inMaps, inTeam}, tillers: []string{inMaps}, chosen: inMaps},
+		"the only records":           {records: []string{inTeam}, tillers: []string{inMaps}, chosen: inTeam},
+		"either": {
+			flag: "--tiller-namespace=$(NS)", records: []string{inMaps, inTeam}, tillers: []string{inMaps, inTeam},
+			want: rulestest.Raises("history-not-readable").Saying("kube-system/configmaps and team/configmaps"),
+		},
+		"a database that is not connected": {
+			flag: "--tiller-namespace=team", records: []string{inMaps}, tillers: []string{inMaps, inSQL},
+			want: rulestest.Raises("history-not-readable").Saying("--storage=sql"),
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			p, rel := newPlan(t, namesWeb)
+			rel.legacy, p.helm2 = objects(obj("legacy", "web")), kube.Histories{}
+			p.facts.Operators = []cluster.Operator{{Deployment: parse(deployment("operator", "fluxcd/helm-operator", c.flag))}}
+			for _, name := range c.records {
+				p.facts.V2 = append(p.facts.V2, cluster.Release{Name: "shop-web", Namespace: "shop", Store: store(name)})
+				p.helm2["shop-web"] = append(p.helm2["shop-web"], &cluster.History{Store: store(name)})
+			}
+			for _, name := range c.tillers {
+				tiller := cluster.Tiller{Store: store(name), Deployment: obj("Deployment", "tiller"), Unreadable: name == inSQL}
+				tiller.Deployment.SetNamespace(tiller.Store.Namespace)
+				p.facts.Tillers = append(p.facts.Tillers, tiller)
+			}
+			p.chooseHistory(rel, nil)
+			p.checkTillers(rel)
+			c.want.Check(t, p.result.Findings)
+			if c.chosen != "" {
+				equal(t, store(c.chosen), rel.Tiller)
+			}
+		})
+	}
+}
+
 func TestATillerThatCannotBeReadBlocksItsReleases(t *testing.T) {
 	unread := rulestest.Raises("history-not-readable").Saying("--storage=sql, and its database is not connected")
 	for name, c := range map[string]struct {
@@ -127,7 +177,11 @@ func TestAddControllers(t *testing.T) {
 		"never Ready": {
 			mark: byKustomization, ready: "False", stops: "[Kustomization shop/apps the Helm Operator shop/operator]", want: rulestest.Raises("sync-not-ready"),
 		},
-		"confined":     {watches: "ops", mark: byFluxd, fluxd: flux, stops: "[fluxd shop/flux]", want: rulestest.Raises("operator-not-found")},
+		"confined": {watches: "ops", mark: byFluxd, fluxd: flux, stops: "[fluxd shop/flux]", want: rulestest.Raises("operator-not-found")},
+		"a finalizer": {
+			mark: byFluxd + ", finalizers: [example.com/audit]", fluxd: flux, stops: "[fluxd shop/flux the Helm Operator shop/operator]",
+			want: rulestest.Raises("legacy-object-has-finalizer").Saying("example.com/audit"),
+		},
 		"unseen fluxd": {mark: byFluxd, stops: "[the Helm Operator shop/operator]", want: rulestest.Raises("fluxd-not-found")},
 		"by hand":      {stops: "[the Helm Operator shop/operator]", want: rulestest.Raises("applier-unknown")},
 		"one pod": {
