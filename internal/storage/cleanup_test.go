@@ -74,6 +74,26 @@ func TestCleanupDeletesOnlyWhatIsVerified(t *testing.T) {
 	expect(t, f.restore(opts.Backup), list("done unchanged", "limited blocked"), rulestest.Raises("restore-conflict"))
 }
 
+// The operator upgrades each release after a rollback, and Tiller then supersedes the revision that the backup has.
+func TestRestoreLeavesAReleaseThatTillerHasUpgradedSince(t *testing.T) {
+	f := newFixture(t)
+	f.release("web", superseded, deployed)
+	f.convert()
+	opts := f.cleanupOptions()
+	_, err := storage.Cleanup(t.Context(), f.live, opts)
+	f.must(err)
+	// No record of the backup is in the way of this one, which belongs to another install.
+	reinstalled := tillertest.Revision(f.apps, "web", 3, deployed)
+	reinstalled.Info.FirstDeployed.Seconds++
+	f.store(reinstalled)
+	expect(t, f.restore(opts.Backup), list("web blocked"), rulestest.Raises("restore-conflict").Saying("web.v3 is of another install"))
+
+	f.release("web", superseded, superseded, deployed)
+	before := f.snapshot(f.tiller, true)
+	expect(t, f.restore(opts.Backup), list("web unchanged"))
+	equal(t, before, f.snapshot(f.tiller, true))
+}
+
 func TestCleanupAfterHelmV3HasPrunedEveryCopy(t *testing.T) {
 	f := newFixture(t)
 	f.installShop(unedited)

@@ -24,9 +24,9 @@ import (
 
 var ruleRestoreConflict = rules.Declare(rules.Rule{
 	ID: "restore-conflict", Severity: report.Blocker,
-	Title:  "Tiller has a different record of that name",
+	Title:  "The cluster has other records of that release",
 	Why:    "The release was installed again after the backup. Restoring would mix two histories, so nothing of it is restored.",
-	Remedy: "If the backup has the right history, delete Tiller's newer records with kubectl, and restore again.",
+	Remedy: "If the backup has the right history, delete the newer records with kubectl, and restore again.",
 })
 
 // RestoreOptions say what to put back.
@@ -91,14 +91,28 @@ func Restore(ctx context.Context, live *cluster.Live, opts RestoreOptions) (*Res
 	return r, err
 }
 
-// hasMovedOn is true for Helm v3's records of a release that has a newer revision, as each has after a hand-over.
+// hasMovedOn is true for a release that has a newer revision than the backup, as each has after a hand-over or a
+// rollback. It blocks one that has been installed anew.
 func (w *writer) hasMovedOn(ctx context.Context, j *job, records []cluster.Record) (bool, error) {
-	if !isHelm3(records[0]) {
-		return false, nil
+	selector, decode := cluster.OwnedByTiller+",NAME=", tiller.Decode
+	if isHelm3(records[0]) {
+		selector, decode = cluster.OwnedByHelm+",name=", tiller.DecodeV3
 	}
-	live, err := cluster.Index(ctx, w.live, j.Tiller, cluster.OwnedByHelm+",name="+j.Name, nil)
+	live, err := cluster.Index(ctx, w.live, j.Tiller, selector+j.Name, nil)
 	if len(live) == 0 || slices.ContainsFunc(records, func(r cluster.Record) bool { return r.Name == live[0].Latest().Key }) {
 		return false, err
+	}
+	record, err := w.live.Record(ctx, j.Tiller, live[0].Latest().Key)
+	if err != nil {
+		return false, err
+	}
+	newest, _ := decode(record.Payload)
+	kept, _ := decode(records[len(records)-1].Payload)
+	// Each revision has the time of the first install.
+	if newest == nil || kept == nil || !newest.Info.FirstDeployed.Equal(kept.Info.FirstDeployed) {
+		j.raise(ruleRestoreConflict, "%s/%s is of another install than the backup", j.Tiller, record.Name)
+	} else if newest.Version < kept.Version {
+		return false, nil
 	}
 	j.State = Unchanged
 	return true, nil
