@@ -122,6 +122,9 @@ func (f *File[T]) Discard() {
 
 // ReadFile is Read for a file.
 func (f Format[T]) ReadFile(path string, each func(T)) (Header, error) {
+	if info, err := os.Stat(path); err == nil && info.Mode()&fs.ModeNamedPipe != 0 {
+		return Header{}, fmt.Errorf("%s is a pipe, and a backup is read more than once; save it as a file first", path)
+	}
 	file, err := os.Open(path)
 	if err != nil {
 		return Header{}, fmt.Errorf("cannot read the backup: %w", err)
@@ -160,7 +163,7 @@ func (f Format[T]) Read(name string, r io.Reader, each func(T)) (header Header, 
 				return header, fmt.Errorf("%s:%d: more follows the end of the backup; restore one backup at a time", name, number+1)
 			}
 			return header, nil
-		case json.Unmarshal(line, &entry) != nil:
+		case json.Unmarshal(line, &entry) != nil || string(line) == "null":
 			return header, fmt.Errorf("%s:%d: the backup is damaged or cut short; use another copy", name, number)
 		default:
 			each(entry)

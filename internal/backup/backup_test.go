@@ -36,6 +36,7 @@ func TestReadFindsDamage(t *testing.T) {
 		lines[0] + lines[1][:3]:                  "x:2: the backup is damaged or cut short",
 		lines[0] + lines[1] + lines[3]:           "x:3: the checksum does not match",
 		lines[0] + lines[1] + `{"objects":2}`:    "x:3: the backup has lost or gained a line",
+		lines[0] + "null\n":                      "x:2: the backup is damaged or cut short",
 		good + good:                              "x:5: more follows the end",
 	} {
 		sum := 0
@@ -43,5 +44,19 @@ func TestReadFindsDamage(t *testing.T) {
 		if got := fmt.Sprintln(header.Cluster, sum, err); !strings.Contains(got, want) {
 			t.Errorf("%q: got %swant %s", text, got, want)
 		}
+	}
+}
+
+// A command reads its backup more than once, and the second time may come after it has changed the cluster.
+func TestAPipeIsRefused(t *testing.T) {
+	out, in, err := os.Pipe()
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer out.Close()
+	_ = in.Close()
+	_, err = Cutover.ReadFile(fmt.Sprint("/dev/fd/", out.Fd()), nil)
+	if err == nil || !strings.Contains(err.Error(), "save it as a file") {
+		t.Errorf("err = %v", err)
 	}
 }
