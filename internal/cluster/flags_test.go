@@ -11,6 +11,8 @@ import (
 	"testing"
 
 	"github.com/spf13/pflag"
+	"k8s.io/client-go/rest"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"fluxmigrate/internal/cluster"
 )
@@ -84,9 +86,19 @@ func TestRemovedWaysToLogInSayWhatToChange(t *testing.T) {
 }
 
 func TestAConnectionStringIsNeverRepeated(t *testing.T) {
-	file := filepath.Join(t.TempDir(), "sql")
-	equal(t, nil, os.WriteFile(file, []byte("postgres://tiller:hunter2@[::1/helm"), 0o600))
-	for argument, want := range map[string]string{file: "is not valid", "postgres://tiller:hunter2@localhost/helm": "must name a file"} {
+	server := httptest.NewServer(http.NotFoundHandler())
+	defer server.Close()
+	file := func(text string) string {
+		name := filepath.Join(t.TempDir(), "sql")
+		equal(t, nil, os.WriteFile(name, []byte(strings.ReplaceAll(text, "SERVER", server.Listener.Addr().String())), 0o600))
+		return name
+	}
+	for argument, want := range map[string]string{
+		file("postgres://tiller:hunter2@[::1/helm"):                           "is not valid",
+		file("postgres://tiller:hunter2%@SERVER/helm"):                        "percent-encoded",
+		file("postgres://SERVER/helm?sslmode=verify-ca&sslrootcert=/hunter2"): "names a file that cannot be read here",
+		"postgres://tiller:hunter2@localhost/helm":                            "must name a file",
+	} {
 		_, err := logIn(t, "{token: a}", "--tiller-sql-file", argument)
 		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("err = %v, want %q and no password", err, want)
@@ -100,4 +112,29 @@ func TestNoKubeconfigIsAnError(t *testing.T) {
 	if _, err := cluster.AddFlags(pflag.NewFlagSet("", pflag.ContinueOnError)).Config(); err == nil || !strings.Contains(err.Error(), "no cluster is configured") {
 		t.Errorf("err = %v", err)
 	}
+}
+
+// client-go asks an exec plugin for a new token after a 401, and leaves it to the caller to repeat the request.
+func TestAnExpiredTokenIsRenewed(t *testing.T) {
+	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("Authorization") != "Bearer new" {
+			http.Error(w, "expired", http.StatusUnauthorized)
+			return
+		}
+		fmt.Fprint(w, "{}")
+	}))
+	defer server.Close()
+	const api = "client.authentication.k8s.io/v1beta1"
+	script := `token=old; [ -e "$0" ] && token=new; : >"$0"
+		echo '{"apiVersion": "` + api + `", "kind": "ExecCredential", "status": {"token": "'$token'"}}'`
+	live, err := cluster.NewLive(&rest.Config{
+		Host: server.URL, TLSClientConfig: rest.TLSClientConfig{Insecure: true},
+		ExecProvider: &clientcmdapi.ExecConfig{
+			APIVersion: api, Command: "sh", Args: []string{"-c", script, filepath.Join(t.TempDir(), "asked")},
+			InteractiveMode: clientcmdapi.NeverExecInteractiveMode,
+		},
+	})
+	equal(t, nil, err)
+	_, err = live.Server(t.Context())
+	equal(t, "<nil>", fmt.Sprint(err))
 }

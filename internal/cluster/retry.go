@@ -15,13 +15,16 @@ import (
 // Do makes a request, and repeats it while it fails in a way that may pass, as Retries and Patience say. A failure is
 // returned as a copy of what, with the cause filled in. A write may have taken effect although it failed.
 func (l *Live) Do(ctx context.Context, what RequestError, request func() error) error {
-	start, pause := time.Now(), 250*time.Millisecond
+	start, pause, wasUnauthorized := time.Now(), 250*time.Millisecond, false
 	for attempt := 0; ; attempt++ {
 		if what.Err = request(); what.Err == nil {
 			return nil
 		}
 		exhausted := attempt >= l.Retries && time.Since(start) >= l.Patience
-		if exhausted || !transient(what.Err) {
+		// After a 401, client-go has asked the kubeconfig's program for a new token.
+		renewed := apierrors.IsUnauthorized(what.Err) && l.config.ExecProvider != nil && !wasUnauthorized
+		wasUnauthorized = apierrors.IsUnauthorized(what.Err)
+		if !renewed && (exhausted || !transient(what.Err)) {
 			return &what
 		}
 		select {

@@ -148,6 +148,7 @@ var sqlStates = map[string]string{
 	"3D000": "the server has no database of that name",
 	"42P01": "it has no table releases, so Tiller has never used it",
 	"42703": "its table releases is not Tiller's",
+	"42704": "the server does not know one of the connection string's parameters, such as binary_parameters; leave it out",
 	"42501": "the user lacks SELECT on the table releases",
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"slices"
 	"strings"
@@ -56,8 +57,13 @@ func (f *Flags) sqlConnections() ([]SQLConnection, error) {
 func (l *Live) ConnectSQL(ctx context.Context, c SQLConnection) error {
 	text := strings.TrimSpace(c.Text)
 	config, err := pgxpool.ParseConfig(text)
+	if _, unread := errors.AsType[*fs.PathError](err); unread {
+		return errors.New("the connection string of Tiller's database names a file that cannot be read here; " +
+			"copy its sslrootcert, sslcert and sslkey from Tiller's pod, and correct their paths")
+	}
 	if err != nil || text == "" {
-		return errors.New("the connection string of Tiller's database is not valid; write it as postgres://USER:PASSWORD@HOST:PORT/DATABASE")
+		return errors.New("the connection string of Tiller's database is not valid; write it as " +
+			"postgres://USER:PASSWORD@HOST:PORT/DATABASE, with any of %, /, ?, # and @ in the password percent-encoded")
 	}
 	// A pooler such as PgBouncer may not keep prepared statements.
 	config.ConnConfig.DefaultQueryExecMode = pgx.QueryExecModeExec
