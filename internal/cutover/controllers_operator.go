@@ -38,7 +38,10 @@ func containersOf(deployment *object) (all []daemon.Container) {
 // mayBeOperator also goes by flags, which a private image keeps.
 func mayBeOperator(c daemon.Container) bool {
 	program, _ := c.Program()
-	flags := []string{"allow-namespace", "charts-sync-interval", "enabled-helm-versions", "git-charts-path"}
+	flags := []string{
+		"allow-namespace", "charts-sync-interval", "enabled-helm-versions", "git-charts-path", "git-default-ref",
+		"helm-repository-import", "log-release-diffs", "update-chart-deps",
+	}
 	return program == daemon.Operator || (program == "" && slices.ContainsFunc(flags, c.Flags.Has))
 }
 

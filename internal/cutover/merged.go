@@ -1,12 +1,8 @@
 package cutover
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"fmt"
-
-	corev1 "k8s.io/api/core/v1"
 
 	"fluxmigrate/internal/cluster"
 	"fluxmigrate/internal/cutover/journal"
@@ -85,6 +81,10 @@ func (m *merge) installedFlux(ctx context.Context) (fluxapi.Target, error) {
 func (m *merge) checkSyncObjects(ctx context.Context) error {
 	for _, o := range m.plan.syncObjects() {
 		_, err := m.client.DryRun(ctx, o)
+		if kube.TakesNoDryRun(err) {
+			m.raise(ruleNoDryRun, "%s is not checked", kube.RefOf(o))
+			err = nil
+		}
 		rejection := kube.Rejection(err)
 		if err != nil && rejection == "" {
 			return err
@@ -164,7 +164,7 @@ func (m *merge) startSync(ctx context.Context) error {
 		return err
 	}
 	if m.plan.keepsFluxd() {
-		if err := m.protectNulls(ctx); err != nil {
+		if err := m.protectNulls(ctx, m.plan.helmReleases); err != nil {
 			return err
 		}
 	}
@@ -176,29 +176,6 @@ func (m *merge) startSync(ctx context.Context) error {
 		return err
 	}
 	return m.awaitFluxd(ctx)
-}
-
-// protectNulls comes before fluxd's first `kubectl apply`, which takes a null for a deletion unless the object's
-// last-applied copy has it too. A null in the values turns off a default of the chart.
-func (m *merge) protectNulls(ctx context.Context) error {
-	for _, o := range m.plan.helmReleases {
-		r := kube.RefOf(o)
-		if m.journal.Entry(r.Key()) == nil || o.GetAnnotations()[corev1.LastAppliedConfigAnnotation] != "" {
-			continue
-		}
-		values := kube.Field(o, "spec", "values")
-		applied, _ := json.Marshal(kube.Fields{ // It came from JSON.
-			"apiVersion": o.GetAPIVersion(), "kind": r.Kind, "metadata": kube.Fields{"namespace": r.Namespace, "name": r.Name},
-			"spec": kube.Fields{"values": values},
-		})
-		if values == nil || !bytes.Contains(applied, []byte(":null")) {
-			continue
-		}
-		if err := m.client.Patch(ctx, r, nil, kube.Fields{corev1.LastAppliedConfigAnnotation: string(applied)}); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // awaitFluxd goes by its annotation on the new HelmReleases, which only a revision with the merge can put there.

@@ -293,7 +293,11 @@ func (p *plan) describe() {
 		p.announce("convert the Helm v2 histories")
 	}
 	for _, c := range p.journal.With(journal.AllRoles...) {
-		p.announce("stop %s", c)
+		if c.Replicas > 0 {
+			p.announce("stop %s", c)
+		} else {
+			p.announce("leave %s stopped, as it was; no later command starts it", c)
+		}
 	}
 	if p.first != nil && len(p.unadopted()) > 1 {
 		p.announce("adopt %s alone, and go on only if that works", p.first.Key())

@@ -193,3 +193,19 @@ func TestAJournalThatWouldNotFit(t *testing.T) {
 	p.checkJournalFits()
 	rulestest.Raises("journal-too-large").Saying("20001 releases").Check(t, p.result.Findings)
 }
+
+func TestAnOperatorIsToldByAnyOfItsOwnFlags(t *testing.T) {
+	for flag, want := range map[string]bool{
+		"--log-release-diffs": true, "--update-chart-deps=false": true, "--helm-repository-import=v3:/a": true, "--git-default-ref=main": true,
+		"--status-update-interval=1m": false, "--tiller-namespace=a": false, "--workers=4": false,
+	} {
+		equal(t, want, len(newCommand().strangers(objects(parse(deployment("a", "example.com/ours", flag))))) == 1)
+	}
+}
+
+func TestThePlanSaysThatAControllerWillStayStopped(t *testing.T) {
+	p, _ := newPlan(t)
+	p.journal.Controllers[1].Replicas = 0
+	p.describe()
+	equal(t, "[stop fluxd shop/flux leave the Helm Operator shop/operator stopped, as it was; no later command starts it]", p.result.Actions[2:4])
+}

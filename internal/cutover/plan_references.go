@@ -259,6 +259,13 @@ var ruleRejected = rules.Declare(rules.Rule{
 		"`kubectl apply --server-side --dry-run=server` shows the server's own words.",
 })
 
+var ruleNoDryRun = rules.Declare(rules.Rule{
+	ID: "dry-run-not-possible", Severity: warning,
+	Title:  "An admission webhook takes no dry run",
+	Why:    "The server may reject the object during the run. If the cluster has another version of it, that goes unnoticed.",
+	Remedy: "If the webhook has no side effects, set `sideEffects: None` in its configuration.",
+})
+
 // dryRun returns the object as it would be. It is nil if the dry run fails, or was made before.
 func (p *planner) dryRun(ctx context.Context, rel *plannedRelease, o *object) (*object, error) {
 	r := kube.RefOf(o)
@@ -270,6 +277,11 @@ func (p *planner) dryRun(ctx context.Context, rel *plannedRelease, o *object) (*
 		return nil, nil
 	}
 	after, err := p.client.DryRun(ctx, o)
+	if kube.TakesNoDryRun(err) {
+		p.accepted[r] = true
+		p.plan.raiseAt(rel, ruleNoDryRun, "%s is not checked", r)
+		return nil, nil
+	}
 	if why := kube.Rejection(err); why != "" {
 		p.plan.raiseAt(rel, ruleRejected, "%s: %s", r, why)
 		return nil, nil

@@ -152,8 +152,15 @@ func (p *plan) checkFetched(rel *plannedRelease, fetched string) error {
 // finish comes only once every release is adopted.
 func (r *run) finish(ctx context.Context) error {
 	var adopted []*journal.Entry
+	var forKubectl []*object
 	for _, rel := range r.plan.releases {
 		adopted = append(adopted, rel.Entry)
+		if len(kube.KustomizationsOf(rel.legacy...)) == 0 {
+			forKubectl = append(forKubectl, rel.want)
+		}
+	}
+	if err := r.protectNulls(ctx, forKubectl); err != nil {
+		return err
 	}
 	if err := r.removeLegacy(ctx, adopted); err != nil {
 		return err

@@ -201,7 +201,7 @@ func TestANullInTheValuesGetsALastAppliedCopy(t *testing.T) {
 	live := s.CreateYAML(t, "shop", doc("HelmRelease", "web", "spec: {values: {probe: {httpGet: null}}}"))
 	session := s.open(s.Config)
 	session.journal.Releases = []*journal.Entry{entry("web", journal.HandedOver)}
-	must(t, (&merge{session, &mergePlan{revisionCheck: &revisionCheck{helmReleases: live}}}).protectNulls(t.Context()))
+	must(t, session.protectNulls(t.Context(), live))
 	applied := parse(s.at("HelmRelease", "web", "metadata", "annotations", corev1.LastAppliedConfigAnnotation))
 	equal(t, "map[probe:map[httpGet:<nil>]]", kube.Field(applied, "spec", "values"))
 }
@@ -224,4 +224,27 @@ func TestAPlanReadsEachObjectOnce(t *testing.T) {
 	must(t, err)
 	equal(t, "[HelmChart shop/chart-0 HelmChart shop/chart-59]", subset.Where(refs, func(r ref) bool { return r.Kind == "HelmChart" && all[r] != nil }))
 	equal(t, 1+20+1, requests.Load())
+}
+
+// Up to Kubernetes 1.21, a webhook need not declare its side effects.
+func TestAWebhookThatTakesNoDryRunBlocksNoPlan(t *testing.T) {
+	s := newShop(t)
+	old := s.refusing("/helmreleases/", http.StatusBadRequest, `admission webhook "policy.example" does not support dry run`)
+	p, rel := newPlan(t)
+	p.facts.Server.APIs = []string{rel.want.GetAPIVersion()}
+	_, err := newPlanner(s.open(old.Config()), p).dryRun(t.Context(), rel, rel.want)
+	must(t, err)
+	rulestest.Raises("dry-run-not-possible").Saying("HelmRelease shop/web").Check(t, p.result.Findings)
+	must(t, p.blocked())
+}
+
+// Whatever applies the merge with kubectl may start before `run --merged`, or without it.
+func TestARunEndsWithItsNullsProtected(t *testing.T) {
+	s := newShop(t)
+	p, rel := newPlan(t, "spec: {values: {probe: {httpGet: null}}}")
+	must(t, s.client.Apply(t.Context(), rel.want))
+	session := s.open(s.Config)
+	session.journal.Releases = []*journal.Entry{rel.Entry}
+	must(t, (&run{session, p}).finish(t.Context()))
+	equal(t, true, strings.Contains(s.at("HelmRelease", "web", "metadata", "annotations", corev1.LastAppliedConfigAnnotation), "null"))
 }

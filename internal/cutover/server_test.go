@@ -160,7 +160,7 @@ func (s *shop) handOver(more ...func(*journal.Journal)) string {
 	for _, change := range more {
 		change(session.journal)
 	}
-	rel := &plannedRelease{Entry: entry("web", journal.Pending), legacy: objects(seen[refTo("legacy", "web")])}
+	rel := &plannedRelease{Entry: entry("web", journal.Pending), want: obj("HelmRelease", "web"), legacy: objects(seen[refTo("legacy", "web")])}
 	r := &run{session, &plan{command: session.command, releases: []*plannedRelease{rel}}}
 	r.plan.helm2, r.plan.helm3, err = session.allHistories(ctx)
 	must(s.t, err)
