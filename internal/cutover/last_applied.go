@@ -6,7 +6,9 @@ import (
 	"encoding/json"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/validation"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"fluxmigrate/internal/cutover/kube"
 )
@@ -14,26 +16,32 @@ import (
 // maxLastApplied leaves room for an object's other annotations.
 const maxLastApplied = validation.TotalAnnotationSizeLimitB - 8<<10
 
-// protectNulls comes before the first `kubectl apply`, fluxd's or a pipeline's, which takes a null for a deletion unless
-// the object's last-applied copy has it too. A null in the values turns off a default of the chart.
-func (s *session) protectNulls(ctx context.Context, helmReleases []*object) error {
+// noteLastApplied comes before the first `kubectl apply`, fluxd's or a pipeline's. Without a last-applied copy, that takes
+// a null in the values for a deletion, and never removes a setting that the run had and Git lacks.
+func (s *session) noteLastApplied(ctx context.Context, helmReleases []*object) error {
 	for _, o := range helmReleases {
 		r := kube.RefOf(o)
 		if s.journal.Entry(r.Key()) == nil || o.GetAnnotations()[corev1.LastAppliedConfigAnnotation] != "" {
 			continue
 		}
-		values := kube.Field(o, "spec", "values")
-		applied, _ := json.Marshal(kube.Fields{ // It came from JSON.
-			"apiVersion": o.GetAPIVersion(), "kind": r.Kind, "metadata": kube.Fields{"namespace": r.Namespace, "name": r.Name},
-			"spec": kube.Fields{"values": values},
-		})
-		// kubectl cannot apply an object whose copy is too large either.
-		if values == nil || !bytes.Contains(applied, []byte(":null")) || len(applied) > maxLastApplied {
+		spec, _, _ := unstructured.NestedMap(o.Object, "spec")
+		delete(spec, "suspend") // Whoever has suspended it since resumes it.
+		metadata := kube.Fields{"namespace": r.Namespace, "name": r.Name}
+		// It came from JSON.
+		applied, _ := json.Marshal(kube.Fields{"apiVersion": o.GetAPIVersion(), "kind": r.Kind, "metadata": metadata, "spec": spec})
+		if len(applied) > maxLastApplied { // kubectl cannot apply such an object either.
 			continue
 		}
-		if err := s.client.Patch(ctx, r, nil, kube.Fields{corev1.LastAppliedConfigAnnotation: string(applied)}); err != nil {
+		err := s.client.Patch(ctx, r, nil, kube.Fields{corev1.LastAppliedConfigAnnotation: string(applied)})
+		if err != nil && !apierrors.IsNotFound(err) {
 			return err
 		}
 	}
 	return nil
+}
+
+// hasNullValue may also take a string for one.
+func hasNullValue(helmRelease *object) bool {
+	values, _ := json.Marshal(kube.Field(helmRelease, "spec", "values")) // They came from JSON.
+	return bytes.Contains(values, []byte(":null"))
 }

@@ -163,8 +163,9 @@ func (m *merge) startSync(ctx context.Context) error {
 	if err := m.client.Apply(ctx, m.plan.newKustomizations...); err != nil {
 		return err
 	}
-	if m.plan.keepsFluxd() {
-		if err := m.protectNulls(ctx, m.plan.helmReleases); err != nil {
+	// Then fluxd or a pipeline applies the merge.
+	if m.plan.keepsFluxd() || (!m.plan.replacesFluxd && len(m.journal.With(journal.Kustomization)) == 0) {
+		if err := m.noteLastApplied(ctx, m.plan.helmReleases); err != nil {
 			return err
 		}
 	}

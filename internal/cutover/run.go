@@ -155,11 +155,12 @@ func (r *run) finish(ctx context.Context) error {
 	var forKubectl []*object
 	for _, rel := range r.plan.releases {
 		adopted = append(adopted, rel.Entry)
-		if len(kube.KustomizationsOf(rel.legacy...)) == 0 {
+		// The others wait for `run --merged`, which keeps this run short.
+		if hasNullValue(rel.want) && len(kube.KustomizationsOf(rel.legacy...)) == 0 {
 			forKubectl = append(forKubectl, rel.want)
 		}
 	}
-	if err := r.protectNulls(ctx, forKubectl); err != nil {
+	if err := r.noteLastApplied(ctx, forKubectl); err != nil {
 		return err
 	}
 	if err := r.removeLegacy(ctx, adopted); err != nil {

@@ -196,14 +196,14 @@ func TestObjectsGetHelmsMarksBeforeTheHelmRelease(t *testing.T) {
 	equal(t, "Helm", s.at("ConfigMap", "settings", "metadata", "labels", managedByLabel))
 }
 
-func TestANullInTheValuesGetsALastAppliedCopy(t *testing.T) {
+func TestTheLastAppliedCopyHasTheSpecButNoSuspension(t *testing.T) {
 	s := newShop(t)
-	live := s.CreateYAML(t, "shop", doc("HelmRelease", "web", "spec: {values: {probe: {httpGet: null}}}"))
+	live := s.CreateYAML(t, "shop", doc("HelmRelease", "web", "spec: {suspend: true, timeout: 1m, values: {probe: {httpGet: null}}}"))
 	session := s.open(s.Config)
 	session.journal.Releases = []*journal.Entry{entry("web", journal.HandedOver)}
-	must(t, session.protectNulls(t.Context(), live))
+	must(t, session.noteLastApplied(t.Context(), live))
 	applied := parse(s.at("HelmRelease", "web", "metadata", "annotations", corev1.LastAppliedConfigAnnotation))
-	equal(t, "map[probe:map[httpGet:<nil>]]", kube.Field(applied, "spec", "values"))
+	equal(t, "map[timeout:1m values:map[probe:map[httpGet:<nil>]]]", kube.Field(applied, "spec"))
 }
 
 func TestAPlanReadsEachObjectOnce(t *testing.T) {
