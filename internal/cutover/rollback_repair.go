@@ -81,8 +81,12 @@ func failedRevisions(e *journal.Entry, h *cluster.History) *cluster.History {
 // repairAll runs with no controller at work on the releases. Objects come before records, so it can be repeated.
 func (r *rollback) repairAll(ctx context.Context) error {
 	for _, e := range r.journal.Releases {
-		var err error
-		switch records := r.plan.seen.records[e.Key()]; records.repairOf(e) {
+		records := r.plan.seen.records[e.Key()]
+		err := r.nameKeptChanges(ctx, e, records)
+		if err != nil {
+			return err
+		}
+		switch records.repairOf(e) {
 		case repairFailed:
 			err = r.undoUpgrade(ctx, e, records.helm3)
 		case repairLost:
@@ -95,6 +99,34 @@ func (r *rollback) repairAll(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
+	}
+	return nil
+}
+
+// nameKeptChanges is for a release that goes back to Tiller after an upgrade that worked. Tiller knows nothing of that
+// upgrade, so the operator's next one does not undo it.
+func (r *rollback) nameKeptChanges(ctx context.Context, e *journal.Entry, records releaseRecords) error {
+	if !wasWithFlux(e) || e.ConvertedFrom() == nil || !hasDeployed(records.helm2) || !hasDeployed(records.helm3) {
+		return nil
+	}
+	was, _ := records.helm2.Deployed()
+	now, _ := records.helm3.Deployed()
+	if now.Version <= e.Before {
+		return nil
+	}
+	before, err := r.objectsOf(ctx, e, records.helm2.Store, was.Key)
+	if err != nil {
+		return err
+	}
+	after, err := r.objectsOf(ctx, e, records.helm3.Store, now.Key)
+	if err != nil || len(before) == 0 || len(after) == 0 {
+		return err
+	}
+	for _, effect := range effects.Compare(before, after, nil, 0) {
+		if effect.Kind != effects.Creates && effect.Kind != effects.Deletes {
+			effect.Kind = effects.Changes
+		}
+		r.raiseFor(e, ruleNotPutBack, "Flux v2's revision %d %s, which Tiller does not undo", now.Version, effect)
 	}
 	return nil
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	rbacv1 "k8s.io/api/rbac/v1"
+	hapi "k8s.io/helm/pkg/proto/hapi/release"
 
 	"fluxmigrate/internal/backup"
 	"fluxmigrate/internal/cluster"
@@ -19,6 +20,7 @@ import (
 	"fluxmigrate/internal/kubetest"
 	"fluxmigrate/internal/rules/rulestest"
 	"fluxmigrate/internal/storage"
+	"fluxmigrate/internal/tiller/tillertest"
 )
 
 // No controller runs in these tests, so each also shows that a rollback needs none.
@@ -219,4 +221,19 @@ func TestRollbackWhileTheJournalsNamespaceIsBeingDeleted(t *testing.T) {
 	fails(t, "is being deleted; wait until it is gone, or pass another --journal-namespace", err)
 	s.opts.Namespace += "-other"
 	s.requireReturned()
+}
+
+// Tiller compares its own manifests, so the operator's next upgrade leaves what Flux v2 has changed.
+func TestRollbackToTillerNamesWhatAnUpgradeThatWorkedHasChanged(t *testing.T) {
+	s := newShop(t)
+	tillers := tillertest.Revision("shop", "shop-web", 1, hapi.Status_DEPLOYED)
+	tillers.Manifest = settings("hello") + doc("ConfigMap", "same")
+	s.Create(t, tillertest.ConfigMap("shop", tillers))
+	s.create(record(2, deployed, settings("bad")+doc("ConfigMap", "same")))
+	session, web := s.open(s.Config), entry("web", journal.HandedOver)
+	web.Tiller, session.journal.Releases = &cluster.Store{Namespace: "shop", Driver: cluster.ConfigMaps}, []*journal.Entry{web}
+	r := &rollback{session, &rollbackPlan{command: session.command}}
+	must(t, inOrder(t.Context(), r.observeRecords, r.repairAll))
+	rulestest.Raises("object-not-put-back").Saying(`changes ConfigMap settings \(data.greeting\)`).Check(t, r.result.Findings)
+	equal(t, 1, len(r.result.Findings))
 }
