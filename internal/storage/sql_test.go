@@ -5,6 +5,8 @@ package storage_test
 import (
 	"crypto/rand"
 	"encoding/base64"
+	"fmt"
+	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -58,6 +60,7 @@ func TestPeersTillerWithSQLStorage(t *testing.T) {
 	mentions(t, f.migrate("", 1, "storage", "convert", "-t", f.tiller), "its database is not connected")
 	mentions(t, f.migrate(strings.Replace(connection, sqlPassword, "wrong", 1), 2, "storage", "convert"), "refuses the user name or the password")
 	mentions(t, f.migrate(strings.Replace(connection, "/postgres?", "/template1?", 1), 2, "storage", "convert"), "another database")
+	mentions(t, f.migrate(connection+"&binary_parameters=yes", 2, "storage", "convert"), "such as binary_parameters")
 	mentions(t, f.migrate(connection, 0, "inspect", "--cluster", "-v", t.TempDir()), "Helm v2 holds "+f.apps+"/web in "+f.tiller+"/sql")
 	mentions(t, f.migrate(connection, 1, "storage", "cleanup", "-t", f.tiller, "--tiller"), "still holds web")
 
@@ -82,6 +85,21 @@ func TestPeersTillerWithSQLStorage(t *testing.T) {
 	f.must(os.WriteFile(file, []byte("\ufeff"+connection+"\r\n"), 0o600))
 	mentions(t, f.migrate("", 0, "storage", "convert", "-s", "sql", "--tiller-sql-file", f.tiller+"="+file), "1 unchanged")
 	f.useHelmV3(3, 3)
+
+	t.Run("a password that needs quoting", func(t *testing.T) {
+		const odd = sqlPassword + ` @/#%?$=`
+		_, err := conn.Exec(t.Context(), "CREATE ROLE reader LOGIN PASSWORD '"+odd+"'; GRANT SELECT ON releases TO reader")
+		f.must(err)
+		server := conn.Config()
+		for text, exit := range map[string]int{
+			strings.Replace(connection, sqlUser+":"+sqlPassword, url.UserPassword("reader", odd).String(), 1):       0,
+			fmt.Sprintf("host=%s port=%d user=reader password='%s' dbname=postgres", server.Host, server.Port, odd): 0,
+			strings.Replace(connection, sqlUser+":"+sqlPassword, "reader:"+sqlPassword+"%", 1):                      2,
+		} {
+			f.must(os.WriteFile(file, []byte(text), 0o600))
+			f.migrate("", exit, "storage", "convert", "-s", "sql", "--tiller-sql-file", f.tiller+"="+file)
+		}
+	})
 
 	t.Run("rows past a page, and one too large for a Secret", func(t *testing.T) {
 		f := newFixture(t)
