@@ -12,6 +12,7 @@ import (
 	"fluxmigrate/internal/cutover/effects"
 	"fluxmigrate/internal/cutover/journal"
 	"fluxmigrate/internal/cutover/kube"
+	"fluxmigrate/internal/fluxapi"
 	"fluxmigrate/internal/rules/rulestest"
 )
 
@@ -208,4 +209,22 @@ func TestThePlanSaysThatAControllerWillStayStopped(t *testing.T) {
 	p.journal.Controllers[1].Replicas = 0
 	p.describe()
 	equal(t, "[stop fluxd shop/flux leave the Helm Operator shop/operator stopped, as it was; no later command starts it]", p.result.Actions[2:4])
+}
+
+// A mirrored image may have any tag, and no label of Flux's.
+func TestAFluxOfUnknownVersionIsTakenForTheOldestThatItMayBe(t *testing.T) {
+	for _, c := range []struct{ served, written, configured, want string }{
+		{served: "v2beta1", written: "v2beta1", want: "0.41"},
+		{served: "v2beta1", written: "v2beta1", configured: "2.3", want: "0.41"},
+		{served: "v2beta1", written: "v2beta1", configured: "2.1", want: "2.1"},
+		{served: "v2beta1 v2beta2 v2", written: "v2", want: "2.3"},
+		{served: "v2beta1 v2beta2 v2", written: "v2", configured: "2.5", want: "2.5"},
+	} {
+		p, rel := newPlan(t)
+		p.checkout.repo.Config.FluxVersion, rel.origin.ID.APIVersion = c.configured, fluxapi.HelmGroup+"/"+c.written
+		for version := range strings.FieldsSeq(c.served) {
+			p.facts.Server.APIs = append(p.facts.Server.APIs, fluxapi.HelmGroup+"/"+version)
+		}
+		equal(t, c.want, p.target(rel).Name)
+	}
 }

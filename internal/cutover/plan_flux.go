@@ -53,14 +53,15 @@ func (p *plan) checkFluxVersion() {
 	}
 }
 
-// target returns the Flux that will run a release: the installed one, else the one that the checkout is converted for.
-// Where that does not serve the release, it is the oldest that the cluster's APIs allow.
+// target returns the Flux that will run a release: the installed one, else the one that the checkout names.
+// If it names none, or one that does not fit the release and the cluster, it is the oldest that the cluster's APIs allow.
 func (p *plan) target(rel *plannedRelease) fluxapi.Target {
 	if installed, known := p.facts.Flux.Target(); known {
 		return installed
 	}
 	target := fluxmodel.TargetOf(p.checkout.repo)
-	if oldest, ok := fluxapi.OldestServing(p.facts.Server.APIs); ok && !target.Serves(rel.origin.ID) {
+	fits := target.Serves(rel.origin.ID) && slices.Contains(p.facts.Server.APIs, target.APIVersion(fluxapi.HelmRelease))
+	if oldest, ok := fluxapi.OldestServing(p.facts.Server.APIs); ok && (!fits || p.checkout.repo.Config.FluxVersion == "") {
 		return oldest
 	}
 	return target

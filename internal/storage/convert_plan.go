@@ -19,7 +19,8 @@ var ruleOversize = rules.Declare(rules.Rule{
 	Title: "A revision is too large for Helm v3's storage",
 	Why:   "Helm v3's format packs a chart's files less well than Tiller's, and a Secret holds 1 MiB at most.",
 	Remedy: "Shrink the chart with .helmignore, and upgrade once more with Helm v2. If the revision is neither the " +
-		"deployed nor the newest one, --skip-unreadable converts the release without it.",
+		"deployed nor the newest one, delete its record, or let `migrate storage convert --skip-unreadable` leave it out. " +
+		"A hand-over needs it deleted.",
 })
 
 // plan is what converting one release takes.

@@ -22,7 +22,7 @@ var (
 		Title: "A record of Tiller's cannot be decoded",
 		Why:   "The release would reach Helm v3 with a hole in its history, so none of it is converted.",
 		Remedy: "Restore the record from a backup. If it is neither the deployed nor the newest revision, " +
-			"--skip-unreadable converts the release without it.",
+			"delete it, or let `migrate storage convert --skip-unreadable` leave it out. A hand-over needs it deleted.",
 	})
 	ruleLeftOut = rules.Declare(rules.Rule{
 		ID: "revision-left-out", Severity: report.Warning,
