@@ -24,15 +24,6 @@ type Controllers struct {
 	Flux *Flux
 }
 
-// Operator is a Helm Operator.
-type Operator struct {
-	Deployment *unstructured.Unstructured
-	// DefaultHelm is "v2" or "v3": the Helm for a HelmRelease with no helmVersion.
-	DefaultHelm string
-	// Watches is the one namespace that it serves, or empty if it may serve any.
-	Watches string
-}
-
 // Tiller is a Tiller's Deployment, or records that no Deployment accounts for.
 type Tiller struct {
 	Store Store
@@ -108,8 +99,7 @@ func (c *Controllers) add(u *unstructured.Unstructured, d *appsv1.Deployment, sp
 			Database: databaseNameIn(container.Flags.Last("sql-connection-string")),
 		})
 	case program == daemon.Operator:
-		helm := append(container.HelmVersions(), "v2")[0]
-		c.Operators = append(c.Operators, Operator{Deployment: u, DefaultHelm: helm, Watches: container.Flags.Value("allow-namespace")})
+		c.Operators = append(c.Operators, operatorOf(u, container))
 	case program == daemon.Fluxd && !slices.Contains(c.Fluxd, u):
 		c.Fluxd = append(c.Fluxd, u)
 	case slices.Contains(fluxControllers, container.ImageName) && ofFlux:

@@ -174,3 +174,19 @@ func TestTillersStorage(t *testing.T) {
 	equal(t, []cluster.Gap{{Topic: cluster.TopicV2, Reason: "Tiller kube-system/t runs with --storage=memory, which is not supported"}},
 		read(t, open(t, deployment("t", "", "image: tiller, args: [--storage=memory]"))).Gaps)
 }
+
+func TestWhereAnOperatorLooksForTiller(t *testing.T) {
+	for args, want := range map[string]string{
+		"": "true kube-system", "--tiller-namespace=team": "true team", "--tiller-namespace=$(NS)": "true ",
+		"--tiller-ip=localhost, --tiller-namespace=team": "true ", "--enabled-helm-versions=v3": "false kube-system",
+	} {
+		s := kubetest.Shared(t)
+		namespace := s.Namespace(t, "operator")
+		created := s.CreateYAML(t, namespace, `{apiVersion: apps/v1, kind: Deployment, metadata: {name: a}, spec: {selector: {matchLabels: {a: b}},
+  template: {metadata: {labels: {a: b}}, spec: {containers: [{name: a, image: fluxcd/helm-operator, args: [`+args+`]}]}}}}`)
+		found, err := cluster.FindControllers(t.Context(), connect(t, s.Config), namespace)
+		equal(t, nil, err)
+		equal(t, want, fmt.Sprint(found.Operators[0].HelmV2, " ", found.Operators[0].TillerNamespace))
+		equal(t, nil, s.Client.Delete(t.Context(), created[0]))
+	}
+}

@@ -13,6 +13,7 @@ import (
 	"fluxmigrate/internal/inventory"
 	"fluxmigrate/internal/rules"
 	"fluxmigrate/internal/subset"
+	"fluxmigrate/report"
 )
 
 var (
@@ -251,13 +252,13 @@ func (p *plan) checkNoneHeld() {
 		isOperator := watchesOne && slices.ContainsFunc(containersOf(o), mayBeOperator)
 		isSync := slices.Contains(j.Refs(journal.Fluxd), kube.RefOf(o)) && !j.WasRunning(journal.Kustomization)
 		if isOperator || isSync {
-			p.raiseHeld(o)
+			p.add(p.heldFinding(o))
 		}
 	}
 }
 
-func (c *command) raiseHeld(deployment *object) {
-	c.raise(ruleJournalGone, "%s is held at 0 replicas, and %s has no journal", kube.RefOf(deployment), c.Namespace)
+func (c *command) heldFinding(deployment *object) report.Finding {
+	return ruleJournalGone.At("", 0, "%s is held at 0 replicas, and %s has no journal", kube.RefOf(deployment), c.Namespace)
 }
 
 func sortedSet(all []string) []string { return slices.Compact(slices.Sorted(slices.Values(all))) }

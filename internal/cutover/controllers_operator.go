@@ -1,7 +1,6 @@
 package cutover
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -57,21 +56,27 @@ func mayWatch(deployment, legacy *object) bool {
 	})
 }
 
-// mayCall reports whether an operator may use a Tiller: its own sidecar, or the one that its flags lead to.
-func mayCall(operator *object, t cluster.Tiller) bool {
-	containers := containersOf(operator)
-	hasSidecar := slices.ContainsFunc(containers, func(c daemon.Container) bool {
-		program, _ := c.Program()
-		return program == daemon.Tiller
+// runningTillers counts one that will start with a controller, as its sidecar, and none whose pod does not come up.
+func (c *command) runningTillers(all []cluster.Tiller) []cluster.Tiller {
+	return subset.Where(all, func(t cluster.Tiller) bool {
+		d := t.Deployment
+		if d == nil {
+			return false
+		}
+		starts := func(other journal.Controller) bool { return other.Ref == kube.RefOf(d) && other.Replicas > 0 }
+		isBroken := kube.Int(d, "status", "unavailableReplicas") > 0 && kube.Int(d, "status", "availableReplicas") == 0
+		return slices.ContainsFunc(c.journal.Controllers, starts) || (kube.Replicas(d) > 0 && !isBroken)
 	})
-	if hasSidecar {
-		return kube.RefOf(operator) == kube.RefOf(t.Deployment)
+}
+
+// checkOperatorsStart warns of each operator that the hand-over stops, and that would not get to work again.
+func (c *command) checkOperatorsStart(operators []cluster.Operator, tillers []cluster.Tiller) {
+	for _, o := range operators {
+		warning, waits := o.CheckTiller(c.runningTillers(tillers))
+		if waits && slices.Contains(c.journal.Refs(journal.Operator), kube.RefOf(o.Deployment)) {
+			c.add(warning)
+		}
 	}
-	return slices.ContainsFunc(subset.Where(containers, mayBeOperator), func(c daemon.Container) bool {
-		namespace := c.Flags.Value("tiller-namespace")
-		isUnknown := c.Flags.Has("tiller-ip") || namespace != c.Flags.Last("tiller-namespace")
-		return isUnknown || cmp.Or(namespace, "kube-system") == t.Deployment.GetNamespace()
-	})
 }
 
 // strangers returns the Deployments that look like an operator and may run, and that the hand-over does not stop.

@@ -135,6 +135,7 @@ func makePlan(ctx context.Context, s *session) (*plan, error) {
 	if err == nil && len(p.plan.releases) > 0 {
 		p.plan.checkFlux()
 		p.plan.notePairing()
+		p.checkOperatorsStart(p.plan.facts.Operators, p.plan.facts.Tillers)
 		p.plan.checkStillInstalled(p.plan.helm3)
 		err = inOrder(ctx, p.checkStorage, p.checkReleases, p.checkPermissions, p.checkSync)
 	}

@@ -256,8 +256,8 @@ func (p *plan) tillerHistories(rel *plannedRelease) []*cluster.History {
 		})
 	})
 	called := subset.Where(p.facts.Tillers, func(t cluster.Tiller) bool {
-		return t.Deployment != nil && slices.ContainsFunc(p.facts.Operators, func(o cluster.Operator) bool {
-			return mayCall(o.Deployment, t) && slices.ContainsFunc(rel.legacy, func(legacy *object) bool { return watches(o, legacy) })
+		return slices.ContainsFunc(p.facts.Operators, func(o cluster.Operator) bool {
+			return o.MayCall(t) && slices.ContainsFunc(rel.legacy, func(legacy *object) bool { return watches(o, legacy) })
 		})
 	})
 	inUse := subset.Where(all, func(h *cluster.History) bool {

@@ -82,29 +82,29 @@ func TestTheHistoryIsThatOfTheOperatorsTiller(t *testing.T) {
 	}
 	const inMaps, inSecrets, inTeam, inSQL = "kube-system/configmap", "kube-system/secret", "team/configmap", "team/sql"
 	for name, c := range map[string]struct {
-		flag, chosen     string
+		calls, chosen    string
 		records, tillers []string
 		want             rulestest.Want
 	}{
 		"from Secrets to ConfigMaps": {records: []string{inMaps, inSecrets}, tillers: []string{inMaps}, chosen: inMaps},
 		"from ConfigMaps to Secrets": {records: []string{inMaps, inSecrets}, tillers: []string{inSecrets}, chosen: inSecrets},
-		"the default Tiller":         {records: []string{inMaps, inTeam}, tillers: []string{inMaps, inTeam}, chosen: inMaps},
-		"a named Tiller":             {flag: "--tiller-namespace=team", records: []string{inMaps, inTeam}, tillers: []string{inMaps, inTeam}, chosen: inTeam},
-		"the one that runs":          {flag: "--tiller-namespace=$(NS)", records: []string{inMaps, inTeam}, tillers: []string{inMaps}, chosen: inMaps},
+		"the default Tiller":         {calls: "kube-system", records: []string{inMaps, inTeam}, tillers: []string{inMaps, inTeam}, chosen: inMaps},
+		"a named Tiller":             {calls: "team", records: []string{inMaps, inTeam}, tillers: []string{inMaps, inTeam}, chosen: inTeam},
+		"the one that runs":          {records: []string{inMaps, inTeam}, tillers: []string{inMaps}, chosen: inMaps},
 		"the only records":           {records: []string{inTeam}, tillers: []string{inMaps}, chosen: inTeam},
 		"either": {
-			flag: "--tiller-namespace=$(NS)", records: []string{inMaps, inTeam}, tillers: []string{inMaps, inTeam},
+			records: []string{inMaps, inTeam}, tillers: []string{inMaps, inTeam},
 			want: rulestest.Raises("history-not-readable").Saying("kube-system/configmaps and team/configmaps"),
 		},
 		"a database that is not connected": {
-			flag: "--tiller-namespace=team", records: []string{inMaps}, tillers: []string{inMaps, inSQL},
+			calls: "team", records: []string{inMaps}, tillers: []string{inMaps, inSQL},
 			want: rulestest.Raises("history-not-readable").Saying("--storage=sql"),
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			p, rel := newPlan(t, namesWeb)
 			rel.legacy, p.helm2 = objects(obj("legacy", "web")), kube.Histories{}
-			p.facts.Operators = []cluster.Operator{{Deployment: parse(deployment("operator", "fluxcd/helm-operator", c.flag))}}
+			p.facts.Operators = []cluster.Operator{{TillerNamespace: c.calls}}
 			for _, name := range c.records {
 				p.facts.V2 = append(p.facts.V2, cluster.Release{Name: "shop-web", Namespace: "shop", Store: store(name)})
 				p.helm2["shop-web"] = append(p.helm2["shop-web"], &cluster.History{Store: store(name)})

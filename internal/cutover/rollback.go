@@ -78,6 +78,7 @@ func (r *rollback) observeObjects(ctx context.Context) (err error) {
 			return err
 		}
 		seen.tillers = found.Tillers
+		r.checkOperatorsStart(found.Operators, found.Tillers)
 	}
 	kustomizations, err := r.client.GetAll(ctx, kube.KustomizationsOf(r.plan.ownObjects()...)...)
 	if err != nil {

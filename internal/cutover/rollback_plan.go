@@ -236,14 +236,8 @@ func (p *rollbackPlan) refuse(e *journal.Entry, rule *rules.Rule, format string,
 	}
 }
 
-// tillerRuns counts one that will start with a controller, as its sidecar.
 func (p *rollbackPlan) tillerRuns(store cluster.Store) bool {
-	return slices.ContainsFunc(p.seen.tillers, func(t cluster.Tiller) bool {
-		starts := slices.ContainsFunc(p.journal.Controllers, func(c journal.Controller) bool {
-			return c.Ref == kube.RefOf(t.Deployment) && p.restarts(c)
-		})
-		return t.Store == store && (starts || kube.Replicas(t.Deployment) > 0)
-	})
+	return slices.ContainsFunc(p.runningTillers(p.seen.tillers), func(t cluster.Tiller) bool { return t.Store == store })
 }
 
 // returnsReleases is false if there is nothing to undo, but perhaps something to start. No controller is stopped then.

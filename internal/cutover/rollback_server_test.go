@@ -237,3 +237,19 @@ func TestRollbackToTillerNamesWhatAnUpgradeThatWorkedHasChanged(t *testing.T) {
 	rulestest.Raises("object-not-put-back").Saying(`changes ConfigMap settings \(data.greeting\)`).Check(t, r.result.Findings)
 	equal(t, 1, len(r.result.Findings))
 }
+
+// The operator connects to Tiller before it does anything, whichever Helm its releases use.
+func TestRollbackWarnsOfAnOperatorThatWillWaitForTiller(t *testing.T) {
+	s := newShop(t)
+	s.handOver()
+	s.opts.DryRun = true
+	for _, c := range []struct {
+		flag string
+		want rulestest.Want
+	}{{"--workers=2", rulestest.Raises("operator-waits-for-tiller").Saying("shop/operator")}, {flag: "--enabled-helm-versions=v3"}} {
+		must(t, s.client.Put(t.Context(), held(deployment("operator", "fluxcd/helm-operator", c.flag)), true))
+		result, err := s.rollBack()
+		must(t, err)
+		c.want.Check(t, result.Findings)
+	}
+}

@@ -181,8 +181,11 @@ func TestRollbackNeedsTiller(t *testing.T) {
 		allow  []string
 		want   rulestest.Want
 	}{
-		"removed":            {state: journal.Adopted, want: gone},
-		"scaled to 0":        {tiller: obj("Deployment", "tiller", stopped), state: journal.Adopted, want: gone},
+		"removed":     {state: journal.Adopted, want: gone},
+		"scaled to 0": {tiller: obj("Deployment", "tiller", stopped), state: journal.Adopted, want: gone},
+		"its pod does not start": {
+			tiller: obj("Deployment", "tiller", running, "status: {unavailableReplicas: 1}"), state: journal.Adopted, want: gone,
+		},
 		"the operator's own": {tiller: obj("Deployment", "operator", stopped), state: journal.Adopted},
 		"outside":            {state: journal.Adopted, allow: []string{"shop/web"}},
 		"never adopted":      {state: journal.Pending},

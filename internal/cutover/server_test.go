@@ -152,7 +152,8 @@ const withFinalizer = "metadata.finalizers: [finalizers.fluxcd.io]"
 func (s *shop) handOver(more ...func(*journal.Journal)) string {
 	s.t.Helper()
 	ctx := s.t.Context()
-	s.create(deployment("operator", "fluxcd/helm-operator"), doc("legacy", "web"), settings("hello"), record(1, deployed, settings("hello")))
+	s.create(deployment("operator", "fluxcd/helm-operator", "--enabled-helm-versions=v3"))
+	s.create(doc("legacy", "web"), settings("hello"), record(1, deployed, settings("hello")))
 	session := s.open(s.settled())
 	seen, err := s.client.GetAll(ctx, refTo("Deployment", "operator"), refTo("legacy", "web"))
 	must(s.t, err)

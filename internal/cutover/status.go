@@ -32,7 +32,9 @@ func Status(ctx context.Context, live *cluster.Live, opts Options) (*Result, err
 	}
 	held, err := s.heldControllers(ctx)
 	for _, o := range held {
-		s.raiseHeld(o)
+		f := s.heldFinding(o)
+		f.Severity = warning // It may be another team's.
+		s.add(f)
 		s.result.NextSteps = nil
 	}
 	return s.result, err

@@ -200,3 +200,15 @@ func TestRestoreOpensFormatVersion1(t *testing.T) {
 	expect(t, r, list("web to-restore"))
 	equal(t, []int{1, 2}, r.Releases[0].Revisions)
 }
+
+func TestRemovingTillerWarnsOfAnOperatorThatWouldWaitForIt(t *testing.T) {
+	f := newFixture(t)
+	for _, o := range f.CreateYAML(t, f.tiller, tillerDeployment("")+`---
+{apiVersion: apps/v1, kind: Deployment, metadata: {name: operator}, spec: {selector: {matchLabels: {a: b}}, template: {
+  metadata: {labels: {a: b}}, spec: {containers: [{name: a, image: fluxcd/helm-operator, args: [--tiller-namespace=`+f.tiller+`]}]}}}}`) {
+		defer func() { _ = f.Client.Delete(t.Context(), o) }() // The server is shared.
+	}
+	opts := f.cleanupOptions()
+	opts.RemoveTiller, opts.Write = true, false
+	expect(t, f.cleanup(opts), nil, rulestest.Raises("operator-waits-for-tiller").Saying(f.tiller+"/operator"))
+}

@@ -13,6 +13,7 @@ import (
 
 	"fluxmigrate/internal/cluster"
 	"fluxmigrate/internal/rules"
+	"fluxmigrate/internal/subset"
 	"fluxmigrate/report"
 )
 
@@ -61,6 +62,15 @@ func (c *cleaner) planRemovals(ctx context.Context, index []*cluster.History) ([
 		}
 		r.objects = append(r.objects, t.Deployment)
 		removals = append(removals, r)
+	}
+	left := subset.Where(c.controllers.Tillers, func(t cluster.Tiller) bool {
+		return !slices.ContainsFunc(removals, func(r removal) bool { return r.tiller == t })
+	})
+	for _, o := range c.controllers.Operators {
+		_, waitsAlready := o.CheckTiller(c.controllers.Tillers)
+		if warning, waits := o.CheckTiller(left); waits && !waitsAlready {
+			c.findings = append(c.findings, warning)
+		}
 	}
 	return removals, nil
 }
