@@ -137,4 +137,9 @@ func TestAnExpiredTokenIsRenewed(t *testing.T) {
 	equal(t, nil, err)
 	_, err = live.Server(t.Context())
 	equal(t, "<nil>", fmt.Sprint(err))
+
+	live, err = cluster.NewLive(&rest.Config{Host: server.URL, TLSClientConfig: rest.TLSClientConfig{Insecure: true}, BearerToken: "old"})
+	equal(t, nil, err)
+	_, err = live.Server(t.Context())
+	equal(t, true, strings.Contains(fmt.Sprint(err), "log in again"))
 }

@@ -85,6 +85,9 @@ func (e *RequestError) Error() string {
 	if permission := e.Permission(); permission != "" {
 		return "the permission to " + permission + " is missing"
 	}
+	if apierrors.IsUnauthorized(e.Err) {
+		return "the server does not accept the credentials, which may have expired; log in again, or choose another --context"
+	}
 	return fmt.Sprintf("cannot %s %s%s: %v", e.Verb, strings.TrimSpace(e.Resource+" "+e.Name), e.scope(), e.Err)
 }
 
