@@ -77,7 +77,7 @@ func (s *session) awaitKustomizationIdle(ctx context.Context, c journal.Controll
 		if !kube.IsApplying(o) {
 			return "", nil
 		}
-		deployments, err := s.listDeployments(ctx)
+		deployments, err := s.listIfAllowed(ctx, kube.Deployment)
 		if err != nil || isDown(deployments, "kustomize-controller") {
 			return "", err
 		}
@@ -95,9 +95,9 @@ func isHeld(o *object) bool {
 	return kube.Replicas(o) == 0 && o.GetAnnotations()[kube.SkipByFlux] == "disabled"
 }
 
-// listDeployments returns none to a user who may not list them.
-func (s *session) listDeployments(ctx context.Context) ([]*object, error) {
-	all, err := s.client.List(ctx, kube.Deployment)
+// listIfAllowed returns nothing to a user who may not list the kind.
+func (s *session) listIfAllowed(ctx context.Context, kind kube.Kind) ([]*object, error) {
+	all, err := s.client.List(ctx, kind)
 	if cluster.Refused(err) {
 		return nil, nil
 	}

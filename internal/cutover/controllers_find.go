@@ -19,9 +19,10 @@ import (
 var (
 	ruleNoOperator = rules.Declare(rules.Rule{
 		ID: "operator-not-found", Severity: blocker, Scope: clusterScope,
-		Title:  "No Helm Operator was found for a legacy release",
-		Why:    "One that runs unseen would uninstall the release when its legacy object is removed.",
-		Remedy: "Name its Deployment with --operator NAMESPACE/NAME. If no other runs, in the cluster or outside, add --operator none.",
+		Title: "No Helm Operator was found for a legacy release",
+		Why:   "One that runs unseen would uninstall the release when its legacy object is removed.",
+		Remedy: "Name its Deployment with --operator NAMESPACE/NAME, or scale its StatefulSet to 0. " +
+			"If no other runs, in the cluster or outside, add --operator none.",
 	})
 	ruleNoApplier = rules.Declare(rules.Rule{
 		ID: "fluxd-not-found", Severity: blocker, Scope: clusterScope,
@@ -143,7 +144,7 @@ func (c *command) chooseFluxds(deployments, named, legacy []*object) ([]fluxd, e
 	}
 	j := c.journal
 	if len(c.Checkout.Config.Clusters) > 0 && len(c.Checkout.KnownClusters()) == 1 && len(j.Paths) > 0 {
-		declared := sortedSet(c.Checkout.Clusters[0].Paths)
+		declared := subset.SortedSet(c.Checkout.Clusters[0].Paths)
 		if j.Phase.Open() && !slices.Equal(declared, j.Paths) {
 			return nil, fmt.Errorf("this hand-over began with the paths %s; pass those to --sync-path, or roll back",
 				strings.Join(j.Paths, ", "))
@@ -151,7 +152,7 @@ func (c *command) chooseFluxds(deployments, named, legacy []*object) ([]fluxd, e
 		j.Paths = declared
 	}
 	if len(j.Paths) == 0 {
-		j.Paths, j.DefaultNamespace = sortedSet(paths), namespace
+		j.Paths, j.DefaultNamespace = subset.SortedSet(paths), namespace
 	}
 	return ours, nil
 }
@@ -165,10 +166,10 @@ func (c *command) pathsWithoutFluxd(kustomizations kube.Snapshot) (paths []strin
 		}
 	}
 	if len(paths) > 0 {
-		return sortedSet(paths), nil
+		return subset.SortedSet(paths), nil
 	}
 	if clusters := c.Checkout.Clusters; len(clusters) == 1 {
-		return sortedSet(clusters[0].Paths), nil
+		return subset.SortedSet(clusters[0].Paths), nil
 	}
 	return nil, fmt.Errorf("cannot tell which paths of %s this cluster syncs; "+
 		"run this in the converted checkout, and pass them to --sync-path", t.Dir())
@@ -198,7 +199,7 @@ func (p *plan) addOperators(named, legacy []*object) {
 			p.raise(ruleNoOperator, "no Deployment is known to act on %s", kube.RefOf(o))
 		}
 	}
-	for _, stranger := range p.strangers(p.deployments) {
+	for _, stranger := range p.strangers(slices.Concat(p.deployments, p.statefulSets)) {
 		i := slices.IndexFunc(legacy, func(o *object) bool { return mayWatch(stranger, o) })
 		if i >= 0 && noOther {
 			j.NotOperators = append(j.NotOperators, kube.RefOf(stranger))
@@ -260,5 +261,3 @@ func (p *plan) checkNoneHeld() {
 func (c *command) heldFinding(deployment *object) report.Finding {
 	return ruleJournalGone.At("", 0, "%s is held at 0 replicas, and %s has no journal", kube.RefOf(deployment), c.Namespace)
 }
-
-func sortedSet(all []string) []string { return slices.Compact(slices.Sorted(slices.Values(all))) }

@@ -79,9 +79,9 @@ func (c *command) checkOperatorsStart(operators []cluster.Operator, tillers []cl
 	}
 }
 
-// strangers returns the Deployments that look like an operator and may run, and that the hand-over does not stop.
-func (c *command) strangers(deployments []*object) []*object {
-	return subset.Where(deployments, func(o *object) bool {
+// strangers returns the Deployments and StatefulSets that look like an operator and may run, and that the hand-over does not stop.
+func (c *command) strangers(workloads []*object) []*object {
+	return subset.Where(workloads, func(o *object) bool {
 		r, state := kube.RefOf(o), controllerStateOf(o)
 		known := slices.Contains(c.journal.Refs(journal.Operator), r) || slices.Contains(c.journal.NotOperators, r)
 		return !known && state != controllerScaledDown && slices.ContainsFunc(containersOf(o), mayBeOperator)

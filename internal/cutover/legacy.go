@@ -57,7 +57,11 @@ func (s *session) removeLegacy(ctx context.Context, adopted []*journal.Entry) er
 	if err != nil {
 		return err
 	}
-	strangers := s.strangers(deployments)
+	statefulSets, err := s.listIfAllowed(ctx, kube.StatefulSet)
+	if err != nil {
+		return err
+	}
+	strangers := s.strangers(slices.Concat(deployments, statefulSets))
 	for _, e := range adopted {
 		for _, r := range e.Legacy {
 			if err := s.removeLegacyObject(ctx, r, strangers); err != nil {

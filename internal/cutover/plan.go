@@ -63,6 +63,8 @@ type plan struct {
 	checkout    *view
 	facts       *cluster.Facts
 	deployments []*object
+	// statefulSets are only searched for an operator.
+	statefulSets []*object
 	// kustomizations are those that applied the releases' legacy objects.
 	kustomizations kube.Snapshot
 	// helm2 and helm3 have each Helm's histories by release name.
@@ -184,6 +186,9 @@ func (p *planner) findReleases(ctx context.Context) error {
 		return err
 	}
 	if plan.deployments, err = p.client.List(ctx, kube.Deployment); err != nil {
+		return err
+	}
+	if plan.statefulSets, err = p.listIfAllowed(ctx, kube.StatefulSet); err != nil {
 		return err
 	}
 	if err := plan.chooseReleases(); err != nil || len(plan.releases) == 0 {

@@ -1,11 +1,8 @@
 package cutover
 
 import (
-	"cmp"
-	"context"
 	"slices"
 
-	"fluxmigrate/internal/cluster"
 	"fluxmigrate/internal/cutover/effects"
 	"fluxmigrate/internal/cutover/journal"
 	"fluxmigrate/internal/cutover/kube"
@@ -53,70 +50,6 @@ func (p *plan) checkAttempt(rel *plannedRelease) {
 	if ok && latest.Status.IsPending() && !atWork && !target.Has(fluxapi.UnlocksPendingReleases) {
 		p.raiseAt(rel, ruleNoRelease, "revision %d is %s, which Flux %s never clears; run `helm -n %s rollback %s %d`",
 			latest.Version, latest.Status, target.Name, rel.Storage, rel.Helm, deployed.Version)
-	}
-}
-
-// The metadata by which Helm v3 knows that an object is a release's.
-const (
-	managedByLabel      = "app.kubernetes.io/managed-by"
-	releaseNameKey      = "meta.helm.sh/release-name"
-	releaseNamespaceKey = "meta.helm.sh/release-namespace"
-)
-
-func helmMarks(e *journal.Entry) kube.Fields {
-	return kube.Fields{
-		"labels":      kube.Fields{managedByLabel: "Helm"},
-		"annotations": kube.Fields{releaseNameKey: e.Helm, releaseNamespaceKey: e.Storage},
-	}
-}
-
-// mayNeedMarks names the objects that Helm takes for new ones, and so refuses if they exist without its marks: those
-// whose API version changes, and those that the deployed revision lacks, which a failed one may have created.
-// after is nil if the upgrade is not known; the core API has only ever had one version.
-func (p *plan) mayNeedMarks(rel *plannedRelease, before, after []*object) (all []ref) {
-	if p.target(rel).Has(fluxapi.TakesOwnership) && !rel.typed.GetUpgrade().DisableTakeOwnership {
-		return nil
-	}
-	for _, was := range before {
-		id := effects.ID(was)
-		changes := slices.ContainsFunc(after, func(o *object) bool {
-			return effects.ID(o) == id && o.GetAPIVersion() != was.GetAPIVersion()
-		})
-		if changes || (after == nil && id.Group != "") {
-			all = append(all, id)
-		}
-	}
-	for _, o := range after {
-		id := effects.ID(o)
-		if id.Name != "" && !slices.ContainsFunc(before, func(was *object) bool { return effects.ID(was) == id }) {
-			all = append(all, id)
-		}
-	}
-	return all
-}
-
-// findUnmarked notes which objects the run adopts for helm-controller.
-func (p *previewer) findUnmarked(ctx context.Context, rel *plannedRelease, before, after []*object) error {
-	for _, r := range p.plan.mayNeedMarks(rel, before, after) {
-		live, err := p.reader.GetAs(ctx, r, "")
-		switch {
-		case cluster.Refused(err):
-			rel.unmarked = append(rel.unmarked, r) // The check of permissions says what is missing.
-		case err != nil:
-			return err
-		case live != nil:
-			p.plan.checkMarks(rel, r, live)
-		}
-	}
-	return nil
-}
-
-func (p *plan) checkMarks(rel *plannedRelease, r ref, live *object) {
-	name, namespace := live.GetAnnotations()[releaseNameKey], live.GetAnnotations()[releaseNamespaceKey]
-	if cmp.Or(name, rel.Helm) != rel.Helm || cmp.Or(namespace, rel.Storage) != rel.Storage {
-		p.raiseAt(rel, ruleTwoOwners, "%s belongs to the release %s in %s", r, name, namespace)
-	} else if name == "" || namespace == "" || live.GetLabels()[managedByLabel] != "Helm" {
-		rel.unmarked = append(rel.unmarked, r)
 	}
 }
 

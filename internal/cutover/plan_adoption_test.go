@@ -96,11 +96,22 @@ func TestWhichObjectsAreAdoptedForHelmController(t *testing.T) {
 		return obj("ConfigMap", "a", "metadata.labels: {"+managedByLabel+": Helm}",
 			"metadata.annotations: {"+releaseNameKey+": "+name+", "+releaseNamespaceKey+": shop}")
 	}
-	p.checkMarks(rel, refTo("ConfigMap", "own"), marked("shop-web"))
-	p.checkMarks(rel, refTo("ConfigMap", "bare"), obj("ConfigMap", "a"))
-	p.checkMarks(rel, refTo("ConfigMap", "theirs"), marked("other"))
+	p.checkMarks(rel, refTo("ConfigMap", "own"), marked("shop-web"), false)
+	p.checkMarks(rel, refTo("ConfigMap", "bare"), obj("ConfigMap", "a"), true)
+	p.checkMarks(rel, refTo("ConfigMap", "theirs"), marked("other"), true)
 	equal(t, "[ConfigMap shop/bare]", rel.unmarked)
 	rulestest.Raises("release-has-two-owners").Saying("theirs belongs to the release other").Check(t, p.result.Findings)
+}
+
+func TestAnObjectOfNoRevisionIsTakenOnlyWithConsent(t *testing.T) {
+	p, rel := newPlan(t, namesWeb)
+	p.checkMarks(rel, refTo("Secret", "theirs"), obj("Secret", "theirs"), false)
+	equal(t, "[]", rel.unmarked)
+	rulestest.Raises("upgrade-destructive").Saying("Secret shop/theirs, which exists").Check(t, p.result.Findings)
+
+	p.Allow = []string{"shop/web"}
+	p.checkMarks(rel, refTo("Secret", "theirs"), obj("Secret", "theirs"), false)
+	equal(t, "[Secret shop/theirs]", rel.unmarked)
 }
 
 func TestTheLeastRiskyReleaseGoesFirstAndAlone(t *testing.T) {
@@ -164,6 +175,15 @@ func TestEachLegacyObjectIsMatchedToItsOperator(t *testing.T) {
 			equal(t, p.blocked() == nil, requireNoStranger(p.strangers(p.deployments), legacy) == nil)
 		})
 	}
+}
+
+func TestAnOperatorInAStatefulSetIsNotOverlooked(t *testing.T) {
+	p, _ := newPlan(t)
+	known, other := parse(deployment("operator", "fluxcd/helm-operator")), parse(deployment("other", "fluxcd/helm-operator"))
+	other.SetKind("StatefulSet")
+	p.deployments, p.statefulSets = objects(known), objects(other)
+	p.addOperators(nil, objects(obj("legacy", "web")))
+	rulestest.Raises("operator-not-found").Saying("StatefulSet shop/other").Check(t, p.result.Findings)
 }
 
 func TestATillerReleaseInAnotherNamespace(t *testing.T) {

@@ -102,9 +102,20 @@ func dataOf(o *object, key string) (string, bool) {
 
 // checkDependencies finds what the first upgrade would wait for in vain, with the old controllers down.
 func (p *plan) checkDependencies(rel *plannedRelease) {
+	if rel.typed.Spec.Suspend {
+		return
+	}
 	for _, r := range rel.dependencies() {
-		if !rel.typed.Spec.Suspend && !p.has(r.Key()) && !slices.Contains(kube.RefsOf(p.facts.HelmReleases), r) {
+		planned := slices.IndexFunc(p.releases, func(other *plannedRelease) bool { return other.Ref() == r })
+		live := slices.IndexFunc(p.facts.HelmReleases, func(o *object) bool { return kube.RefOf(o) == r })
+		switch {
+		case planned >= 0 && p.releases[planned].typed.Spec.Suspend:
+			p.raiseAt(rel, ruleMissing, "it depends on %s, which is suspended; resume that, or take it out of dependsOn", r)
+		case planned >= 0:
+		case live < 0:
 			p.raiseAt(rel, ruleMissing, "it depends on %s, which is neither in the cluster nor in this run", r)
+		case !kube.StatusOf(p.facts.HelmReleases[live]).IsReady():
+			p.raiseAt(rel, ruleMissing, "it depends on %s, which is not Ready; mend that, or take it out of dependsOn", r)
 		}
 	}
 }

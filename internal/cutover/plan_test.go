@@ -164,6 +164,21 @@ func TestDependenciesComeFirst(t *testing.T) {
 	rulestest.Raises("reference-missing").Saying("depends on HelmRelease shop/absent").Check(t, p.result.Findings)
 }
 
+func TestADependencyThatWillNotBeReady(t *testing.T) {
+	const ready = "status: {conditions: [{type: Ready, status: 'True'}]}"
+	missing := rulestest.Raises("reference-missing")
+	for name, want := range map[string]rulestest.Want{"ready": {}, "failing": missing.Saying("not Ready"), "paused": missing.Saying("suspended")} {
+		p := &plan{command: newCommand(), facts: &cluster.Facts{}}
+		p.facts.HelmReleases = objects(obj("HelmRelease", "ready", ready), obj("HelmRelease", "failing"))
+		p.checkout = viewOf(t, p.command, doc("HelmRelease", "a", "spec: {dependsOn: [{name: "+name+"}]}"), doc("HelmRelease", "paused", suspended))
+		var err error
+		p.releases, _, err = p.definedReleases()
+		must(t, err)
+		p.checkDependencies(p.releases[0])
+		want.Check(t, p.result.Findings)
+	}
+}
+
 func TestAddControllers(t *testing.T) {
 	operator, flux := obj("Deployment", "operator", running), obj("Deployment", "flux", running)
 	for name, c := range map[string]struct {

@@ -48,7 +48,7 @@ func (s *session) deleteKeepingReleases(ctx context.Context, refs ...ref) error 
 	if len(refs) == 0 {
 		return nil
 	}
-	deployments, err := s.listDeployments(ctx)
+	deployments, err := s.listIfAllowed(ctx, kube.Deployment)
 	if err != nil {
 		return err
 	}

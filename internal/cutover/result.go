@@ -230,9 +230,4 @@ func numbered(out *strings.Builder, heading string, lines []string) {
 
 func capitalize(words string) string { return strings.ToUpper(words[:1]) + words[1:] }
 
-func plural(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}
+func plural(n int, noun string) string { return rules.Count(n, noun, noun+"s") }

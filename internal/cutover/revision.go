@@ -163,7 +163,7 @@ func (s *session) syncedBranches(ctx context.Context) (all []string, err error) 
 			all = append(all, branchOf(o))
 		}
 	}
-	return sortedSet(all), err
+	return subset.SortedSet(all), err
 }
 
 func branchOf(source *object) string { return kube.Text(source, "spec", "ref", "branch") }

@@ -69,7 +69,7 @@ func (r *rollback) observeObjects(ctx context.Context) (err error) {
 	if seen.live, err = r.client.GetAll(ctx, named...); err != nil {
 		return err
 	}
-	if seen.deployments, err = r.listDeployments(ctx); err != nil {
+	if seen.deployments, err = r.listIfAllowed(ctx, kube.Deployment); err != nil {
 		return err
 	}
 	if len(seen.deployments) > 0 {

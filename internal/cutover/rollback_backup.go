@@ -164,7 +164,7 @@ func (s *session) requireNothingStopped(ctx context.Context) error {
 
 // heldControllers returns each fluxd and operator that some hand-over has stopped.
 func (s *session) heldControllers(ctx context.Context) ([]*object, error) {
-	deployments, err := s.listDeployments(ctx)
+	deployments, err := s.listIfAllowed(ctx, kube.Deployment)
 	isOld := func(c daemon.Container) bool { return mayBeOperator(c) || isFluxd(c) }
 	return subset.Where(deployments, func(o *object) bool { return isHeld(o) && slices.ContainsFunc(containersOf(o), isOld) }), err
 }

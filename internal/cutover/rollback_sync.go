@@ -186,7 +186,7 @@ func (r *rollback) leaveSyncStopped(ctx context.Context, why error) error {
 
 // startStoppedSync is a rollback after one that has left the sync stopped.
 func (r *rollback) startStoppedSync(ctx context.Context) (err error) {
-	if r.plan.seen.deployments, err = r.listDeployments(ctx); err != nil {
+	if r.plan.seen.deployments, err = r.listIfAllowed(ctx, kube.Deployment); err != nil {
 		return err
 	}
 	if r.Revision != "" {

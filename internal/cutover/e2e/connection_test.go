@@ -120,7 +120,9 @@ func TestAFrozenRunWritesNothingMore(t *testing.T) {
 
 	w.cutover(0, "rollback --yes --timeout 1m", "rolled-back")
 	w.must(run.Process.Signal(syscall.SIGCONT))
-	<-ended
+	if err := <-ended; err == nil {
+		t.Errorf("the run ends well:\n%s", &out)
+	}
 	w.requireReturned(mail)
 	w.says(out.String(), "another run has taken over the Lease")
 }

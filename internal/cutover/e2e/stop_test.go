@@ -28,7 +28,7 @@ func TestStops(t *testing.T) {
 	pinned := legacy{name: "pinned", helm2: true, value: "heritage: selector"}
 	moved, gone := legacy{name: "moved"}, legacy{name: "gone"}
 	all := []legacy{web, metrics, pinned, moved}
-	base := newWorld(t, append(all, cart, mail, gone)...)
+	base := newWorld(t, append(all, cart, mail, gone, search)...)
 	base.convert("migration")
 	uids, history := base.uids(all...), base.history(web)
 	check := func(name string, test func(w *world)) {
@@ -90,6 +90,13 @@ func TestStops(t *testing.T) {
 		defer w.edit(web.file(), "hook: true", "extra: false")()
 		refused(w, web, "it deletes Service shop-web")
 		w.cutover(0, "plan --select shop/web --allow shop/web", "shop/web deletes Service shop-web")
+	})
+	check("an object that someone else has made", func(w *world) {
+		w.create("{apiVersion: v1, kind: ConfigMap, metadata: {name: theirs, namespace: shop}}")
+		template := filepath.Join(w.checkout, "charts", "app", "templates", "theirs.yaml")
+		w.write(template, "{apiVersion: v1, kind: ConfigMap, metadata: {name: theirs}}")
+		refused(w, search, "it fails on ConfigMap shop/theirs, which exists")
+		w.must(os.Remove(template))
 	})
 	check("values that fail the schema", func(w *world) {
 		defer w.edit(web.file(), "hook: true", "extra: "+password)()

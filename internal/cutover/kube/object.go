@@ -25,6 +25,7 @@ var (
 	HelmRelease   = Kind{Group: fluxapi.HelmGroup, Kind: fluxapi.HelmRelease}
 	Kustomization = Kind{Group: fluxapi.KustomizeGroup, Kind: "Kustomization"}
 	Deployment    = Kind{Group: "apps", Kind: "Deployment"}
+	StatefulSet   = Kind{Group: "apps", Kind: "StatefulSet"}
 	Secret        = Kind{Kind: "Secret"}
 )
 
