@@ -18,48 +18,55 @@ spec:
   scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: {{ .Release.Name }} }
 `
 
+var scaled = legacy{name: "scaled", helm2: true, git: true}
+
+func addAutoscaler(w *world) {
+	version := "v2"
+	if w.Minor < 23 {
+		version = "v2beta2"
+	}
+	w.write(filepath.Join(w.checkout, "charts", "app", "templates", "autoscaler.yaml"), fmt.Sprintf(autoscaler, version))
+}
+
+func (w *world) autoscalerUID() string {
+	return at(w.get("autoscaling/v1", "HorizontalPodAutoscaler", "shop", scaled.helmName()), "metadata", "uid")
+}
+
 // Before Flux 2.4, helm-controller does not take over an object without Helm's marks.
 func TestAnUnmarkedObject(t *testing.T) {
-	scaled := legacy{name: "scaled", helm2: true, git: true}
-	w := layout{arrange: func(w *world) {
-		version := "v2"
-		if w.Minor < 23 {
-			version = "v2beta2"
-		}
-		w.write(filepath.Join(w.checkout, "charts", "app", "templates", "autoscaler.yaml"), fmt.Sprintf(autoscaler, version))
-	}}.start(t, scaled)
-	uid := func() string {
-		return at(w.get("autoscaling/v1", "HorizontalPodAutoscaler", "shop", scaled.helmName()), "metadata", "uid")
-	}
-	was := uid()
+	w := layout{arrange: addAutoscaler}.start(t, scaled)
+	was := w.autoscalerUID()
 	w.convert("migration")
 	// The documented roles have no rights to the objects of a release.
 	w.cutover(0, "run --yes --timeout 1m --kubeconfig "+w.Kubeconfig, "awaiting-merge")
 	w.equal("the history", "1 superseded, 2 deployed", w.history(scaled))
-	w.equal("the autoscaler", was, uid())
+	w.equal("the autoscaler", was, w.autoscalerUID())
 }
 
 // Before Flux 2.2, remediation is refused, and costs an upgrade when the merge brings it back.
 func TestAConvertedRollbackSetting(t *testing.T) {
 	w := layout{arrange: func(w *world) {
-		w.edit(cart.file(), "  values:\n", "  rollback:\n    enable: true\n  values:\n")
-	}}.start(t, cart)
+		addAutoscaler(w)
+		w.edit(scaled.file(), "  values:\n", "  rollback:\n    enable: true\n  values:\n")
+	}}.start(t, scaled)
+	was := w.autoscalerUID()
 	w.convert("migration")
 
 	undo, history := func() {}, "1 superseded, 2 deployed"
 	if w.flux.isV2beta1() {
-		w.cutover(2, "run --yes", "remediation-during-adoption", "Nothing was changed")
-		undo = w.edit(cart.file(), "remediateLastFailure: true", "remediateLastFailure: false")
+		w.cutover(2, "run --yes --kubeconfig "+w.Kubeconfig, "remediation-during-adoption", "Nothing was changed")
+		undo = w.edit(scaled.file(), "remediateLastFailure: true", "remediateLastFailure: false")
 	}
-	w.cutover(0, "run --yes --timeout 1m", "awaiting-merge")
-	w.equal("the history", history, w.history(cart))
+	w.cutover(0, "run --yes --timeout 1m --kubeconfig "+w.Kubeconfig, "awaiting-merge")
+	w.equal("the history", history, w.history(scaled))
 	undo()
 	w.merge("migration")
 	w.cutover(0, "run --yes --timeout 1m --merged master", "complete")
-	w.requireHandedOver(cart)
-	w.equal("the remediation", "true", at(w.helmRelease(cart), "spec", "upgrade", "remediation", "remediateLastFailure"))
+	w.requireHandedOver(scaled)
+	w.equal("the remediation", "true", at(w.helmRelease(scaled), "spec", "upgrade", "remediation", "remediateLastFailure"))
 	if w.flux.isV2beta1() {
 		history = "1 superseded, 2 superseded, 3 deployed"
 	}
-	w.equal("the history after the merge", history, w.history(cart))
+	w.equal("the history after the merge", history, w.history(scaled))
+	w.equal("the autoscaler", was, w.autoscalerUID())
 }
