@@ -5,9 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"net/http/httptest"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -19,7 +17,6 @@ import (
 	"fluxmigrate/internal/cluster"
 	"fluxmigrate/internal/cutover/journal"
 	"fluxmigrate/internal/cutover/kube"
-	"fluxmigrate/internal/kubetest"
 	"fluxmigrate/internal/rules/rulestest"
 	"fluxmigrate/internal/subset"
 	"fluxmigrate/internal/tiller/tillertest"
@@ -50,18 +47,9 @@ func TestStorageIsNotConvertedWithoutTheLease(t *testing.T) {
 func TestLostAnswers(t *testing.T) {
 	s := newShop(t)
 	s.opts.Namespace = s.Namespace(t, "journal")
-	var seen sync.Map
-	lossy := s.Proxy(t, func(w http.ResponseWriter, r *http.Request, forward http.Handler) {
-		if _, again := seen.LoadOrStore(r.Method+r.URL.Path, true); kubetest.IsWrite(r) && !again {
-			forward.ServeHTTP(httptest.NewRecorder(), r)
-			kubetest.Cut()
-		}
-		forward.ServeHTTP(w, r)
-	})
 	s.create(doc("legacy", "web"))
 	for range 2 { // The first creates the Lease, and the second updates it.
-		seen.Clear()
-		_, err := locked(t.Context(), s.live(lossy), "test", s.opts, func(ctx context.Context, session *session) error {
+		_, err := locked(t.Context(), s.live(s.LoseFirstAnswers(t)), "test", s.opts, func(ctx context.Context, session *session) error {
 			web := entry("web", journal.Adopted)
 			return errors.Join(session.enter(ctx, journal.HandingOver), session.removeLegacy(ctx, []*journal.Entry{web}),
 				(&rollback{session: session}).restoreLegacy(ctx, web.Legacy[0]))

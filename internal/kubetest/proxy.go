@@ -8,6 +8,7 @@ import (
 	"net/http/httputil"
 	"net/url"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 
@@ -38,6 +39,21 @@ func Cut() { panic(http.ErrAbortHandler) }
 // IsWrite reports whether a request changes the cluster.
 func IsWrite(r *http.Request) bool {
 	return r.Method != http.MethodGet && !strings.HasSuffix(r.URL.Path, "accessreviews") && !r.URL.Query().Has("dryRun")
+}
+
+// LoseFirstAnswers returns a connection on which each write reaches the server. The first of each method and path gets no answer.
+func (s *Server) LoseFirstAnswers(tb testing.TB) *rest.Config {
+	tb.Helper()
+	var seen sync.Map
+	return s.Proxy(tb, func(w http.ResponseWriter, r *http.Request, forward http.Handler) {
+		if IsWrite(r) {
+			if _, again := seen.LoadOrStore(r.Method+r.URL.Path, true); !again {
+				forward.ServeHTTP(httptest.NewRecorder(), r)
+				Cut()
+			}
+		}
+		forward.ServeHTTP(w, r)
+	})
 }
 
 // CutAtWrite returns a connection that breaks at its nth write, counted from 1, and stays broken. If delivered, that

@@ -4,7 +4,6 @@ package e2e
 
 import (
 	"net/http"
-	"net/http/httptest"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -22,21 +21,15 @@ func TestPoorConnections(t *testing.T) {
 	base := newWorld(t, all...)
 	base.convert("migration")
 	uids := base.uids(all...)
-	check := func(name string, test func(w *world)) {
-		if !t.Failed() {
-			t.Run(name, func(t *testing.T) {
-				w := base.in(t)
-				test(w)
-				w.requireHandedOver(all...)
-				synced := []func(){w.awaitOperator(web), w.awaitOperator(cart), w.awaitOperator(metrics)}
-				w.cutover(0, "rollback --yes --timeout 1m", "rolled-back")
-				for _, await := range synced {
-					await()
-				}
-				w.equal("the objects", uids, w.uids(all...))
-			})
+	check := base.cases(t, func(w *world) {
+		w.requireHandedOver(all...)
+		synced := []func(){w.awaitOperator(web), w.awaitOperator(cart), w.awaitOperator(metrics)}
+		w.cutover(0, "rollback --yes --timeout 1m", "rolled-back")
+		for _, await := range synced {
+			await()
 		}
-	}
+		w.equal("the objects", uids, w.uids(all...))
+	})
 
 	check("killed between the backup and the journal", func(w *world) {
 		command := "run --yes --backup " + filepath.Join(w.dir, "backup.jsonl")
@@ -45,17 +38,7 @@ func TestPoorConnections(t *testing.T) {
 		w.cutover(0, command)
 	})
 	check("each write loses its first answer", func(w *world) {
-		var seen sync.Map
-		lossy := w.Proxy(w.t, func(rw http.ResponseWriter, r *http.Request, forward http.Handler) {
-			if kubetest.IsWrite(r) {
-				if _, again := seen.LoadOrStore(r.Method+r.URL.Path, true); !again {
-					forward.ServeHTTP(httptest.NewRecorder(), r)
-					kubetest.Cut()
-				}
-			}
-			forward.ServeHTTP(rw, r)
-		})
-		w.cutover(0, "run --yes --kubeconfig "+w.kubeconfigFor(lossy.Host))
+		w.cutover(0, "run --yes --kubeconfig "+w.kubeconfigFor(w.LoseFirstAnswers(w.t).Host))
 	})
 	check("the server fails for six seconds", func(w *world) {
 		var downUntil atomic.Int64

@@ -13,11 +13,7 @@ func TestWayBackFromAnything(t *testing.T) {
 	all := []legacy{web, cart, probe}
 	base := newWorld(t, all...)
 	base.convert("migration")
-	check := func(name string, test func(w *world)) {
-		if !t.Failed() {
-			t.Run(name, func(t *testing.T) { test(base.in(t)) })
-		}
-	}
+	check := base.cases(t)
 	greeting := func(w *world, r legacy) string {
 		return at(w.get("v1", "ConfigMap", "shop", r.helmName()), "data", "greeting")
 	}

@@ -20,15 +20,7 @@ func TestBegunByTheFirstRelease(t *testing.T) {
 	base := newWorld(t, all...)
 	base.released().convert("migration")
 	uids := base.uids(all...)
-	check := func(name string, test func(w *world)) {
-		if !t.Failed() {
-			t.Run(name, func(t *testing.T) {
-				w := base.in(t)
-				test(w)
-				w.equal("the objects", uids, w.uids(all...))
-			})
-		}
-	}
+	check := base.cases(t, func(w *world) { w.equal("the objects", uids, w.uids(all...)) })
 	rollBack := func(w *world, flags string) {
 		w.t.Helper()
 		syncedWeb, syncedCart := w.awaitOperator(web), w.awaitOperator(cart)

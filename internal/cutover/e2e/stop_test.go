@@ -31,15 +31,7 @@ func TestStops(t *testing.T) {
 	base := newWorld(t, append(all, cart, mail, gone, search)...)
 	base.convert("migration")
 	uids, history := base.uids(all...), base.history(web)
-	check := func(name string, test func(w *world)) {
-		if !t.Failed() {
-			t.Run(name, func(t *testing.T) {
-				w := base.in(t)
-				test(w)
-				w.equal("the objects", uids, w.uids(all...))
-			})
-		}
-	}
+	check := base.cases(t, func(w *world) { w.equal("the objects", uids, w.uids(all...)) })
 	refused := func(w *world, r legacy, phrases ...string) {
 		w.t.Helper()
 		w.cutover(2, "run --yes --select "+r.key(), append(phrases, "Nothing was changed")...)

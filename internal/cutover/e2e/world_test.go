@@ -58,6 +58,24 @@ func (w *world) in(t *testing.T) *world {
 	return &sub
 }
 
+// cases returns a function that runs a subtest in this world, and then after. Each case starts from the state that the last
+// has left, so none runs once one has failed.
+func (w *world) cases(t *testing.T, after ...func(*world)) func(name string, test func(*world)) {
+	t.Helper()
+	return func(name string, test func(*world)) {
+		if t.Failed() {
+			return
+		}
+		t.Run(name, func(t *testing.T) {
+			sub := w.in(t)
+			test(sub)
+			for _, step := range after {
+				step(sub)
+			}
+		})
+	}
+}
+
 func (w *world) write(name, content string) {
 	w.t.Helper()
 	w.must(os.MkdirAll(filepath.Dir(name), 0o700))
