@@ -53,7 +53,7 @@ type plannedRelease struct {
 	unmarked []ref
 	// isConverted is true once this run has given Helm v3 a copy of history.
 	isConverted bool
-	// hasOwnSettings is true once this run has applied want over what forAdoption gave.
+	// hasOwnSettings is true once this run has kept the finalizer, and applied what forAdoption left out.
 	hasOwnSettings bool
 }
 

@@ -234,11 +234,18 @@ func (r *run) advance(ctx context.Context, rel *plannedRelease) (status kube.Sta
 		}
 		return status, "", err
 	}
-	live, history, err := r.observeUpgrade(ctx, rel)
-	if err != nil {
-		return status, "", err
+	live, err := r.client.Get(ctx, rel.Ref())
+	if live == nil {
+		return status, "", errors.Join(err, fmt.Errorf("cannot see %s any more", rel.Ref()))
 	}
 	status = kube.StatusOf(live)
+	var history *cluster.History
+	// No request that may fail comes between a reported failure and the suspension.
+	if outcome, _ := status.Outcome(); outcome == kube.Upgraded {
+		if history, err = r.historyOf(ctx, rel.Entry, nil); err != nil {
+			return status, "", err
+		}
+	}
 	state, failure := upgradeStateOf(rel.Entry, status, history)
 	switch state {
 	case upgradeFailed:
@@ -250,18 +257,6 @@ func (r *run) advance(ctx context.Context, rel *plannedRelease) (status kube.Sta
 		err = r.completeAdoption(ctx, rel, live, history)
 	}
 	return status, failure, err
-}
-
-func (r *run) observeUpgrade(ctx context.Context, rel *plannedRelease) (live *object, history *cluster.History, err error) {
-	live, err = r.client.Get(ctx, rel.Ref())
-	if live == nil {
-		return nil, nil, errors.Join(err, fmt.Errorf("cannot see %s any more", rel.Ref()))
-	}
-	// No request that may fail comes between a reported failure and the suspension.
-	if outcome, _ := kube.StatusOf(live).Outcome(); outcome == kube.Upgraded {
-		history, err = r.historyOf(ctx, rel.Entry, nil)
-	}
-	return live, history, err
 }
 
 // completeAdoption follows a first upgrade that has worked. If the HelmRelease's own settings change its spec, the
