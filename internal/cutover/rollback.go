@@ -8,9 +8,7 @@ import (
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/client-go/dynamic"
 
 	"fluxmigrate/internal/cluster"
 	"fluxmigrate/internal/cutover/journal"
@@ -26,13 +24,15 @@ func Rollback(ctx context.Context, live *cluster.Live, opts Options) (*Result, e
 type rollback struct {
 	*session
 	plan *rollbackPlan
+	// minor is that of Kubernetes. It is 0 until the first record is decoded.
+	minor int
 }
 
 func rollBack(ctx context.Context, s *session) error {
 	if err := s.openBackup(ctx); err != nil {
 		return err
 	}
-	r := &rollback{s, &rollbackPlan{command: s.command}}
+	r := &rollback{session: s, plan: &rollbackPlan{command: s.command}}
 	switch phase := s.journal.Phase; {
 	case s.journal.SyncStopped && phase != journal.Finalized:
 		return r.startStoppedSync(ctx)
@@ -163,11 +163,7 @@ func (r *rollback) checkRestorable(ctx context.Context) error {
 		for _, legacy := range steps.restore {
 			o, err := r.copyOf(ctx, legacy)
 			if o != nil && r.plan.seen.live[legacy] == nil {
-				err = r.client.Request(ctx, "create", o.GroupVersionKind(), legacy.Namespace, legacy.Name,
-					func(objects dynamic.ResourceInterface) error {
-						_, err := objects.Create(ctx, o, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
-						return err
-					})
+				err = r.client.DryRunCreate(ctx, o)
 			}
 			switch why := kube.Rejection(err); {
 			case kube.TakesNoDryRun(err) || apierrors.IsAlreadyExists(err):

@@ -264,10 +264,15 @@ func (r *rollback) objectsOf(ctx context.Context, e *journal.Entry, store cluste
 	if err != nil {
 		return nil, err
 	}
-	server, err := r.client.Server(ctx)
-	minor, _ := server.Minor()
-	stored, _ := decodeRecord(record, minor)
-	return r.manifestOf(e, stored, key), err
+	if r.minor == 0 {
+		server, err := r.client.Server(ctx)
+		if err != nil {
+			return nil, err
+		}
+		r.minor, _ = server.Minor()
+	}
+	stored, _ := decodeRecord(record, r.minor)
+	return r.manifestOf(e, stored, key), nil
 }
 
 // decodeRecord returns nil for one that cannot be read. Its manifest has the APIs that Kubernetes 1.minor serves.

@@ -105,7 +105,7 @@ func TestRollbackUndoesAFailedUpgrade(t *testing.T) {
 		s := newShop(t)
 		fail(s)
 		session := s.open(s.User(t, map[string][]rbacv1.PolicyRule{"": {kubetest.Allow("get list", "", "configmaps secrets")}}))
-		r := &rollback{session, &rollbackPlan{command: session.command}}
+		r := &rollback{session: session, plan: &rollbackPlan{command: session.command}}
 		must(t, inOrder(t.Context(), r.observeRecords, r.repairAll))
 		rulestest.Raises("object-not-put-back").Saying("ConfigMap shop/settings: the permission to patch").Check(t, r.result.Findings)
 		equal(t, failed, s.at("Secret", recordName(2), "metadata", "labels", "status"))
@@ -208,7 +208,7 @@ func TestAWebhookThatIsDownHoldsUpNoRollback(t *testing.T) {
 	down := s.refusing("/configmaps/settings", http.StatusInternalServerError,
 		`Internal error occurred: failed calling webhook "policy.example": no endpoints available`)
 	session := s.open(down.Config())
-	r := &rollback{session, &rollbackPlan{command: session.command}}
+	r := &rollback{session: session, plan: &rollbackPlan{command: session.command}}
 	must(t, inOrder(t.Context(), r.observeRecords, r.repairAll))
 	rulestest.Raises("object-not-put-back").Saying(`settings: the webhook "policy.example" does not answer`).Check(t, r.result.Findings)
 }
@@ -232,7 +232,7 @@ func TestRollbackToTillerNamesWhatAnUpgradeThatWorkedHasChanged(t *testing.T) {
 	s.create(record(2, deployed, settings("bad")+doc("ConfigMap", "same")))
 	session, web := s.open(s.Config), entry("web", journal.HandedOver)
 	web.Tiller, session.journal.Releases = &cluster.Store{Namespace: "shop", Driver: cluster.ConfigMaps}, []*journal.Entry{web}
-	r := &rollback{session, &rollbackPlan{command: session.command}}
+	r := &rollback{session: session, plan: &rollbackPlan{command: session.command}}
 	must(t, inOrder(t.Context(), r.observeRecords, r.repairAll))
 	rulestest.Raises("object-not-put-back").Saying(`changes ConfigMap settings \(data.greeting\)`).Check(t, r.result.Findings)
 	equal(t, 1, len(r.result.Findings))

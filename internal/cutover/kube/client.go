@@ -191,6 +191,14 @@ func (c *Client) DryRun(ctx context.Context, o *Object) (result *Object, err err
 	return result, err
 }
 
+// DryRunCreate fails as Put would for a new object.
+func (c *Client) DryRunCreate(ctx context.Context, o *Object) error {
+	return c.request(ctx, "create", RefOf(o), versionOf(o), func(objects dynamic.ResourceInterface) error {
+		_, err := objects.Create(ctx, o, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+		return err
+	})
+}
+
 // Put creates an object, or replaces the one that is there.
 func (c *Client) Put(ctx context.Context, o *Object, exists bool) error {
 	if exists {
